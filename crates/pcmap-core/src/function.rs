@@ -1,0 +1,212 @@
+//! The unit of work and of caching: one `.text` section, with a table for all its instructions.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Arch, Basis, ImageRef, Note, Offset, VirtualPc};
+
+/// What cuobjdump prints under one `Function :`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Function {
+    pub image: ImageRef,
+    /// Mangled.
+    pub name: String,
+    pub is_kernel: bool,
+    pub code: Vec<u8>,
+    /// Known for a relocated image, as in a core dump.
+    pub load_address: Option<VirtualPc>,
+    /// Callees and compiler-made routines inside the section, by start. Not the function itself.
+    pub routines: Vec<Routine>,
+    /// Instructions that the linker or loader patches, by offset.
+    pub relocations: Vec<CodeRelocation>,
+    /// Each `BRX` and its possible targets.
+    pub indirect_branches: Vec<(Offset, Vec<Offset>)>,
+    /// Registers for each thread.
+    pub registers: Option<u32>,
+    pub source: Option<SourceTable>,
+    pub ptx: Option<PtxTable>,
+    /// Remarks that hold for every instruction.
+    pub notes: Vec<Note>,
+}
+
+/// A symbol inside another function's section: `$kernel$callee` or `$__internal_0_$…`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Routine {
+    pub name: String,
+    pub range: Range<Offset>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CodeRelocation {
+    pub offset: Offset,
+    /// The ELF relocation type.
+    pub kind: u32,
+    pub symbol: String,
+    pub addend: i64,
+}
+
+/// Source lines for a function. A row holds until the next one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SourceTable {
+    pub basis: Basis,
+    /// The twin or PTX that the lines came from.
+    pub origin: Option<String>,
+    pub files: Vec<SourceFile>,
+    /// Inline chains, each innermost first.
+    pub chains: Vec<Vec<TableFrame>>,
+    /// By start, with no two alike.
+    pub rows: Vec<SourceRow>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SourceFile {
+    pub path: String,
+    /// At build time; 0 if not recorded.
+    pub size: u64,
+    /// Unix time at build time; 0 if not recorded.
+    pub modified: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct TableFrame {
+    /// An index into [`SourceTable::files`].
+    pub file: u32,
+    pub line: u32,
+    /// Mangled. `None` where unknown or known to be wrong.
+    pub function: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SourceRow {
+    pub start: Offset,
+    /// Best first. One with confidence 1 in an exact table; none where there is no line.
+    pub candidates: Vec<Candidate>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Candidate {
+    /// An index into [`SourceTable::chains`].
+    pub chain: u32,
+    pub confidence: f32,
+}
+
+/// PTX lines for a function. A row holds until the next one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PtxTable {
+    pub basis: Basis,
+    /// Names the text that the lines count in.
+    pub file: String,
+    /// By start, with no two alike.
+    pub rows: Vec<PtxRow>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PtxRow {
+    pub start: Offset,
+    /// From 1; 0 where there is no line.
+    pub line: u32,
+    pub text: Option<String>,
+}
+
+impl Function {
+    pub fn arch(&self) -> Arch {
+        self.image.arch
+    }
+
+    pub fn size(&self) -> u64 {
+        self.code.len() as u64
+    }
+
+    /// The offsets that cuobjdump prints.
+    pub fn offsets(&self) -> impl DoubleEndedIterator<Item = Offset> + use<> {
+        self.arch().instruction_offsets(self.size())
+    }
+
+    pub fn routine_at(&self, offset: Offset) -> Option<&Routine> {
+        let after = self.routines.partition_point(|routine| routine.range.start <= offset);
+        self.routines[..after].last().filter(|routine| routine.range.contains(&offset))
+    }
+
+    /// The innermost symbol's name.
+    pub fn symbol_at(&self, offset: Offset) -> &str {
+        self.routine_at(offset).map_or(&self.name, |routine| &routine.name)
+    }
+}
+
+/// Whether the compiler made this routine up, as for division's slow path. It has no source.
+pub fn is_compiler_made(symbol: &str) -> bool {
+    symbol.starts_with("$__internal_")
+        || symbol.starts_with("__cuda_sm")
+        || symbol.contains("$__cuda_")
+}
+
+impl SourceTable {
+    /// The chains that may hold at `offset`, best first.
+    pub fn candidates_at(&self, offset: Offset) -> &[Candidate] {
+        let after = self.rows.partition_point(|row| row.start <= offset);
+        self.rows[..after].last().map_or(&[], |row| &row.candidates)
+    }
+
+    /// The best chain at `offset`, innermost first.
+    pub fn chain_at(&self, offset: Offset) -> Option<&[TableFrame]> {
+        let best = self.candidates_at(offset).first()?;
+        Some(&self.chains[best.chain as usize])
+    }
+
+    /// The index of the innermost frame outside toolkit and library headers.
+    pub fn user_frame(&self, chain: &[TableFrame]) -> Option<usize> {
+        chain.iter().position(|frame| !self.files[frame.file as usize].is_library_header())
+    }
+}
+
+impl SourceFile {
+    /// Told by the path alone, since the file is often not on this machine.
+    pub fn is_library_header(&self) -> bool {
+        const SYSTEM_FOLDERS: [&str; 9] = [
+            "/usr/include/",
+            "/usr/lib/",
+            "/include/c++/",
+            "-linux/include/",
+            "/site-packages/nvidia/",
+            "/torch/include/",
+            "/triton/language/",
+            "/rustc/",
+            "/lib/rustlib/",
+        ];
+        const TOOLKIT_HEADERS: [&str; 17] = [
+            "cub/",
+            "thrust/",
+            "cuda/",
+            "cccl/",
+            "crt/",
+            "cutlass/",
+            "cute/",
+            "cooperative_groups",
+            "sm_",
+            "device_atomic_",
+            "device_double_",
+            "cuda_fp",
+            "cuda_bf16",
+            "cuda_pipeline",
+            "cuda_awbarrier",
+            "curand_",
+            "vector_functions",
+        ];
+        let path = self.path.as_str();
+        SYSTEM_FOLDERS.iter().any(|folder| path.contains(folder))
+            || path.starts_with("/usr/local/cuda") && path.contains("/include/")
+            || path
+                .split("/include/")
+                .skip(1)
+                .any(|below| TOOLKIT_HEADERS.iter().any(|header| below.starts_with(header)))
+    }
+}
+
+impl PtxTable {
+    pub fn row_at(&self, offset: Offset) -> Option<&PtxRow> {
+        let after = self.rows.partition_point(|row| row.start <= offset);
+        self.rows[..after].last().filter(|row| row.line != 0)
+    }
+}

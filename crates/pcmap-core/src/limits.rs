@@ -1,0 +1,25 @@
+//! Bounds on untrusted input, each well above what real files need. `docs/limits.md` lists them.
+
+use crate::{Error, ErrorKind, Result};
+
+/// Bytes in one unpacked image. The largest seen is 160 MB.
+pub const IMAGE_SIZE: u64 = 2 << 30;
+/// Images in one file. cuBLASLt has about 5,000.
+pub const IMAGES: u64 = 1_000_000;
+/// Frames in one inline chain.
+pub const INLINE_DEPTH: u64 = 1024;
+/// Bytes in a symbol's or file's name.
+pub const NAME_LENGTH: u64 = 64 << 10;
+/// Bytes in a line of text input.
+pub const LINE_LENGTH: u64 = 1 << 20;
+/// Bytes in a source file whose text is shown.
+pub const SOURCE_FILE_SIZE: u64 = 32 << 20;
+
+/// Refuses `value` if it is past `limit`.
+pub fn check(what: &str, value: u64, limit: u64) -> Result<()> {
+    if value > limit {
+        let message = format!("{what} is {value}, past pcmap's limit of {limit}");
+        return Err(Error::new(ErrorKind::Limit, message));
+    }
+    Ok(())
+}

@@ -1,0 +1,174 @@
+//! The answer to "where is this PC?". Its fields are the JSON format of `docs/json.md`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Arch, Offset, VirtualPc};
+
+/// One instruction, and all that is known of where it came from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Location {
+    /// The cubin that holds the instruction.
+    pub image: ImageRef,
+    /// The name that cuobjdump prints after `Function :`.
+    pub kernel: String,
+    /// The innermost symbol. It differs from `kernel` inside a callee that was not inlined.
+    pub function: String,
+    /// cuobjdump's offset under `kernel`.
+    pub offset: Offset,
+    /// The address in the process, where the load address is known.
+    pub address: Option<VirtualPc>,
+    /// The instruction.
+    pub sass: Sass,
+    /// The PTX statement that it came from.
+    pub ptx: Option<PtxLine>,
+    /// The source lines that it came from.
+    pub source: Option<Source>,
+    /// Why something is missing or in doubt.
+    pub notes: Vec<Note>,
+    /// The instructions around it, itself included, if they were asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<ContextRow>,
+}
+
+/// Names a cubin or PTX text within a binary.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ImageRef {
+    /// From the content, so it is the same on every machine and at every load address.
+    pub id: String,
+    /// As `cuobjdump -lelf` names it. Not unique.
+    pub name: String,
+    /// What it was compiled for.
+    pub arch: Arch,
+}
+
+/// A machine instruction.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Sass {
+    /// The mnemonic, without modifiers.
+    pub opcode: Option<String>,
+    /// The whole instruction as NVIDIA's disassembler prints it, if one was found.
+    pub text: Option<String>,
+    /// The predicate that guards it, such as `@!P0`.
+    pub guard: Option<String>,
+    /// Where it branches to.
+    pub target: Option<Offset>,
+}
+
+/// What an answer rests on, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Basis {
+    /// The binary's own tables.
+    LineTable,
+    /// The tables of another build whose code bytes are verified equal.
+    IdenticalTwin,
+    /// Alignment with a build whose code differs.
+    AlignedSass,
+    /// Alignment with PTX and its `.loc` lines.
+    AlignedPtx,
+}
+
+impl Basis {
+    /// Whether the compiler itself recorded the line for these very bytes.
+    pub fn is_exact(self) -> bool {
+        matches!(self, Self::LineTable | Self::IdenticalTwin)
+    }
+}
+
+/// A line of PTX.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PtxLine {
+    /// What the line rests on.
+    pub basis: Basis,
+    /// The text that `line` counts in. Builds number their PTX differently.
+    pub file: String,
+    /// From 1.
+    pub line: u32,
+    /// The statement.
+    pub text: Option<String>,
+}
+
+/// The source position of an instruction.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Source {
+    /// What the frames rest on.
+    pub basis: Basis,
+    /// The chance that the user's line is right: 1 for an exact basis.
+    pub confidence: f64,
+    /// The innermost frame outside toolkit and library headers.
+    pub user_frame: Option<usize>,
+    /// The inline chain, innermost first.
+    pub frames: Vec<Frame>,
+    /// Other chains that may be the right one, best first.
+    pub alternatives: Vec<Alternative>,
+    /// The build or PTX that the lines came from, unless it is the binary itself.
+    pub origin: Option<String>,
+}
+
+impl Source {
+    /// The frame to show when there is room for only one.
+    pub fn main_frame(&self) -> Option<&Frame> {
+        self.frames.get(self.user_frame.unwrap_or(0))
+    }
+}
+
+/// One step of an inline chain.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Frame {
+    /// The path as it was at build time, after any source map.
+    pub file: String,
+    /// From 1.
+    pub line: u32,
+    /// Demangled. `None` where the table has no name, or one known to be wrong.
+    pub function: Option<String>,
+    /// The line's text, where the file is at hand.
+    pub text: Option<String>,
+}
+
+/// A less likely answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Alternative {
+    /// The chance that this one is right.
+    pub confidence: f64,
+    /// Its inline chain, innermost first.
+    pub frames: Vec<Frame>,
+}
+
+/// An instruction near the one asked about.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ContextRow {
+    /// cuobjdump's offset.
+    pub offset: Offset,
+    /// The instruction.
+    pub sass: Sass,
+    /// Its PTX statement.
+    pub ptx: Option<PtxLine>,
+    /// Its innermost frame in the user's own code.
+    pub frame: Option<Frame>,
+}
+
+/// A remark on an answer, or the reason that there is none.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Note {
+    /// A stable word for programs, such as `no_line_table`.
+    pub kind: String,
+    /// A sentence for people, with the next thing to try.
+    pub text: String,
+}
+
+impl Note {
+    #[doc(hidden)]
+    pub fn new(kind: &str, text: impl Into<String>) -> Self {
+        Self { kind: kind.to_owned(), text: text.into() }
+    }
+}

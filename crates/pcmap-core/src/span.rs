@@ -1,0 +1,171 @@
+//! A range of a file or buffer, read on demand.
+//!
+//! Files are read with `pread` and not mapped. A mapped file that is truncated kills its reader,
+//! and the kernel's read-ahead around each touched header counts against our memory.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::{Error, ErrorKind, Result, limits};
+
+#[derive(Clone, Debug)]
+enum Backing {
+    File(Arc<File>),
+    Memory(Bytes),
+}
+
+/// A range of bytes. Cloning and slicing read nothing.
+#[derive(Clone, Debug)]
+pub struct Span {
+    backing: Backing,
+    start: u64,
+    len: u64,
+}
+
+/// Opens `path` if it is a regular file. A FIFO or device is refused without waiting on it.
+pub fn open_regular_file(path: &Path) -> Result<File> {
+    let failed = |cause: io::Error| Error::io(path.display(), &cause);
+    let not_regular =
+        || Error::new(ErrorKind::Unsupported, format!("{} is not a regular file", path.display()));
+    // Checked first because opening a device can itself have effects, and again against a swap.
+    if !path.metadata().map_err(failed)?.is_file() {
+        return Err(not_regular());
+    }
+    let file = File::options()
+        .read(true)
+        .custom_flags(rustix::fs::OFlags::NONBLOCK.bits().cast_signed())
+        .open(path)
+        .map_err(failed)?;
+    if !file.metadata().map_err(failed)?.is_file() {
+        return Err(not_regular());
+    }
+    Ok(file)
+}
+
+impl Span {
+    /// The whole of a regular file.
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::of_file(open_regular_file(path)?).map_err(|cause| Error::io(path.display(), &cause))
+    }
+
+    pub fn of_file(file: File) -> io::Result<Self> {
+        let len = file.metadata()?.len();
+        Ok(Self { backing: Backing::File(Arc::new(file)), start: 0, len })
+    }
+
+    pub fn of_bytes(bytes: impl Into<Bytes>) -> Self {
+        let bytes = bytes.into();
+        Self { start: 0, len: bytes.len() as u64, backing: Backing::Memory(bytes) }
+    }
+
+    /// Where this range begins in the whole file, for messages.
+    pub fn start(&self) -> u64 {
+        self.start
+    }
+
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// A part of this range, which must lie inside it.
+    pub fn slice(&self, at: u64, len: u64) -> Result<Self> {
+        if at.checked_add(len).is_none_or(|end| end > self.len) {
+            return Err(Error::damaged(format!(
+                "truncated: {len} bytes are needed at offset {:#x}, and only {} are there",
+                self.start.saturating_add(at),
+                self.len.saturating_sub(at),
+            )));
+        }
+        Ok(self.clamped(at, len))
+    }
+
+    /// As much of a part as lies inside this range.
+    pub fn clamped(&self, at: u64, len: u64) -> Self {
+        let at = at.min(self.len);
+        Self { backing: self.backing.clone(), start: self.start + at, len: len.min(self.len - at) }
+    }
+
+    /// Fills `buffer` from `at`.
+    pub fn read_into(&self, at: u64, buffer: &mut [u8]) -> Result<()> {
+        let start = self.slice(at, buffer.len() as u64)?.start;
+        match &self.backing {
+            Backing::Memory(bytes) => {
+                buffer.copy_from_slice(&bytes[start as usize..][..buffer.len()]);
+                Ok(())
+            }
+            Backing::File(file) => file.read_exact_at(buffer, start).map_err(|cause| {
+                if cause.kind() == io::ErrorKind::UnexpectedEof {
+                    Error::damaged("the file shrank while it was being read")
+                } else {
+                    Error::io(format_args!("reading at offset {start:#x}"), &cause)
+                }
+            }),
+        }
+    }
+
+    pub fn array<const N: usize>(&self, at: u64) -> Result<[u8; N]> {
+        let mut array = [0; N];
+        self.read_into(at, &mut array)?;
+        Ok(array)
+    }
+
+    /// All of this range, in memory.
+    pub fn bytes(&self) -> Result<Bytes> {
+        if let Backing::Memory(bytes) = &self.backing {
+            return Ok(bytes.slice(self.start as usize..(self.start + self.len) as usize));
+        }
+        let mut buffer = zeroed(self.len)?;
+        self.read_into(0, &mut buffer)?;
+        Ok(buffer.into())
+    }
+
+    pub fn reader(&self) -> SpanReader {
+        SpanReader { span: self.clone(), position: 0 }
+    }
+}
+
+/// A buffer whose pages cost nothing until written. Fails where a plain allocation would abort.
+pub fn zeroed(len: u64) -> Result<Vec<u8>> {
+    limits::check("the size in bytes", len, limits::IMAGE_SIZE)?;
+    bytemuck::allocation::try_zeroed_vec(len as usize).map_err(|()| {
+        Error::new(ErrorKind::Limit, format!("there is not enough memory for {len} bytes"))
+    })
+}
+
+/// A [`Span`] as a stream.
+#[derive(Debug)]
+pub struct SpanReader {
+    span: Span,
+    position: u64,
+}
+
+impl Read for SpanReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let part = self.span.clamped(self.position, buffer.len() as u64);
+        let count = part.len as usize;
+        part.read_into(0, &mut buffer[..count]).map_err(io::Error::other)?;
+        self.position += part.len;
+        Ok(count)
+    }
+}
+
+impl Seek for SpanReader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(delta) => self.span.len.checked_add_signed(delta),
+            SeekFrom::Current(delta) => self.position.checked_add_signed(delta),
+        }
+        .ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}

@@ -1,0 +1,29 @@
+//! Fixtures and oracles for pcmap's tests.
+//!
+//! It depends on none of pcmap's crates, so that it can't share their mistakes.
+
+pub mod toolkit;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub use toolkit::Toolkit;
+
+/// A path in the repository.
+pub fn repo(relative: &str) -> PathBuf {
+    let crate_folder = Path::new(env!("CARGO_MANIFEST_DIR"));
+    crate_folder.ancestors().nth(2).expect("the crate is in crates/").join(relative)
+}
+
+/// A committed file under `tests/fixtures`.
+pub fn fixture(name: &str) -> PathBuf {
+    repo("tests/fixtures").join(name)
+}
+
+/// Runs a command that must succeed, and returns what it printed.
+pub fn stdout_of(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|cause| panic!("{command:?}: {cause}"));
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{command:?} failed: {stderr}");
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
