@@ -2,6 +2,7 @@
 //!
 //! It depends on none of pcmap's crates, so that it can't share their mistakes.
 
+pub mod dump;
 pub mod toolkit;
 
 use std::path::{Path, PathBuf};
