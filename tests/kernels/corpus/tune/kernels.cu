@@ -1,0 +1,4 @@
+#include "numeric.cuh"
+#include "structures.cuh"
+#include "synchronization.cuh"
+#include "libraries.cuh"
