@@ -6,6 +6,8 @@ pub mod function;
 #[doc(hidden)]
 pub mod limits;
 #[doc(hidden)]
+pub mod ptx;
+#[doc(hidden)]
 pub mod span;
 
 mod address;

@@ -1,0 +1,273 @@
+//! Builds a [`Module`] in one pass over the text.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::scanner::Scanner;
+use super::{Function, Label, Module, Parameter, Position, PositionId, Statement, integer};
+use crate::function::SourceFile;
+use crate::{Error, ErrorKind, Result, limits};
+
+/// File, line and column.
+type Place = [u32; 3];
+
+struct Parser<'a> {
+    scanner: Scanner<'a>,
+    module: Module,
+    /// `inlined_at` means the latest `.loc` at a place.
+    latest_at: HashMap<Place, PositionId>,
+    known: HashMap<(u32, u32, Option<&'a str>, Option<PositionId>), PositionId>,
+    /// For each position: the label of its function's name, and the length of its chain.
+    details: Vec<(Option<&'a str>, u64)>,
+    /// The bytes of `.debug_str`, which comes after the code, and its labels.
+    strings: Vec<u8>,
+    string_labels: HashMap<&'a str, usize>,
+}
+
+pub(super) fn parse(text: &str) -> Result<Module> {
+    let mut parser = Parser {
+        scanner: Scanner::new(text),
+        module: Module::default(),
+        latest_at: HashMap::new(),
+        known: HashMap::new(),
+        details: Vec::new(),
+        strings: Vec::new(),
+        string_labels: HashMap::new(),
+    };
+    if parser.scanner.token() != ".version" {
+        return Err(Error::new(ErrorKind::Unsupported, "not PTX: it must start with `.version`"));
+    }
+    parser
+        .top_level()
+        .map_err(|error| error.within(format!("PTX line {}", parser.scanner.line)))?;
+    parser.name_positions();
+    Ok(parser.module)
+}
+
+fn number(token: &str) -> Option<u32> {
+    integer(token)?.try_into().ok()
+}
+
+impl<'a> Parser<'a> {
+    fn top_level(&mut self) -> Result<()> {
+        let version = self.scanner.token().split_once('.');
+        self.module.version = version
+            .and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok()))
+            .ok_or_else(|| Error::damaged("`.version` needs a number such as 8.4"))?;
+        loop {
+            match self.scanner.token() {
+                "" => return Ok(()),
+                ".target" => self.module.target = self.scanner.token().parse().ok(),
+                ".file" => self.file()?,
+                ".section" => self.section()?,
+                ".entry" => self.function(true)?,
+                ".func" => self.function(false)?,
+                "=" => self.scanner.skip_initializer(),
+                _ => {}
+            }
+        }
+    }
+
+    fn file(&mut self) -> Result<()> {
+        let index = number(self.scanner.token());
+        let quoted = self.scanner.token().strip_prefix('"').and_then(|text| text.strip_suffix('"'));
+        let (index, path) = index
+            .zip(quoted)
+            .ok_or_else(|| Error::damaged("`.file` needs a number and a quoted path"))?;
+        limits::check("a file name's length", path.len() as u64, limits::NAME_LENGTH)?;
+        let mut optional = || {
+            let value = self.scanner.eat(b',').then(|| self.scanner.token());
+            value.and_then(integer).unwrap_or(0)
+        };
+        let (modified, size) = (optional(), optional());
+        let path = path.replace("\\\\", "\\");
+        self.module.files.insert(index, SourceFile { path, size, modified });
+        Ok(())
+    }
+
+    fn section(&mut self) -> Result<()> {
+        let name = self.scanner.token();
+        let body = self.scanner.section_body();
+        let body = body.ok_or_else(|| Error::damaged("the text ends inside a `.section`"))?;
+        if name == ".debug_str" {
+            let mut scanner = Scanner::new(body);
+            while scanner.peek().is_some() {
+                let token = scanner.token();
+                match integer(token) {
+                    Some(byte) => self.strings.push(byte as u8),
+                    None if scanner.eat_label_colon() => {
+                        self.string_labels.insert(token, self.strings.len());
+                    }
+                    None => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn function(&mut self, is_kernel: bool) -> Result<()> {
+        let mut function = Function { is_kernel, ..Function::default() };
+        loop {
+            match self.scanner.token() {
+                "" => return Err(Error::damaged("the text ends inside a function's signature")),
+                ";" => return Ok(()),
+                "{" => break,
+                ".pragma" => self.scanner.skip_initializer(),
+                // Before the name, a list holds the return value or attributes.
+                "(" => function.parameters = self.parameters(),
+                name if function.name.is_empty() && !name.starts_with(['.', ')']) => {
+                    limits::check("a name's length", name.len() as u64, limits::NAME_LENGTH)?;
+                    function.name = name.to_owned();
+                    function.parameters.clear();
+                }
+                _ => {}
+            }
+        }
+        function.line = self.scanner.line;
+        self.body(&mut function)?;
+        self.module.functions.push(function);
+        Ok(())
+    }
+
+    fn parameters(&mut self) -> Vec<Parameter> {
+        let mut parameters = Vec::new();
+        let mut end = 0u32;
+        let (mut name, mut size, mut count, mut alignment, mut is_pointer) = ("", 1, 1, 1, false);
+        loop {
+            match self.scanner.token() {
+                token @ ("," | ")" | "") => {
+                    let offset = end.checked_next_multiple_of(alignment.max(size)).unwrap_or(end);
+                    end = offset.saturating_add(size.saturating_mul(count));
+                    if !name.is_empty() {
+                        parameters.push(Parameter { name: name.to_owned(), offset });
+                    }
+                    if token != "," {
+                        return parameters;
+                    }
+                    (name, size, count, alignment, is_pointer) = ("", 1, 1, 1, false);
+                }
+                // After `.ptr`, the alignment is that of the memory pointed to.
+                token if token.starts_with(".ptr") => is_pointer = true,
+                ".align" if !is_pointer => alignment = number(self.scanner.token()).unwrap_or(1),
+                "[" => count = number(self.scanner.token()).unwrap_or(0),
+                token if token.starts_with('.') => {
+                    let bits = token.get(2..).and_then(|digits| digits.parse::<u32>().ok());
+                    size = bits.map_or(size, |bits| bits / 8);
+                }
+                "]" => {}
+                token => name = token,
+            }
+        }
+    }
+
+    fn body(&mut self, function: &mut Function) -> Result<()> {
+        let cut_short = || Error::damaged("the text ends inside a function");
+        let mut position = None;
+        // Each open scope's first statement and labels.
+        let mut scopes: Vec<(usize, Vec<Label>)> = vec![(0, Vec::new())];
+        self.latest_at.clear();
+        while let Some((first, labels)) = scopes.last_mut() {
+            let next = function.statements.len();
+            match self.scanner.token() {
+                "" => return Err(cut_short()),
+                ";" => {}
+                "{" => scopes.push((next, Vec::new())),
+                "}" => {
+                    let scoped =
+                        labels.drain(..).map(|label| Label { scope: *first..next, ..label });
+                    function.labels.extend(scoped);
+                    scopes.pop();
+                }
+                ".loc" => {
+                    position = self.loc()?;
+                    function.position = function.position.or(position);
+                }
+                ".file" => self.file()?,
+                ".branchtargets" => {
+                    let list = self.scanner.finish_statement("").ok_or_else(cut_short)?;
+                    let names = list.split([',', ' ', ';']).filter(|name| !name.is_empty());
+                    if let Some(label) = labels.last_mut() {
+                        label.targets = names.map(str::to_owned).collect();
+                    }
+                }
+                word if word.starts_with('.') => self.scanner.skip_initializer(),
+                name if self.scanner.eat_label_colon() => labels.push(Label {
+                    name: name.to_owned(),
+                    statement: next,
+                    scope: 0..0,
+                    targets: Vec::new(),
+                }),
+                word if word.contains(char::is_control) => {
+                    return Err(Error::damaged("an instruction holds a control character"));
+                }
+                word => {
+                    let line = self.scanner.line;
+                    let text = self.scanner.finish_statement(word).ok_or_else(cut_short)?;
+                    function.statements.push(Statement { line, text, position });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn place(&mut self) -> Result<Place> {
+        let mut next = || {
+            number(self.scanner.token())
+                .ok_or_else(|| Error::damaged("`.loc` needs a file, a line and a column"))
+        };
+        Ok([next()?, next()?, next()?])
+    }
+
+    fn loc(&mut self) -> Result<Option<PositionId>> {
+        let place = self.place()?;
+        let (mut name, mut caller) = (None, None);
+        while self.scanner.eat(b',') {
+            match self.scanner.token() {
+                "function_name" => name = Some(self.scanner.label_with_offset()),
+                "inlined_at" => {
+                    let site = self.place()?;
+                    caller = Some(match self.latest_at.get(&site) {
+                        Some(&known) => known,
+                        None => self.position(site, None, None)?,
+                    });
+                }
+                _ => {}
+            }
+        }
+        let position = self.position(place, name, caller)?;
+        self.latest_at.insert(place, position);
+        Ok((place[1] != 0).then_some(position))
+    }
+
+    fn position(
+        &mut self,
+        [file, line, _]: Place,
+        name: Option<&'a str>,
+        caller: Option<PositionId>,
+    ) -> Result<PositionId> {
+        let fresh = PositionId(self.details.len() as u32);
+        let id = *self.known.entry((file, line, name, caller)).or_insert(fresh);
+        if id == fresh {
+            let depth = caller.map_or(0, |caller| self.details[caller.0 as usize].1) + 1;
+            limits::check("the depth of inlining", depth, limits::INLINE_DEPTH)?;
+            self.details.push((name, depth));
+            self.module.positions.push(Position { file, line, function: None, caller });
+        }
+        Ok(id)
+    }
+
+    fn name_positions(&mut self) {
+        let string_at = |reference: &str| -> Option<Arc<str>> {
+            let (label, offset) = reference.split_once('+').unwrap_or((reference, "0"));
+            let start = self.string_labels.get(label.trim())? + number(offset.trim())? as usize;
+            let rest = self.strings.get(start..)?;
+            let end = rest.iter().take(limits::NAME_LENGTH as usize).position(|&byte| byte == 0)?;
+            Some(String::from_utf8_lossy(&rest[..end]).into())
+        };
+        let mut names = HashMap::new();
+        for (position, &(label, _)) in self.module.positions.iter_mut().zip(&self.details) {
+            position.function = label
+                .and_then(|label| names.entry(label).or_insert_with(|| string_at(label)).clone());
+        }
+    }
+}
