@@ -2,6 +2,8 @@
 
 // The hidden modules serve pcmap's own crates. They are not part of the public API.
 #[doc(hidden)]
+pub mod dump;
+#[doc(hidden)]
 pub mod function;
 #[doc(hidden)]
 pub mod limits;

@@ -14,6 +14,14 @@ pub const NAME_LENGTH: u64 = 64 << 10;
 pub const LINE_LENGTH: u64 = 1 << 20;
 /// Bytes in a source file whose text is shown.
 pub const SOURCE_FILE_SIZE: u64 = 32 << 20;
+/// Sections in a core dump. A full H100 needs about a million.
+pub const DUMP_SECTIONS: u64 = 1 << 25;
+/// Entries of one kind in a core dump, such as lanes. A full H100 has 270,336.
+pub const DUMP_ROWS: u64 = 1 << 23;
+/// Bytes in all of a core dump's tables of one kind.
+pub const DUMP_TABLES: u64 = 1 << 30;
+/// Bytes that a compressed core dump may take on disk when unpacked.
+pub const UNPACKED_DUMP: u64 = 32 << 30;
 
 /// Refuses `value` if it is past `limit`.
 pub fn check(what: &str, value: u64, limit: u64) -> Result<()> {

@@ -14,7 +14,8 @@ fn cuda_gdb_sees_what_was_written() {
         };
         let flags = ["-cubin", "-lineinfo", arch];
         let cubin = toolkit.build(&["tests/kernels/dump/pull.cu"], &flags, "pull.cubin");
-        let module = Module::load(&std::fs::read(cubin).unwrap(), 0x7f3a_5d2b_0000);
+        let cubin = std::fs::read(cubin).unwrap();
+        let module = Module::load(&cubin, 0x7f3a_5d2b_0000);
         let (entry, callee) = (module.address_of("pull"), module.address_of("$pull$_Z5fetchPKi"));
         let thread = |block, thread| match (block, thread) {
             (0, 0) => Some(
@@ -29,7 +30,7 @@ fn cuda_gdb_sees_what_was_written() {
         };
         let grid = Grid::new(&module, "pull", [9, 1, 1], [16, 4, 1]).resident(3, thread);
         let device = Device::new(vec![module], vec![grid.with_shared(&77u32.to_le_bytes())]);
-        let idle = Device { grids: Vec::new(), ..device.clone() };
+        let idle = Device::new(vec![Module::load(&cubin, 0x7f4b_0000_0000)], Vec::new());
         let mut dump = Dump::of_devices(vec![device, idle]).with_memory(0x7000, &[42, 0, 0, 0]);
         dump.sparse_memory.push((1 << 40, 1 << 20));
         dump.headers_first = arch == "-arch=sm_90a";

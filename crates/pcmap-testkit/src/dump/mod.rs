@@ -48,6 +48,7 @@ pub struct Dump {
 
 #[derive(Clone, Debug)]
 pub struct Device {
+    /// cuda-gdb aborts if two modules overlap, even on different devices.
     pub modules: Vec<Module>,
     pub grids: Vec<Grid>,
     /// The 90 of `sm_90`.

@@ -1,0 +1,310 @@
+//! Parses a dump's tables from the top down: devices, SMs, blocks, warps, lanes.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::model::{Block, Device, Dump, Exception, Extent, Grid, Lane, Module, Sm, Warp};
+use super::sections::{Batches, Index, Kind, Section};
+use super::unpack::Unpacked;
+use super::{Entry, salvage};
+use crate::{Error, Result, VirtualPc, limits};
+
+const GRID_PENDING: u32 = 1;
+
+/// The entries of all tables of one kind.
+struct Level<T> {
+    items: Vec<T>,
+    rows: Rows,
+}
+
+/// Where each table's entries are in its [`Level`], by section.
+struct Rows(Vec<(u32, Range<usize>)>);
+
+impl Rows {
+    fn parent_of(&self, child: &Section) -> Option<usize> {
+        let table = self.0.binary_search_by_key(&child.link, |table| table.0).ok()?;
+        self.0[table].1.clone().nth(child.row as usize)
+    }
+}
+
+struct Reader<'a> {
+    index: &'a Index,
+    problems: Vec<Error>,
+    has_all_threads: bool,
+}
+
+pub fn read(file: &Unpacked) -> Result<Dump> {
+    let index = Index::read(file, |_| true)?;
+    let mut reader = Reader {
+        index: &index,
+        problems: index.problems.clone(),
+        has_all_threads: index.has_all_threads,
+    };
+
+    let devices = reader.level(Kind::Devices, None, |entry, _| device(entry, &index))?;
+    if devices.items.is_empty() && reader.problems.is_empty() {
+        return Err(Error::damaged("the dump has no device table"));
+    }
+    let modules = reader.modules(&devices.rows)?;
+    let grids = reader.grids(&devices.rows, &modules)?;
+    let sms = reader.level(Kind::Sms, Some(&devices.rows), sm)?;
+    let grid_by_id: HashMap<(usize, u64), usize> =
+        grids.iter().enumerate().map(|(at, grid)| ((grid.device, grid.id), at)).collect();
+    let mut blocks = reader.level(Kind::Blocks, Some(&sms.rows), |entry, sm| {
+        let grid = grid_by_id.get(&(sms.items[sm].device, entry.u64(0)?)).copied();
+        Some(Block { sm, grid, index: entry.xyz(8)?, shared: Extent::default() })
+    })?;
+    reader.attach(Kind::SharedMemory, &mut blocks, |block| &mut block.shared);
+    let mut warps = reader.level(Kind::Warps, Some(&blocks.rows), warp)?;
+    reader.attach(Kind::UniformRegisters, &mut warps, |warp| &mut warp.uniform_registers);
+    let mut lanes = reader.lanes(&mut warps)?;
+    let stacks = reader.stacks(&mut lanes)?;
+    let time = reader.level(Kind::Metadata, None, |entry, _| entry.u32(28))?.items.pop();
+
+    let Reader { problems, has_all_threads, .. } = reader;
+    let Index { span, mut memory, .. } = index;
+    memory.sort_unstable_by_key(|&(address, _)| address);
+    let mut dump = Dump {
+        devices: devices.items,
+        modules,
+        grids,
+        sms: sms.items,
+        blocks: blocks.items,
+        warps: warps.items,
+        lanes: lanes.items,
+        stacks,
+        time: time.filter(|&time| time != 0),
+        has_all_threads,
+        problems,
+        memory,
+        span,
+    };
+    report_unlisted_threads(&mut dump);
+    Ok(dump)
+}
+
+impl Reader<'_> {
+    /// Gives `visit` each sound table of a kind, with its parent's index.
+    fn each_table(
+        &mut self,
+        kind: Kind,
+        parents: Option<&Rows>,
+        mut visit: impl FnMut(&Section, usize, &mut dyn Iterator<Item = Entry>) -> Option<()>,
+    ) -> Result<()> {
+        let sections = self.index.of(kind);
+        let mut batches = Batches::new(&self.index.span);
+        // Sound tables don't overlap, so together they are no larger than the file.
+        let mut room = self.index.span.len().min(limits::DUMP_TABLES);
+        let mut unusable = 0;
+        for (at, section) in sections.iter().enumerate() {
+            let Some(parent) = parents.map_or(Some(0), |rows| rows.parent_of(section)) else {
+                // The loss of its parent is already reported.
+                unusable += usize::from(self.problems.is_empty());
+                continue;
+            };
+            let size = section.size.min(self.index.span.len().saturating_sub(section.offset));
+            if section.entry_size < 8 || size > room {
+                unusable += 1;
+                continue;
+            }
+            room -= size;
+            let bytes = batches.read(section, &sections[at + 1..])?;
+            let mut entries = bytes.chunks_exact(section.entry_size as usize).map(Entry);
+            unusable += usize::from(visit(section, parent, &mut entries).is_none());
+        }
+        if unusable > 0 {
+            self.has_all_threads &= !kind.lists_threads();
+            self.problems.push(Error::damaged(format!(
+                "the dump is damaged: {unusable} of its {} {}s have a wrong size or no parent",
+                sections.len(),
+                kind.noun()
+            )));
+        }
+        Ok(())
+    }
+
+    fn level<T>(
+        &mut self,
+        kind: Kind,
+        parents: Option<&Rows>,
+        mut parse: impl FnMut(Entry, usize) -> Option<T>,
+    ) -> Result<Level<T>> {
+        let mut level = Level { items: Vec::new(), rows: Rows(Vec::new()) };
+        self.each_table(kind, parents, |section, parent, entries| {
+            let first = level.items.len();
+            for entry in entries {
+                if level.items.len() as u64 >= limits::DUMP_ROWS {
+                    return None;
+                }
+                level.items.push(parse(entry, parent)?);
+            }
+            level.rows.0.push((section.index, first..level.items.len()));
+            Some(())
+        })?;
+        Ok(level)
+    }
+
+    /// Notes where each parent's section of raw bytes is, without reading it.
+    fn attach<T>(&self, kind: Kind, parents: &mut Level<T>, field: fn(&mut T) -> &mut Extent) {
+        for section in self.index.of(kind) {
+            if let Some(parent) = parents.rows.parent_of(section) {
+                *field(&mut parents.items[parent]) = section.extent();
+            }
+        }
+    }
+
+    fn modules(&mut self, devices: &Rows) -> Result<Vec<Module>> {
+        let contexts = self.level(Kind::Contexts, Some(devices), |_, device| Some(device))?;
+        let Level { items: mut modules, rows } =
+            self.level(Kind::Modules, Some(&contexts.rows), |entry, context| {
+                let device = Some(contexts.items[context]);
+                Some(Module { device, handle: entry.u64(0)?, image: None, is_relocated: false })
+            })?;
+        let orphan = |image, is_relocated| Module { device: None, handle: 0, image, is_relocated };
+        for ((link, row), (image, is_relocated)) in self.index.images() {
+            let place = Section { offset: 0, size: 0, index: 0, link, row, entry_size: 0 };
+            match rows.parent_of(&place) {
+                Some(at) => {
+                    modules[at] = Module { image: Some(image), is_relocated, ..modules[at] }
+                }
+                None => modules.push(orphan(Some(image), is_relocated)),
+            }
+        }
+        if !self.index.has_all_headers && modules.iter().all(|module| module.image.is_none()) {
+            for image in salvage::images(&self.index.span)? {
+                let is_relocated = salvage::is_relocated(&image);
+                modules.push(orphan(Some(image), is_relocated));
+            }
+        }
+        Ok(modules)
+    }
+
+    fn grids(&mut self, devices: &Rows, modules: &[Module]) -> Result<Vec<Grid>> {
+        let module_by_handle: HashMap<(Option<usize>, u64), usize> = modules
+            .iter()
+            .enumerate()
+            .map(|(at, module)| ((module.device, module.handle), at))
+            .collect();
+        let mut grids = self.level(Kind::Grids, Some(devices), |entry, device| {
+            Some(Grid {
+                device,
+                id: entry.u64(0)?,
+                entry: VirtualPc(entry.u64(24)?),
+                module: module_by_handle.get(&(Some(device), entry.u64(32)?)).copied(),
+                is_pending: entry.u32(64)? == GRID_PENDING,
+                registers: entry.u32(68)?,
+                grid_dim: entry.xyz(72)?,
+                block_dim: entry.xyz(84)?,
+                cluster_dim: entry.xyz(104).filter(|size| !size.contains(&0)),
+                parameters: Extent::default(),
+                constant_banks: Vec::new(),
+            })
+        })?;
+        self.attach(Kind::Parameters, &mut grids, |grid| &mut grid.parameters);
+        let banks = self.level(Kind::ConstantBanks, Some(&grids.rows), |entry, grid| {
+            Some((grid, (entry.u32(12)?, entry.u64(0)?, entry.u32(8)?)))
+        })?;
+        for (grid, bank) in banks.items {
+            grids.items[grid].constant_banks.push(bank);
+        }
+        Ok(grids.items)
+    }
+
+    fn lanes(&mut self, warps: &mut Level<Warp>) -> Result<Level<Lane>> {
+        let mut count = 0;
+        let mut lanes = self.level(Kind::Lanes, Some(&warps.rows), |entry, warp| {
+            let lane = lane(entry)?;
+            let range = &mut warps.items[warp].lanes;
+            *range = if range.end == count { range.start } else { count }..count + 1;
+            count += 1;
+            Some(lane)
+        })?;
+        self.attach(Kind::Registers, &mut lanes, |lane| &mut lane.registers);
+        Ok(lanes)
+    }
+
+    fn stacks(&mut self, lanes: &mut Level<Lane>) -> Result<Vec<Vec<VirtualPc>>> {
+        let mut stacks = vec![Vec::new()];
+        let mut numbers: HashMap<Vec<VirtualPc>, u32> = HashMap::from([(Vec::new(), 0)]);
+        let (mut frames, mut stack, mut latest) = (Vec::new(), Vec::new(), 0);
+        self.each_table(Kind::Backtrace, Some(&lanes.rows), |_, lane, entries| {
+            let lane = &mut lanes.items[lane];
+            frames.clear();
+            for entry in entries.take(limits::INLINE_DEPTH as usize) {
+                frames.push((entry.u32(16)?, VirtualPc(entry.u64(8)?)));
+            }
+            frames.sort_by_key(|&(level, _)| level);
+            stack.clear();
+            stack.extend(frames.iter().take(lane.call_depth as usize).map(|&(_, address)| address));
+            // Neighbouring lanes nearly always share a stack, which saves the hash.
+            if stacks[latest as usize] != stack {
+                latest = *numbers.entry(stack.clone()).or_insert_with(|| {
+                    stacks.push(stack.clone());
+                    stacks.len() as u32 - 1
+                });
+            }
+            lane.stack = latest;
+            Some(())
+        })?;
+        Ok(stacks)
+    }
+}
+
+fn report_unlisted_threads(dump: &mut Dump) {
+    let unlisted =
+        |warp: &Warp| (warp.valid.count_ones() as usize).saturating_sub(dump.lanes(warp).count());
+    let count: usize = dump.warps.iter().map(unlisted).sum();
+    if count > 0 {
+        dump.has_all_threads = false;
+        dump.problems.push(Error::damaged(format!("the dump has no PC for {count} live threads")));
+    }
+}
+
+fn device(entry: Entry, index: &Index) -> Option<Device> {
+    let name = index.strings.as_ref().zip(entry.u64(0)).and_then(|(strings, at)| {
+        let bytes = strings.clamped(at, 128).bytes().ok()?;
+        Some(String::from_utf8_lossy(&bytes[..memchr::memchr(0, &bytes)?]).into_owned())
+    });
+    Some(Device {
+        id: entry.u32(24)?,
+        name: name.filter(|name| !name.is_empty()),
+        arch: entry.u32(56)?.saturating_mul(10).saturating_add(entry.u32(60)?),
+        sms: entry.u32(36)?,
+        warps_per_sm: entry.u32(40)?,
+    })
+}
+
+fn sm(entry: Entry, device: usize) -> Option<Sm> {
+    let has_error_pc = entry.u32(12).is_some_and(|is_valid| is_valid != 0);
+    Some(Sm {
+        device,
+        id: entry.u32(0)?,
+        exception: entry.u32(8).and_then(Exception::from_code),
+        error_pc: entry.u64(16).filter(|_| has_error_pc).map(VirtualPc),
+    })
+}
+
+fn warp(entry: Entry, block: usize) -> Option<Warp> {
+    Some(Warp {
+        block,
+        id: entry.u32(8)?,
+        valid: entry.u32(12)?,
+        active: entry.u32(16)?,
+        error_pc: (entry.u32(24)? != 0).then_some(VirtualPc(entry.u64(0)?)),
+        registers: entry.u32(32).filter(|&count| count != 0),
+        lanes: 0..0,
+        uniform_registers: Extent::default(),
+    })
+}
+
+fn lane(entry: Entry) -> Option<Lane> {
+    Some(Lane {
+        pc: VirtualPc(entry.u64(0)?),
+        number: entry.u32(16)?,
+        thread: entry.xyz(20)?,
+        exception: Exception::from_code(entry.u32(32)?),
+        stack: 0,
+        call_depth: entry.u32(36)?,
+        registers: Extent::default(),
+    })
+}

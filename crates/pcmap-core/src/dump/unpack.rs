@@ -1,0 +1,215 @@
+//! Gives random access to a gzip or zstd dump.
+//!
+//! A small one is unpacked into memory and a larger one into a nameless sparse file. One that would
+//! fill the disk is unpacked twice: first to reach its section headers, then for all but its large
+//! sections of global memory.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+use super::is_dump;
+use super::sections::{Directory, HEADER_SIZE, Index, Kind};
+use crate::span::Span;
+use crate::{Error, ErrorKind, Result, limits};
+
+const IN_MEMORY: usize = 16 << 20;
+const ON_DISK_WHOLE: u64 = 1 << 30;
+/// Variables get small allocations, so a polled one is usually kept.
+const LARGE_MEMORY: u64 = 4 << 20;
+const CHUNK: usize = 64 << 10;
+
+/// An uncompressed dump.
+#[derive(Debug)]
+pub struct Unpacked {
+    pub span: Span,
+    /// Why the compressed stream ended early.
+    pub problem: Option<Error>,
+    lacks_large_memory: bool,
+}
+
+impl Unpacked {
+    /// Whether a section of global memory with this size was skipped.
+    pub fn leaves_out(&self, size: u64) -> bool {
+        self.lacks_large_memory && size > LARGE_MEMORY
+    }
+}
+
+/// Whether this is a gzip or zstd file that holds a dump.
+pub fn is_packed_dump(span: &Span) -> bool {
+    let mut head = [0; 64];
+    Stream::open(span).is_some_and(|mut stream| stream.fill(&mut head) > 0 && is_dump(&head))
+}
+
+pub fn unpack(span: &Span) -> Result<Unpacked> {
+    unpack_within(span, IN_MEMORY, ON_DISK_WHOLE)
+}
+
+fn unpack_within(span: &Span, in_memory: usize, on_disk_whole: u64) -> Result<Unpacked> {
+    if is_dump(&span.clamped(0, 64).bytes()?) {
+        return Ok(Unpacked { span: span.clone(), problem: None, lacks_large_memory: false });
+    }
+    let not_a_dump = || Error::new(ErrorKind::Unsupported, "this is not a GPU core dump");
+    let mut stream = Stream::open(span).ok_or_else(not_a_dump)?;
+    let mut start = Vec::new();
+    while start.len() < in_memory && !stream.is_over {
+        let filled = start.len();
+        start.resize(filled + CHUNK, 0);
+        let count = stream.fill(&mut start[filled..]);
+        start.truncate(filled + count);
+        if !is_dump(&start) {
+            return Err(stream.problem.unwrap_or_else(not_a_dump));
+        }
+    }
+    if stream.is_over {
+        let (span, problem) = (Span::of_bytes(start), stream.problem);
+        return Ok(Unpacked { span, problem, lacks_large_memory: false });
+    }
+
+    let mut copy = SparseCopy::new()?;
+    copy.write(0, &start)?;
+    let directory = Directory::read(&Span::of_bytes(start))?;
+    let headers_size = directory.count.unwrap_or(limits::DUMP_SECTIONS) * HEADER_SIZE;
+    let headers = directory.offset..directory.offset.saturating_add(headers_size);
+    let mut is_whole = true;
+    copy.take(&mut stream, |chunk, written| {
+        let is_kept = written < on_disk_whole || overlap(&chunk, &headers);
+        is_whole &= is_kept;
+        is_kept
+    })?;
+    let span_of_copy = copy.span(stream.position)?;
+    let mut unpacked =
+        Unpacked { span: span_of_copy, problem: stream.problem, lacks_large_memory: false };
+    if !is_whole {
+        let mut large = Index::read(&unpacked, |kind| kind == Kind::Memory)?.memory;
+        large.retain(|(_, extent)| extent.size > LARGE_MEMORY);
+        large.sort_unstable_by_key(|(_, extent)| extent.offset);
+        copy = SparseCopy::new()?;
+        copy.take(&mut Stream::open(span).ok_or_else(not_a_dump)?, |chunk, _| {
+            let after = large.partition_point(|(_, extent)| extent.offset <= chunk.start);
+            large[..after].last().is_none_or(|(_, extent)| chunk.end - extent.offset > extent.size)
+        })?;
+        unpacked.span = copy.span(unpacked.span.len())?;
+        unpacked.lacks_large_memory = true;
+    }
+    Ok(unpacked)
+}
+
+fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+/// A decompressor that ends at the first error, so that what came before it can be used.
+struct Stream {
+    decoder: Box<dyn Read>,
+    position: u64,
+    is_over: bool,
+    problem: Option<Error>,
+}
+
+impl Stream {
+    fn open(span: &Span) -> Option<Self> {
+        let packed = BufReader::with_capacity(CHUNK, span.reader());
+        let decoder: Box<dyn Read> = match span.array(0).ok()? {
+            [0x1f, 0x8b, _, _] => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
+            // The second is a skippable frame, with which pzstd starts.
+            [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+                let mut decoder = zstd::Decoder::with_buffer(packed).ok()?;
+                decoder.window_log_max(31).ok()?;
+                Box::new(decoder)
+            }
+            _ => return None,
+        };
+        Some(Self { decoder, position: 0, is_over: false, problem: None })
+    }
+
+    fn fill(&mut self, buffer: &mut [u8]) -> usize {
+        let mut filled = 0;
+        while filled < buffer.len() && !self.is_over {
+            match self.decoder.read(&mut buffer[filled..]) {
+                Ok(0) => self.is_over = true,
+                Ok(count) => filled += count,
+                Err(cause) => {
+                    let at = self.position + filled as u64;
+                    let message =
+                        format!("the compressed data breaks off after {at} bytes: {cause}");
+                    (self.is_over, self.problem) = (true, Some(Error::damaged(message)));
+                }
+            }
+        }
+        self.position += filled as u64;
+        filled
+    }
+}
+
+struct SparseCopy {
+    file: File,
+    written: u64,
+}
+
+impl SparseCopy {
+    fn new() -> Result<Self> {
+        Ok(Self { file: tempfile::tempfile().map_err(no_room)?, written: 0 })
+    }
+
+    fn write(&mut self, at: u64, bytes: &[u8]) -> Result<()> {
+        self.written += bytes.len() as u64;
+        limits::check("the unpacked dump's size in bytes", self.written, limits::UNPACKED_DUMP)?;
+        self.file.write_all_at(bytes, at).map_err(no_room)
+    }
+
+    /// Copies the rest of `stream`. `is_kept` gets each chunk's range and the bytes written so far.
+    fn take(
+        &mut self,
+        stream: &mut Stream,
+        mut is_kept: impl FnMut(Range<u64>, u64) -> bool,
+    ) -> Result<()> {
+        let (mut buffer, zeros) = (vec![0; CHUNK], vec![0; CHUNK]);
+        while !stream.is_over {
+            let at = stream.position;
+            let count = stream.fill(&mut buffer);
+            if buffer[..count] != zeros[..count] && is_kept(at..stream.position, self.written) {
+                self.write(at, &buffer[..count])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn span(&self, size: u64) -> Result<Span> {
+        self.file
+            .set_len(size)
+            .and_then(|()| Span::of_file(self.file.try_clone()?))
+            .map_err(no_room)
+    }
+}
+
+fn no_room(cause: io::Error) -> Error {
+    let folder = std::env::temp_dir();
+    Error::io(format_args!("unpacking the dump under {} (TMPDIR)", folder.display()), &cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use pcmap_testkit::dump as synthetic;
+
+    use super::*;
+    use crate::dump::tables;
+
+    #[test]
+    fn a_dump_too_large_for_the_disk_loses_only_its_large_memory() {
+        for headers_first in [false, true] {
+            let device = synthetic::Device::new(Vec::new(), Vec::new());
+            let dump =
+                synthetic::Dump { headers_first, ..synthetic::Dump::of_devices(vec![device]) }
+                    .with_memory(1 << 32, &vec![7; LARGE_MEMORY as usize + 8])
+                    .with_memory(0x1000, &[9; 4]);
+            let packed = Span::of_bytes(zstd::encode_all(&dump.bytes()[..], 1).unwrap());
+            for (room, large) in [(u64::MAX, Some([7])), (1 << 20, None)] {
+                let read = tables::read(&unpack_within(&packed, CHUNK, room).unwrap()).unwrap();
+                assert_eq!((read.global(1 << 32), read.global(0x1003)), (large, Some([9])));
+                assert_eq!((read.sms.len(), read.problems.len()), (2, 0));
+            }
+        }
+    }
+}
