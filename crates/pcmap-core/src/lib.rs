@@ -10,6 +10,8 @@ pub mod limits;
 #[doc(hidden)]
 pub mod ptx;
 #[doc(hidden)]
+pub mod sass;
+#[doc(hidden)]
 pub mod span;
 
 mod address;

@@ -1,0 +1,21 @@
+//! A decoder for SASS from sm_70 on, so that answers and analyses need no toolkit.
+//!
+//! It names what it knows and says `None` to the rest. Operand text is the disassembler's job.
+
+mod control_flow;
+mod fields;
+mod instruction;
+mod loops;
+mod operands;
+mod padding;
+mod register;
+mod table;
+mod widths;
+
+pub use control_flow::{Block, ControlFlow};
+pub use fields::{Barrier, BarrierMode, Strength, Value};
+pub use instruction::{Flow, Instruction, decode, decode_all};
+pub use loops::Loop;
+pub use operands::{Constant, Memory};
+pub use padding::padding;
+pub use register::{Guard, Register, Registers};
