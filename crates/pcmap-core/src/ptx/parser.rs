@@ -10,13 +10,15 @@ use crate::{Error, ErrorKind, Result, limits};
 
 /// File, line and column.
 type Place = [u32; 3];
+/// File, line, the label of the function's name, and the call site.
+type PositionKey<'a> = (u32, u32, Option<&'a str>, Option<PositionId>);
 
 struct Parser<'a> {
     scanner: Scanner<'a>,
     module: Module,
     /// `inlined_at` means the latest `.loc` at a place.
     latest_at: HashMap<Place, PositionId>,
-    known: HashMap<(u32, u32, Option<&'a str>, Option<PositionId>), PositionId>,
+    known: HashMap<PositionKey<'a>, PositionId>,
     /// For each position: the label of its function's name, and the length of its chain.
     details: Vec<(Option<&'a str>, u64)>,
     /// The bytes of `.debug_str`, which comes after the code, and its labels.
