@@ -53,6 +53,13 @@ impl Arch {
         matches!(self.number, 50..70) && offset.0 % 32 < 8
     }
 
+    /// How many offsets cuobjdump prints for `size` bytes of code.
+    #[doc(hidden)]
+    pub fn instruction_count(self, size: u64) -> Option<u64> {
+        let words = size / self.instruction_size()?;
+        Some(if self.is_control_word(Offset(0)) { words - words.div_ceil(4) } else { words })
+    }
+
     /// The offsets that cuobjdump prints for `size` bytes of code; none before sm_50.
     #[doc(hidden)]
     pub fn instruction_offsets(self, size: u64) -> impl DoubleEndedIterator<Item = Offset> {

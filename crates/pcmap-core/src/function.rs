@@ -142,6 +142,13 @@ pub fn is_compiler_made(symbol: &str) -> bool {
         || symbol.contains("$__cuda_")
 }
 
+/// A line of PTX with its tabs and runs of spaces closed up.
+pub fn tidy_ptx(line: &[u8]) -> String {
+    const LONGEST_SHOWN: usize = 1024;
+    let line = String::from_utf8_lossy(&line[..line.len().min(LONGEST_SHOWN)]);
+    line.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 impl SourceTable {
     /// The chains that may hold at `offset`, best first.
     pub fn candidates_at(&self, offset: Offset) -> &[Candidate] {

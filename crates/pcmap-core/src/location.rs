@@ -43,6 +43,12 @@ pub struct ImageRef {
     pub arch: Arch,
 }
 
+impl ImageRef {
+    pub(crate) fn of_content(content: &[u8], name: String, arch: Arch) -> Self {
+        Self { id: format!("{:012x}", xxhash_rust::xxh3::xxh3_64(content) >> 16), name, arch }
+    }
+}
+
 /// A machine instruction.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -132,6 +138,13 @@ pub struct Frame {
     pub text: Option<String>,
 }
 
+impl Frame {
+    /// The last part of the path.
+    pub fn file_name(&self) -> &str {
+        self.file.rsplit(['/', '\\']).next().unwrap_or(&self.file)
+    }
+}
+
 /// A less likely answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -140,6 +153,15 @@ pub struct Alternative {
     pub confidence: f64,
     /// Its inline chain, innermost first.
     pub frames: Vec<Frame>,
+    /// The innermost frame outside toolkit and library headers.
+    pub user_frame: Option<usize>,
+}
+
+impl Alternative {
+    /// The frame to show when there is room for only one.
+    pub fn main_frame(&self) -> Option<&Frame> {
+        self.frames.get(self.user_frame.unwrap_or(0))
+    }
 }
 
 /// An instruction near the one asked about.
@@ -154,6 +176,8 @@ pub struct ContextRow {
     pub ptx: Option<PtxLine>,
     /// Its innermost frame in the user's own code.
     pub frame: Option<Frame>,
+    /// What that frame rests on.
+    pub basis: Option<Basis>,
 }
 
 /// A remark on an answer, or the reason that there is none.
@@ -167,8 +191,15 @@ pub struct Note {
 }
 
 impl Note {
+    /// The kind of a note about a part of the binary that could not be read.
+    pub const DAMAGED: &str = "damaged";
+
     #[doc(hidden)]
     pub fn new(kind: &str, text: impl Into<String>) -> Self {
         Self { kind: kind.to_owned(), text: text.into() }
+    }
+
+    pub(crate) fn of_damage(error: &crate::Error) -> Self {
+        Self::new(Self::DAMAGED, error.to_string())
     }
 }

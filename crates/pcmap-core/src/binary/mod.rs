@@ -1,0 +1,202 @@
+//! An opened file, and what has been read of it so far.
+
+mod listing;
+mod select;
+
+use std::collections::{HashMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use serde::{Deserialize, Serialize};
+
+pub use listing::{ListedFunction, ListedImage, Listing};
+pub use select::{Filter, FunctionRef, Selection};
+
+use self::select::NameIndex;
+use crate::cache::Cache;
+use crate::container::{self, Contents, Entry, Format, Tier};
+use crate::cubin::{FunctionSummary, LoadedCubin};
+use crate::function::Function;
+use crate::span::{Span, open_regular_file};
+use crate::stamp::FileStamp;
+use crate::{Error, Result, locked};
+
+/// Bytes of unpacked cubins kept for later queries. The latest one is kept whatever its size.
+const LOADED_BUDGET: u64 = 48 << 20;
+
+/// An executable, library, object, fatbin, cubin or GPU core dump.
+///
+/// Opening reads a few bytes. Queries read what they need, and the `Binary` remembers it.
+#[derive(Debug)]
+pub struct Binary {
+    serial: u64,
+    path: PathBuf,
+    file: Span,
+    format: Format,
+    stamp: FileStamp,
+    /// If not, the stamp might also fit a later content, and is no key for the cache.
+    was_settled: bool,
+    tiers: [OnceLock<Result<Contents>>; 3],
+    selections: Mutex<HashMap<Filter, Arc<Selection>>>,
+    /// By tier and architecture number.
+    indexes: Mutex<HashMap<IndexKey, Arc<NameIndex>>>,
+    /// Oldest first.
+    loaded: Mutex<VecDeque<(EntryId, Arc<LoadedCubin>)>>,
+}
+
+type IndexKey = (Tier, Option<u32>);
+
+/// An image's place in a [`Binary`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct EntryId {
+    pub tier: Tier,
+    pub index: usize,
+}
+
+impl Binary {
+    /// Opens a file, which is told by its content and never by its name.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        static OPENED: AtomicU64 = AtomicU64::new(0);
+        let path = path.as_ref();
+        let failed = |cause| Error::io(path.display(), &cause);
+        let file = open_regular_file(path)?;
+        let stamp = FileStamp::of(&file.metadata().map_err(failed)?);
+        let file = Span::of_file(file).map_err(failed)?;
+        Ok(Self {
+            serial: OPENED.fetch_add(1, Ordering::Relaxed),
+            path: path.to_owned(),
+            was_settled: stamp.is_settled(),
+            format: Format::of(&file).map_err(|error| error.within(path.display()))?,
+            file,
+            stamp,
+            tiers: Default::default(),
+            selections: Mutex::default(),
+            indexes: Mutex::default(),
+            loaded: Mutex::default(),
+        })
+    }
+
+    /// The path that it was opened by.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether the path still holds what was opened. If not, open it again.
+    pub fn is_current(&self) -> bool {
+        self.was_settled && FileStamp::at(&self.path) == Some(self.stamp)
+    }
+
+    /// Roughly how many bytes it holds.
+    #[doc(hidden)]
+    pub fn memory(&self) -> u64 {
+        let loaded: u64 = locked(&self.loaded).iter().map(|(_, cubin)| cubin.memory()).sum();
+        let selected: usize =
+            locked(&self.selections).values().map(|selection| selection.functions.len()).sum();
+        let entries: usize = self
+            .tiers
+            .iter()
+            .filter_map(|tier| Some(tier.get()?.as_ref().ok()?.entries.len()))
+            .sum();
+        let names_in = |index: &Arc<NameIndex>| {
+            index.iter().map(|(_, names)| names.as_ref().map_or(0, Vec::len)).sum::<usize>()
+        };
+        let names: usize = locked(&self.indexes).values().map(names_in).sum();
+        loaded + 512 * (selected + entries + names) as u64
+    }
+
+    #[doc(hidden)]
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// Differs for every opening in this process.
+    pub(crate) fn serial(&self) -> u64 {
+        self.serial
+    }
+
+    #[doc(hidden)]
+    pub fn contents(&self, tier: Tier) -> Result<&Contents> {
+        let slot = &self.tiers[tier as usize];
+        // Not `get_or_init`: a scan runs on the thread pool, whose threads may be waiting here.
+        let contents = slot.get().unwrap_or_else(|| {
+            let contents = container::read(&self.file, self.format, &self.path, tier);
+            slot.get_or_init(|| contents)
+        });
+        contents.as_ref().map_err(|error| error.clone().within(self.path.display()))
+    }
+
+    #[doc(hidden)]
+    pub fn entry(&self, id: EntryId) -> Result<&Entry> {
+        self.contents(id.tier)?.entries.get(id.index).ok_or_else(|| self.changed())
+    }
+
+    fn changed(&self) -> Error {
+        Error::damaged(format!("{} changed while it was being read", self.path.display()))
+    }
+
+    /// A value from the disk cache, or else from `make`. It is stored if `is_worth_keeping`.
+    pub(crate) fn cached<T: Serialize + serde::de::DeserializeOwned>(
+        &self,
+        cache: &Cache,
+        key: &impl Serialize,
+        make: impl FnOnce() -> Result<T>,
+        is_worth_keeping: impl FnOnce(&T) -> bool,
+    ) -> Result<T> {
+        // Images are named after the file, and a link gives one file several names.
+        let key = (self.stamp, self.path.file_name().map(|name| name.as_encoded_bytes()), key);
+        if let Some(value) = cache.get(&key) {
+            return Ok(value);
+        }
+        let value = make()?;
+        if is_worth_keeping(&value) && self.is_current() {
+            cache.put(&key, &value);
+        }
+        Ok(value)
+    }
+
+    fn remembered(&self, id: EntryId) -> Option<Arc<LoadedCubin>> {
+        locked(&self.loaded)
+            .iter()
+            .find(|(loaded, _)| *loaded == id)
+            .map(|(_, cubin)| cubin.clone())
+    }
+
+    fn read_cubin(
+        &self,
+        id: EntryId,
+        keep: &dyn Fn(&FunctionSummary) -> bool,
+    ) -> Result<Arc<LoadedCubin>> {
+        let entry = self.entry(id)?;
+        let cubin =
+            Arc::new(LoadedCubin::read(entry, keep).map_err(|error| error.within(entry.place()))?);
+        let mut loaded = locked(&self.loaded);
+        loaded.retain(|(other, _)| *other != id);
+        loaded.push_back((id, cubin.clone()));
+        // The count is bounded too, since finding one is a linear search.
+        while loaded.len() > 64
+            || loaded.len() > 1
+                && loaded.iter().map(|(_, cubin)| cubin.memory()).sum::<u64>() > LOADED_BUDGET
+        {
+            loaded.pop_front();
+        }
+        Ok(cubin)
+    }
+
+    /// A function with its own line tables. `cache` is where to look for it and keep it.
+    #[doc(hidden)]
+    pub fn function(&self, wanted: &FunctionRef, cache: &Cache) -> Result<Function> {
+        let section = wanted.summary.section;
+        let make = || {
+            let cubin = match self.remembered(wanted.entry) {
+                Some(cubin) if cubin.holds_code_of(section) => cubin,
+                // Whoever wants a second function of a streamed image is likely to want more.
+                Some(_) => self.read_cubin(wanted.entry, &|_| true)?,
+                None => self.read_cubin(wanted.entry, &|function| function.section == section)?,
+            };
+            let function = cubin.function(&wanted.summary).filter(|_| cubin.image == wanted.image);
+            function.ok_or_else(|| self.changed())
+        };
+        self.cached(cache, &("function", wanted.entry, section), make, |_| true)
+    }
+}

@@ -1,0 +1,262 @@
+//! Finds the functions that a name, an architecture and an image id leave, unpacking little else.
+
+use std::sync::{Arc, OnceLock};
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::{Binary, EntryId};
+use crate::cache::Cache;
+use crate::container::{ImageKind, Tier};
+use crate::cubin::info::Recipe;
+use crate::cubin::{FunctionSummary, LoadedCubin, peek};
+use crate::function::Routine;
+use crate::names::{Pattern, Rank};
+use crate::{Arch, Error, ImageRef, Result, VirtualPc, locked};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Filter {
+    pub name: Option<String>,
+    pub arch: Option<Arch>,
+    /// An image's id, or the start of it.
+    pub image: Option<String>,
+    /// Search the hidden images too, even if the ordinary ones match.
+    pub deep: bool,
+}
+
+impl Filter {
+    pub(super) fn admits(&self, id: &str, arch: Arch) -> bool {
+        self.image.as_ref().is_none_or(|wanted| id.starts_with(&wanted.to_ascii_lowercase()))
+            && self.arch.is_none_or(|wanted| wanted.admits(arch))
+    }
+}
+
+/// A function that has been found. Its code and lines have not been read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FunctionRef {
+    pub entry: EntryId,
+    pub image: ImageRef,
+    pub summary: FunctionSummary,
+    /// The index of the callee that the name matched, if not the function itself.
+    pub matched_routine: Option<usize>,
+    pub has_source_lines: bool,
+    pub recipe: Arc<Recipe>,
+}
+
+impl FunctionRef {
+    pub fn routine(&self) -> Option<&Routine> {
+        self.summary.routines.get(self.matched_routine?)
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Selection {
+    /// In file order.
+    pub functions: Vec<FunctionRef>,
+    /// What could not be searched.
+    pub damage: Vec<Error>,
+    #[serde(skip)]
+    by_address: OnceLock<Vec<(VirtualPc, usize)>>,
+}
+
+impl Selection {
+    /// Each loaded function's address and index, by address. Empty unless images are relocated.
+    pub fn load_addresses(&self) -> &[(VirtualPc, usize)] {
+        self.by_address.get_or_init(|| {
+            let addresses = self.functions.iter().map(|function| function.summary.load_address);
+            let mut sorted: Vec<_> = addresses
+                .enumerate()
+                .filter_map(|(index, address)| Some((address?, index)))
+                .collect();
+            sorted.sort_unstable();
+            sorted
+        })
+    }
+}
+
+/// The functions of the best rank so far.
+#[derive(Default)]
+struct Best {
+    rank: Option<Rank>,
+    selection: Selection,
+}
+
+impl Best {
+    fn offer(&mut self, rank: Rank, function: FunctionRef) {
+        if self.rank.is_none_or(|best| rank < best) {
+            self.rank = Some(rank);
+            self.selection.functions.clear();
+        }
+        if self.rank == Some(rank) {
+            self.selection.functions.push(function);
+        }
+    }
+
+    fn damaged(&mut self, error: Error) {
+        self.selection.damage.push(error);
+    }
+}
+
+impl Binary {
+    #[doc(hidden)]
+    pub fn select(&self, filter: &Filter, cache: &Cache) -> Result<Arc<Selection>> {
+        const MOST_REMEMBERED: usize = 16 << 10;
+        if let Some(selection) = locked(&self.selections).get(filter) {
+            return Ok(selection.clone());
+        }
+        // Damage may be a passing failure to read.
+        let is_sound = |selection: &Selection| selection.damage.is_empty();
+        let selection = Arc::new(self.cached(
+            cache,
+            &("selection", filter),
+            || self.search(filter, cache),
+            is_sound,
+        )?);
+        let mut selections = locked(&self.selections);
+        if selections.len() >= MOST_REMEMBERED {
+            selections.clear();
+        }
+        selections.insert(filter.clone(), selection.clone());
+        Ok(selection)
+    }
+
+    fn search(&self, filter: &Filter, cache: &Cache) -> Result<Selection> {
+        let pattern = filter.name.as_deref().map(Pattern::new);
+        let mut best = Best::default();
+        for tier in [Tier::Ordinary, Tier::Hidden] {
+            if best.rank.is_some_and(|rank| rank < Rank::Part) && !filter.deep {
+                break;
+            }
+            best.selection.damage.extend(self.contents(tier)?.damage.iter().cloned());
+            let Some(pattern) = &pattern else {
+                self.load_and_offer(&self.cubins(tier, filter.arch)?, filter, None, &mut best);
+                continue;
+            };
+            let mut candidates = Vec::new();
+            let rank_image = |(id, names): &(EntryId, Result<Vec<String>>)| {
+                names
+                    .as_ref()
+                    .map(|names| {
+                        Some((names.iter().filter_map(|name| pattern.rank(name)).min()?, *id))
+                    })
+                    .map_err(Error::clone)
+            };
+            let ranks: Vec<_> =
+                self.names(tier, filter.arch, cache)?.par_iter().map(rank_image).collect();
+            for rank in ranks {
+                match rank {
+                    Ok(candidate) => candidates.extend(candidate),
+                    Err(error) => best.damaged(error),
+                }
+            }
+            // A rank from a peek is only a hope: the name may have been stripped, or filtered out.
+            candidates.sort_by_key(|(rank, _)| *rank);
+            for group in candidates.chunk_by(|a, b| a.0 == b.0) {
+                if best.rank.is_none_or(|rank| group[0].0 <= rank) {
+                    let ids: Vec<_> = group.iter().map(|(_, id)| *id).collect();
+                    self.load_and_offer(&ids, filter, Some(pattern), &mut best);
+                }
+            }
+        }
+        best.selection
+            .functions
+            .sort_by_key(|function| (function.entry.tier as usize, function.entry.index));
+        Ok(best.selection)
+    }
+
+    fn cubins(&self, tier: Tier, arch: Option<Arch>) -> Result<Vec<EntryId>> {
+        let entries = self.contents(tier)?.entries.iter().enumerate();
+        let wanted = entries.filter(|(_, entry)| {
+            entry.kind == ImageKind::Cubin
+                && arch.is_none_or(|arch| arch.number() == entry.arch.number())
+        });
+        Ok(wanted.map(|(index, _)| EntryId { tier, index }).collect())
+    }
+
+    /// The index: the names in each cubin of a tier.
+    pub(crate) fn names(
+        &self,
+        tier: Tier,
+        arch: Option<Arch>,
+        cache: &Cache,
+    ) -> Result<Arc<NameIndex>> {
+        let key = (tier, arch.map(Arch::number));
+        if let Some(index) = locked(&self.indexes).get(&key) {
+            return Ok(index.clone());
+        }
+        let peek_at = |id: EntryId| {
+            let names = self.entry(id).and_then(|entry| {
+                peek::names(&entry.payload).map_err(|error| error.within(entry.place()))
+            });
+            (id, names)
+        };
+        let make = || Ok(self.cubins(tier, arch)?.into_par_iter().map(peek_at).collect());
+        let is_worth_keeping =
+            |index: &NameIndex| index.len() > 8 && index.iter().all(|(_, names)| names.is_ok());
+        let index = Arc::new(self.cached(cache, &("names", key), make, is_worth_keeping)?);
+        locked(&self.indexes).insert(key, index.clone());
+        Ok(index)
+    }
+
+    fn load_and_offer(
+        &self,
+        ids: &[EntryId],
+        filter: &Filter,
+        pattern: Option<&Pattern>,
+        best: &mut Best,
+    ) {
+        let read = |&id: &EntryId| {
+            let is_named = |function: &FunctionSummary| {
+                pattern.is_some_and(|pattern| ranked(pattern, function).next().is_some())
+            };
+            let cubin = self.remembered(id).map_or_else(|| self.read_cubin(id, &is_named), Ok)?;
+            Ok(offers(id, &cubin, filter, pattern))
+        };
+        for outcome in ids.par_iter().map(read).collect::<Vec<Result<_>>>() {
+            match outcome {
+                Ok(offers) => {
+                    offers.into_iter().for_each(|(rank, function)| best.offer(rank, function))
+                }
+                Err(error) => best.damaged(error),
+            }
+        }
+    }
+}
+
+pub(super) type NameIndex = Vec<(EntryId, Result<Vec<String>>)>;
+
+/// The rank of the function's own name and of each callee's, where they match.
+fn ranked(
+    pattern: &Pattern,
+    function: &FunctionSummary,
+) -> impl Iterator<Item = (Rank, Option<usize>)> {
+    let routines =
+        function.routines.iter().enumerate().map(|(index, routine)| (&routine.name, Some(index)));
+    std::iter::once((&function.name, None))
+        .chain(routines)
+        .filter_map(|(name, index)| Some((pattern.rank(name)?, index)))
+}
+
+fn offers(
+    entry: EntryId,
+    cubin: &LoadedCubin,
+    filter: &Filter,
+    pattern: Option<&Pattern>,
+) -> Vec<(Rank, FunctionRef)> {
+    let image = &cubin.image;
+    if !filter.admits(&image.id, image.arch) {
+        return Vec::new();
+    }
+    let has_source_lines = cubin.line_tables().contains(&"source");
+    let recipe = Arc::new(cubin.recipe());
+    let mut offers = Vec::new();
+    for summary in &cubin.functions {
+        let ranks = pattern
+            .map_or_else(|| vec![(Rank::Name, None)], |pattern| ranked(pattern, summary).collect());
+        offers.extend(ranks.into_iter().map(|(rank, matched_routine)| {
+            let (image, summary, recipe) = (image.clone(), summary.clone(), recipe.clone());
+            (rank, FunctionRef { entry, image, summary, matched_routine, has_source_lines, recipe })
+        }));
+    }
+    offers
+}

@@ -1,0 +1,211 @@
+//! A disk cache of small values. It is only an accelerator: every failure is a miss.
+
+use std::fs::{self, DirEntry};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
+
+use crate::span::Span;
+use crate::{Error, Result};
+
+/// Each shard keeps to its share of the limit, so that a write never lists the whole cache.
+const SHARDS: u64 = 64;
+pub const SIZE_LIMIT: u64 = 512 << 20;
+const SHARD_LIMIT: u64 = SIZE_LIMIT / SHARDS;
+const EXTENSION: &str = ".pcmap";
+const BLOCK: u64 = 4096;
+
+/// Another build of pcmap may lay values out differently, or have a mended parser.
+static BUILD: LazyLock<(&str, Option<(u64, i64, i64)>)> = LazyLock::new(|| {
+    let program = fs::metadata("/proc/self/exe").or_else(|_| std::env::current_exe()?.metadata());
+    (
+        env!("CARGO_PKG_VERSION"),
+        program.ok().map(|file| (file.size(), file.mtime(), file.mtime_nsec())),
+    )
+});
+
+#[derive(Clone, Debug, Default)]
+pub struct Cache {
+    folder: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    pub entries: u64,
+    pub bytes: u64,
+}
+
+impl std::fmt::Display for Usage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mebibytes = self.bytes as f64 / f64::from(1 << 20);
+        write!(f, "{} entries, {mebibytes:.1} of at most {} MiB", self.entries, SIZE_LIMIT >> 20)
+    }
+}
+
+/// `PCMAP_CACHE_DIR`, else `pcmap` in the XDG cache folder.
+pub fn default_folder() -> Option<PathBuf> {
+    let variable =
+        |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let xdg = || {
+        variable("XDG_CACHE_HOME")
+            .filter(|path| path.is_absolute())
+            .or_else(|| Some(variable("HOME")?.join(".cache")))
+    };
+    variable("PCMAP_CACHE_DIR").or_else(|| Some(xdg()?.join("pcmap")))
+}
+
+impl Cache {
+    /// With no folder, nothing is read or written.
+    pub fn new(folder: Option<PathBuf>) -> Self {
+        Self { folder }
+    }
+
+    /// The entry's path, and a seed that ties its checksum to its key.
+    fn slot(&self, key: &impl Serialize) -> Option<(PathBuf, u64)> {
+        let folder = self.folder.as_ref()?;
+        let hash = xxh3_128(&postcard::to_stdvec(&(&*BUILD, key)).ok()?);
+        Some((
+            shard(folder, hash as u64 % SHARDS).join(format!("{hash:032x}{EXTENSION}")),
+            hash as u64,
+        ))
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: &impl Serialize) -> Option<T> {
+        let (path, seed) = self.slot(key)?;
+        let stored =
+            Span::open(&path).ok().filter(|file| file.len() <= SHARD_LIMIT)?.bytes().ok()?;
+        let (checksum, value) = stored.split_first_chunk()?;
+        let is_sound = u128::from_le_bytes(*checksum) == xxh3_128_with_seed(value, seed);
+        is_sound.then(|| postcard::from_bytes(value).ok()).flatten()
+    }
+
+    pub fn put(&self, key: &impl Serialize, value: &impl Serialize) {
+        let Some((path, seed)) = self.slot(key) else { return };
+        let Ok(value) = postcard::to_stdvec(value) else { return };
+        if value.len() as u64 + BLOCK <= SHARD_LIMIT {
+            // A read-only or full disk costs speed and nothing else.
+            let _ = write(&path, xxh3_128_with_seed(&value, seed), &value);
+        }
+    }
+
+    fn all_entries(&self) -> impl Iterator<Item = DirEntry> {
+        self.folder
+            .iter()
+            .flat_map(|folder| (0..SHARDS).flat_map(|index| entries(&shard(folder, index))))
+    }
+
+    pub fn usage(&self) -> Usage {
+        let sizes: Vec<u64> =
+            self.all_entries().filter_map(|entry| Some(entry.metadata().ok()?.len())).collect();
+        Usage { entries: sizes.len() as u64, bytes: sizes.iter().sum() }
+    }
+
+    /// Removes pcmap's entries, and nothing else that the folder may hold.
+    pub fn clear(&self) -> Result<()> {
+        for path in self.all_entries().map(|entry| entry.path()) {
+            match fs::remove_file(&path) {
+                Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+                    return Err(Error::io(path.display(), &cause));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn shard(folder: &Path, index: u64) -> PathBuf {
+    folder.join(format!("{index:02x}"))
+}
+
+fn entries(shard: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    let all = fs::read_dir(shard).into_iter().flatten().flatten();
+    all.filter(|entry| entry.file_name().as_encoded_bytes().ends_with(EXTENSION.as_bytes()))
+}
+
+/// Renames a whole file into place, which is atomic on NFS too.
+fn write(path: &Path, checksum: u128, value: &[u8]) -> io::Result<()> {
+    let shard = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(shard)?;
+    evict_oldest(shard, SHARD_LIMIT - BLOCK - value.len() as u64);
+    let _no_interrupt = crate::toolkit::cleanup::postpone();
+    // It has the extension so that one left by a crash is evicted like any entry.
+    let mut file = tempfile::Builder::new().suffix(EXTENSION).tempfile_in(shard)?;
+    file.write_all(&checksum.to_le_bytes())?;
+    file.write_all(value)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+fn evict_oldest(shard: &Path, room: u64) {
+    let describe = |entry: DirEntry| {
+        let metadata = entry.metadata().ok()?;
+        Some((metadata.modified().ok()?, metadata.len().next_multiple_of(BLOCK), entry.path()))
+    };
+    let mut files: Vec<_> = entries(shard).filter_map(describe).collect();
+    files.sort_unstable();
+    let mut total = 0;
+    for (_, size, path) in files.into_iter().rev() {
+        total += size;
+        if total > room {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn temporary() -> (tempfile::TempDir, Cache) {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = Cache::new(Some(folder.path().to_owned()));
+        (folder, cache)
+    }
+
+    #[test]
+    fn any_changed_or_missing_byte_is_a_miss() {
+        let (_folder, cache) = temporary();
+        cache.put(&"key", &"value");
+        assert_eq!(cache.get::<String>(&"key").unwrap(), "value");
+        let (path, _) = cache.slot(&"key").unwrap();
+        let sound = fs::read(&path).unwrap();
+        for at in 0..sound.len() {
+            let mut changed = sound.clone();
+            changed[at] ^= 1;
+            for damaged in [&changed[..], &sound[..at]] {
+                fs::write(&path, damaged).unwrap();
+                assert_eq!(cache.get::<String>(&"key"), None);
+            }
+        }
+    }
+
+    #[test]
+    fn a_full_shard_drops_its_oldest_entries() {
+        let (_folder, cache) = temporary();
+        let in_first_shard = |key: &u32| cache.slot(key).unwrap().1.is_multiple_of(SHARDS);
+        let keys: Vec<u32> = (0..).filter(in_first_shard).take(5).collect();
+        for key in &keys {
+            cache.put(key, &"x".repeat(SHARD_LIMIT as usize / 3));
+            std::thread::sleep(std::time::Duration::from_millis(15));
+        }
+        let kept: Vec<bool> = keys.iter().map(|key| cache.get::<String>(key).is_some()).collect();
+        assert_eq!(kept, [false, false, false, true, true]);
+    }
+
+    #[test]
+    fn clearing_spares_other_files() {
+        let (folder, cache) = temporary();
+        cache.put(&1, &2);
+        let other = cache.slot(&1).unwrap().0.with_file_name("notes.txt");
+        fs::write(&other, "mine").unwrap();
+        cache.clear().unwrap();
+        assert_eq!(cache.usage().entries, 0);
+        assert!(other.exists() && folder.path().exists());
+    }
+}

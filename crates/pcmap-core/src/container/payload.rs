@@ -1,0 +1,224 @@
+//! An image's stored bytes, and the ways to unpack them.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::io::{self, BufReader, Read};
+use std::ops::Range;
+
+use bytes::Bytes;
+use zstd::zstd_safe::{DCtx, InBuffer, OutBuffer, ResetDirective, get_error_name};
+
+use crate::span::{Span, SpanReader, zeroed};
+use crate::{Error, ErrorKind, Result, limits};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Compression {
+    None,
+    Lz4,
+    Zstd,
+    /// The scheme of toolkits before CUDA 10 or so, which nothing documents.
+    Legacy,
+}
+
+#[derive(Clone, Debug)]
+pub struct Payload {
+    stored: Span,
+    compression: Compression,
+    /// Unpacked.
+    size: u64,
+}
+
+thread_local! {
+    // A library has thousands of frames, and a context is costly to set up.
+    static ZSTD: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+}
+
+fn undecodable(cause: impl fmt::Display) -> Error {
+    Error::damaged(format!("its compressed data is damaged ({cause})"))
+}
+
+impl Payload {
+    pub fn plain(stored: Span) -> Self {
+        Self { size: stored.len(), stored, compression: Compression::None }
+    }
+
+    pub(super) fn packed(stored: Span, compression: Compression, size: u64) -> Self {
+        Self { stored, compression, size }
+    }
+
+    pub fn start(&self) -> u64 {
+        self.stored.start()
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    pub fn stored(&self) -> &Span {
+        &self.stored
+    }
+
+    fn check_size(&self) -> Result<()> {
+        // The most that each format can expand: a run of one byte.
+        let ratio = if self.compression == Compression::Zstd { 1 << 15 } else { 255 };
+        if self.size > self.stored.len().saturating_mul(ratio) {
+            return Err(undecodable(format_args!(
+                "{} bytes cannot hold {}",
+                self.stored.len(),
+                self.size
+            )));
+        }
+        limits::check("its unpacked size", self.size, limits::IMAGE_SIZE)
+    }
+
+    /// The whole image.
+    pub fn bytes(&self) -> Result<Bytes> {
+        self.check_size()?;
+        let stored = self.stored.bytes()?;
+        let mut unpacked = Vec::new();
+        let written = match self.compression {
+            Compression::None => return Ok(stored),
+            Compression::Legacy => {
+                let message = "it is compressed in an old toolkit's scheme, which pcmap cannot read; \
+                               `cuobjdump -xelf all` of that toolkit extracts it";
+                return Err(Error::new(ErrorKind::Unsupported, message));
+            }
+            Compression::Lz4 => {
+                unpacked = zeroed(self.size)?;
+                lz4_flex::block::decompress_into(&stored, &mut unpacked).map_err(undecodable)?
+            }
+            Compression::Zstd => {
+                unpacked
+                    .try_reserve_exact(self.size as usize)
+                    .map_err(|cause| Error::new(ErrorKind::Limit, cause))?;
+                ZSTD.with_borrow_mut(|context| context.decompress(&mut unpacked, &stored))
+                    .map_err(|code| undecodable(get_error_name(code)))?
+            }
+        };
+        if written as u64 != self.size {
+            return Err(undecodable(format_args!(
+                "{written} bytes where {} are declared",
+                self.size
+            )));
+        }
+        Ok(unpacked.into())
+    }
+
+    /// At least the first `len` bytes, or all that there are.
+    pub fn prefix(&self, len: usize) -> Result<Bytes> {
+        self.prefix_until(|prefix| prefix.len() >= len)
+    }
+
+    /// A prefix for which `is_enough` holds, or else the whole image.
+    pub fn prefix_until(&self, mut is_enough: impl FnMut(&[u8]) -> bool) -> Result<Bytes> {
+        const FIRST_STEP: u64 = 4 << 10;
+        match self.compression {
+            Compression::None => {
+                let mut len = FIRST_STEP;
+                loop {
+                    let prefix = self.stored.clamped(0, len).bytes()?;
+                    if len >= self.size || is_enough(&prefix) {
+                        return Ok(prefix);
+                    }
+                    len *= 4;
+                }
+            }
+            Compression::Zstd => ZSTD.with_borrow_mut(|context| {
+                context
+                    .reset(ResetDirective::SessionOnly)
+                    .map_err(|code| undecodable(get_error_name(code)))?;
+                let (mut prefix, mut consumed) = (Vec::new(), 0);
+                // zstd asks for one block at a time, so no more is unpacked than is looked at.
+                let mut wanted = 16;
+                while wanted > 0 && !is_enough(&prefix) {
+                    limits::check(
+                        "its unpacked size",
+                        prefix.len() as u64,
+                        self.size.min(limits::IMAGE_SIZE),
+                    )?;
+                    let stored = self.stored.clamped(consumed, wanted as u64).bytes()?;
+                    let mut input = InBuffer::around(&stored);
+                    let before = prefix.len();
+                    prefix.reserve(DCtx::out_size());
+                    wanted = context
+                        .decompress_stream(
+                            &mut OutBuffer::around_pos(&mut prefix, before),
+                            &mut input,
+                        )
+                        .map_err(|code| undecodable(get_error_name(code)))?;
+                    if wanted > 0 && input.pos() == 0 && prefix.len() == before {
+                        return Err(undecodable("the frame ends early"));
+                    }
+                    consumed += input.pos() as u64;
+                }
+                Ok(prefix.into())
+            }),
+            Compression::Lz4 | Compression::Legacy => self.bytes(),
+        }
+    }
+
+    /// Access to parts of the image without holding all of it, where the format allows that.
+    pub fn unpacked(&self) -> Result<Unpacked> {
+        self.check_size()?;
+        Ok(Unpacked(match self.compression {
+            Compression::None => Access::Random(self.stored.clone()),
+            Compression::Zstd => {
+                Access::Forward { stored: self.stored.clone(), decoder: None, position: 0 }
+            }
+            Compression::Lz4 | Compression::Legacy => Access::Random(Span::of_bytes(self.bytes()?)),
+        }))
+    }
+}
+
+/// Reads ranges of an image. Going backwards in a zstd frame unpacks it again from the start.
+pub struct Unpacked(Access);
+
+enum Access {
+    Random(Span),
+    Forward {
+        stored: Span,
+        decoder: Option<zstd::Decoder<'static, BufReader<SpanReader>>>,
+        position: u64,
+    },
+}
+
+impl fmt::Debug for Unpacked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Unpacked").finish_non_exhaustive()
+    }
+}
+
+impl Unpacked {
+    pub fn read_into(&mut self, at: u64, buffer: &mut [u8]) -> Result<()> {
+        let (stored, slot, position) = match &mut self.0 {
+            Access::Random(span) => return span.read_into(at, buffer),
+            Access::Forward { stored, decoder, position } => (stored, decoder, position),
+        };
+        let decoder = match slot {
+            Some(decoder) if *position <= at => decoder,
+            _ => {
+                *position = 0;
+                *slot = None;
+                slot.insert(
+                    zstd::Decoder::new(stored.reader()).map_err(undecodable)?.single_frame(),
+                )
+            }
+        };
+        skip(decoder, *position..at)
+            .and_then(|()| decoder.read_exact(buffer))
+            .map_err(undecodable)?;
+        *position = at + buffer.len() as u64;
+        Ok(())
+    }
+}
+
+fn skip(reader: &mut impl Read, range: Range<u64>) -> io::Result<()> {
+    let mut left = (range.end - range.start) as usize;
+    let mut discarded = vec![0; left.min(DCtx::out_size())];
+    while left > 0 {
+        let step = left.min(discarded.len());
+        reader.read_exact(&mut discarded[..step])?;
+        left -= step;
+    }
+    Ok(())
+}

@@ -1,0 +1,167 @@
+//! Builds a function's inline chains from the rows' call sites, or from `.debug_info` with `-G`.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::debug_info::InlinedCall;
+use super::program::Sequence;
+use super::{Step, Tables};
+use crate::function::{Candidate, Function, SourceFile, SourceRow, SourceTable, TableFrame};
+use crate::{Basis, Error, Offset, Result, limits, names};
+
+pub(super) fn source_table(
+    tables: &Tables,
+    steps: &[Step<'_>],
+    addresses: &Range<u64>,
+    function: &Function,
+) -> Result<Option<SourceTable>> {
+    let all_calls = tables.inlined_calls.as_deref().unwrap_or_default();
+    let index_of = |address| all_calls.partition_point(|call| call.addresses.start < address);
+    let calls = &all_calls[index_of(addresses.start)..index_of(addresses.end)];
+
+    let call_borders = calls.iter().flat_map(|call| [call.addresses.start, call.addresses.end]);
+    let call_borders = call_borders
+        .filter(|border| addresses.contains(border))
+        .map(|border| Offset(border - addresses.start));
+    let mut starts: Vec<Offset> =
+        steps.iter().map(|(start, _)| *start).chain(call_borders).collect();
+    starts.sort_unstable();
+    starts.dedup();
+
+    let mut builder = Builder {
+        tables,
+        files: Vec::new(),
+        file_indexes: HashMap::new(),
+        stating_rows: HashMap::new(),
+    };
+    let mut chain_indexes: HashMap<Vec<TableFrame>, u32> = HashMap::new();
+    let mut symbols: HashMap<&str, Arc<str>> = HashMap::new();
+    let mut rows: Vec<SourceRow> = Vec::new();
+    let (mut upcoming, mut open_calls) = (calls.iter().peekable(), Vec::<&InlinedCall>::new());
+    for start in starts {
+        let address = addresses.start + start.0;
+        open_calls.extend(std::iter::from_fn(|| {
+            upcoming.next_if(|call| call.addresses.start <= address)
+        }));
+        open_calls.retain(|call| address < call.addresses.end);
+        limits::check("the depth of inlining", open_calls.len() as u64, limits::INLINE_DEPTH)?;
+        open_calls.sort_by_key(|call| std::cmp::Reverse(call.depth));
+
+        let step = steps[..steps.partition_point(|(offset, _)| *offset <= start)].last();
+        let mut candidates = Vec::new();
+        if let Some((sequence, index)) = step
+            .and_then(|(_, row)| *row)
+            .filter(|(sequence, index)| sequence.rows[*index].line != 0)
+        {
+            let symbol = function.symbol_at(start);
+            let symbol = symbols.entry(symbol).or_insert_with(|| names::callee_of(symbol).into());
+            let chain = builder.chain(sequence, index, &open_calls, symbol)?;
+            let next = chain_indexes.len() as u32;
+            candidates.push(Candidate {
+                chain: *chain_indexes.entry(chain).or_insert(next),
+                confidence: 1.0,
+            });
+        }
+        if rows.last().is_none_or(|last| last.candidates != candidates) {
+            rows.push(SourceRow { start, candidates });
+        }
+    }
+    let mut chains: Vec<_> = chain_indexes.into_iter().collect();
+    chains.sort_unstable_by_key(|(_, index)| *index);
+    let chains: Vec<_> = chains.into_iter().map(|(chain, _)| chain).collect();
+    let has_lines = !chains.is_empty();
+    Ok(has_lines.then_some(SourceTable {
+        basis: Basis::LineTable,
+        origin: None,
+        files: builder.files,
+        chains,
+        rows,
+    }))
+}
+
+struct Builder<'a> {
+    tables: &'a Tables,
+    files: Vec<SourceFile>,
+    /// By program and file number.
+    file_indexes: HashMap<(usize, u32), u32>,
+    /// By a sequence's address: for each row, the last one that stated a name.
+    stating_rows: HashMap<*const Sequence, Vec<usize>>,
+}
+
+impl Builder<'_> {
+    fn chain(
+        &mut self,
+        sequence: &Sequence,
+        mut index: usize,
+        calls: &[&InlinedCall],
+        symbol: &Arc<str>,
+    ) -> Result<Vec<TableFrame>> {
+        let mut frames = Vec::new();
+        loop {
+            let row = &sequence.rows[index];
+            let file = self.file(sequence.program, row.file)?;
+            let Some(call_site) = (row.call_site as usize).checked_sub(1) else {
+                frames.push(TableFrame { file, line: row.line, function: None });
+                break;
+            };
+            // Triton names every frame after the kernel.
+            let function = self.inlined_name(sequence, index).filter(|name| name != symbol);
+            frames.push(TableFrame { file, line: row.line, function });
+            limits::check("the depth of inlining", frames.len() as u64, limits::INLINE_DEPTH)?;
+            if call_site >= sequence.rows.len() {
+                return Err(Error::damaged(format!(
+                    "a row is inlined at row {}, which does not exist",
+                    row.call_site
+                )));
+            }
+            index = call_site;
+        }
+        let calls = if frames.len() == 1 { calls } else { &[] };
+        for call in calls {
+            let headers = &self.tables.source.headers;
+            let program = headers.binary_search_by_key(&call.program_offset, |(offset, _)| *offset);
+            let file = self.file(program.unwrap_or(sequence.program), call.call_file)?;
+            name_outermost(&mut frames, call.callee.clone());
+            frames.push(TableFrame { file, line: call.call_line, function: None });
+        }
+        name_outermost(&mut frames, Some(symbol.clone()));
+        Ok(frames)
+    }
+
+    fn inlined_name(&mut self, sequence: &Sequence, index: usize) -> Option<Arc<str>> {
+        let stating_rows = self.stating_rows.entry(sequence).or_insert_with(|| {
+            let latest = |last: &mut usize, (index, row): (usize, &super::program::Row)| {
+                *last = if row.is_name_stated { index } else { *last };
+                Some(*last)
+            };
+            sequence.rows.iter().enumerate().scan(0, latest).collect()
+        });
+        self.tables.names.believe(
+            sequence.program,
+            &sequence.rows[index],
+            &sequence.rows[stating_rows[index]],
+        )
+    }
+
+    fn file(&mut self, program: usize, number: u32) -> Result<u32> {
+        if let Some(&index) = self.file_indexes.get(&(program, number)) {
+            return Ok(index);
+        }
+        let listed =
+            self.tables.source.headers[program].1.files.get((number as usize).wrapping_sub(1));
+        let file = listed.ok_or_else(|| {
+            Error::damaged(format!("a row names file {number}, which is not listed"))
+        })?;
+        let index = self.files.len() as u32;
+        self.files.push(file.clone());
+        self.file_indexes.insert((program, number), index);
+        Ok(index)
+    }
+}
+
+fn name_outermost(frames: &mut [TableFrame], name: Option<Arc<str>>) {
+    if let Some(frame) = frames.last_mut() {
+        frame.function = name;
+    }
+}

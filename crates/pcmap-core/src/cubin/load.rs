@@ -1,0 +1,207 @@
+//! Reads a cubin out of its payload. A large one is streamed, and only the code asked for is kept.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+
+use super::header::CubinHeader;
+use super::info::Recipe;
+use super::{Cubin, elf, lines};
+use crate::container::{Entry, Payload, Unpacked};
+use crate::function::{Function, Routine};
+use crate::span::{Span, zeroed};
+use crate::{Arch, Error, ImageRef, Result, VirtualPc, sass};
+
+/// Streaming unpacks a zstd image twice, since its section table is last. That pays from here on.
+const STREAM_ABOVE: u64 = 32 << 20;
+/// The tables of nearly every cubin lie within this many bytes of its start.
+const LIKELY_TABLES: u64 = 8 << 20;
+
+/// What is known of a function without its code or lines.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FunctionSummary {
+    pub name: String,
+    pub is_kernel: bool,
+    pub size: u64,
+    pub padding: Option<u64>,
+    pub load_address: Option<VirtualPc>,
+    pub routines: Vec<Routine>,
+    /// Its section's index: names can repeat in a linked cubin.
+    pub section: usize,
+}
+
+#[derive(Debug)]
+pub struct LoadedCubin {
+    pub image: ImageRef,
+    pub functions: Vec<FunctionSummary>,
+    cubin: Cubin,
+    code: HashMap<usize, Bytes>,
+    held_bytes: u64,
+}
+
+pub(super) fn header_of(head: &[u8]) -> Result<CubinHeader> {
+    CubinHeader::parse(head)
+        .ok_or_else(|| Error::damaged("it does not start with a cubin's ELF header"))
+}
+
+pub(super) fn check_section_table(header: &CubinHeader, size: u64) -> Result<()> {
+    let Range { start, end } = header.section_table;
+    if start >= size || (end != u64::MAX && end > size) {
+        let message = format!(
+            "truncated: its section table at {start:#x} does not fit in its {size:#x} bytes"
+        );
+        return Err(Error::damaged(message));
+    }
+    Ok(())
+}
+
+/// Whether [`Cubin`] reads this section. Code, constant banks and Mercury's sections are the bulk.
+fn is_table(section: &elf::Section) -> bool {
+    const PREFIXES: [&str; 8] = [
+        ".symtab",
+        ".strtab",
+        ".rel",
+        ".nv.info",
+        ".nv.compat",
+        ".note.",
+        ".nv_debug_line_sass",
+        ".nv_debug_ptx_txt",
+    ];
+    PREFIXES.iter().any(|prefix| section.name.starts_with(prefix))
+        || lines::DWARF_SECTIONS.contains(&&*section.name)
+}
+
+impl Cubin {
+    /// Also returns a way to the code, unless `data` holds it.
+    pub(super) fn read_tables(payload: &Payload) -> Result<(Self, Option<Unpacked>)> {
+        if payload.size() <= STREAM_ABOVE {
+            return Ok((Self::parse(payload.bytes()?)?, None));
+        }
+        let mut source = payload.unpacked()?;
+        // Pages that are never written cost no memory, and offsets stay as the tables give them.
+        let mut sparse = zeroed(payload.size())?;
+        source.read_into(0, &mut sparse[..LIKELY_TABLES as usize])?;
+        let mut fill = |sparse: &mut [u8], range: Range<u64>| {
+            let (start, end) = (range.start.max(LIKELY_TABLES), range.end.min(payload.size()));
+            if start >= end {
+                Ok(())
+            } else {
+                source.read_into(start, &mut sparse[start as usize..end as usize])
+            }
+        };
+        let header = header_of(&sparse)?;
+        check_section_table(&header, payload.size())?;
+        fill(&mut sparse, header.section_table)?;
+        let names = elf::section_names_range(&sparse)?;
+        fill(&mut sparse, names)?;
+        let mut tables: Vec<_> =
+            elf::sections(&sparse)?.into_iter().filter(is_table).map(|table| table.range).collect();
+        tables.sort_by_key(|range| range.start);
+        let mut filled_to = 0;
+        for range in tables {
+            fill(&mut sparse, range.start.max(filled_to)..range.end)?;
+            filled_to = filled_to.max(range.end);
+        }
+        Ok((Self::parse(sparse.into())?, Some(source)))
+    }
+
+    /// Hashes code without the instructions that the loader patches.
+    fn hash_code(&self, section: usize, code: &[u8]) -> u64 {
+        let width = self.header.arch.instruction_size().unwrap_or(8) as usize;
+        let mut hasher = Xxh3::new();
+        let mut hashed_to = 0;
+        for relocation in self.relocations(section) {
+            let start = (relocation.offset as usize / width * width).clamp(hashed_to, code.len());
+            hasher.update(&code[hashed_to..start]);
+            hashed_to = (relocation.offset as usize / width * width)
+                .saturating_add(width)
+                .clamp(start, code.len());
+        }
+        hasher.update(&code[hashed_to..]);
+        hasher.digest()
+    }
+}
+
+impl LoadedCubin {
+    /// Reads the whole image once. Of a large one, it keeps the functions that `keep` picks.
+    pub fn read(entry: &Entry, keep: &dyn Fn(&FunctionSummary) -> bool) -> Result<Self> {
+        let (cubin, mut source) = Cubin::read_tables(&entry.payload)?;
+        let whole = Span::of_bytes(cubin.data.clone());
+        let mut held_bytes = if source.is_some() { LIKELY_TABLES } else { whole.len() };
+        let mut in_file_order: Vec<_> = cubin.code_sections().collect();
+        in_file_order.sort_by_key(|&(section, _)| cubin.sections[section].range.start);
+
+        let (mut functions, mut code, mut hashes) = (Vec::new(), HashMap::new(), Vec::new());
+        let (mut buffer, mut total) = (Vec::new(), 0);
+        for (section, name) in in_file_order {
+            let Range { start, end } = cubin.sections[section].range;
+            let stored = whole
+                .slice(start, end - start)
+                .map_err(|error| error.within(format_args!("the code of {name}")))?;
+            total += stored.len();
+            if total > whole.len() {
+                return Err(Error::damaged("its code sections overlap"));
+            }
+            let bytes = match &mut source {
+                None => cubin.section_data(section)?,
+                Some(source) => {
+                    buffer.resize(stored.len() as usize, 0);
+                    source.read_into(start, &mut buffer)?;
+                    &buffer
+                }
+            };
+            let summary = FunctionSummary {
+                name: name.to_owned(),
+                is_kernel: cubin.functions_in(section).any(|(_, symbol)| symbol.is_kernel),
+                size: stored.len(),
+                padding: sass::padding(cubin.header.arch, bytes),
+                load_address: cubin.load_address(section),
+                routines: cubin.routines(section),
+                section,
+            };
+            hashes.push([xxh3_64(name.as_bytes()), cubin.hash_code(section, bytes)]);
+            if source.is_none() {
+                code.insert(section, stored.bytes()?);
+            } else if keep(&summary) {
+                held_bytes += stored.len();
+                code.insert(section, Bytes::copy_from_slice(bytes));
+            }
+            functions.push(summary);
+        }
+        functions.sort_by_key(|function| function.section);
+
+        let own = cubin.arch();
+        let arch = Arch::new(own.number(), entry.arch.suffix().or(own.suffix()));
+        hashes.sort_unstable();
+        hashes.push([own.number().into(), lines::fingerprint(&cubin)]);
+        let hashed: Vec<u8> = hashes.iter().flatten().flat_map(|hash| hash.to_le_bytes()).collect();
+        let image = ImageRef::of_content(&hashed, entry.name.clone(), arch);
+        Ok(Self { image, functions, cubin, code, held_bytes })
+    }
+
+    pub fn holds_code_of(&self, section: usize) -> bool {
+        self.code.contains_key(&section)
+    }
+
+    /// `None` if its code was not kept.
+    pub fn function(&self, summary: &FunctionSummary) -> Option<Function> {
+        Some(self.cubin.function(&self.image, summary, self.code.get(&summary.section)?.to_vec()))
+    }
+
+    pub fn recipe(&self) -> Recipe {
+        self.cubin.recipe()
+    }
+
+    /// Which of `source`, `ptx` and `debug_info` it has.
+    pub fn line_tables(&self) -> Vec<&'static str> {
+        lines::present(&self.cubin)
+    }
+
+    /// Roughly, with its line tables parsed.
+    pub fn memory(&self) -> u64 {
+        self.held_bytes + lines::memory(&self.cubin)
+    }
+}

@@ -1,0 +1,108 @@
+//! Symbol names: demangling them, and telling when two spellings mean one function.
+
+mod canonical;
+mod pattern;
+
+pub use pattern::{Pattern, Rank};
+
+use self::canonical::Parts;
+
+/// The callee in `$kernel$callee`, the routine in `$__internal_0_$routine`, or else the symbol.
+pub fn callee_of(symbol: &str) -> &str {
+    symbol
+        .strip_prefix('$')
+        .and_then(|rest| rest.split_once('$'))
+        .map_or(symbol, |(_, callee)| callee)
+}
+
+/// Drops the `__nv_static_<n>_<n characters>_` that `-rdc` puts before local names.
+fn without_static_prefix(symbol: &str) -> &str {
+    let stripped = symbol.strip_prefix("__nv_static_").and_then(|rest| {
+        let (length, rest) = rest.split_once('_')?;
+        rest.get(length.parse().ok()?..)?.strip_prefix('_')
+    });
+    stripped.unwrap_or(symbol)
+}
+
+/// As c++filt and cuda-gdb spell it. A name that is not mangled comes back as it is.
+pub fn demangle(symbol: &str) -> String {
+    let name = without_static_prefix(callee_of(symbol));
+    let is_rust = name.starts_with("_R")
+        || name.len() > 20
+            && name.ends_with('E')
+            && name.as_bytes()[name.len() - 20..].starts_with(b"17h");
+    if is_rust && let Ok(rust) = rustc_demangle::try_demangle(name) {
+        return format!("{rust:#}");
+    }
+    demangle_cpp(name).unwrap_or_else(|| name.to_owned())
+}
+
+fn demangle_cpp(name: &str) -> Option<String> {
+    /// Back references let a short name expand without bound.
+    struct Bounded(String);
+    impl std::fmt::Write for Bounded {
+        fn write_str(&mut self, text: &str) -> std::fmt::Result {
+            self.0.push_str(text);
+            if self.0.len() as u64 > 4 * crate::limits::NAME_LENGTH {
+                Err(std::fmt::Error)
+            } else {
+                Ok(())
+            }
+        }
+    }
+    // cpp_demangle also takes bare types, and would turn a kernel named `f` into `float`.
+    let symbol = cpp_demangle::Symbol::new(name.starts_with("_Z").then_some(name)?).ok()?;
+    let mut text = Bounded(String::new());
+    symbol.structured_demangle(&mut text, &Default::default()).ok()?;
+    Some(text.0)
+}
+
+/// The qualified name, without return type, template arguments or parameters.
+pub fn plain_name(symbol: &str) -> String {
+    short_name(&demangle(symbol))
+}
+
+/// [`plain_name`] of a name that is already demangled.
+pub fn short_name(demangled: &str) -> String {
+    Parts::of(demangled).plain()
+}
+
+/// What stays the same when one function is built again elsewhere, or for other architectures.
+pub fn build_independent(symbol: &str) -> String {
+    canonical::without_build_marks(&demangle(symbol))
+}
+
+/// The `count` names most like `mistyped`, best first.
+pub fn nearest<'a>(
+    mistyped: &str,
+    names: impl IntoIterator<Item = &'a str>,
+    count: usize,
+) -> Vec<String> {
+    use rayon::prelude::*;
+    let is_mangled = mistyped.starts_with("_Z");
+    let wanted = if is_mangled { mistyped.to_owned() } else { short_name(mistyped) }.to_lowercase();
+    let mut names: Vec<&str> = names.into_iter().collect();
+    names.sort_unstable();
+    names.dedup();
+    let mut scored: Vec<(f64, String)> = names
+        .into_par_iter()
+        .map(|name| {
+            let shown = if is_mangled { name.to_owned() } else { plain_name(name) };
+            let lower = shown.to_lowercase();
+            let unqualified = lower.rsplit("::").next().unwrap_or(&lower);
+            (similarity(&wanted, &lower).max(similarity(&wanted, unqualified)), shown)
+        })
+        .collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
+    scored.dedup();
+    scored.into_iter().take(count).map(|(_, name)| name).collect()
+}
+
+fn similarity(a: &str, b: &str) -> f64 {
+    // Edit distance is quadratic, and generated names run to thousands of characters.
+    if a.len().max(b.len()) <= 48 {
+        strsim::normalized_damerau_levenshtein(a, b)
+    } else {
+        strsim::sorensen_dice(a, b)
+    }
+}

@@ -1,0 +1,359 @@
+//! The one resolver: the command line, the daemon and the hang report all get locations here.
+
+mod find;
+mod operands;
+mod options;
+mod pc;
+mod prepared;
+mod reasons;
+mod sources;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use serde::{Deserialize, Serialize};
+
+pub use find::{Found, Hit};
+pub use operands::{Fetched, OperandText};
+pub use options::{Options, Query};
+pub use pc::{Pc, parse_hex};
+pub use prepared::Prepared;
+
+use self::operands::Disassemblers;
+use self::sources::Sources;
+use crate::binary::{EntryId, FunctionRef, Listing};
+use crate::cache::Cache;
+use crate::function::Function;
+use crate::stamp::Watched;
+use crate::toolkit::Toolkits;
+use crate::{Binary, Location, Note, Offset, Result, VirtualPc, locked};
+
+/// Bytes of prepared functions kept for later queries.
+const PREPARED_BUDGET: u64 = 256 << 20;
+/// nvdisasm takes about as long on a function this small as on one instruction.
+const SMALL_FUNCTION: u64 = 32 << 10;
+const DISASSEMBLER_SECONDS: u32 = 20;
+
+/// The matches for one PC.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Answer {
+    /// The PC as it was written.
+    pub query: String,
+    /// Every kernel starts at 0, so a bare offset often has many.
+    pub matches: Vec<Location>,
+    /// How many there are, before [`Query::limit`].
+    pub total: usize,
+    /// With no match, the reason. Also what could not be searched.
+    pub notes: Vec<Note>,
+}
+
+impl Answer {
+    #[doc(hidden)]
+    pub fn without_matches(pc: &str, reason: Note) -> Self {
+        Self { query: pc.trim().to_owned(), matches: Vec::new(), total: 0, notes: vec![reason] }
+    }
+}
+
+/// Maps PCs. It remembers the functions and source files that it has read.
+#[derive(Debug)]
+pub struct Resolver {
+    options: Options,
+    cache: Cache,
+    toolkits: OnceLock<Toolkits>,
+    disassemblers: OnceLock<Disassemblers>,
+    sources: Sources,
+    watched: Watched,
+    prepared: Mutex<PreparedFunctions>,
+}
+
+#[derive(Debug, Default)]
+struct PreparedFunctions {
+    /// By the binary's serial number, image, section and effort.
+    by_key: HashMap<(u64, EntryId, usize, Effort), Arc<Prepared>>,
+    memory: u64,
+}
+
+/// How much each function of a query is worth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Effort {
+    Full,
+    /// One of very many: nothing is run for it, and it is not cached.
+    Survey,
+}
+
+impl Effort {
+    fn for_functions(count: usize) -> Self {
+        if count <= 256 { Self::Full } else { Self::Survey }
+    }
+}
+
+impl Resolver {
+    /// Reads nothing and starts nothing until it is asked.
+    pub fn new(options: Options) -> Self {
+        Self {
+            cache: Cache::new(options.cache.as_ref().map(|folder| options.locate(folder))),
+            options,
+            toolkits: OnceLock::new(),
+            disassemblers: OnceLock::new(),
+            sources: Sources::default(),
+            watched: Watched::default(),
+            prepared: Mutex::default(),
+        }
+    }
+
+    /// Where `pc` is. It is written as on the command line: `0x1f0`, `/*01f0*/`, `kernel+0x1f0`,
+    /// `<kernel+496>`, an absolute address, or `file.cu:42` for the reverse question.
+    ///
+    /// # Errors
+    ///
+    /// If `pc` has none of those forms or the binary cannot be read. No match is not an error.
+    pub fn map(&self, binary: &Binary, pc: &str, query: &Query) -> Result<Answer> {
+        let mut found = self.find(binary, &pc.parse()?, query)?;
+        let total = found.hits.len();
+        found.hits.truncate(query.limit.unwrap_or(usize::MAX));
+        let mut matches = self.locate_hits(binary, &mut found, query.context);
+        if let Some(base) = query.base {
+            for location in &mut matches {
+                location.address = Some(VirtualPc(base.0.wrapping_add(location.offset.0)));
+            }
+        }
+        let digits = pc.trim();
+        if digits.len() > 1
+            && !digits.starts_with('0')
+            && digits.bytes().all(|digit| digit.is_ascii_digit())
+        {
+            let text = format!(
+                "{digits} was read as hex, as cuobjdump prints it. For gdb's decimal offset, write `kernel+{digits}`."
+            );
+            found.notes.push(Note::new("read_as_hex", text));
+        }
+        Ok(Answer { query: digits.to_owned(), matches, total, notes: found.notes })
+    }
+
+    /// Whether the sources and twins that it has read are unchanged. If not, make a new one.
+    pub fn is_current(&self) -> bool {
+        self.watched.is_unchanged()
+    }
+
+    /// Roughly how many bytes it holds.
+    #[doc(hidden)]
+    pub fn memory(&self) -> u64 {
+        locked(&self.prepared).memory + self.sources.memory()
+    }
+
+    #[doc(hidden)]
+    pub fn cache(&self) -> &Cache {
+        &self.cache
+    }
+
+    /// The images and functions that pass the query. With none, a note gives the reason.
+    #[doc(hidden)]
+    pub fn list(&self, binary: &Binary, query: &Query) -> Result<Listing> {
+        let mut listing = binary.listing(&query.filter())?;
+        if listing.images.is_empty() {
+            listing.notes.push(reasons::nothing_selected(binary, &query.filter(), &self.cache)?);
+        }
+        Ok(listing)
+    }
+
+    /// The functions that pass the query, with no hits. With none, a note gives the reason.
+    #[doc(hidden)]
+    pub fn select(&self, binary: &Binary, query: &Query) -> Result<Found> {
+        self.select_filtered(binary, &query.filter())
+    }
+
+    /// Gives `visit` a location for each instruction, one function at a time. Returns the notes on
+    /// what it could not give.
+    #[doc(hidden)]
+    pub fn disassemble<E: From<crate::Error>>(
+        &self,
+        binary: &Binary,
+        query: &Query,
+        mut visit: impl FnMut(Vec<Location>) -> Result<(), E>,
+    ) -> Result<Vec<Note>, E> {
+        /// Functions that share one run of the disassembler.
+        const BATCH: usize = 16;
+        let Found { selection, mut notes, .. } = self.select(binary, query)?;
+        for batch in selection.functions.chunks(BATCH) {
+            let mut functions = Vec::new();
+            for wanted in batch {
+                match self.prepare(binary, wanted) {
+                    Ok(prepared) if prepared.function.offsets().next().is_some() => {
+                        functions.push((wanted, prepared))
+                    }
+                    Ok(_) => notes.push(reasons::no_instructions(wanted)),
+                    Err(error) => notes.push(Note::of_damage(&error)),
+                }
+            }
+            let places: Vec<_> =
+                functions.iter().map(|(_, prepared)| (prepared.clone(), Offset(0))).collect();
+            for ((wanted, prepared), text) in functions.iter().zip(self.texts(&places, usize::MAX))
+            {
+                let is_wanted = |offset: &Offset| {
+                    wanted.routine().is_none_or(|routine| routine.range.contains(offset))
+                };
+                let offsets = prepared.function.offsets().filter(is_wanted);
+                visit(offsets.map(|offset| prepared.location(offset, 0, text.as_ref())).collect())?;
+            }
+        }
+        Ok(notes)
+    }
+
+    /// The function with the best lines that can be had for it.
+    #[doc(hidden)]
+    pub fn prepare(&self, binary: &Binary, function: &FunctionRef) -> Result<Arc<Prepared>> {
+        self.prepare_with(binary, function, Effort::Full)
+    }
+
+    /// One instruction of a prepared function, with operand text if a disassembler is there.
+    #[doc(hidden)]
+    pub fn locate(&self, prepared: &Arc<Prepared>, offset: Offset, context: usize) -> Location {
+        let text = self.texts(&[(prepared.clone(), offset)], context).pop().flatten();
+        prepared.location(offset, context, text.as_ref())
+    }
+
+    /// The operand text of a whole function; `None` under `no_tools`.
+    #[doc(hidden)]
+    pub fn whole_text<'a>(&self, prepared: &'a Prepared) -> Option<&'a Fetched> {
+        let disassemblers = self.disassemblers(&prepared.function)?;
+        let whole = || [operands::window(&prepared.function, 0..u64::MAX)];
+        Some(
+            prepared
+                .whole_text
+                .get_or_init(|| disassemblers.fetch(&whole(), &self.cache).remove(0)),
+        )
+    }
+
+    fn prepare_with(
+        &self,
+        binary: &Binary,
+        wanted: &FunctionRef,
+        effort: Effort,
+    ) -> Result<Arc<Prepared>> {
+        let key = (binary.serial(), wanted.entry, wanted.summary.section, effort);
+        if let Some(prepared) = locked(&self.prepared).by_key.get(&key) {
+            return Ok(prepared.clone());
+        }
+        let cache = if effort == Effort::Full { &self.cache } else { &Cache::default() };
+        let mut function = binary.function(wanted, cache)?;
+        explain_missing_lines(&mut function);
+        let beside = binary.path().parent().unwrap_or(Path::new(""));
+        let files = function.source.iter().flat_map(|table| &table.files);
+        let sources = files
+            .map(|file| self.sources.get(file, beside, &self.options, &self.watched))
+            .collect();
+        let prepared = Arc::new(Prepared::new(function, sources));
+
+        let mut kept = locked(&self.prepared);
+        if kept.memory > PREPARED_BUDGET {
+            *kept = PreparedFunctions::default();
+        }
+        if kept.by_key.insert(key, prepared.clone()).is_none() {
+            kept.memory += prepared.memory();
+        }
+        Ok(prepared)
+    }
+
+    /// Functions that cannot be read become notes.
+    #[doc(hidden)]
+    pub fn locate_hits(&self, binary: &Binary, found: &mut Found, context: usize) -> Vec<Location> {
+        let effort =
+            Effort::for_functions(found.hits.chunk_by(|a, b| a.function == b.function).count());
+        // A survey lets go of each function before it reads the next.
+        let batch_size = if effort == Effort::Full { usize::MAX } else { 1 };
+        let mut locations = Vec::with_capacity(found.hits.len());
+        for batch in found.hits.chunks(batch_size) {
+            let (mut places, mut notes) = (Vec::new(), Vec::new());
+            for hit in batch {
+                match self.prepare_with(binary, &found.selection.functions[hit.function], effort) {
+                    Ok(prepared) => {
+                        places.push((prepared, hit.offset));
+                        notes.push(hit.note.clone());
+                    }
+                    Err(error) => found.notes.push(Note::of_damage(&error)),
+                }
+            }
+            let texts =
+                if effort == Effort::Full { self.texts(&places, context) } else { vec![None] };
+            for (((prepared, offset), text), note) in places.iter().zip(texts).zip(notes) {
+                let mut location = prepared.location(*offset, context, text.as_ref());
+                location.notes.splice(..0, note);
+                locations.push(location);
+            }
+        }
+        if effort == Effort::Survey && !self.options.no_tools {
+            let text = "No tool was run for this many functions, so operand text and reassembled lines are missing. Narrow it with `--kernel`.";
+            found.notes.push(Note::new("too_many_functions", text));
+        }
+        locations
+    }
+
+    fn toolkits(&self) -> Option<&Toolkits> {
+        let roots =
+            || self.options.cuda.iter().map(|root| self.options.locate(root)).collect::<Vec<_>>();
+        (!self.options.no_tools).then(|| self.toolkits.get_or_init(|| Toolkits::new(&roots())))
+    }
+
+    fn disassemblers(&self, function: &Function) -> Option<&Disassemblers> {
+        let toolkits = self.toolkits().filter(|_| function.arch().instruction_size().is_some())?;
+        let limit = self.options.time_limit(DISASSEMBLER_SECONDS);
+        Some(
+            self.disassemblers.get_or_init(|| Disassemblers::new(toolkits.find("nvdisasm"), limit)),
+        )
+    }
+
+    /// The operand text around each place, from as few runs of the disassembler as can be.
+    fn texts(&self, places: &[(Arc<Prepared>, Offset)], context: usize) -> Vec<Option<Fetched>> {
+        let Some(disassemblers) =
+            places.iter().find_map(|(prepared, _)| self.disassemblers(&prepared.function))
+        else {
+            return vec![None; places.len()];
+        };
+        let is_one_function =
+            places.iter().all(|(prepared, _)| Arc::ptr_eq(prepared, &places[0].0));
+        let (mut windows, mut slots) = (Vec::new(), Vec::new());
+        for group in places.chunk_by(|a, b| Arc::ptr_eq(&a.0, &b.0)) {
+            let (prepared, offset) = &group[0];
+            let function = &prepared.function;
+            if prepared.whole_text.get().is_some() || self.disassemblers(function).is_none() {
+                slots.push((group, None));
+                continue;
+            }
+            // A second question about a function is likely to be followed by more.
+            let wants_whole = prepared.had_a_window.swap(true, Ordering::Relaxed)
+                || group.len() > 1
+                || is_one_function && function.size() <= SMALL_FUNCTION;
+            slots.push((group, Some((windows.len(), wants_whole))));
+            windows.push(operands::window(
+                function,
+                if wants_whole { 0..u64::MAX } else { prepared.around(*offset, context) },
+            ));
+        }
+        let fetched = if windows.is_empty() {
+            Vec::new()
+        } else {
+            disassemblers.fetch(&windows, &self.cache)
+        };
+        let mut texts = Vec::with_capacity(places.len());
+        for (group, slot) in slots {
+            let whole_text = &group[0].0.whole_text;
+            let text = match slot {
+                Some((index, true)) => Some(whole_text.get_or_init(|| fetched[index].clone())),
+                Some((index, false)) => Some(&fetched[index]),
+                None => whole_text.get(),
+            };
+            texts.extend(std::iter::repeat_n(text.cloned(), group.len()));
+        }
+        texts
+    }
+}
+
+fn explain_missing_lines(function: &mut Function) {
+    if function.source.is_none() && !crate::function::is_compiler_made(&function.name) {
+        let text = "This code has no line table. Build it again with `-lineinfo`, which leaves the code as it is.";
+        function.notes.push(Note::new("no_line_table", text));
+    }
+}

@@ -1,0 +1,250 @@
+//! A function with the best lines that could be had for it. A PC is a look-up in this.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
+
+use super::operands::{Fetched, OperandText};
+use super::sources::SourceText;
+use crate::function::{Function, SourceTable, is_compiler_made};
+use crate::{
+    Alternative, ContextRow, Frame, Location, Note, Offset, PtxLine, Sass, Source, VirtualPc,
+    names, sass,
+};
+
+#[derive(Debug)]
+pub struct Prepared {
+    pub function: Function,
+    /// One for each file of the source table.
+    pub(super) sources: Vec<Arc<SourceText>>,
+    /// One for each chain of the source table, made on first use.
+    chains: Vec<OnceLock<Chain>>,
+    pub(super) whole_text: OnceLock<Fetched>,
+    pub(super) had_a_window: AtomicBool,
+    /// Each call's target and offset, by target.
+    calls: OnceLock<Vec<(Offset, Offset)>>,
+}
+
+#[derive(Debug)]
+struct Chain {
+    frames: Vec<Frame>,
+    user_frame: Option<usize>,
+    notes: Vec<Note>,
+}
+
+impl Prepared {
+    pub(super) fn new(function: Function, sources: Vec<Arc<SourceText>>) -> Self {
+        let chains = function
+            .source
+            .iter()
+            .flat_map(|table| &table.chains)
+            .map(|_| OnceLock::new())
+            .collect();
+        Self {
+            function,
+            sources,
+            chains,
+            whole_text: OnceLock::new(),
+            had_a_window: false.into(),
+            calls: OnceLock::new(),
+        }
+    }
+
+    /// Roughly, once its operand text and chains are all made.
+    pub(super) fn memory(&self) -> u64 {
+        let frames: usize =
+            self.function.source.iter().flat_map(|table| &table.chains).map(Vec::len).sum();
+        1024 + 12 * self.function.size() + 400 * frames as u64
+    }
+
+    fn chain(&self, table: &SourceTable, index: u32) -> &Chain {
+        self.chains[index as usize].get_or_init(|| {
+            let chain = &table.chains[index as usize];
+            let mut notes = Vec::new();
+            let frames = chain.iter().map(|frame| {
+                let source = &self.sources[frame.file as usize];
+                notes.extend(source.note.clone().filter(|note| !notes.contains(note)));
+                let function = frame.function.as_deref().map(names::demangle);
+                Frame {
+                    file: source.path.clone(),
+                    line: frame.line,
+                    function,
+                    text: source.line(frame.line),
+                }
+            });
+            Chain { frames: frames.collect(), user_frame: table.user_frame(chain), notes }
+        })
+    }
+
+    fn main_frame(&self, offset: Offset) -> Option<&Frame> {
+        let table = self.function.source.as_ref()?;
+        let chain = self.chain(table, table.candidates_at(offset).first()?.chain);
+        chain.frames.get(chain.user_frame.unwrap_or(0))
+    }
+
+    fn source(&self, offset: Offset, notes: &mut Vec<Note>) -> Option<Source> {
+        let table = self.function.source.as_ref()?;
+        let (best, others) = table.candidates_at(offset).split_first()?;
+        // Rounded down, so that nothing approximate reads as 1.
+        let rounded = |confidence: f32| (f64::from(confidence) * 1000.0 + 1e-3).floor() / 1000.0;
+        let chain = self.chain(table, best.chain);
+        notes.extend(chain.notes.iter().cloned());
+        let alternatives = others.iter().map(|other| Alternative {
+            confidence: rounded(other.confidence),
+            frames: self.chain(table, other.chain).frames.clone(),
+            user_frame: self.chain(table, other.chain).user_frame,
+        });
+        Some(Source {
+            basis: table.basis,
+            confidence: rounded(best.confidence),
+            user_frame: chain.user_frame,
+            frames: chain.frames.clone(),
+            alternatives: alternatives.collect(),
+            origin: table.origin.clone(),
+        })
+    }
+
+    fn ptx(&self, offset: Offset) -> Option<PtxLine> {
+        let table = self.function.ptx.as_ref()?;
+        let row = table.row_at(offset)?;
+        Some(PtxLine {
+            basis: table.basis,
+            file: table.file.clone(),
+            line: row.line,
+            text: row.text.clone(),
+        })
+    }
+
+    fn sass(&self, offset: Offset, operands: Option<&OperandText>) -> Sass {
+        let text = operands.and_then(|operands| operands.at(offset));
+        let decoded = sass::decode(self.function.arch(), &self.function.code, offset);
+        let mut words = text.unwrap_or_default().split([' ', '.']).peekable();
+        let printed_guard = words.next_if(|word| word.starts_with('@'));
+        let printed_opcode = words.next().filter(|word| !word.is_empty());
+        Sass {
+            opcode: printed_opcode.or_else(|| decoded?.opcode()).map(str::to_owned),
+            text: text.map(str::to_owned),
+            guard: printed_guard.map(str::to_owned).or_else(|| Some(decoded?.guard()?.to_string())),
+            target: decoded.and_then(|instruction| instruction.target()),
+        }
+    }
+
+    /// The bytes that hold `count` instructions on each side of `offset`.
+    pub(super) fn around(&self, offset: Offset, count: usize) -> Range<u64> {
+        let reach = (count as u64).saturating_mul(16);
+        offset.0.saturating_sub(reach)..offset.0.saturating_add(reach).saturating_add(16)
+    }
+
+    /// `offset` must be that of an instruction.
+    pub fn location(&self, offset: Offset, context: usize, operands: Option<&Fetched>) -> Location {
+        let function = &self.function;
+        let text = operands.and_then(|fetched| fetched.as_deref().ok());
+        let mut notes = function.notes.clone();
+        let (source, sass) = (self.source(offset, &mut notes), self.sass(offset, text));
+        let symbol = function.symbol_at(offset);
+        if source.is_none() && is_compiler_made(symbol) {
+            notes.insert(0, self.compiler_routine_note(offset));
+        } else if source.is_none() && function.source.is_some() {
+            notes.insert(0, Note::new("no_line", "No source line is recorded for this instruction: it is padding, or the compiler's own."));
+        }
+        if sass.opcode.is_none() {
+            notes.push(unknown_opcode_note(function));
+        }
+        notes.extend(operands.and_then(|fetched| fetched.as_ref().err().cloned()));
+        Location {
+            image: function.image.clone(),
+            kernel: function.name.clone(),
+            function: symbol.to_owned(),
+            offset,
+            address: function.load_address.map(|start| VirtualPc(start.0.wrapping_add(offset.0))),
+            sass,
+            ptx: self.ptx(offset),
+            source,
+            notes,
+            context: self.context(offset, context, text),
+        }
+    }
+
+    fn context(&self, offset: Offset, count: usize, text: Option<&OperandText>) -> Vec<ContextRow> {
+        let arch = self.function.arch();
+        let Some(step) = arch.instruction_size().filter(|_| count > 0) else { return Vec::new() };
+        let is_instruction = |offset: &Offset| !arch.is_control_word(*offset);
+        let (index, end) = (offset.0 / step, self.function.size() / step);
+        let at = |index| Offset(index * step);
+        let mut offsets: Vec<_> =
+            (0..index).rev().map(at).filter(is_instruction).take(count).collect();
+        offsets.reverse();
+        offsets.extend((index..end).map(at).filter(is_instruction).take(count.saturating_add(1)));
+        let row = |offset| {
+            let frame = self.main_frame(offset).cloned();
+            let basis = frame.as_ref().and(self.function.source.as_ref()).map(|table| table.basis);
+            ContextRow {
+                offset,
+                sass: self.sass(offset, text),
+                ptx: self.ptx(offset),
+                frame,
+                basis,
+            }
+        };
+        offsets.into_iter().map(row).collect()
+    }
+
+    fn compiler_routine_note(&self, offset: Offset) -> Note {
+        const MOST_NAMED: usize = 8;
+        let function = &self.function;
+        let calls = self.calls.get_or_init(|| {
+            let instructions = function
+                .offsets()
+                .filter_map(|offset| sass::decode(function.arch(), &function.code, offset));
+            let calls = instructions.filter(|instruction| instruction.opcode() == Some("CALL"));
+            calls.filter_map(|call| Some((call.target()?, call.offset))).collect()
+        });
+        let routine = function.routine_at(offset).map(|routine| &routine.range);
+        let callers = calls.iter().filter(|(target, from)| {
+            routine.is_some_and(|range| range.contains(target) && !range.contains(from))
+        });
+        let approximately = if function.source.as_ref().is_some_and(|table| !table.basis.is_exact())
+        {
+            "about "
+        } else {
+            ""
+        };
+        let describe = |&(_, from): &(Offset, Offset)| match self.main_frame(from) {
+            Some(frame) => format!("+{from} ({approximately}{}:{})", frame.file_name(), frame.line),
+            None => format!("+{from}"),
+        };
+        let mut sites: Vec<String> = callers.map(describe).collect();
+        if sites.len() > MOST_NAMED {
+            let more = sites.split_off(MOST_NAMED).len();
+            sites.push(format!("and {more} more"));
+        }
+        let called_from = if sites.is_empty() {
+            "The next frame of a backtrace is its call site.".to_owned()
+        } else {
+            format!("It is called from {}.", sites.join(", "))
+        };
+        let name = names::callee_of(function.symbol_at(offset));
+        Note::new(
+            "compiler_routine",
+            format!(
+                "This is in {name}, which the compiler made up, so it has no source line. {called_from}"
+            ),
+        )
+    }
+}
+
+fn unknown_opcode_note(function: &Function) -> Note {
+    let arch = function.arch();
+    let text = match arch.number() {
+        ..50 => format!(
+            "pcmap cannot tell where {arch} instructions begin or what they are; save a listing with that toolkit's `cuobjdump -sass` and give pcmap that."
+        ),
+        50..70 => format!(
+            "pcmap's own decoder starts at sm_70; for {arch} the instruction needs an nvdisasm of CUDA 12 or older."
+        ),
+        _ => format!(
+            "pcmap's decoder does not know this {arch} opcode; an nvdisasm that knows {arch} names it."
+        ),
+    };
+    Note::new("unknown_opcode", text)
+}

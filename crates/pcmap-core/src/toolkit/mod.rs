@@ -1,0 +1,103 @@
+//! Finds and runs NVIDIA's tools. They add operand text and rebuilt twins; mapping needs none.
+
+pub mod cleanup;
+pub mod nvdisasm;
+pub mod process;
+
+use std::collections::HashSet;
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use rustix::fs::Access;
+
+use crate::cubin::info::parse_release;
+
+/// The folders that may hold tools, best first.
+#[derive(Clone, Debug, Default)]
+pub struct Toolkits {
+    folders: Vec<PathBuf>,
+}
+
+impl Toolkits {
+    /// Looks only in `roots`, each a toolkit or its `bin`. With none, it looks in the usual places.
+    pub fn new(roots: &[PathBuf]) -> Self {
+        let roots = if roots.is_empty() { usual_places() } else { roots.to_vec() };
+        Self { folders: roots.into_iter().flat_map(|root| [root.join("bin"), root]).collect() }
+    }
+
+    /// Every distinct copy of a tool.
+    pub fn find(&self, tool: &str) -> Vec<PathBuf> {
+        let is_program =
+            |path: &PathBuf| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok();
+        let mut seen = HashSet::new();
+        let copies = self.folders.iter().map(|folder| folder.join(tool)).filter(is_program);
+        copies.filter(|path| seen.insert(path.canonicalize().ok())).collect()
+    }
+}
+
+/// Where this process's environment and the usual installers put CUDA's tools.
+pub fn usual_places() -> Vec<PathBuf> {
+    let variable =
+        |name: &str| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    // A relative entry would run whatever lies in the folder of a stranger's bug report.
+    let on_path: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .filter(|path| path.is_absolute())
+        .collect();
+    let mut places = on_path.clone();
+    // A tool that is linked onto PATH has the rest of its toolkit beside its real self.
+    let links = on_path
+        .iter()
+        .flat_map(|folder| ["cuobjdump", "nvcc", "cuda-gdb"].map(|tool| folder.join(tool)));
+    places.extend(links.filter_map(|link| Some(link.canonicalize().ok()?.parent()?.to_owned())));
+    places.extend(
+        ["NVDISASM_PATH", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"]
+            .into_iter()
+            .filter_map(variable),
+    );
+    for parent in ["/usr/local", "/opt", "/usr/lib"] {
+        places.extend(children(Path::new(parent), "cuda"));
+    }
+    let hpc_releases = children(Path::new("/opt/nvidia/hpc_sdk"), "Linux_")
+        .into_iter()
+        .flat_map(|sdk| children(&sdk, "2"));
+    places.extend(hpc_releases.map(|release| release.join("cuda")));
+
+    let pythons = on_path
+        .iter()
+        .filter(|folder| folder.join("python3").exists())
+        .filter_map(|bin| bin.parent());
+    let prefixes = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(variable);
+    let prefixes = prefixes
+        .chain(pythons.map(Path::to_owned))
+        .chain(variable("HOME").map(|home| home.join(".local")));
+    for python in prefixes.flat_map(|prefix| children(&prefix.join("lib"), "python3")) {
+        for packages in [python.join("site-packages"), python.join("dist-packages")] {
+            places.extend(children(&packages.join("nvidia"), "cu"));
+            places.push(packages.join("triton/backends/nvidia"));
+        }
+    }
+    let mut seen = HashSet::new();
+    places.retain(|place| seen.insert(place.clone()) && place.is_dir());
+    places
+}
+
+/// Newest first, going by name.
+fn children(parent: &Path, prefix: &str) -> Vec<PathBuf> {
+    let entries = parent.read_dir().into_iter().flatten().flatten();
+    let named =
+        entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()));
+    let mut paths: Vec<_> = named.map(|entry| entry.path()).collect();
+    paths.sort_by(|a, b| b.cmp(a));
+    paths
+}
+
+/// A tool's CUDA release, such as `(12, 9)`.
+pub fn release_of(tool: &Path) -> Option<(u32, u32)> {
+    parse_release(
+        &process::run(Command::new(tool).arg("--version"), None, Duration::from_secs(10))
+            .ok()?
+            .stdout,
+    )
+}

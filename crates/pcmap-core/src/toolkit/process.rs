@@ -1,0 +1,99 @@
+//! Runs another program with a time limit. It dies with us, and never touches our terminal.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+
+use super::cleanup::{self, ProcessGroup};
+use crate::{Error, ErrorKind, Result};
+
+const MOST_OUTPUT: u64 = 512 << 20;
+/// Of a failed tool's messages, this many lines are passed on.
+const MOST_LINES_SHOWN: usize = 12;
+
+#[derive(Debug)]
+pub struct Output {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Fails unless the program exits with 0 in time. The error holds what the program said.
+pub fn run(command: &mut Command, stdin: Option<File>, limit: Duration) -> Result<Output> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let failed = |how: String| Error::new(ErrorKind::Tool, format!("{program} {how}"));
+    command
+        .stdin(stdin.map_or_else(Stdio::null, Stdio::from))
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let (mut child, group) = {
+        let _no_interrupt = cleanup::postpone();
+        let child =
+            spawn_tied(command).map_err(|cause| failed(format!("cannot be started: {cause}")))?;
+        let group = ProcessGroup::register(Pid::from_child(&child));
+        (child, group)
+    };
+    let deadline = Instant::now() + limit;
+    let left = || deadline.saturating_duration_since(Instant::now());
+    let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
+    let pid = Pid::from_child(&child);
+    // It is left unreaped, so that its group's number can't be reused before the group is killed.
+    let exit = in_thread(move || {
+        rustix::io::retry_on_intr(|| {
+            waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)
+        })
+        .is_ok()
+    });
+    let has_exited = exit.recv_timeout(left()).is_ok();
+    drop(group);
+    let status = child.wait().map_err(|cause| failed(format!("was lost: {cause}")))?;
+    let texts = has_exited
+        .then(|| Some((stdout.recv_timeout(left()).ok()?, stderr.recv_timeout(left()).ok()?)));
+    let Some((stdout, stderr)) = texts.flatten() else {
+        return Err(failed(format!("did not finish in {} s", limit.as_secs_f32())));
+    };
+    if status.success() {
+        return Ok(Output { stdout, stderr });
+    }
+    let said = if stderr.trim().is_empty() { &stdout } else { &stderr };
+    let said: Vec<_> =
+        said.lines().filter(|line| !line.trim().is_empty()).take(MOST_LINES_SHOWN).collect();
+    let colon = if said.is_empty() { "" } else { ": " };
+    Err(failed(format!("failed ({status}){colon}{}", said.join("\n"))))
+}
+
+fn in_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> mpsc::Receiver<T> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || sender.send(work()));
+    receiver
+}
+
+fn drain(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<String> {
+    in_thread(move || {
+        let mut bytes = Vec::new();
+        let _ = pipe.map(|pipe| pipe.take(MOST_OUTPUT).read_to_end(&mut bytes));
+        String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+    })
+}
+
+#[allow(
+    unsafe_code,
+    reason = "only code run between fork and exec can ask for the parent-death signal"
+)]
+fn spawn_tied(command: &mut Command) -> io::Result<Child> {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
+    unsafe {
+        command.pre_exec(|| {
+            Ok(rustix::process::set_parent_process_death_signal(Some(
+                rustix::process::Signal::KILL,
+            ))?)
+        });
+    }
+    command.process_group(0).spawn()
+}

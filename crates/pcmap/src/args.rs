@@ -1,0 +1,162 @@
+//! The flags that several commands share, and how they become settings.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Context, bail};
+use clap::{Args, CommandFactory, Parser};
+use pcmap_core::resolve::parse_hex;
+use pcmap_core::{Arch, Options, Query, VirtualPc};
+
+use crate::commands::Command;
+
+const EXAMPLES: &str = "\
+`map` is the default command.
+
+Examples:
+  pcmap ./solver 0x1f0              where is this offset?
+  pcmap ./solver '<relax+496>'      the same, as cuda-gdb prints it
+  pcmap list ./solver               its images and kernels
+
+Exit status: 0 answered, 1 a query matched nothing, 2 an error.";
+
+/// Maps a GPU program counter to its SASS offset, PTX line and source line
+#[derive(Debug, Parser)]
+#[command(name = "pcmap", version, after_help = EXAMPLES, max_term_width = 100)]
+#[command(override_usage = "pcmap [OPTIONS] <BINARY> [PC]...\n       pcmap <COMMAND> ...")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+pub fn parse() -> Command {
+    Cli::parse_from(with_command_first(std::env::args_os().collect())).command
+}
+
+/// Lets `map` be left out, and flags stand before the command's name.
+fn with_command_first(mut words: Vec<OsString>) -> Vec<OsString> {
+    let cli = Cli::command();
+    let takes_value = |flag: &str| {
+        let mut flags = cli.get_subcommands().flat_map(clap::Command::get_arguments);
+        flags.any(|known| {
+            let is_this =
+                known.get_long().is_some_and(|long| flag.strip_prefix("--") == Some(long))
+                    || known.get_short().is_some_and(|short| flag == format!("-{short}"));
+            is_this && known.get_action().takes_values()
+        })
+    };
+    let mut at = 1;
+    while let Some(flag) = words
+        .get(at)
+        .and_then(|word| word.to_str())
+        .filter(|word| word.starts_with('-') && *word != "--")
+    {
+        at += 1 + usize::from(takes_value(flag));
+    }
+    let is_about_pcmap =
+        |word: &OsString| ["-h", "--help", "-V", "--version"].iter().any(|flag| word == flag);
+    match words.get(at) {
+        Some(word) if word == "help" || cli.find_subcommand(word).is_some() => {
+            words[1..=at].rotate_right(1)
+        }
+        _ if words.get(1).is_none_or(is_about_pcmap) => {}
+        _ => words.insert(1, "map".into()),
+    }
+    words
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Narrowing")]
+pub struct NarrowArgs {
+    /// A kernel's name: mangled, demangled, plain, or a part of it. An exact match wins
+    #[arg(long, short, value_name = "NAME")]
+    pub kernel: Option<String>,
+    /// Only this architecture, such as sm_90
+    #[arg(long, short)]
+    pub arch: Option<Arch>,
+    /// Only the image with this id, as `pcmap list` shows it
+    #[arg(long, value_name = "ID")]
+    pub image: Option<String>,
+    /// Also take the images that cuobjdump misses, even if the ordinary ones match
+    #[arg(long)]
+    pub deep: bool,
+}
+
+impl NarrowArgs {
+    pub fn query(&self) -> Query {
+        let mut query = Query::default();
+        query.kernel.clone_from(&self.kernel);
+        query.arch = self.arch;
+        query.image.clone_from(&self.image);
+        query.deep = self.deep;
+        query
+    }
+}
+
+pub fn parse_address(text: &str) -> anyhow::Result<VirtualPc> {
+    parse_hex(text.trim()).map(VirtualPc).context("write it in hex, as in 0x7f3a5d2b6a00")
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Lines and tools")]
+pub struct ResolverArgs {
+    /// A -lineinfo build, -keep folder, PTX or build tree that may know this code. Repeatable;
+    /// PCMAP_PATH lists more
+    #[arg(long, value_name = "PATH")]
+    pub with: Vec<PathBuf>,
+    /// Make a -lineinfo twin from this nvcc command line or compile_commands.json
+    #[arg(long, value_name = "CMD_OR_FILE")]
+    pub rebuild: Option<String>,
+    /// Where the sources are now. Repeatable
+    #[arg(long, value_name = "OLD=NEW", value_parser = parse_source_map)]
+    pub source_map: Vec<(PathBuf, PathBuf)>,
+    /// A toolkit to use, in place of those that are discovered. Repeatable
+    #[arg(long, value_name = "DIR")]
+    pub cuda: Vec<PathBuf>,
+    /// Start no other program
+    #[arg(long, conflicts_with = "rebuild")]
+    pub no_tools: bool,
+    /// The time limit for each run of an NVIDIA tool
+    #[arg(long, value_name = "SECONDS")]
+    pub tool_timeout: Option<u32>,
+    /// Neither read nor write the cache
+    #[arg(long)]
+    pub no_cache: bool,
+}
+
+fn parse_source_map(text: &str) -> anyhow::Result<(PathBuf, PathBuf)> {
+    let (old, new) = text.split_once('=').context("write it as OLD=NEW, as in /build/src=./src")?;
+    Ok((old.into(), new.into()))
+}
+
+impl ResolverArgs {
+    pub fn options(&self) -> anyhow::Result<Options> {
+        for (flag, paths) in [("--with", &self.with), ("--cuda", &self.cuda)] {
+            if let Some((path, cause)) =
+                paths.iter().find_map(|path| Some((path, path.metadata().err()?)))
+            {
+                bail!("{flag} {}: {cause}", path.display());
+            }
+        }
+        let mut options = Options::from_environment();
+        options.with.splice(..0, self.with.iter().cloned());
+        options.rebuild.clone_from(&self.rebuild);
+        options.source_map.clone_from(&self.source_map);
+        options.cuda.clone_from(&self.cuda);
+        options.no_tools = self.no_tools;
+        options.tool_timeout = self.tool_timeout;
+        options.cache.take_if(|_| self.no_cache);
+        Ok(options)
+    }
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// Print JSON, one document a line
+    #[arg(long)]
+    pub json: bool,
+    /// When to use colour
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    pub color: clap::ColorChoice,
+}

@@ -1,0 +1,48 @@
+//! `pcmap disasm`: source, PTX and SASS side by side.
+
+use std::path::PathBuf;
+
+use pcmap_core::{Binary, Resolver};
+
+use crate::args::{NarrowArgs, OutputArgs, ResolverArgs};
+use crate::output::{Output, Status};
+use crate::{interrupt, render};
+
+const EXAMPLES: &str = "\
+Examples:
+  pcmap disasm ./solver --kernel relax --arch sm_90
+  pcmap disasm ./solver --kernel relax --color always | less -RS
+  pcmap disasm solver.cubin --json --no-tools";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// An executable, library, object, archive, fatbin, cubin or GPU core dump
+    binary: PathBuf,
+    #[command(flatten)]
+    narrow: NarrowArgs,
+    #[command(flatten)]
+    resolver: ResolverArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<Status> {
+    interrupt::clean_up_on_signals();
+    let binary = Binary::open(&args.binary)?;
+    let resolver = Resolver::new(args.resolver.options()?);
+    let mut output = Output::new(&args.output);
+    let mut has_printed = false;
+    let notes = resolver.disassemble(&binary, &args.narrow.query(), |locations| {
+        if output.is_json {
+            locations.iter().try_for_each(|location| output.json(location))?;
+        } else {
+            let gap = if has_printed { "\n" } else { "" };
+            output.text(&format!("{gap}{}", render::disassembly(&locations, output.palette)))?;
+        }
+        has_printed = true;
+        anyhow::Ok(output.flush()?)
+    })?;
+    output.warn(&notes)?;
+    Ok(Status::of(has_printed, &notes))
+}

@@ -1,0 +1,134 @@
+//! `pcmap map`: where is this PC?
+
+use std::io::{self, BufRead, IsTerminal};
+use std::path::PathBuf;
+
+use pcmap_core::{Binary, ErrorKind, Note, Query, Resolver, VirtualPc};
+
+use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, parse_address};
+use crate::output::{Output, Status, complain};
+use crate::{interrupt, render};
+
+const EXAMPLES: &str = "\
+Examples:
+  pcmap ./solver 0x1f0 --kernel relax --arch sm_90    hex, as cuobjdump prints it
+  pcmap ./solver '<_Z5relaxPfPKfi+496>'               decimal, as cuda-gdb prints it
+  pcmap core.nvcudmp 0x7f3a5d2b6af0                   an address in a core dump
+  pcmap ./solver spin.cu:12                           which instructions come from this line?
+  pcmap ./solver relax+0x1f0 --with build-lineinfo/   a build without -lineinfo
+  pcmap ./solver --json < pcs.txt                     one PC a line";
+
+/// Instructions on each side of the PC in text, unless `--context` says otherwise.
+const USUAL_CONTEXT: usize = 3;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// An executable, library, object, archive, fatbin, cubin or GPU core dump
+    binary: PathBuf,
+    /// 0x1f0, /*01f0*/, kernel+0x1f0, <kernel+496>, an address, or file.cu:42. With none, one a
+    /// line from stdin
+    #[arg(value_name = "PC")]
+    pcs: Vec<String>,
+    /// Where the kernel was loaded, to place an absolute address
+    #[arg(long, value_name = "ADDR", value_parser = parse_address)]
+    base: Option<VirtualPc>,
+    /// Instructions to show on each side [default: 3 in text, 0 in JSON]
+    #[arg(long, short = 'C', value_name = "N")]
+    context: Option<usize>,
+    #[command(flatten)]
+    narrow: NarrowArgs,
+    #[command(flatten)]
+    resolver: ResolverArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+struct Session {
+    binary: Binary,
+    resolver: Resolver,
+    query: Query,
+    output: Output,
+    /// With several PCs, each gets something on stdout, so that answers can be paired with them.
+    has_several: bool,
+    asked: usize,
+    status: Status,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<Status> {
+    interrupt::clean_up_on_signals();
+    let mut query = args.narrow.query();
+    query.base = args.base;
+    query.context = args.context.unwrap_or(if args.output.json { 0 } else { USUAL_CONTEXT });
+    query.limit = (!args.output.json).then_some(render::MOST_ROWS);
+    let mut session = Session {
+        binary: Binary::open(&args.binary)?,
+        resolver: Resolver::new(args.resolver.options()?),
+        query,
+        output: Output::new(&args.output),
+        has_several: args.pcs.len() != 1,
+        asked: 0,
+        status: Status::Answered,
+    };
+    if args.pcs.is_empty() {
+        session.answer_stdin()?;
+    }
+    for pc in &args.pcs {
+        session.answer(pc)?;
+        session.output.flush()?;
+    }
+    if session.asked == 0 {
+        anyhow::bail!(
+            "no PC was given, as an argument or on stdin; try `pcmap {} 0x1f0`",
+            args.binary.display()
+        );
+    }
+    Ok(session.status)
+}
+
+impl Session {
+    fn answer_stdin(&mut self) -> anyhow::Result<()> {
+        if io::stdin().is_terminal() {
+            complain("reading one PC a line; Ctrl-D ends");
+        }
+        let mut input = io::BufReader::new(io::stdin().lock());
+        let mut line = Vec::new();
+        while input.read_until(b'\n', &mut line)? > 0 {
+            let text = String::from_utf8_lossy(&line);
+            if !text.trim().is_empty() {
+                self.answer(&text)?;
+            }
+            // Whoever writes the next PC may be waiting for this answer.
+            if !input.buffer().contains(&b'\n') {
+                self.output.flush()?;
+            }
+            line.clear();
+        }
+        Ok(self.output.flush()?)
+    }
+
+    fn answer(&mut self, pc: &str) -> anyhow::Result<()> {
+        self.asked += 1;
+        let answer = match self.resolver.map(&self.binary, pc, &self.query) {
+            Ok(answer) => answer,
+            // One bad line must not lose the answers to the rest.
+            Err(error) if self.has_several && error.kind() == ErrorKind::InvalidQuery => {
+                self.status = Status::Failed;
+                pcmap_core::Answer::without_matches(
+                    pc,
+                    Note::new("invalid_query", error.to_string()),
+                )
+            }
+            Err(error) => return Err(error.into()),
+        };
+        self.status = self.status.max(Status::of(!answer.matches.is_empty(), &answer.notes));
+        if self.output.is_json {
+            self.output.json(&answer)?;
+        } else if !answer.matches.is_empty() || self.has_several {
+            let gap = if self.asked > 1 { "\n" } else { "" };
+            let text = render::answer(&answer, self.output.palette);
+            self.output.text(&format!("{gap}{text}"))?;
+        }
+        Ok(self.output.warn(&answer.notes)?)
+    }
+}

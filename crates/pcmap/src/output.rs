@@ -1,0 +1,106 @@
+//! Results go to stdout, and everything else to stderr.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::io::{self, BufWriter, StdoutLock, Write};
+use std::process::ExitCode;
+
+use anstream::{AutoStream, ColorChoice};
+use pcmap_core::Note;
+use serde::Serialize;
+
+use crate::args::OutputArgs;
+use crate::render::{Palette, printable};
+
+/// How a command went. Of several queries, the worst counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Answered = 0,
+    NoMatch = 1,
+    Failed = 2,
+}
+
+impl Status {
+    /// With damage in the way, finding nothing does not show that nothing is there.
+    pub fn of(has_results: bool, notes: &[Note]) -> Self {
+        if has_results {
+            Self::Answered
+        } else if notes.iter().any(|note| note.kind == Note::DAMAGED) {
+            Self::Failed
+        } else {
+            Self::NoMatch
+        }
+    }
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        Self::from(status as u8)
+    }
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub stdout: BufWriter<StdoutLock<'static>>,
+    pub palette: Palette,
+    pub is_json: bool,
+    warned: HashSet<Note>,
+}
+
+impl Output {
+    pub fn new(args: &OutputArgs) -> Self {
+        let is_colored = match args.color {
+            clap::ColorChoice::Auto => AutoStream::choice(&io::stdout()) != ColorChoice::Never,
+            chosen => chosen == clap::ColorChoice::Always,
+        };
+        Self {
+            stdout: BufWriter::with_capacity(64 << 10, io::stdout().lock()),
+            palette: Palette::new(is_colored),
+            is_json: args.json,
+            warned: HashSet::new(),
+        }
+    }
+
+    pub fn text(&mut self, text: &str) -> io::Result<()> {
+        self.stdout.write_all(text.as_bytes())
+    }
+
+    /// One line, with the schema's version added.
+    pub fn json(&mut self, document: &impl Serialize) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct Versioned<'a, T> {
+            schema: u32,
+            #[serde(flatten)]
+            document: &'a T,
+        }
+        serde_json::to_writer(&mut self.stdout, &Versioned { schema: 1, document })?;
+        self.stdout.write_all(b"\n")
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.stdout.flush()
+    }
+
+    /// Prints notes on stderr, after the results so far. Damage is told only once.
+    pub fn warn(&mut self, notes: &[Note]) -> io::Result<()> {
+        for note in notes {
+            if note.kind != Note::DAMAGED || self.warned.insert(note.clone()) {
+                self.flush()?;
+                complain(&note.text);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One message on stderr.
+pub fn complain(message: impl Display) {
+    let message = message.to_string();
+    let lines: Vec<_> = message.lines().map(printable).collect();
+    // There is nowhere left to report that stderr is closed.
+    let _ = writeln!(io::stderr(), "pcmap: {}", lines.join("\n  "));
+}
+
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,250 @@
+//! Locations as text: one in full, or several in a row each.
+
+use std::collections::HashSet;
+
+use anstyle::Style;
+use pcmap_core::names::{demangle, short_name};
+use pcmap_core::{Answer, Basis, Frame, Location, Note, Offset, PtxLine, Sass, Source};
+
+use super::{Palette, Table, abridged, paint};
+
+/// Matches shown in text. JSON holds them all.
+pub const MOST_ROWS: usize = 20;
+
+pub fn answer(answer: &Answer, palette: Palette) -> String {
+    match &answer.matches[..] {
+        [] => format!("{}: no match\n", paint(palette.strong, &answer.query)),
+        [only] if answer.total == 1 => location(only, palette),
+        _ => several(answer, palette),
+    }
+}
+
+/// `relax(float*, int)+0xa10   sm_90`.
+pub fn heading(location: &Location, palette: Palette) -> String {
+    let mut text =
+        paint(palette.strong, &format!("{}+{}", demangle(&location.kernel), location.offset));
+    text += &format!("   {}", location.image.arch);
+    if location.function != location.kernel {
+        text += &paint(Style::new(), &format!("   in {}", demangle(&location.function)));
+    }
+    if let Some(address) = location.address {
+        text += &format!("   at {address}");
+    }
+    text
+}
+
+pub fn location(location: &Location, palette: Palette) -> String {
+    let mut blocks = vec![heading(location, palette) + "\n"];
+    blocks.extend(location.source.as_ref().map(|source| source_block(source, palette)));
+    blocks.extend(location.ptx.as_ref().map(|ptx| ptx_block(ptx, palette)));
+    blocks.push(instructions(location, palette));
+    blocks.push(notes(&location.notes, palette));
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
+}
+
+/// `spin.cu:12`, or `~spin.cu:12` if it is approximate.
+pub fn position(frame: &Frame, basis: Basis) -> String {
+    format!("{}{}:{}", if basis.is_exact() { "" } else { "~" }, frame.file_name(), frame.line)
+}
+
+fn percent(confidence: f64) -> String {
+    // Never 100: that would read as exact.
+    format!("{}%", (confidence * 100.0).floor().min(99.0))
+}
+
+/// The inline chain on one line, from the user's frame outwards: `spin.cu:5 peek < :12 grid_wait`.
+pub fn chain(source: &Source) -> String {
+    let mut previous_file = None;
+    let frames = source.frames.iter().skip(source.user_frame.unwrap_or(0)).map(|frame| {
+        let place = match previous_file.replace(&frame.file) {
+            None => position(frame, source.basis),
+            Some(file) if *file == frame.file => format!(":{}", frame.line),
+            Some(_) => format!("{}:{}", frame.file_name(), frame.line),
+        };
+        frame
+            .function
+            .as_deref()
+            .map_or(place.clone(), |function| format!("{place} {}", short_name(function)))
+    });
+    let text = frames.collect::<Vec<_>>().join(" < ");
+    if source.basis.is_exact() {
+        text
+    } else {
+        format!("{text} (approximate, {})", percent(source.confidence))
+    }
+}
+
+/// [`chain`], or the best there is without source lines.
+pub fn brief(location: &Location) -> String {
+    match (&location.source, &location.ptx) {
+        (Some(source), _) => chain(source),
+        (None, Some(ptx)) => format!("PTX {}", ptx_number(ptx)),
+        (None, None) if location.notes.iter().any(|note| note.kind == "compiler_routine") => {
+            "a compiler routine".to_owned()
+        }
+        (None, None) => "no line".to_owned(),
+    }
+}
+
+pub fn basis_sentence(source: &Source) -> String {
+    let origin = source.origin.as_deref().unwrap_or("another build");
+    match source.basis {
+        Basis::LineTable => "exact, from the binary's line table".to_owned(),
+        Basis::IdenticalTwin => format!("exact, from the identical code of {origin}"),
+        Basis::AlignedPtx => format!("approximate, by aligning with the PTX of {origin}"),
+        _ => format!("approximate, by aligning with the different code of {origin}"),
+    }
+}
+
+fn source_block(source: &Source, palette: Palette) -> String {
+    let mut table = Table::default();
+    for (index, frame) in source.frames.iter().enumerate() {
+        let style = match index.cmp(&source.user_frame.unwrap_or(0)) {
+            std::cmp::Ordering::Less => palette.faint,
+            std::cmp::Ordering::Equal => palette.strong,
+            std::cmp::Ordering::Greater => Style::new(),
+        };
+        let function = frame.function.as_deref().map_or("?".to_owned(), short_name);
+        table.row(
+            style,
+            [
+                &position(frame, source.basis),
+                &*abridged(&function, 40),
+                frame.text.as_deref().unwrap_or_default(),
+            ],
+        );
+    }
+    let mut text = table.render("  ");
+    if source.basis.is_exact() {
+        return text + &format!("  {}\n", paint(palette.exact, &basis_sentence(source)));
+    }
+    let sentence = format!("{}: {} confidence", basis_sentence(source), percent(source.confidence));
+    text += &format!("  {}\n", paint(palette.caution, &sentence));
+    let mut others = Table::with_right_aligned(&[1]);
+    for other in &source.alternatives {
+        let Some(frame) = other.main_frame() else { continue };
+        let code = frame.text.as_deref().unwrap_or_default();
+        others.row(
+            palette.faint,
+            ["or", &percent(other.confidence), &position(frame, source.basis), code],
+        );
+    }
+    text + &others.render("  ")
+}
+
+pub(super) fn ptx_number(ptx: &PtxLine) -> String {
+    format!("{}{}", if ptx.basis.is_exact() { "" } else { "~" }, ptx.line)
+}
+
+fn ptx_block(ptx: &PtxLine, palette: Palette) -> String {
+    let text = format!("PTX {:<7} {}", ptx_number(ptx), ptx.text.as_deref().unwrap_or_default());
+    let how = if ptx.basis.is_exact() { "" } else { "approximate, " };
+    format!(
+        "  {}   {}\n",
+        paint(Style::new(), &text),
+        paint(palette.faint, &format!("({how}{})", ptx.file))
+    )
+}
+
+/// NVIDIA's text, or else as much as our own decoder knows.
+pub fn instruction(sass: &Sass) -> String {
+    sass.text.clone().unwrap_or_else(|| {
+        let opcode = sass.opcode.clone().unwrap_or_else(|| "?".to_owned());
+        let parts =
+            [sass.guard.clone(), Some(opcode), sass.target.map(|target| target.to_string())];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    })
+}
+
+/// `/*01f0*/`, as cuobjdump prints it.
+pub fn offset_comment(offset: Offset) -> String {
+    format!("/*{:04x}*/", offset.0)
+}
+
+fn instructions(location: &Location, palette: Palette) -> String {
+    let mut table = Table::default();
+    for row in &location.context {
+        let (style, mark) = if row.offset == location.offset {
+            (palette.strong, "=>")
+        } else {
+            (Style::new(), "  ")
+        };
+        let place = row.frame.as_ref().zip(row.basis).map(|(frame, basis)| position(frame, basis));
+        table.row(
+            style,
+            [
+                format!("{mark} {}", offset_comment(row.offset)),
+                instruction(&row.sass),
+                place.unwrap_or_default(),
+            ],
+        );
+    }
+    if location.context.is_empty() {
+        table.row(
+            palette.strong,
+            [format!("=> {}", offset_comment(location.offset)), instruction(&location.sass)],
+        );
+    }
+    table.render("  ")
+}
+
+/// Each distinct note once.
+pub fn notes<'a>(notes: impl IntoIterator<Item = &'a Note>, palette: Palette) -> String {
+    let mut seen = HashSet::new();
+    let line = |note: &Note| {
+        let lines: Vec<_> = note.text.lines().map(|line| paint(Style::new(), line)).collect();
+        format!("  {} {}\n", paint(palette.caution, "note:"), lines.join("\n        "))
+    };
+    notes.into_iter().filter(|note| seen.insert(*note)).map(line).collect()
+}
+
+fn several(answer: &Answer, palette: Palette) -> String {
+    let shown = &answer.matches[..answer.matches.len().min(MOST_ROWS)];
+    let varies =
+        |key: &dyn Fn(&Location) -> String| shown.iter().map(key).collect::<HashSet<_>>().len();
+    let kernels = varies(&|location| location.kernel.clone());
+    let archs = varies(&|location| location.image.arch.to_string());
+    let needs_image = varies(&|location| format!("{} {}", location.kernel, location.image.arch))
+        < varies(&|location| format!("{} {}", location.kernel, location.image.id));
+
+    let mut table = Table::default();
+    for location in shown {
+        let kernel = format!("{}+{}", abridged(&demangle(&location.kernel), 60), location.offset);
+        let image = if needs_image { &location.image.id } else { "" };
+        let ptx = location
+            .ptx
+            .as_ref()
+            .filter(|_| location.source.is_some())
+            .map(|ptx| format!("PTX {}", ptx_number(ptx)));
+        let (arch, sass) = (location.image.arch.to_string(), instruction(&location.sass));
+        table.row(
+            Style::new(),
+            [&*kernel, &arch, image, &sass, &ptx.unwrap_or_default(), &brief(location)],
+        );
+    }
+    let mut text = format!(
+        "{}: {} matches\n\n{}",
+        paint(palette.strong, &answer.query),
+        answer.total,
+        table.render("  ")
+    );
+    let has_more = answer.total > shown.len();
+    if has_more {
+        text += &format!("  and {} more, which --json lists\n", answer.total - shown.len());
+    }
+    let flags =
+        [("--kernel NAME", kernels > 1), ("--arch ARCH", archs > 1), ("--image ID", needs_image)];
+    let flags: Vec<_> =
+        flags.into_iter().filter_map(|(flag, helps)| helps.then_some(flag)).collect();
+    // A note about one row's instruction would be a riddle under twenty rows.
+    let general = shown.iter().flat_map(|location| &location.notes);
+    let general =
+        general.filter(|note| !["no_line", "compiler_routine"].contains(&note.kind.as_str()));
+    let mut kinds = HashSet::new();
+    let mut footer = notes(general.filter(|note| kinds.insert(&note.kind)), palette);
+    if !flags.is_empty() {
+        footer += &format!("  Narrow it with {}.\n", flags.join(" or "));
+    }
+    if footer.is_empty() { text } else { format!("{text}\n{footer}") }
+}

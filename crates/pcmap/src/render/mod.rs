@@ -1,0 +1,79 @@
+//! The one text renderer. Everything that came from a file passes through [`printable`].
+
+mod disassembly;
+mod listing;
+pub mod location;
+mod table;
+
+use std::borrow::Cow;
+
+use anstyle::{AnsiColor, Style};
+
+pub use disassembly::disassembly;
+pub use listing::listing;
+pub use location::{MOST_ROWS, answer};
+pub use table::Table;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Palette {
+    /// Headings and the line that answers the question.
+    pub strong: Style,
+    /// What surrounds the answer.
+    pub faint: Style,
+    pub exact: Style,
+    /// Approximate answers and notes.
+    pub caution: Style,
+}
+
+impl Palette {
+    pub fn new(is_colored: bool) -> Self {
+        if !is_colored {
+            return Self::default();
+        }
+        Self {
+            strong: Style::new().bold(),
+            faint: Style::new().dimmed(),
+            exact: AnsiColor::Green.on_default(),
+            caution: AnsiColor::Yellow.on_default(),
+        }
+    }
+}
+
+/// Replaces what could move the cursor, reorder text or command a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |character: char| {
+        character.is_control()
+            || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let safe = |character| match character {
+        '\t' | '\n' => ' ',
+        _ if is_unsafe(character) => char::REPLACEMENT_CHARACTER,
+        _ => character,
+    };
+    text.chars().map(safe).collect()
+}
+
+pub fn paint(style: Style, text: &str) -> String {
+    format!("{style}{}{style:#}", printable(text))
+}
+
+/// Cuts the middle out of a long name, since both ends tell instances of a template apart.
+pub fn abridged(text: &str, most: usize) -> Cow<'_, str> {
+    let count = text.chars().count();
+    if count <= most {
+        return text.into();
+    }
+    let tail = most / 3;
+    text.chars()
+        .take(most - tail - 3)
+        .chain("...".chars())
+        .chain(text.chars().skip(count - tail))
+        .collect()
+}
+
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
