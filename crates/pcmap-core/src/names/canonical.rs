@@ -86,7 +86,7 @@ impl Parts {
 pub(super) fn spelled_alike(text: &str) -> String {
     static REWRITES: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"(?x-u)
-            \[lambda(?P<lambda>\([^\[\]]*?\))\x20?\(instance\x20(?P<instance>\d+)\)\]
+            \[lambda(?P<lambda>\((?u:[^\[\]])*?\))\x20?\(instance\x20(?P<instance>\d+)\)\]
             | (?:\([\w:\x20]+\)|\b[a-z][a-z\x20]*=)? (?P<number>-?\b\d+) [uUlL]*\b
             | (?:bool=)?\b(?P<truth>true|false)\b
             | \bconst\b | \s+";
