@@ -26,8 +26,10 @@ UNIFORM_FORM = 91
 
 # Some opcodes are illegal until a modifier is set, and some operands show only under one.
 MODIFIERS = [0, *(1 << bit for bit in range(72, 87)), 0x3F << 81, 7 << 87, 1 << 90]
-MODIFIERS += [result << 75 | source << 84 for result in (2, 3) for source in (2, 3)]
-REVEALING = [1 << 72, 1 << 74, 1 << 80]
+MODIFIERS += [result << 75 | source << 84 for result in (1, 2, 3) for source in (1, 2, 3)]
+# LDGMC, and LDGSTS before sm_100.
+MODIFIERS += [0xA << 77 | 1 << 81, 0xA << 77 | 1 << 72, 1 << 70 | 1 << 75 | 1 << 81]
+REVEALING = [1 << bit for bit in (72, 74, 76, 78, 80)] + [3 << 73, 0xFF << 64 | 1 << 76]
 # A few opcodes stand for several mnemonics, told apart by one of these bits.
 RENAMING = range(62, 87)
 # Graphics opcodes on which some of those bits make nvdisasm give up.
@@ -87,7 +89,10 @@ def operands(word: int, texts: dict[int, str]) -> set[str]:
             continue
         inside = "".join(ADDRESS.findall(changed))
         for kind, number in set(OPERAND.findall(changed)) - set(OPERAND.findall(text)):
-            if int(number) != flipped >> field & (7 if "P" in kind else 63):
+            value = flipped >> field & (7 if "P" in kind else 63)
+            if "P" in kind and int(number) == 7 - value:
+                found.add(f"~{LETTERS[kind]}{field}")
+            if int(number) != value:
                 continue
             if field != GUARD or kind == "UP":
                 found.add(f"{LETTERS[kind]}{field}")
@@ -124,12 +129,15 @@ def survey(tool: str, arch: str) -> list[Row]:
             if mnemonic(texts.get(word | 1 << bit, texts[word])) != mnemonic(texts[word]):
                 samples.append((key, f"?{bit}", word | 1 << bit))
 
-    words = [word | bit for _, _, word in samples for bit in [0, *REVEALING]]
+    def variants(key: int, word: int) -> set[int]:
+        return {word, *(start | bits for start in (word, blanks[key]) for bits in REVEALING)}
+
+    words = sorted(variant for key, _, word in samples for variant in variants(key, word))
     texts = disassemble(tool, arch, [*words, *(flip for word in words for flip in flips(word))])
     rows = []
     for key, condition, word in samples:
         name = mnemonic(texts[word])
-        alike = [word | bit for bit in [0, *REVEALING] if mnemonic(texts.get(word | bit, "")) == name]
+        alike = [other for other in variants(key, word) if mnemonic(texts.get(other, "")) == name]
         fields = sorted({field for word in alike for field in operands(word, texts)})
         rows.append(Row(key, not condition, " ".join([name, *condition.split(), *fields])))
     return rows

@@ -48,17 +48,14 @@ impl Strength {
 }
 
 impl Instruction {
-    fn value(&self, file: File, bit: u8) -> Value {
-        self.register(file, bit).map_or(Value::Immediate(0), Value::Register)
-    }
-
     pub fn barrier(&self) -> Option<Barrier> {
         if self.name() != "BAR" {
             return None;
         }
         let id = Value::Immediate(self.bits(54, 4) as u32);
         let threads = Value::Immediate(self.bits(42, 12) as u32);
-        let register = self.value(File::General, 32);
+        let register = File::General.register(self.bits(32, 8) as u8);
+        let register = register.map_or(Value::Immediate(0), Value::Register);
         let (id, threads) = match self.bits(9, 3) {
             1 => (register, register),
             2 => (register, threads),

@@ -2,6 +2,7 @@
 //!
 //! It names what it knows and says `None` to the rest. Operand text is the disassembler's job.
 
+mod addresses;
 mod control_flow;
 mod fields;
 mod instruction;
@@ -10,12 +11,13 @@ mod operands;
 mod padding;
 mod register;
 mod table;
+mod tensor;
 mod widths;
 
+pub use addresses::{Constant, Memory};
 pub use control_flow::{Block, ControlFlow};
 pub use fields::{Barrier, BarrierMode, Strength, Value};
 pub use instruction::{Flow, Instruction, decode, decode_all};
 pub use loops::Loop;
-pub use operands::{Constant, Memory};
 pub use padding::padding;
 pub use register::{Guard, Register, Registers};

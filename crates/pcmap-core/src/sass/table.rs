@@ -6,6 +6,7 @@
 //! | name | holds |
 //! |---|---|
 //! | `R24`, `U24`, `P87`, `Q87` | a general, uniform, predicate or uniform predicate register |
+//! | `~P64` | a predicate whose number is stored inverted |
 //! | `[R24]`, `[U64]`, `[40]` | a register or the offset of an address |
 //! | `i`, `c` | a 32-bit immediate, a constant-bank reference |
 //! | `?76` | the row applies only if that bit is set |
@@ -39,6 +40,7 @@ pub(super) struct Field {
     pub file: File,
     pub bit: u8,
     pub in_address: bool,
+    pub is_inverted: bool,
 }
 
 struct Table {
@@ -73,7 +75,7 @@ fn parse_row(line: &'static str) -> Option<(usize, Opcode)> {
         required_bits: 0,
     };
     for word in words {
-        let bare = word.trim_matches(['[', ']']);
+        let bare = word.trim_matches(['[', ']', '~']);
         match (word, File::from_letter(bare.as_bytes()[0])) {
             ("i", _) => row.has_immediate = true,
             ("c", _) => row.has_constant = true,
@@ -82,8 +84,9 @@ fn parse_row(line: &'static str) -> Option<(usize, Opcode)> {
             (_, None) => row.address_offset = Some(bare.parse().ok()?),
             (_, Some(file)) => {
                 let bit = bare[1..].parse().ok()?;
-                row.fields.retain(|field| field.bit != bit);
-                row.fields.push(Field { file, bit, in_address: bare != word });
+                row.fields.retain(|field| (field.bit, field.file) != (bit, file));
+                let (in_address, is_inverted) = (word.starts_with('['), word.starts_with('~'));
+                row.fields.push(Field { file, bit, in_address, is_inverted });
             }
         }
     }

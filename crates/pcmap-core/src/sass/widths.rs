@@ -1,7 +1,6 @@
 //! How many registers each operand spans. The disassembler's text shows only the first.
 
 use super::instruction::Instruction;
-use super::register::File;
 use super::table::Field;
 
 /// An operand's place in `OP d, a, b, c`.
@@ -25,50 +24,77 @@ impl Instruction {
         }
     }
 
-    /// 1 where it can't be told.
+    /// 1 where it can't be told, as for textures and the operands of bulk copies.
     pub(super) fn width(&self, field: Field) -> u8 {
         if field.file.is_predicate() {
             return 1;
         }
-        if field.in_address {
+        if self.is_address(field) {
             return pair_if(self.is_wide_address(field));
         }
         if let Some(bytes) = self.access_size() {
-            let is_index = field.bit == 24;
-            return if is_index { 1 } else { bytes.div_ceil(4) };
+            let is_data = field.bit != 24 && self.name() != "LDGSTS";
+            // 256 bits are two operands.
+            return if is_data { bytes.min(16).div_ceil(4) } else { 1 };
         }
-        let slot = self.slot(field);
-        pair_if(match self.name() {
+        self.tensor_width(field).unwrap_or_else(|| pair_if(self.is_pair(self.slot(field))))
+    }
+
+    fn is_pair(&self, slot: Slot) -> bool {
+        let has_wide_integers = self.arch.number() >= 100;
+        match self.name() {
             "DADD" | "DMUL" | "DFMA" | "DSETP" => true,
-            "IMAD" | "UIMAD" => match self.bits(0, 3) {
+            "IMAD" | "UIMAD" | "IMUL" => match self.bits(0, 3) {
                 5 => matches!(slot, Slot::D | Slot::C),
-                7 => slot == Slot::C,
+                6 | 7 => slot == Slot::C,
                 _ => false,
             },
             "F2F" | "F2I" | "I2F" | "FRND" => {
                 self.bits(if slot == Slot::D { 75 } else { 84 }, 2) == 3
             }
-            "CS2R" => self.bit(80),
+            "FADD2" | "FMUL2" | "FFMA2" => match slot {
+                Slot::D => true,
+                Slot::A => !self.bit(82),
+                Slot::B => !self.bit(88),
+                Slot::C => !self.bit(85),
+            },
+            "CS2R" | "CS2UR" => self.bit(80),
+            "MATCH" => slot == Slot::A && self.bit(73),
+            "SYNCS" => matches!((slot, self.bits(0, 12)), (Slot::D, _) | (_, 0x5b2 | 0x3b2)),
+            "MOV" | "UMOV" => self.wide_immediate().is_some() || has_wide_integers && self.bit(80),
+            "ISETP" | "UISETP" => has_wide_integers && self.bit(80),
+            "IMNMX" | "UIMNMX" => has_wide_integers && self.bit(74),
+            "IADD" => self.bits(0, 9) == 0x35 && self.bit(73),
+            "UIADD3" => self.bits(0, 9) == 0x97,
+            "SEL" => has_wide_integers && matches!(self.bits(9, 3), 2 | 3 | 7),
+            "USEL" => has_wide_integers && matches!(self.bits(9, 3), 2 | 6),
             "LEPC" | "ULEPC" | "RET" | "CALL" | "BRX" | "BRXU" | "JMX" | "JMXU" => true,
             _ => false,
-        })
-    }
-
-    fn is_wide_address(&self, field: Field) -> bool {
-        self.has_global_address()
-            && field.bit != 16
-            && (field.file == File::Uniform || self.bit(if self.bit(91) { 90 } else { 72 }))
+        }
     }
 
     /// The bytes that each thread loads, stores or updates.
     pub fn access_size(&self) -> Option<u8> {
-        let size = self.bits(73, 3) as usize;
-        match self.name() {
+        const PLAIN: [u8; 8] = [1, 1, 2, 2, 4, 8, 16, 16];
+        const FLOATS: [u8; 16] = [4, 8, 16, 4, 8, 16, 0, 0, 0, 4, 8, 16, 4, 8, 16, 8];
+        let code = self.bits(73, 3) as usize;
+        let size = match self.name() {
+            _ if self.is_256_bits() => 32,
+            "LDGSTS" if self.arch.number() >= 100 => [4, 8, 16, 0][self.bits(74, 2) as usize],
             "LD" | "LDG" | "LDL" | "LDS" | "LDC" | "ULDC" | "LDCU" | "ST" | "STG" | "STL"
-            | "STS" | "LDGSTS" => Some([1, 1, 2, 2, 4, 8, 16, 16][size]),
-            "ATOM" | "ATOMG" | "ATOMS" | "RED" | "REDG" => Some([4, 4, 8, 4, 4, 8, 8, 4][size]),
-            _ => None,
-        }
+            | "STS" | "STAS" | "LDGSTS" => PLAIN[code],
+            "ATOM" | "ATOMG" | "RED" if self.arch.number() < 90 => [4, 4, 8, 4, 4, 8, 8, 0][code],
+            "ATOM" | "ATOMG" | "ATOMS" | "REDG" | "LDGMC" => match self.bits(0, 8) {
+                // Eight-bit floats.
+                0xa5 if self.arch.number() >= 100 && self.bit(87) => {
+                    [0, 4, 8, 16, 4, 8, 16, 0][code]
+                }
+                0xa2 | 0xa3 | 0xa5 | 0xa6 => FLOATS[self.bits(73, 4) as usize],
+                _ => [4, 4, 8, 8, 16, 0, 0, 0][code],
+            },
+            _ => 0,
+        };
+        (size != 0).then_some(size)
     }
 }
 
