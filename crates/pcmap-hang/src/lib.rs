@@ -2,3 +2,6 @@
 //!
 //! This crate serves the `pcmap` binary and has no public API. The stable interface is the
 //! command's JSON.
+
+#[doc(hidden)]
+pub mod capture;

@@ -1,0 +1,5 @@
+//! Takes a GPU core dump of a running process, alone or as one task of a cluster's launcher.
+
+mod environment;
+
+pub use environment::Environment;
