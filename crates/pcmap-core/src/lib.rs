@@ -37,6 +37,8 @@ pub mod names;
 #[doc(hidden)]
 pub mod ptx;
 #[doc(hidden)]
+pub mod recover;
+#[doc(hidden)]
 pub mod resolve;
 #[doc(hidden)]
 pub mod sass;

@@ -1,0 +1,96 @@
+//! The pairs of builds that the aligner learns from. All come from the tuning half.
+
+use pcmap_core::function::Function;
+use pcmap_core::ptx;
+use pcmap_core::recover::align::task::Task;
+use pcmap_testkit::Toolkit;
+
+use crate::corpus::{Build, Half};
+
+/// A build whose lines are to be found, and what to find them from.
+#[derive(Debug)]
+pub struct Lesson {
+    pub kind: &'static str,
+    pub kernels: Vec<Function>,
+    pub reference: Reference,
+    /// Whether both sides count PTX lines in one text, which names the very counterpart.
+    pub shares_ptx: bool,
+}
+
+#[derive(Debug)]
+pub enum Reference {
+    Sass(Vec<Function>),
+    Ptx(ptx::Module),
+}
+
+impl Lesson {
+    /// Kernel `ours` against the reference's build of kernel `theirs`.
+    pub fn task(&self, ours: usize, theirs: usize) -> Task<'_> {
+        let (target, name) = (&self.kernels[ours], &self.kernels[theirs].name);
+        let task = match &self.reference {
+            Reference::Sass(twins) => Task::with_sass(target, &twins[theirs]),
+            Reference::Ptx(module) => Task::with_ptx(target, module, name, "kernels.ptx"),
+        };
+        task.expect("every build has every kernel")
+    }
+}
+
+pub fn all(is_ptx: bool) -> Vec<Lesson> {
+    let Ok([old, middle, new]) = <[Toolkit; 3]>::try_from(Toolkit::all()) else {
+        panic!("fitting needs the three toolkits that tests/run fetches");
+    };
+    let build = |toolkit, arch| Build::new(Half::Tune, toolkit, arch);
+    let (o1, few_registers) = (&["-Xptxas=-O1"], &["-maxrregcount=32"]);
+    let lesson = |(kind, target, reference): (&'static str, Build, Build)| Lesson {
+        kind,
+        kernels: target.kernels(),
+        shares_ptx: target.ptx() == reference.ptx(),
+        reference: if is_ptx {
+            Reference::Ptx(reference.module())
+        } else {
+            Reference::Sass(reference.kernels())
+        },
+    };
+    let mut pairs = Vec::new();
+    let mut both_ways = |kind, one: Build, other: Build| {
+        pairs.push((kind, one.clone(), other.clone()));
+        pairs.push((kind, other, one));
+    };
+    both_ways("edit", build(&middle, "sm_90"), build(&middle, "sm_90").edited(4));
+    both_ways("edit", build(&new, "sm_120"), build(&new, "sm_120").edited(3));
+    if is_ptx {
+        both_ways("toolkit", build(&old, "sm_80"), build(&new, "sm_80"));
+        let own = [
+            (&old, &["sm_75", "sm_80", "sm_90"][..]),
+            (&middle, &["sm_86", "sm_90", "sm_100", "sm_120"]),
+            (&new, &["sm_80", "sm_86", "sm_90", "sm_100", "sm_120"]),
+        ];
+        for (toolkit, archs) in own {
+            pairs.extend(
+                archs.iter().map(|arch| ("own", build(toolkit, arch), build(toolkit, arch))),
+            );
+        }
+        pairs.push(("flags", build(&new, "sm_90").with_flags(o1), build(&new, "sm_90")));
+        let fast = build(&middle, "sm_86").with_flags(&["-use_fast_math"]);
+        pairs.push(("own", fast.clone(), fast));
+    } else {
+        both_ways("toolkit", build(&old, "sm_80"), build(&new, "sm_80"));
+        both_ways("toolkit", build(&old, "sm_90"), build(&middle, "sm_90"));
+        both_ways("toolkit", build(&middle, "sm_86"), build(&new, "sm_86"));
+        both_ways("toolkit", build(&middle, "sm_100"), build(&new, "sm_100"));
+        both_ways("toolkit", build(&middle, "sm_120"), build(&new, "sm_120"));
+        for plain in [build(&old, "sm_80"), build(&new, "sm_90"), build(&middle, "sm_120")] {
+            both_ways("O1", plain.clone(), plain.with_flags(o1));
+        }
+        both_ways(
+            "registers",
+            build(&new, "sm_90"),
+            build(&new, "sm_90").with_flags(few_registers),
+        );
+        let plain = build(&middle, "sm_86");
+        both_ways("fast math", plain.with_flags(&["-use_fast_math"]), plain);
+        both_ways("architecture", build(&old, "sm_75"), build(&old, "sm_90"));
+        both_ways("architecture", build(&new, "sm_86"), build(&new, "sm_120"));
+    }
+    pairs.into_iter().map(lesson).collect()
+}

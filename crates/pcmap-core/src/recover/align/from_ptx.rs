@@ -1,0 +1,359 @@
+//! Turns a PTX function into [`Operation`]s.
+
+use std::collections::HashMap;
+
+use super::operation::{Class, Operation, Token};
+use crate::ptx::{self, Label, Statement};
+
+/// How deep, and how far in all, calls are expanded. Both bound the work on recursive PTX.
+const INLINE_DEPTH: usize = 4;
+const INLINED_STATEMENTS: usize = 200_000;
+
+/// The first operation is the function's entry, which has no statement.
+#[derive(Debug)]
+pub struct Lowered<'a> {
+    pub operations: Vec<Operation>,
+    /// Each with the function that holds it.
+    pub statements: Vec<(&'a ptx::Function, Option<&'a Statement>)>,
+}
+
+/// `inlined` gives the body of a callee that ptxas has inlined, which then follows its call.
+pub fn lower<'a>(
+    function: &'a ptx::Function,
+    inlined: &dyn Fn(&str) -> Option<&'a ptx::Function>,
+) -> Lowered<'a> {
+    let entry = Operation { class: Class::Entry, ..Operation::default() };
+    let lowered = Lowered { operations: vec![entry], statements: vec![(function, None)] };
+    let mut lowering = Lowering { lowered, inlined, registers: HashMap::new() };
+    lowering.append(function, 0);
+    lowering.lowered
+}
+
+struct Lowering<'a, 'b> {
+    lowered: Lowered<'a>,
+    inlined: &'b dyn Fn(&str) -> Option<&'a ptx::Function>,
+    /// By name and by the first operation of the body that names it.
+    registers: HashMap<(&'a str, usize), u32>,
+}
+
+impl<'a> Lowering<'a, '_> {
+    fn append(&mut self, function: &'a ptx::Function, depth: usize) {
+        let body = self.lowered.operations.len();
+        let parameters: HashMap<&str, u32> = (function.parameters.iter())
+            .filter(|_| function.is_kernel)
+            .map(|parameter| (parameter.name.as_str(), parameter.offset))
+            .collect();
+        let mut places = Vec::with_capacity(function.statements.len() + 1);
+        for statement in &function.statements {
+            places.push(self.lowered.operations.len());
+            let mut operation = self.describe(statement, &parameters, body);
+            let callee = statement.operands().find(|operand| !operand.starts_with('('));
+            let callee = callee
+                .filter(|_| operation.class == Class::Call && depth < INLINE_DEPTH)
+                .filter(|_| self.lowered.operations.len() < INLINED_STATEMENTS)
+                .and_then(self.inlined);
+            if callee.is_some() {
+                operation.class = Class::Move;
+            }
+            self.lowered.operations.push(operation);
+            self.lowered.statements.push((function, Some(statement)));
+            if let Some(callee) = callee {
+                self.append(callee, depth + 1);
+            }
+        }
+        places.push(self.lowered.operations.len());
+        self.link_branches(function, &places, depth > 0);
+    }
+
+    /// `places` holds the operation of each statement, and then the end of the body.
+    fn link_branches(&mut self, function: &ptx::Function, places: &[usize], is_inlined: bool) {
+        let mut labels: HashMap<&str, Vec<&Label>> = HashMap::new();
+        for label in &function.labels {
+            labels.entry(&label.name).or_default().push(label);
+        }
+        // Labels are listed as their scopes close, so the innermost comes first.
+        let find = |name: &str, from: usize| {
+            let same_name = labels.get(name)?;
+            let closed = same_name.partition_point(|label| label.scope.end <= from);
+            same_name[closed..].iter().take(64).copied().find(|label| label.scope.contains(&from))
+        };
+        for (index, statement) in function.statements.iter().enumerate() {
+            let operation = &mut self.lowered.operations[places[index]];
+            if is_inlined && statement.opcode().starts_with("ret") {
+                operation.jumps.push(places[places.len() - 1] as u32);
+            }
+            let is_branch = matches!(operation.class, Class::Branch | Class::Jump);
+            let name = statement.operands().last().filter(|_| is_branch);
+            let Some(label) = name.and_then(|name| find(name, index)) else { continue };
+            let listed = label.targets.iter().take(1024).filter_map(|name| find(name, index));
+            for target in listed.chain(label.targets.is_empty().then_some(label)) {
+                operation.jumps.push(places[target.statement] as u32);
+                if function.statements.get(target.statement).is_some_and(|s| s.text == "ret;") {
+                    operation.tokens.push(Token::modifier("exit"));
+                }
+            }
+        }
+    }
+
+    fn register(&mut self, name: &'a str, body: usize) -> u32 {
+        let fresh = self.registers.len() as u32;
+        *self.registers.entry((name, body)).or_insert(fresh)
+    }
+
+    fn describe(
+        &mut self,
+        statement: &'a Statement,
+        parameters: &HashMap<&str, u32>,
+        body: usize,
+    ) -> Operation {
+        let opcode = Opcode(statement.opcode().split(['.', ':']).collect());
+        let mut operation = Operation {
+            class: opcode.class(statement.guard().is_some()),
+            guard: statement.guard().map(|name| self.register(name, body)),
+            ..Operation::default()
+        };
+        operation.stops = matches!(operation.class, Class::Jump | Class::Exit)
+            || opcode.name() == "brx" && operation.guard.is_none();
+        let is_copy = operation.class == Class::Move;
+        // A call's arguments pass through `.param` variables, which act as registers here.
+        let is_argument = opcode.has("param");
+        for (index, operand) in statement.operands().enumerate().take(opcode.telling_operands()) {
+            let is_address = operand.starts_with('[');
+            let is_result =
+                index == 0 && opcode.has_result(operand) && (is_argument || !is_address);
+            let mut words = operand
+                .split(['{', '}', '[', ']', '(', ')', ',', '|', '!', '+', ' '])
+                .filter(|word| !word.is_empty());
+            if is_address {
+                let offset = words.clone().nth(1).and_then(ptx::integer).unwrap_or(0) as u32;
+                let base = words.next().unwrap_or_default();
+                if let Some(start) = parameters.get(base) {
+                    let words = (0..opcode.access_size()).step_by(4);
+                    let at = start.wrapping_add(offset) & !3;
+                    operation.tokens.extend(words.map(|n| Token::parameter(at.wrapping_add(n))));
+                    operation.class = Class::Parameter;
+                    continue;
+                }
+                if !is_argument {
+                    operation.tokens.extend(Token::address_offset(offset.cast_signed()));
+                }
+                let registers =
+                    if is_result { &mut operation.writes } else { &mut operation.reads };
+                registers.push(self.register(base, body));
+                continue;
+            }
+            for word in words {
+                if is_result {
+                    operation.writes.push(self.register(word, body));
+                } else if let Some(value) = ptx::integer(word) {
+                    opcode.add_number(word, value, &mut operation.tokens);
+                } else if let Some((name, class)) = special_register(word) {
+                    operation.tokens.push(Token::special_register(name));
+                    operation.class = if is_copy { class } else { operation.class };
+                } else if let Some(&start) = parameters.get(word) {
+                    operation.tokens.push(Token::parameter(start));
+                } else if !is_copy || word.starts_with('%') || self.is_known(word, body) {
+                    operation.reads.push(self.register(word, body));
+                }
+            }
+        }
+        if operation.class == Class::Move && operation.reads.is_empty() {
+            operation.class = Class::Literal;
+        }
+        opcode.add_modifiers(&mut operation);
+        operation
+    }
+
+    /// Inline assembly declares registers with no `%`, which look like variables.
+    fn is_known(&self, name: &'a str, body: usize) -> bool {
+        self.registers.contains_key(&(name, body))
+    }
+}
+
+/// The launch's shape is read from constant memory, as parameters are.
+fn special_register(word: &str) -> Option<(&str, Class)> {
+    const READ: [&str; 8] =
+        ["tid.", "ctaid.", "lane", "warpid", "smid", "cluster", "nclusterid", "gridid"];
+    match word.strip_prefix('%')? {
+        name if name.starts_with("ntid.") || name.starts_with("nctaid.") => {
+            Some((name, Class::Parameter))
+        }
+        name if name.starts_with("clock") => Some(("clock", Class::SpecialRegister)),
+        name if name.starts_with("globaltimer") => Some(("globaltimer", Class::SpecialRegister)),
+        name if READ.iter().any(|start| name.starts_with(start)) => {
+            Some((name, Class::SpecialRegister))
+        }
+        _ => None,
+    }
+}
+
+/// An opcode's dotted parts.
+struct Opcode<'a>(Vec<&'a str>);
+
+impl Opcode<'_> {
+    fn name(&self) -> &str {
+        self.0[0]
+    }
+
+    fn has(&self, part: &str) -> bool {
+        self.0[1..].contains(&part)
+    }
+
+    /// Each type that it names: whether it is a float, and its bits.
+    fn types(&self) -> impl Iterator<Item = (bool, u32)> {
+        self.0[1..].iter().filter_map(|part| {
+            let (kind, rest) = part.split_at(part.find(|c: char| c.is_ascii_digit())?);
+            let bits = rest.strip_suffix("x2").unwrap_or(rest).parse::<u8>().map_or(8, u32::from);
+            let is_float = matches!(kind, "f" | "bf" | "tf" | "e");
+            (is_float || matches!(kind, "b" | "s" | "u")).then_some((is_float, bits))
+        })
+    }
+
+    fn is_float(&self) -> bool {
+        self.types().any(|(is_float, _)| is_float)
+    }
+
+    fn access_size(&self) -> u32 {
+        let lanes = [("v2", 2), ("v4", 4), ("v8", 8)].into_iter().find(|(name, _)| self.has(name));
+        let is_packed = self.0.last().is_some_and(|part| part.ends_with("x2"));
+        let bytes = self.types().last().map_or(4, |(_, bits)| bits / 8) << u32::from(is_packed);
+        bytes * lanes.map_or(1, |(_, count)| count)
+    }
+
+    fn has_result(&self, first_operand: &str) -> bool {
+        match self.name() {
+            "bra" | "brx" | "nanosleep" => false,
+            "bar" | "barrier" => self.has("red"),
+            "call" => first_operand.starts_with('('),
+            _ => true,
+        }
+    }
+
+    /// A shuffle's clamp and mask are the same nearly everywhere.
+    fn telling_operands(&self) -> usize {
+        if self.name() == "shfl" { 3 } else { usize::MAX }
+    }
+
+    fn class(&self, is_guarded: bool) -> Class {
+        use Class::*;
+        let by_type = |integer, float| if self.is_float() { float } else { integer };
+        let by_space = |global, shared, local| match () {
+            () if self.has("param") => Move,
+            () if self.has("const") => LoadConstant,
+            () if self.has("shared") => shared,
+            () if self.has("local") => local,
+            () => global,
+        };
+        match self.name() {
+            "mov" | "cvta" => Move,
+            "cvt" => by_type(Resize, Convert),
+            "add" | "sub" | "addc" | "subc" => by_type(Add, FloatAdd),
+            "mul" => by_type(Multiply, FloatMultiply),
+            "mad" | "fma" | "madc" | "mul24" | "mad24" | "dp4a" | "dp2a" => {
+                by_type(Multiply, FloatFma)
+            }
+            "div" | "rem" => by_type(Divide, FloatDivide),
+            "rcp" | "sqrt" if !self.has("approx") => FloatDivide,
+            "rcp" | "sqrt" | "rsqrt" | "sin" | "cos" | "lg2" | "ex2" | "tanh" => Transcendental,
+            "shl" | "shr" | "shf" => Shift,
+            "and" | "or" | "xor" | "not" if self.has("pred") => PredicateLogic,
+            "and" | "or" | "xor" | "not" | "lop3" | "cnot" | "copysign" => Logic,
+            "setp" | "set" | "testp" => by_type(Compare, FloatCompare),
+            "selp" | "slct" => Select,
+            "min" | "max" => MinMax,
+            "abs" | "neg" | "sad" => Sign,
+            "prmt" | "bfe" | "bfi" | "bmsk" | "szext" => BitField,
+            "popc" | "clz" | "bfind" | "brev" => BitCount,
+            "ld" | "ldu" => by_space(Load, LoadShared, LoadLocal),
+            "st" => by_space(Store, StoreShared, StoreLocal),
+            "atom" | "red" => Atomic,
+            "cp" => AsyncCopy,
+            "bar" if self.has("warp") => WarpSync,
+            "bar" | "barrier" => Barrier,
+            "mbarrier" => Mbarrier,
+            "membar" | "fence" => Fence,
+            "shfl" => Shuffle,
+            "vote" | "match" | "redux" | "activemask" | "elect" => Vote,
+            "wmma" | "mma" | "wgmma" | "tcgen05" | "ldmatrix" | "stmatrix" | "movmatrix" => Matrix,
+            "tex" | "tld4" | "txq" | "suld" | "sust" => Texture,
+            "nanosleep" => Sleep,
+            "brx" => Branch,
+            "bra" | "ret" | "exit" | "trap" if is_guarded => Branch,
+            "bra" => Jump,
+            "ret" | "exit" | "trap" => Exit,
+            "call" => Call,
+            _ => Other,
+        }
+    }
+
+    fn add_number(&self, literal: &str, value: u64, tokens: &mut Vec<Token>) {
+        let (low, high) = (value as u32, (value >> 32) as u32);
+        if matches!(self.name(), "shl" | "shr" | "shf") {
+            tokens.push(Token::shift(low));
+        } else if literal.starts_with("0d") {
+            tokens.push(Token::number(high));
+            tokens.extend((low != 0).then(|| Token::number(low)));
+        } else {
+            tokens.push(Token::number(low));
+            tokens.extend((high != 0 && high != u32::MAX).then(|| Token::number(high)));
+        }
+    }
+
+    /// Modifiers are spelled as `from_sass` spells them.
+    fn add_modifiers(&self, operation: &mut Operation) {
+        use Class::*;
+        let class = operation.class;
+        let mut add = |modifier: &str| operation.tokens.push(Token::modifier(modifier));
+        match self.name() {
+            "shl" => add("left"),
+            "shr" => add("right"),
+            "ret" | "exit" => add("exit"),
+            "bfind" => add("clz"),
+            "div" | "rem" => add("rcp"),
+            "sqrt" if class == FloatDivide => add("rsqrt"),
+            name if matches!(class, Logic | MinMax | BitCount | Transcendental | FloatDivide) => {
+                add(name);
+            }
+            "trap" => add("trap"),
+            _ => {}
+        }
+        for &part in &self.0[1..] {
+            match (class, part) {
+                (Compare | FloatCompare, _) => match part.strip_suffix('u').unwrap_or(part) {
+                    "eq" | "ne" => add("eq"),
+                    "lt" | "ge" | "lo" | "hs" => add("lt"),
+                    "le" | "gt" | "ls" | "hi" => add("le"),
+                    _ => {}
+                },
+                (Shift, "l") => add("left"),
+                (Shift, "r") => add("right"),
+                (Multiply, "wide" | "hi") | (Shuffle, "idx" | "up" | "down" | "bfly") => add(part),
+                (Barrier | Mbarrier, "sync" | "arrive" | "red" | "init" | "wait") => add(part),
+                (_, "try_wait" | "test_wait" | "wait_group" | "wait_all") => add("wait"),
+                (Load | Store, "volatile" | "acquire" | "release" | "relaxed") => add("strong"),
+                (Atomic, "add" | "min" | "max" | "inc" | "dec" | "and" | "or" | "xor") => add(part),
+                (Atomic, "cas" | "exch") => add(part),
+                _ => {}
+            }
+        }
+        let mut types = self.types();
+        match (class, types.next(), types.next()) {
+            (Convert, Some((true, _)), Some((false, _))) => add("from integer"),
+            (Convert, Some((false, _)), Some((true, _))) => add("to integer"),
+            (Convert, Some((true, _)), Some((true, 16))) => add("f16"),
+            (FloatAdd | FloatMultiply | FloatFma | FloatCompare | FloatDivide, Some(kind), _) => {
+                match kind {
+                    (_, 64) => add("f64"),
+                    (_, 16) => add("f16"),
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+        if (Load as u8..=StoreLocal as u8).contains(&(class as u8)) {
+            operation.tokens.push(Token::access_size(self.access_size()));
+        }
+        // No SASS form equals a PTX one, so the field holds the width, which predicts expansion.
+        operation.form = u32::from(self.types().any(|(_, bits)| bits == 64) || self.has("wide"));
+    }
+}

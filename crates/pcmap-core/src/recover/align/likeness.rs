@@ -1,0 +1,184 @@
+//! How alike two nodes look before anything is matched: class, tokens and ancestry.
+
+use std::collections::HashMap;
+
+use super::graph::{Graph, Neighbours, Node};
+use super::operation::{Class, Token};
+
+/// A random projection of the tokens that lead to a node, or that it leads to.
+type Sketch = [f32; 32];
+
+/// A node's tokens that both sides have, each with a weight that falls as it gets commoner.
+#[derive(Clone, Debug, Default)]
+pub struct Traits {
+    pub tokens: Vec<(Token, f32)>,
+    /// How many numbers and inputs it has that the other side has nowhere.
+    pub foreign: f32,
+    /// One bit for each of its producers' tokens, for operations that were fused.
+    producer_tokens: u128,
+    upstream: Sketch,
+    downstream: Sketch,
+}
+
+/// By kind of token.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Overlap {
+    pub shared: [f32; Token::KINDS],
+    pub target_only: [f32; Token::KINDS],
+    pub reference_only: [f32; Token::KINDS],
+    /// Target tokens that the reference node's producers have, and the reverse.
+    pub fused: [f32; 2],
+}
+
+#[derive(Debug)]
+pub struct Likeness {
+    pub target: Vec<Traits>,
+    pub reference: Vec<Traits>,
+    /// For each shared token: the target's nodes that have it, and the reference's.
+    pub holders: HashMap<Token, [Vec<u32>; 2]>,
+    /// By target class, then reference class.
+    kinship: Vec<[Kinship; Class::COUNT]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kinship {
+    Same,
+    Relative,
+    Expansion,
+    None,
+}
+
+impl Likeness {
+    pub fn new(target: &Graph, reference: &Graph, is_ptx: bool) -> Self {
+        let mut holders: HashMap<Token, [Vec<u32>; 2]> = HashMap::new();
+        for (side, graph) in [target, reference].into_iter().enumerate() {
+            for (at, node) in graph.nodes.iter().enumerate() {
+                for &token in &node.tokens {
+                    holders.entry(token).or_default()[side].push(at as u32);
+                }
+            }
+        }
+        holders.retain(|_, sides| sides.iter().all(|nodes| !nodes.is_empty()));
+        let classes = |graph: &Graph| -> Vec<Class> {
+            graph
+                .by_class
+                .iter()
+                .filter_map(|nodes| Some(graph.node(*nodes.first()?).class))
+                .collect()
+        };
+        let mut kinship = vec![[Kinship::None; Class::COUNT]; Class::COUNT];
+        for ours in classes(target) {
+            for theirs in classes(reference) {
+                kinship[ours as usize][theirs as usize] = if ours == theirs {
+                    Kinship::Same
+                } else if ours.relatives().contains(&theirs) {
+                    Kinship::Relative
+                } else if is_ptx && theirs.expands_to(ours) {
+                    Kinship::Expansion
+                } else {
+                    Kinship::None
+                };
+            }
+        }
+        let (target, reference) = (traits(target, &holders), traits(reference, &holders));
+        Self { target, reference, holders, kinship }
+    }
+
+    pub fn kinship(&self, ours: Class, theirs: Class) -> Kinship {
+        self.kinship[ours as usize][theirs as usize]
+    }
+
+    pub fn overlap(&self, row: u32, column: u32) -> Overlap {
+        let (ours, theirs) = (&self.target[row as usize], &self.reference[column as usize]);
+        let mut overlap = Overlap::default();
+        let has = |traits: &Traits, token| traits.tokens.iter().any(|other| other.0 == token);
+        for &(token, weight) in &ours.tokens {
+            if has(theirs, token) {
+                overlap.shared[token.kind()] += weight;
+            } else if theirs.producer_tokens & bit(token) != 0 {
+                overlap.fused[0] += weight;
+            } else {
+                overlap.target_only[token.kind()] += weight;
+            }
+        }
+        for &(token, weight) in theirs.tokens.iter().filter(|other| !has(ours, other.0)) {
+            if ours.producer_tokens & bit(token) != 0 {
+                overlap.fused[1] += weight;
+            } else {
+                overlap.reference_only[token.kind()] += weight;
+            }
+        }
+        overlap
+    }
+
+    /// The cosines of the upstream and of the downstream sketches.
+    pub fn ancestry(&self, row: u32, column: u32) -> [f32; 2] {
+        let (ours, theirs) = (&self.target[row as usize], &self.reference[column as usize]);
+        [dot(&ours.upstream, &theirs.upstream), dot(&ours.downstream, &theirs.downstream)]
+    }
+}
+
+fn bit(token: Token) -> u128 {
+    1 << (token.bits() % 128)
+}
+
+fn traits(graph: &Graph, holders: &HashMap<Token, [Vec<u32>; 2]>) -> Vec<Traits> {
+    let describe = |node: &Node| {
+        let mut traits = Traits::default();
+        for &token in &node.tokens {
+            match holders.get(&token) {
+                Some([ours, theirs]) => {
+                    let count = ours.len().min(theirs.len()) as f32;
+                    traits.tokens.push((token, 0.25 + 0.75 / count.sqrt()));
+                }
+                None if token.kind() < 2 => traits.foreign += 1.0,
+                None => {}
+            }
+        }
+        let inherited = node.producers.iter().flat_map(|&producer| &graph.node(producer).tokens);
+        traits.producer_tokens = inherited.fold(0, |bits, &token| bits | bit(token));
+        traits
+    };
+    let mut all: Vec<Traits> = graph.nodes.iter().map(describe).collect();
+    let own: Vec<Sketch> = graph.nodes.iter().zip(&all).map(own_sketch).collect();
+    // Twice, so that a loop's values reach its top.
+    for _ in 0..2 {
+        for (at, node) in graph.nodes.iter().enumerate() {
+            all[at].upstream = blend(own[at], &node.producers, |near| &all[near].upstream);
+        }
+        for (at, node) in graph.nodes.iter().enumerate().rev() {
+            all[at].downstream = blend(own[at], &node.consumers, |near| &all[near].downstream);
+        }
+    }
+    all
+}
+
+fn own_sketch((node, traits): (&Node, &Traits)) -> Sketch {
+    let mut sketch = Sketch::default();
+    let has_meaning = node.class.is_landmark() || node.class == Class::Branch;
+    let class = has_meaning.then_some((node.class as u32 + 1, 0.6));
+    for (seed, weight) in traits.tokens.iter().map(|&(token, w)| (token.bits(), w)).chain(class) {
+        let signs = u64::from(seed).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 24;
+        for (axis, value) in sketch.iter_mut().enumerate() {
+            *value += weight * 0.12 * ((signs >> axis & 1) as f32 * 2.0 - 1.0);
+        }
+    }
+    sketch
+}
+
+fn blend<'a>(mut sum: Sketch, near: &Neighbours, of: impl Fn(usize) -> &'a Sketch) -> Sketch {
+    let share = 1.0 / (near.len().max(1) as f32).sqrt();
+    for &node in near.iter() {
+        sum.iter_mut().zip(of(node as usize)).for_each(|(sum, value)| *sum += share * value);
+    }
+    let scale = 1.0 / dot(&sum, &sum).sqrt().max(1e-3);
+    sum.map(|value| value * scale)
+}
+
+fn dot(a: &Sketch, b: &Sketch) -> f32 {
+    let mut sums = [0.0; 8];
+    for axis in 0..a.len() {
+        sums[axis % 8] += a[axis] * b[axis];
+    }
+    sums.iter().sum()
+}

@@ -1,0 +1,161 @@
+//! Approximate lines, by aligning a function with a build whose code differs, or with PTX.
+//!
+//! Both sides become graphs in one vocabulary ([`operation`], [`graph`]). A sparse first guess
+//! is refined in rounds ([`matching`]), and the matches then vote for lines ([`lines`]). The
+//! rounds weigh their evidence with small networks, which `tests/accuracy fit` fits.
+//! `docs/accuracy.md` has the figures.
+
+mod context;
+mod dataflow;
+mod from_ptx;
+mod from_sass;
+pub mod graph;
+mod likeness;
+pub mod lines;
+pub mod matching;
+pub mod network;
+pub mod operation;
+mod order;
+mod seed;
+mod similarity;
+pub mod task;
+
+use std::fmt;
+
+use self::lines::{Guess, Lines};
+use self::matching::Matching;
+use self::network::{MATCH_ROUNDS, Model, PTX_MODEL, SASS_MODEL};
+use self::task::{RoutinePair, Task};
+use crate::function::{Candidate, Function, PtxRow, PtxTable, SourceRow, SourceTable};
+use crate::{Arch, ptx};
+
+/// Below this similarity, two routines are taken for different code.
+pub const LEAST_SIMILARITY: f32 = 0.6;
+/// An approximate answer never reads as certain.
+const MOST_CONFIDENCE: f32 = 0.99;
+const LEAST_ALTERNATIVE: f32 = 0.002;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Aligned {
+    /// `None` if the reference has no source lines.
+    pub source: Option<SourceTable>,
+    /// Lines of the reference's PTX.
+    pub ptx: Option<PtxTable>,
+    /// From [`LEAST_SIMILARITY`] to 1. Of several references, the highest is the one to use.
+    pub similarity: f32,
+}
+
+/// Why a reference gives no lines. It reads as a clause about that reference.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Refusal {
+    OldArchitecture(Arch),
+    NoLines,
+    NotInPtx(String),
+    NothingToAlign,
+    TooDifferent { similarity: f32 },
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OldArchitecture(arch) => {
+                write!(f, "alignment needs code for sm_70 or later, and this is {arch}")
+            }
+            Self::NoLines => f.write_str("it has no line table"),
+            Self::NotInPtx(name) => write!(f, "it does not define {name}"),
+            Self::NothingToAlign => f.write_str("the function has no code that came from a source"),
+            Self::TooDifferent { similarity } => write!(
+                f,
+                "its code is only {:.0}% alike, and alignment needs {:.0}%: it is another kernel, \
+                 a much-changed source or a -G build",
+                (100.0 * similarity).floor(),
+                100.0 * LEAST_SIMILARITY
+            ),
+        }
+    }
+}
+
+/// Carries the lines of `twin`, another build of the same source, over to `target`.
+pub fn with_sass(target: &Function, twin: &Function) -> Result<Aligned, Refusal> {
+    solve(&Task::with_sass(target, twin)?, &SASS_MODEL)
+}
+
+/// Aligns `target` with a function of `module`. `ptx_file` names the module's text in answers.
+pub fn with_ptx(
+    target: &Function,
+    _operand_text: Option<&[String]>,
+    module: &ptx::Module,
+    function_name: &str,
+    ptx_file: &str,
+) -> Result<Aligned, Refusal> {
+    solve(&Task::with_ptx(target, module, function_name, ptx_file)?, &PTX_MODEL)
+}
+
+/// A routine that differs too much gets no rows. If that is most of the code, nothing does.
+pub fn solve(task: &Task, model: &Model) -> Result<Aligned, Refusal> {
+    let mut rows = Rows::default();
+    let (mut alike, mut size) = (0.0, 0.0);
+    for pair in &task.pairs {
+        let mut matching = Matching::new(&pair.target, &pair.reference, task.is_ptx());
+        model.rounds.iter().take(MATCH_ROUNDS).for_each(|network| matching.refine(network));
+        let mut lines = Lines::new(&matching, &pair.origins);
+        alike += lines.similarity * pair.target.size() as f32;
+        size += pair.target.size() as f32;
+        if lines.similarity >= LEAST_SIMILARITY {
+            model.rounds.iter().skip(MATCH_ROUNDS).for_each(|network| lines.refine(network));
+            rows.add(pair, &matching, &lines.guesses);
+        }
+    }
+    let similarity = alike / size;
+    if similarity < LEAST_SIMILARITY {
+        return Err(Refusal::TooDifferent { similarity });
+    }
+    let Rows { source, ptx } = rows;
+    let basis = task.table.basis;
+    Ok(Aligned {
+        source: (!task.table.chains.is_empty())
+            .then(|| SourceTable { rows: source, ..task.table.clone() }),
+        ptx: task.ptx_file.map(|file| PtxTable { basis, file: file.to_owned(), rows: ptx }),
+        similarity,
+    })
+}
+
+#[derive(Default)]
+struct Rows {
+    source: Vec<SourceRow>,
+    ptx: Vec<PtxRow>,
+}
+
+impl Rows {
+    fn add(&mut self, pair: &RoutinePair, matching: &Matching, guesses: &[Vec<Guess>]) {
+        // The routine before ended with empty rows, which this one may start on.
+        self.source.pop_if(|last| last.start == pair.start);
+        self.ptx.pop_if(|last| last.start == pair.start);
+        for (row, guesses) in (0..).zip(guesses) {
+            let kept = guesses.iter().filter(|guess| guess.chance >= LEAST_ALTERNATIVE);
+            let candidates = kept.map(|guess| Candidate {
+                chain: guess.chain,
+                confidence: ((guess.chance * 1000.0).floor() / 1000.0).min(MOST_CONFIDENCE),
+            });
+            let ptx_line = pair.ptx_lines[matching.best(row).column as usize];
+            self.push(pair, row, candidates.collect(), ptx_line);
+        }
+        self.push(pair, pair.target.size(), Vec::new(), (0, None));
+    }
+
+    fn push(
+        &mut self,
+        pair: &RoutinePair,
+        row: u32,
+        candidates: Vec<Candidate>,
+        ptx: (u32, Option<&str>),
+    ) {
+        let (start, (line, text)) = (pair.offset_of(row), ptx);
+        if self.source.last().is_none_or(|last| last.candidates != candidates) {
+            self.source.push(SourceRow { start, candidates });
+        }
+        if self.ptx.last().is_none_or(|last| (last.line, last.text.as_deref()) != ptx) {
+            self.ptx.push(PtxRow { start, line, text: text.map(str::to_owned) });
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! Pairs the target's routines with the reference's, and makes a graph of each side.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use super::from_sass::{self, INSTRUCTION_SIZE};
+use super::graph::Graph;
+use super::lines::Origin;
+use super::{Refusal, from_ptx};
+use crate::function::{Function, SourceFile, SourceTable, TableFrame, is_compiler_made};
+use crate::names::{build_independent, callee_of};
+use crate::{Basis, Offset, ptx, sass};
+
+/// One routine and its counterpart. Neither graph is empty.
+#[derive(Debug)]
+pub struct RoutinePair<'a> {
+    /// Where the target's first node is.
+    pub start: Offset,
+    pub target: Graph,
+    pub reference: Graph,
+    /// For each reference node.
+    pub origins: Vec<Option<Origin>>,
+    /// For each reference node: its PTX line, or 0, and that line's text.
+    pub ptx_lines: Vec<(u32, Option<&'a str>)>,
+}
+
+#[derive(Debug)]
+pub struct Task<'a> {
+    /// By start.
+    pub pairs: Vec<RoutinePair<'a>>,
+    /// The files and chains that origins refer to. It has no rows.
+    pub table: SourceTable,
+    pub ptx_file: Option<&'a str>,
+}
+
+impl RoutinePair<'_> {
+    pub fn offset_of(&self, row: u32) -> Offset {
+        Offset(self.start.0 + u64::from(row) * INSTRUCTION_SIZE)
+    }
+}
+
+impl<'a> Task<'a> {
+    pub fn is_ptx(&self) -> bool {
+        self.table.basis == Basis::AlignedPtx
+    }
+
+    pub fn with_sass(target: &Function, twin: &'a Function) -> Result<Self, Refusal> {
+        let theirs: HashMap<_, _> = bodies(twin)?.into_iter().collect();
+        if twin.source.is_none() && twin.ptx.is_none() {
+            return Err(Refusal::NoLines);
+        }
+        let mut origins = Origins::new(Basis::AlignedSass);
+        if let Some(source) = &twin.source {
+            origins.table.origin.clone_from(&source.origin);
+            origins.table.files.clone_from(&source.files);
+        }
+        let mut by_chain = HashMap::new();
+        let mut pairs = Vec::new();
+        for (callee, range) in bodies(target)? {
+            let Some(their_range) = theirs.get(&callee) else { continue };
+            let reference = Graph::new(&from_sass::operations(twin, their_range));
+            let offsets = (their_range.start.0..).step_by(INSTRUCTION_SIZE as usize).map(Offset);
+            let offsets = offsets.take(reference.nodes.len());
+            let origin_at = |offset| {
+                let source = twin.source.as_ref()?;
+                let chain = source.candidates_at(offset).first()?.chain;
+                let frames = source.chains.get(chain as usize)?;
+                *by_chain.entry(chain).or_insert_with(|| origins.add(frames.clone()))
+            };
+            let ptx_line_at = |offset| {
+                let row = twin.ptx.as_ref().and_then(|table| table.row_at(offset));
+                row.map_or((0, None), |row| (row.line, row.text.as_deref()))
+            };
+            pairs.push(RoutinePair {
+                start: range.start,
+                target: Graph::new(&from_sass::operations(target, &range)),
+                reference,
+                origins: offsets.clone().map(origin_at).collect(),
+                ptx_lines: offsets.map(ptx_line_at).collect(),
+            });
+        }
+        Self::new(pairs, origins, twin.ptx.as_ref().map(|table| table.file.as_str()))
+    }
+
+    pub fn with_ptx(
+        target: &Function,
+        module: &'a ptx::Module,
+        name: &str,
+        file: &'a str,
+    ) -> Result<Self, Refusal> {
+        let ours = bodies(target)?;
+        let main = module.function(name).ok_or_else(|| Refusal::NotInPtx(name.to_owned()))?;
+        let callees = module.functions.iter().filter(|function| !function.is_kernel);
+        let callees: HashMap<&str, _> = callees.map(|callee| (&*callee.name, callee)).collect();
+        let by_stable_name: HashMap<_, _> = (module.functions.iter())
+            .filter(|function| ours.len() > 1 && !function.is_kernel)
+            .map(|callee| (build_independent(&callee.name), callee))
+            .collect();
+        // A callee that the target neither holds nor is linked to was inlined by ptxas.
+        let linked: HashSet<_> = target.relocations.iter().map(|entry| &entry.symbol).collect();
+        let mut called: HashSet<_> =
+            linked.into_iter().map(|name| build_independent(name)).collect();
+        called.extend(ours.iter().filter_map(|(callee, _)| callee.clone()));
+        let inlined = |name: &str| {
+            callees.get(name).copied().filter(|_| !called.contains(&build_independent(name)))
+        };
+
+        let mut origins = Origins::new(Basis::AlignedPtx);
+        origins.table.origin = Some(file.to_owned());
+        let mut pairs = Vec::new();
+        for (callee, range) in &ours {
+            let theirs =
+                callee.as_ref().map_or(Some(main), |name| by_stable_name.get(name).copied());
+            let Some(theirs) = theirs else { continue };
+            let lowered = from_ptx::lower(theirs, &inlined);
+            let line_of =
+                |&(function, statement): &(&ptx::Function, Option<&'a ptx::Statement>)| {
+                    statement
+                        .map_or((function.line, None), |own| (own.line, Some(own.text.as_str())))
+                };
+            pairs.push(RoutinePair {
+                start: range.start,
+                target: Graph::new(&from_sass::operations(target, range)),
+                reference: Graph::new(&lowered.operations),
+                origins: origins.of_statements(module, &lowered),
+                ptx_lines: lowered.statements.iter().map(line_of).collect(),
+            });
+        }
+        Self::new(pairs, origins, Some(file))
+    }
+
+    fn new(
+        mut pairs: Vec<RoutinePair<'a>>,
+        origins: Origins,
+        ptx_file: Option<&'a str>,
+    ) -> Result<Self, Refusal> {
+        pairs.retain(|pair| !pair.target.nodes.is_empty() && !pair.reference.nodes.is_empty());
+        if pairs.is_empty() {
+            return Err(Refusal::NothingToAlign);
+        }
+        Ok(Self { pairs, table: origins.table, ptx_file })
+    }
+}
+
+/// A callee's name as every build spells it, or `None` for the function itself; and its code.
+type Body = (Option<String>, Range<Offset>);
+
+/// The code that has a source: no padding, and no routine that the compiler made up.
+fn bodies(function: &Function) -> Result<Vec<Body>, Refusal> {
+    let arch = function.arch();
+    if arch.instruction_size() != Some(INSTRUCTION_SIZE) {
+        return Err(Refusal::OldArchitecture(arch));
+    }
+    let padding = sass::padding(arch, &function.code).unwrap_or(0) * INSTRUCTION_SIZE;
+    let end = Offset(function.size().saturating_sub(padding));
+    let first = function.routines.first().map_or(end, |routine| routine.range.start);
+    let routines = function.routines.iter().map(|routine| {
+        (&routine.name, Some(build_independent(callee_of(&routine.name))), routine.range.clone())
+    });
+    let (mut bodies, mut covered) = (Vec::new(), Offset(0));
+    for (symbol, callee, range) in
+        [(&function.name, None, Offset(0)..first)].into_iter().chain(routines)
+    {
+        let range = range.start.max(covered)..range.end.min(end);
+        covered = covered.max(range.end);
+        if !range.is_empty() && !is_compiler_made(symbol) {
+            bodies.push((callee, range));
+        }
+    }
+    Ok(bodies)
+}
+
+/// Numbers chains and lines as they are met.
+struct Origins {
+    table: SourceTable,
+    lines: HashMap<(u32, u32), u32>,
+    /// From the numbers of PTX's `.file` to indexes.
+    ptx_files: HashMap<u32, u32>,
+}
+
+impl Origins {
+    fn new(basis: Basis) -> Self {
+        let (files, chains, rows) = Default::default();
+        let table = SourceTable { basis, origin: None, files, chains, rows };
+        Self { table, lines: HashMap::new(), ptx_files: HashMap::new() }
+    }
+
+    fn add(&mut self, chain: Vec<TableFrame>) -> Option<Origin> {
+        let frame = chain.get(self.table.user_frame(&chain).unwrap_or(0))?;
+        let fresh = self.lines.len() as u32;
+        let line = *self.lines.entry((frame.file, frame.line)).or_insert(fresh);
+        self.table.chains.push(chain);
+        Some(Origin { line, chain: self.table.chains.len() as u32 - 1, is_borrowed: false })
+    }
+
+    fn of_statements(
+        &mut self,
+        module: &ptx::Module,
+        lowered: &from_ptx::Lowered,
+    ) -> Vec<Option<Origin>> {
+        let mut known = HashMap::new();
+        let mut last: Option<Origin> = None;
+        let origin_of = |&(function, statement): &(&ptx::Function, Option<&ptx::Statement>)| {
+            last = match statement.map_or(function.position, |statement| statement.position) {
+                Some(position) => *known.entry((position, function.line)).or_insert_with(|| {
+                    let chain = self.ptx_chain(module, position, &function.name)?;
+                    self.add(chain)
+                }),
+                None => last.map(|origin| Origin { is_borrowed: true, ..origin }),
+            };
+            last
+        };
+        lowered.statements.iter().map(origin_of).collect()
+    }
+
+    /// `None` if it names a file that the PTX does not list.
+    fn ptx_chain(
+        &mut self,
+        module: &ptx::Module,
+        position: ptx::PositionId,
+        outermost: &str,
+    ) -> Option<Vec<TableFrame>> {
+        let mut chain: Vec<TableFrame> = module.chain(position).collect();
+        for frame in &mut chain {
+            let file: &SourceFile = module.files.get(&frame.file)?;
+            frame.file = *self.ptx_files.entry(frame.file).or_insert_with(|| {
+                self.table.files.push(file.clone());
+                self.table.files.len() as u32 - 1
+            });
+        }
+        chain.last_mut()?.function = Some(outermost.into());
+        Some(chain)
+    }
+}

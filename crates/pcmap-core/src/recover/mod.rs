@@ -1,0 +1,3 @@
+//! Lines for code that has none of its own.
+
+pub mod align;
