@@ -47,6 +47,8 @@ pub mod span;
 #[doc(hidden)]
 pub mod stamp;
 #[doc(hidden)]
+pub mod text;
+#[doc(hidden)]
 pub mod toolkit;
 
 mod address;

@@ -9,7 +9,7 @@ impl Instruction {
     pub(super) fn fields(&self) -> impl Iterator<Item = Field> {
         let fields = self.row.map_or(&[][..], |row| &row.fields);
         fields.iter().filter_map(|&field| match (self.name(), field.bit) {
-            ("PLOP3", 68) if self.bit(67) => Some(Field { file: File::UniformPredicate, ..field }),
+            ("PLOP3", 68) if self.bit(67) != field.file.is_uniform() => None,
             ("LD" | "LDS", 81) => None,
             ("BAR", 87) if self.bits(77, 2) < 2 => None,
             ("B2R", 81) if !self.bit(78) => None,

@@ -1,8 +1,9 @@
 //! `pcmap map`: where is this PC?
 
-use std::io::{self, BufRead, IsTerminal};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
+use pcmap_core::text::LineReader;
 use pcmap_core::{Binary, ErrorKind, Note, Query, Resolver, VirtualPc};
 
 use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, parse_address};
@@ -91,18 +92,15 @@ impl Session {
         if io::stdin().is_terminal() {
             complain("reading one PC a line; Ctrl-D ends");
         }
-        let mut input = io::BufReader::new(io::stdin().lock());
-        let mut line = Vec::new();
-        while input.read_until(b'\n', &mut line)? > 0 {
-            let text = String::from_utf8_lossy(&line);
-            if !text.trim().is_empty() {
-                self.answer(&text)?;
+        let mut input = LineReader::new(io::stdin().lock());
+        while let Some(line) = input.next().transpose()? {
+            if !line.text.trim().is_empty() {
+                self.answer(&line.text)?;
             }
             // Whoever writes the next PC may be waiting for this answer.
-            if !input.buffer().contains(&b'\n') {
+            if !input.has_line_ready() {
                 self.output.flush()?;
             }
-            line.clear();
         }
         Ok(self.output.flush()?)
     }
