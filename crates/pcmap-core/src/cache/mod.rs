@@ -21,12 +21,10 @@ const EXTENSION: &str = ".pcmap";
 const BLOCK: u64 = 4096;
 
 /// Another build of pcmap may lay values out differently, or have a mended parser.
-static BUILD: LazyLock<(&str, Option<(u64, i64, i64)>)> = LazyLock::new(|| {
+static BUILD: LazyLock<String> = LazyLock::new(|| {
     let program = fs::metadata("/proc/self/exe").or_else(|_| std::env::current_exe()?.metadata());
-    (
-        env!("CARGO_PKG_VERSION"),
-        program.ok().map(|file| (file.size(), file.mtime(), file.mtime_nsec())),
-    )
+    let stamp = program.ok().map(|file| (file.size(), file.mtime(), file.mtime_nsec()));
+    format!("{} {stamp:?}", env!("CARGO_PKG_VERSION"))
 });
 
 #[derive(Clone, Debug, Default)]

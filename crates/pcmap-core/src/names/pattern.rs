@@ -58,9 +58,9 @@ impl Pattern {
             .trim_end_matches("...")
             .trim_end_matches('…');
         let plain = Parts::of(text).plain();
-        let words =
+        let mut words =
             plain.split(|character: char| !character.is_ascii_alphanumeric() && character != '_');
-        let required = words.filter(|word| !word.is_empty() && *word != "operator").next_back();
+        let required = words.rfind(|word| !word.is_empty() && *word != "operator");
         Self {
             text: text.to_owned(),
             clone_of,

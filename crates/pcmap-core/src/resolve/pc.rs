@@ -63,11 +63,9 @@ impl Pc {
             return None;
         }
         let inside = rest.strip_suffix('>').or_else(|| {
-            Some(
-                rest.match_indices(">:")
-                    .find(|(at, _)| !rest[at + 2..].starts_with(':'))
-                    .map(|(at, _)| &rest[..at])?,
-            )
+            rest.match_indices(">:")
+                .find(|(at, _)| !rest[at + 2..].starts_with(':'))
+                .map(|(at, _)| &rest[..at])
         })?;
         match inside.strip_prefix('+') {
             // `disassemble` leaves the name out.
