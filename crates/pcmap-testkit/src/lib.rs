@@ -3,11 +3,14 @@
 //! It depends on none of pcmap's crates, so that it can't share their mistakes.
 
 pub mod dump;
+mod library;
+pub mod oracle;
 pub mod toolkit;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub use library::Library;
 pub use toolkit::Toolkit;
 
 /// A path in the repository.

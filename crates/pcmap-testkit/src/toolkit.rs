@@ -48,11 +48,19 @@ impl Toolkit {
 
     /// Whether nvcc compiles for an architecture such as `sm_100a`.
     pub fn supports(&self, arch: &str) -> bool {
-        let number: u32 = arch.trim_matches(|c: char| !c.is_ascii_digit()).parse().expect("sm_N");
-        match number {
+        match arch_number(arch) {
             100.. => self.release >= (12, 8),
             75.. => true,
             _ => self.release < (13, 0),
+        }
+    }
+
+    /// Whether nvdisasm reads code for it. Libraries hold some that no nvcc here compiles for.
+    pub fn disassembles(&self, arch: &str) -> bool {
+        match arch_number(arch) {
+            107 => false,
+            110 => self.release >= (13, 0),
+            _ => self.supports(arch),
         }
     }
 
@@ -86,6 +94,10 @@ impl Toolkit {
         }
         folder.join(output)
     }
+}
+
+fn arch_number(arch: &str) -> u32 {
+    arch.trim_matches(|c: char| !c.is_ascii_digit()).parse().expect("sm_N")
 }
 
 /// Times count too, because line tables record them.

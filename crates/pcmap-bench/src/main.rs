@@ -1,0 +1,31 @@
+//! Measures pcmap beside a peer in the same run, checks that they agree, and prints ratios.
+
+mod figure;
+mod measure;
+mod queries;
+mod setting;
+
+use anyhow::{Result, ensure};
+
+use crate::setting::Setting;
+
+type Topic = (&'static str, fn(&Setting) -> Result<()>);
+
+const TOPICS: &[Topic] = &[
+    ("queries", queries::run), // One a line.
+];
+
+fn main() -> Result<()> {
+    let wanted: Vec<String> = std::env::args().skip(1).collect();
+    let names: Vec<&str> = TOPICS.iter().map(|(name, _)| *name).collect();
+    for name in &wanted {
+        ensure!(names.contains(&name.as_str()), "no topic {name}: try {}", names.join(", "));
+    }
+    for (name, run) in TOPICS {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            println!("\n## {name}");
+            run(&Setting::new()?)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! One PC in one kernel of a large library, against `cuobjdump -sass -fun`.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use pcmap_testkit::{Library, oracle};
+use serde_json::Value;
+
+use crate::figure::{self, Goal};
+use crate::measure::measure;
+use crate::setting::Setting;
+
+const KERNELS: usize = 15;
+const OFFSET: u64 = 0x1f0;
+
+/// A kernel, and an architecture that it is built for.
+#[derive(Debug)]
+pub struct Drawn {
+    pub name: String,
+    pub arch: String,
+}
+
+/// Kernels at random from the whole file, among those that the peer can disassemble.
+pub fn draw(setting: &Setting, library: &Path) -> Result<Vec<Drawn>> {
+    let (_, listing) = measure(setting.pcmap().args(["list", "--json"]).arg(library), None)?;
+    let listing: Value = serde_json::from_str(&listing)?;
+    let mut all = Vec::new();
+    for image in listing["images"].as_array().context("no images")? {
+        let arch = image["arch"].as_str().context("no architecture")?;
+        if image["kind"] != "cubin" || !setting.toolkit.disassembles(arch) {
+            continue;
+        }
+        for function in image["functions"].as_array().context("no functions")? {
+            if function["is_kernel"] == true && function["size"].as_u64() > Some(OFFSET) {
+                let name = function["name"].as_str().context("no name")?.to_owned();
+                all.push(Drawn { name, arch: arch.to_owned() });
+            }
+        }
+    }
+    Ok(fastrand::Rng::with_seed(1).choose_multiple(all, KERNELS))
+}
+
+pub fn run(setting: &Setting) -> Result<()> {
+    for library in [Library::CublasLt, Library::Nccl] {
+        let path = library.path();
+        let mut jobs: [_; 4] = Default::default();
+        for Drawn { name, arch } in draw(setting, &path)? {
+            let mut cuobjdump = setting.toolkit.command("cuobjdump");
+            cuobjdump.args(["-sass", "-fun", &name, "-arch", &arch]).arg(&path);
+            let (peer, listing) = measure(&cuobjdump, None)?;
+            let functions = oracle::parse_sass(&listing);
+            let ask = |flags: &[&str]| {
+                let mut pcmap = setting.pcmap();
+                pcmap.arg(&path).arg(format!("{OFFSET:#x}"));
+                pcmap.args(["--json", "--kernel", &name, "--arch", &arch]).args(flags);
+                let (ours, answer) = measure(&pcmap, None)?;
+                check(&answer, &functions, flags.is_empty()).with_context(|| name.clone())?;
+                anyhow::Ok((ours, peer))
+            };
+            let forget = || drop(fs::remove_dir_all(setting.scratch("cache")));
+            let [first, again, with_text, text_again]: &mut [Vec<_>; 4] = &mut jobs;
+            first.push(ask(&["--no-cache", "--no-tools"])?);
+            forget();
+            ask(&["--no-tools"])?;
+            again.push(ask(&["--no-tools"])?);
+            forget();
+            with_text.push(ask(&[])?);
+            text_again.push(ask(&[])?);
+        }
+        let goals = [
+            ("first query, --no-cache --no-tools", 12.0, Goal::AtLeast(4.0)),
+            ("the same query again, cached", 100.0, Goal::None),
+            ("first query with operand text", 1.0, Goal::None),
+            ("with operand text, cached", 100.0, Goal::None),
+        ];
+        for (pairs, (job, time, memory)) in jobs.iter().zip(goals) {
+            figure::costs(&format!("{library:?}: {job}"), pairs, Goal::AtLeast(time), memory);
+        }
+    }
+    Ok(())
+}
+
+/// Each match must be an instruction that cuobjdump printed at that offset.
+fn check(answer: &str, functions: &[oracle::SassFunction], wants_text: bool) -> Result<()> {
+    let answer: Value = serde_json::from_str(answer)?;
+    let matches = answer["matches"].as_array().filter(|matches| !matches.is_empty());
+    for location in matches.context("no match")? {
+        let sass = &location["sass"];
+        let mut printed = functions.iter().filter_map(|function| function.at(OFFSET));
+        let is_same = |printed: &oracle::SassInstruction| {
+            sass["opcode"] == printed.opcode() && (!wants_text || sass["text"] == *printed.text)
+        };
+        ensure!(printed.any(is_same), "cuobjdump does not print {sass}");
+    }
+    Ok(())
+}

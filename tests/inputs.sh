@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Fetches what the scripts in tests/ compare with. Source it; it needs no GPU or driver.
+
+export PCMAP_TEST_CACHE=${PCMAP_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/pcmap-tests}
+
+conda_client() {
+    command -v micromamba || command -v mamba || command -v conda
+}
+
+# conda_prefix FOLDER ARGUMENT...: a prefix can't be moved, so a mark tells that it is whole.
+conda_prefix() {
+    local prefix=$1 client
+    shift
+    [[ -e $prefix/.complete ]] && return
+    client=$(conda_client) || return
+    echo "fetching into $prefix" >&2
+    rm -rf "$prefix"
+    mkdir -p "$(dirname "$prefix")"
+    "$client" create --quiet --yes --prefix "$prefix" --override-channels -c conda-forge "$@" >&2 &&
+        touch "$prefix/.complete"
+}
+
+# Lists CUDA 12.4, 12.9 and 13.2 in PCMAP_TEST_TOOLKITS. Fails if one can't be had.
+fetch_toolkits() {
+    local version prefix toolkits=
+    for version in 12.4 12.9 13.2; do
+        prefix=$PCMAP_TEST_CACHE/cuda-$version
+        conda_prefix "$prefix" "cuda-version=$version" cuda-nvcc-impl cuda-cudart-dev \
+            cuda-cudart-static cuda-cccl cuda-cuobjdump cuda-nvdisasm cuda-gdb || return
+        toolkits+=${toolkits:+:}$prefix
+    done
+    export PCMAP_TEST_TOOLKITS=$toolkits
+}
+
+require_toolkits() {
+    fetch_toolkits && return
+    echo "The CUDA toolkits could not be fetched. That needs micromamba, mamba or conda." >&2
+    exit 2
+}
+
+fetch_libraries() {
+    local folder=$PCMAP_TEST_CACHE/libraries
+    if [[ ! -e $folder/.complete ]]; then
+        python3 -m pip install --quiet --upgrade --no-deps --target "$folder" \
+            nvidia-nccl-cu13==2.32.7 nvidia-cublas==13.11.0.59 nvidia-curand==10.4.5.76
+        touch "$folder/.complete"
+    fi
+    conda_prefix "$folder/causal-conv1d" --no-deps causal-conv1d=1.6.0
+}
