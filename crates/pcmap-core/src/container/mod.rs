@@ -84,14 +84,13 @@ pub enum Format {
 }
 
 const ELF_MAGIC: &[u8] = b"\x7fELF";
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
 
 impl Format {
     /// Tells a file by its content.
     pub fn of(file: &Span) -> Result<Self> {
         let head = file.clamped(0, 16 << 10).bytes()?;
-        Ok(if dump::is_dump(&head) || is_compressed_dump(file, &head) {
+        Ok(if dump::is_dump(&head) || dump::is_packed_dump(file) {
             Self::Dump
         } else if CubinHeader::parse(&head).is_some() {
             Self::Cubin
@@ -109,19 +108,6 @@ impl Format {
             Self::Unknown
         })
     }
-}
-
-fn is_compressed_dump(file: &Span, head: &[u8]) -> bool {
-    use std::io::Read;
-    let mut inner = [0; 64];
-    let read = if head.starts_with(GZIP_MAGIC) {
-        flate2::read::GzDecoder::new(file.reader()).read_exact(&mut inner)
-    } else if head.starts_with(ZSTD_MAGIC) {
-        zstd::Decoder::new(file.reader()).and_then(|mut decoder| decoder.read_exact(&mut inner))
-    } else {
-        return false;
-    };
-    read.is_ok() && dump::is_dump(&inner)
 }
 
 /// Lists one tier of a file. `path` only names the images.
