@@ -2,3 +2,6 @@
 #include "structures.cuh"
 #include "synchronization.cuh"
 #include "libraries.cuh"
+#include "learning.cuh"
+#include "simulation.cuh"
+#include "protocols.cuh"
