@@ -31,8 +31,10 @@ pub enum ErrorKind {
     Limit,
     /// A PC, name or option cannot be understood.
     InvalidQuery,
-    /// Another program failed or ran out of time.
+    /// Another program failed.
     Tool,
+    /// Another program ran out of time.
+    Timeout,
 }
 
 impl Error {

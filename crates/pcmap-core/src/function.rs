@@ -169,6 +169,11 @@ impl SourceTable {
 }
 
 impl SourceFile {
+    /// The last part of the path.
+    pub fn name(&self) -> &str {
+        self.path.rsplit(['/', '\\']).next().unwrap_or(&self.path)
+    }
+
     /// Told by the path alone, since the file is often not on this machine.
     pub fn is_library_header(&self) -> bool {
         const SYSTEM_FOLDERS: [&str; 9] = [

@@ -50,6 +50,8 @@ pub mod stamp;
 pub mod text;
 #[doc(hidden)]
 pub mod toolkit;
+#[doc(hidden)]
+pub mod walk;
 
 mod address;
 mod arch;

@@ -14,6 +14,10 @@ pub const NAME_LENGTH: u64 = 64 << 10;
 pub const LINE_LENGTH: u64 = 1 << 20;
 /// Bytes in a source file whose text is shown.
 pub const SOURCE_FILE_SIZE: u64 = 32 << 20;
+/// Files under one folder that is searched.
+pub const FOLDER_FILES: u64 = 1_000_000;
+/// Bytes in a `compile_commands.json` or an nvcc options file.
+pub const COMMANDS_SIZE: u64 = 512 << 20;
 /// Sections in a core dump. A full H100 needs about a million.
 pub const DUMP_SECTIONS: u64 = 1 << 25;
 /// Entries of one kind in a core dump, such as lanes. A full H100 has 270,336.

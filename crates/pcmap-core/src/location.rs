@@ -193,6 +193,8 @@ pub struct Note {
 impl Note {
     /// The kind of a note about a part of the binary that could not be read.
     pub const DAMAGED: &str = "damaged";
+    /// The kind of a note that [`Options::rebuild`](crate::Options::rebuild) failed, and why.
+    pub const REBUILD_FAILED: &str = "rebuild_failed";
 
     #[doc(hidden)]
     pub fn new(kind: &str, text: impl Into<String>) -> Self {

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::locked;
 
 /// The change time is in it because no program can set that back, as `cp -p` does the other one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileStamp {
     device: u64,
     inode: u64,
@@ -34,6 +34,11 @@ impl FileStamp {
 
     pub fn at(path: &Path) -> Option<Self> {
         path.metadata().ok().as_ref().map(Self::of)
+    }
+
+    /// The Unix time of the last write.
+    pub fn modified(&self) -> u64 {
+        self.modified.0.max(0).cast_unsigned()
     }
 
     /// Whether another write would be sure to change the stamp. File times move in ticks, and two

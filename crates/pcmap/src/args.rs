@@ -144,6 +144,7 @@ impl ResolverArgs {
         options.source_map.clone_from(&self.source_map);
         options.cuda.clone_from(&self.cuda);
         options.no_tools = self.no_tools;
+        options.show_progress = true;
         options.tool_timeout = self.tool_timeout;
         options.cache.take_if(|_| self.no_cache);
         Ok(options)

@@ -23,10 +23,11 @@ pub enum Status {
 impl Status {
     /// With damage in the way, finding nothing does not show that nothing is there.
     pub fn of(has_results: bool, notes: &[Note]) -> Self {
-        if has_results {
-            Self::Answered
-        } else if notes.iter().any(|note| note.kind == Note::DAMAGED) {
+        let has_note = |kind: &str| notes.iter().any(|note| note.kind == kind);
+        if has_note(Note::REBUILD_FAILED) || !has_results && has_note(Note::DAMAGED) {
             Self::Failed
+        } else if has_results {
+            Self::Answered
         } else {
             Self::NoMatch
         }
@@ -81,10 +82,11 @@ impl Output {
         self.stdout.flush()
     }
 
-    /// Prints notes on stderr, after the results so far. Damage is told only once.
+    /// Prints notes on stderr, after the results so far. What lasts is told only once.
     pub fn warn(&mut self, notes: &[Note]) -> io::Result<()> {
         for note in notes {
-            if note.kind != Note::DAMAGED || self.warned.insert(note.clone()) {
+            let is_lasting = [Note::DAMAGED, Note::REBUILD_FAILED].contains(&&*note.kind);
+            if !is_lasting || self.warned.insert(note.clone()) {
                 self.flush()?;
                 complain(&note.text);
             }

@@ -110,6 +110,11 @@ impl Binary {
         self.format
     }
 
+    /// The Unix time of the file's last write.
+    pub(crate) fn modified(&self) -> u64 {
+        self.stamp.modified()
+    }
+
     /// Differs for every opening in this process.
     pub(crate) fn serial(&self) -> u64 {
         self.serial

@@ -164,6 +164,22 @@ impl Binary {
         Ok(best.selection)
     }
 
+    /// The functions of one image that have exactly this name.
+    pub(crate) fn functions_named(
+        &self,
+        id: EntryId,
+        name: &str,
+        cache: &Cache,
+    ) -> Result<Vec<FunctionRef>> {
+        let make = || {
+            let is_named = |function: &FunctionSummary| function.name == name;
+            let cubin = self.remembered(id).map_or_else(|| self.read_cubin(id, &is_named), Ok)?;
+            let all = offers(id, &cubin, &Filter::default(), None).into_iter();
+            Ok(all.map(|(_, function)| function).filter(|it| is_named(&it.summary)).collect())
+        };
+        self.cached(cache, &("named", id, name), make, |_| true)
+    }
+
     fn cubins(&self, tier: Tier, arch: Option<Arch>) -> Result<Vec<EntryId>> {
         let entries = self.contents(tier)?.entries.iter().enumerate();
         let wanted = entries.filter(|(_, entry)| {

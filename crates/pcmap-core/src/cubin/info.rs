@@ -61,6 +61,13 @@ pub struct Recipe {
     pub ptxas_options: Option<String>,
 }
 
+impl Recipe {
+    /// Whether a tool of this release may be the one that made the cubin.
+    pub fn admits(&self, release: (u32, u32)) -> bool {
+        self.release.is_none_or(|recorded| recorded == release)
+    }
+}
+
 /// The first number pair after `release `, as in ptxas's banner.
 pub fn parse_release(banner: &str) -> Option<(u32, u32)> {
     let mut numbers = banner.split_once("release ")?.1.split(['.', ',']);

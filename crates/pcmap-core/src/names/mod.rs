@@ -3,6 +3,8 @@
 mod canonical;
 mod pattern;
 
+use std::borrow::Cow;
+
 pub use pattern::{Pattern, Rank};
 
 use self::canonical::Parts;
@@ -64,12 +66,29 @@ pub fn plain_name(symbol: &str) -> String {
 
 /// [`plain_name`] of a name that is already demangled.
 pub fn short_name(demangled: &str) -> String {
-    Parts::of(demangled).plain()
+    Parts::of(&canonical::without_build_marks(demangled)).plain()
 }
 
 /// What stays the same when one function is built again elsewhere, or for other architectures.
 pub fn build_independent(symbol: &str) -> String {
     canonical::without_build_marks(&demangle(symbol))
+}
+
+/// Equal for one function in any two builds. It demangles only the names that builds may change.
+pub fn twin_key(symbol: &str) -> Cow<'_, str> {
+    const MARKS: [&str; 5] = ["_GLOBAL__N_", "_INTERNAL_", "CUB_", "THRUST_", "_V_"];
+    let name = without_static_prefix(symbol);
+    if symbol.starts_with('$') || !MARKS.iter().any(|mark| name.contains(mark)) {
+        return name.into();
+    }
+    format!("{} {}", build_independent(name), unit_of(name).unwrap_or_default()).into()
+}
+
+/// The source file that an anonymous namespace is named after, as in `spin_cu`.
+pub fn unit_of(symbol: &str) -> Option<&str> {
+    let (_hash, rest) = symbol.split_once("_GLOBAL__N__")?.1.split_once('_')?;
+    let (length, rest) = rest.split_once('_')?;
+    rest.get(..length.parse().ok()?)
 }
 
 /// The `count` names most like `mistyped`, best first.

@@ -1,3 +1,55 @@
-//! Lines for code that has none of its own.
+//! Lines for code that has none of its own. [`ladder`] tries the ways to them, best first.
 
+mod advice;
 pub mod align;
+mod catalogue;
+mod dispute;
+mod identical;
+mod ladder;
+mod memo;
+mod ptx_text;
+mod ptxas_options;
+mod reassemble;
+mod rebuild;
+
+use std::fmt::Display;
+use std::io::Write;
+
+pub(crate) use dispute::Dispute;
+pub(crate) use ladder::Recovery;
+
+use crate::Options;
+use crate::cache::Cache;
+use crate::function::Function;
+use crate::stamp::Watched;
+use crate::toolkit::Toolkits;
+
+/// Another build of a function, with line tables.
+#[derive(Clone, Debug)]
+struct Twin {
+    /// Its PTX table's `file` names the text outside the twin's binary too.
+    function: Function,
+    /// How answers name it.
+    origin: String,
+}
+
+/// What recovery may use.
+#[derive(Debug)]
+pub(crate) struct Means<'a> {
+    pub options: &'a Options,
+    pub cache: &'a Cache,
+    /// `None` under `no_tools`.
+    pub toolkits: Option<&'a Toolkits>,
+    pub watched: &'a Watched,
+    /// Not for each of very many functions.
+    pub may_reassemble: bool,
+}
+
+impl Means<'_> {
+    fn progress(&self, message: impl Display) {
+        if self.options.show_progress {
+            let message = message.to_string().replace(char::is_control, " ");
+            let _ = writeln!(std::io::stderr(), "pcmap: {message}");
+        }
+    }
+}

@@ -26,6 +26,7 @@ use self::sources::Sources;
 use crate::binary::{EntryId, FunctionRef, Listing};
 use crate::cache::Cache;
 use crate::function::Function;
+use crate::recover::{Means, Recovery};
 use crate::stamp::Watched;
 use crate::toolkit::Toolkits;
 use crate::{Binary, Location, Note, Offset, Result, VirtualPc, locked};
@@ -62,8 +63,9 @@ impl Answer {
 pub struct Resolver {
     options: Options,
     cache: Cache,
-    toolkits: OnceLock<Toolkits>,
+    toolkits: Option<Toolkits>,
     disassemblers: OnceLock<Disassemblers>,
+    recovery: Recovery,
     sources: Sources,
     watched: Watched,
     prepared: Mutex<PreparedFunctions>,
@@ -93,11 +95,13 @@ impl Effort {
 impl Resolver {
     /// Reads nothing and starts nothing until it is asked.
     pub fn new(options: Options) -> Self {
+        let roots: Vec<_> = options.cuda.iter().map(|root| options.locate(root)).collect();
         Self {
             cache: Cache::new(options.cache.as_ref().map(|folder| options.locate(folder))),
+            toolkits: (!options.no_tools).then(|| Toolkits::new(&roots)),
             options,
-            toolkits: OnceLock::new(),
             disassemblers: OnceLock::new(),
+            recovery: Recovery::default(),
             sources: Sources::default(),
             watched: Watched::default(),
             prepared: Mutex::default(),
@@ -141,7 +145,7 @@ impl Resolver {
     /// Roughly how many bytes it holds.
     #[doc(hidden)]
     pub fn memory(&self) -> u64 {
-        locked(&self.prepared).memory + self.sources.memory()
+        locked(&self.prepared).memory + self.sources.memory() + self.recovery.memory()
     }
 
     #[doc(hidden)]
@@ -239,13 +243,20 @@ impl Resolver {
         }
         let cache = if effort == Effort::Full { &self.cache } else { &Cache::default() };
         let mut function = binary.function(wanted, cache)?;
-        explain_missing_lines(&mut function);
+        let means = Means {
+            options: &self.options,
+            cache,
+            toolkits: self.toolkits.as_ref(),
+            watched: &self.watched,
+            may_reassemble: effort == Effort::Full,
+        };
+        let dispute = self.recovery.add_lines(binary, wanted, &mut function, &means);
         let beside = binary.path().parent().unwrap_or(Path::new(""));
         let files = function.source.iter().flat_map(|table| &table.files);
         let sources = files
             .map(|file| self.sources.get(file, beside, &self.options, &self.watched))
             .collect();
-        let prepared = Arc::new(Prepared::new(function, sources));
+        let prepared = Arc::new(Prepared::new(function, sources, dispute));
 
         let mut kept = locked(&self.prepared);
         if kept.memory > PREPARED_BUDGET {
@@ -291,14 +302,9 @@ impl Resolver {
         locations
     }
 
-    fn toolkits(&self) -> Option<&Toolkits> {
-        let roots =
-            || self.options.cuda.iter().map(|root| self.options.locate(root)).collect::<Vec<_>>();
-        (!self.options.no_tools).then(|| self.toolkits.get_or_init(|| Toolkits::new(&roots())))
-    }
-
     fn disassemblers(&self, function: &Function) -> Option<&Disassemblers> {
-        let toolkits = self.toolkits().filter(|_| function.arch().instruction_size().is_some())?;
+        let toolkits =
+            self.toolkits.as_ref().filter(|_| function.arch().instruction_size().is_some())?;
         let limit = self.options.time_limit(DISASSEMBLER_SECONDS);
         Some(
             self.disassemblers.get_or_init(|| Disassemblers::new(toolkits.find("nvdisasm"), limit)),
@@ -348,12 +354,5 @@ impl Resolver {
             texts.extend(std::iter::repeat_n(text.cloned(), group.len()));
         }
         texts
-    }
-}
-
-fn explain_missing_lines(function: &mut Function) {
-    if function.source.is_none() && !crate::function::is_compiler_made(&function.name) {
-        let text = "This code has no line table. Build it again with `-lineinfo`, which leaves the code as it is.";
-        function.notes.push(Note::new("no_line_table", text));
     }
 }

@@ -29,6 +29,9 @@ pub struct Options {
     pub cache: Option<PathBuf>,
     /// What relative paths start from, if not this process's folder.
     pub working_folder: Option<PathBuf>,
+    /// Say on stderr when a slow tool is started.
+    #[serde(skip)]
+    pub show_progress: bool,
 }
 
 impl Options {

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::operands::{Fetched, OperandText};
 use super::sources::SourceText;
 use crate::function::{Function, SourceTable, is_compiler_made};
+use crate::recover::Dispute;
 use crate::{
     Alternative, ContextRow, Frame, Location, Note, Offset, PtxLine, Sass, Source, VirtualPc,
     names, sass,
@@ -17,6 +18,7 @@ pub struct Prepared {
     pub function: Function,
     /// One for each file of the source table.
     pub(super) sources: Vec<Arc<SourceText>>,
+    dispute: Dispute,
     /// One for each chain of the source table, made on first use.
     chains: Vec<OnceLock<Chain>>,
     pub(super) whole_text: OnceLock<Fetched>,
@@ -33,7 +35,7 @@ struct Chain {
 }
 
 impl Prepared {
-    pub(super) fn new(function: Function, sources: Vec<Arc<SourceText>>) -> Self {
+    pub(super) fn new(function: Function, sources: Vec<Arc<SourceText>>, dispute: Dispute) -> Self {
         let chains = function
             .source
             .iter()
@@ -43,6 +45,7 @@ impl Prepared {
         Self {
             function,
             sources,
+            dispute,
             chains,
             whole_text: OnceLock::new(),
             had_a_window: false.into(),
@@ -144,6 +147,12 @@ impl Prepared {
         let symbol = function.symbol_at(offset);
         if source.is_none() && is_compiler_made(symbol) {
             notes.insert(0, self.compiler_routine_note(offset));
+        } else if let Some(note) = self.dispute.note_at(offset) {
+            notes.insert(0, note);
+        } else if source.is_none()
+            && function.source.as_ref().is_some_and(|it| !it.basis.is_exact())
+        {
+            notes.insert(0, Note::new("no_line", "Alignment gives this instruction no line: it is padding, or in a routine that differs too much."));
         } else if source.is_none() && function.source.is_some() {
             notes.insert(0, Note::new("no_line", "No source line is recorded for this instruction: it is padding, or the compiler's own."));
         }

@@ -8,23 +8,27 @@ use std::collections::HashSet;
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use rustix::fs::Access;
 
+use crate::cache::Cache;
 use crate::cubin::info::parse_release;
+use crate::stamp::FileStamp;
 
 /// The folders that may hold tools, best first.
 #[derive(Clone, Debug, Default)]
 pub struct Toolkits {
-    folders: Vec<PathBuf>,
+    roots: Vec<PathBuf>,
+    /// Most queries need no tool, so the search waits for one that does.
+    folders: OnceLock<Vec<PathBuf>>,
 }
 
 impl Toolkits {
     /// Looks only in `roots`, each a toolkit or its `bin`. With none, it looks in the usual places.
     pub fn new(roots: &[PathBuf]) -> Self {
-        let roots = if roots.is_empty() { usual_places() } else { roots.to_vec() };
-        Self { folders: roots.into_iter().flat_map(|root| [root.join("bin"), root]).collect() }
+        Self { roots: roots.to_vec(), folders: OnceLock::new() }
     }
 
     /// Every distinct copy of a tool.
@@ -32,7 +36,11 @@ impl Toolkits {
         let is_program =
             |path: &PathBuf| path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok();
         let mut seen = HashSet::new();
-        let copies = self.folders.iter().map(|folder| folder.join(tool)).filter(is_program);
+        let folders = self.folders.get_or_init(|| {
+            let roots = if self.roots.is_empty() { usual_places() } else { self.roots.clone() };
+            roots.into_iter().flat_map(|root| [root.join("bin"), root]).collect()
+        });
+        let copies = folders.iter().map(|folder| folder.join(tool)).filter(is_program);
         copies.filter(|path| seen.insert(path.canonicalize().ok())).collect()
     }
 }
@@ -94,10 +102,11 @@ fn children(parent: &Path, prefix: &str) -> Vec<PathBuf> {
 }
 
 /// A tool's CUDA release, such as `(12, 9)`.
-pub fn release_of(tool: &Path) -> Option<(u32, u32)> {
-    parse_release(
-        &process::run(Command::new(tool).arg("--version"), None, Duration::from_secs(10))
-            .ok()?
-            .stdout,
-    )
+pub fn release_of(tool: &Path, cache: &Cache) -> Option<(u32, u32)> {
+    let key = ("release", FileStamp::at(tool)?);
+    cache.get(&key).or_else(|| {
+        let banner =
+            process::run(Command::new(tool).arg("--version"), None, Duration::from_secs(10));
+        parse_release(&banner.ok()?.stdout).inspect(|release| cache.put(&key, release))
+    })
 }

@@ -54,7 +54,8 @@ pub fn run(command: &mut Command, stdin: Option<File>, limit: Duration) -> Resul
     let texts = has_exited
         .then(|| Some((stdout.recv_timeout(left()).ok()?, stderr.recv_timeout(left()).ok()?)));
     let Some((stdout, stderr)) = texts.flatten() else {
-        return Err(failed(format!("did not finish in {} s", limit.as_secs_f32())));
+        let message = format!("{program} did not finish in {} s", limit.as_secs_f32());
+        return Err(Error::new(ErrorKind::Timeout, message));
     };
     if status.success() {
         return Ok(Output { stdout, stderr });

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use pcmap_core::text::LineReader;
-use pcmap_core::{Binary, ErrorKind, Note, Query, Resolver, VirtualPc};
+use pcmap_core::{Answer, Binary, ErrorKind, Note, Query, Resolver, VirtualPc};
 
 use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, parse_address};
 use crate::output::{Output, Status, complain};
@@ -107,18 +107,16 @@ impl Session {
 
     fn answer(&mut self, pc: &str) -> anyhow::Result<()> {
         self.asked += 1;
-        let answer = match self.resolver.map(&self.binary, pc, &self.query) {
+        let mut answer = match self.resolver.map(&self.binary, pc, &self.query) {
             Ok(answer) => answer,
             // One bad line must not lose the answers to the rest.
             Err(error) if self.has_several && error.kind() == ErrorKind::InvalidQuery => {
                 self.status = Status::Failed;
-                pcmap_core::Answer::without_matches(
-                    pc,
-                    Note::new("invalid_query", error.to_string()),
-                )
+                Answer::without_matches(pc, Note::new("invalid_query", error.to_string()))
             }
             Err(error) => return Err(error.into()),
         };
+        lift_failed_rebuilds(&mut answer, self.output.is_json);
         self.status = self.status.max(Status::of(!answer.matches.is_empty(), &answer.notes));
         if self.output.is_json {
             self.output.json(&answer)?;
@@ -128,5 +126,18 @@ impl Session {
             self.output.text(&format!("{gap}{text}"))?;
         }
         Ok(self.output.warn(&answer.notes)?)
+    }
+}
+
+/// A compiler's error belongs on stderr, once. JSON keeps it with each match too.
+fn lift_failed_rebuilds(answer: &mut Answer, is_json: bool) {
+    let is_failure = |note: &Note| note.kind == Note::REBUILD_FAILED;
+    for location in &mut answer.matches {
+        for note in location.notes.iter().filter(|note| is_failure(note)) {
+            if !answer.notes.contains(note) {
+                answer.notes.push(note.clone());
+            }
+        }
+        location.notes.retain(|note| is_json || !is_failure(note));
     }
 }

@@ -1,0 +1,68 @@
+//! What to tell a user whose code got no lines, or only approximate ones.
+
+use super::ptxas_options;
+use crate::binary::FunctionRef;
+use crate::{Note, names};
+
+/// A reference that gave nothing. `reason` is a clause about it.
+pub(super) fn refused(origin: &str, reason: impl std::fmt::Display) -> Note {
+    Note::new("twin_refused", format!("{origin} gives no lines: {reason}."))
+}
+
+pub(super) fn no_namesake(wanted: &FunctionRef, place: &str) -> Note {
+    let mut name = names::demangle(&wanted.summary.name);
+    if let Some(unit) = names::unit_of(&wanted.summary.name) {
+        name += &format!(" of {}", unit.replace("_cu", ".cu"));
+    }
+    let text = format!(
+        "No function {name} is in {place}. Lines are never taken from a kernel of another name."
+    );
+    Note::new("no_twin", text)
+}
+
+fn toolkit(wanted: &FunctionRef) -> String {
+    let release = wanted.recipe.release;
+    release.map_or("its toolkit".to_owned(), |(major, minor)| format!("CUDA {major}.{minor}"))
+}
+
+/// The command that would get exact lines, with as much filled in as the binary records.
+pub(super) fn no_line_table(wanted: &FunctionRef) -> Note {
+    let recorded = wanted.recipe.ptxas_options.as_deref().unwrap_or_default();
+    let options = ptxas_options::repeatable(recorded).into_iter().map(|option| {
+        if option == "--compile-only" { " -dc".to_owned() } else { format!(" -Xptxas {option}") }
+    });
+    let source = names::unit_of(&wanted.summary.name).and_then(|unit| unit.strip_suffix("_cu"));
+    let nvcc = format!(
+        "nvcc -arch={}{} YOUR_FLAGS {}.cu",
+        wanted.image.arch,
+        options.collect::<String>(),
+        source.unwrap_or("FILE")
+    );
+    let text = format!(
+        "This code has no line table. For exact lines, add the {} command that built it:\n  \
+         --rebuild '{nvcc}'   or   --rebuild compile_commands.json\n\
+         or build it again with -lineinfo, which leaves the code as it is, and add --with THAT_BUILD.",
+        toolkit(wanted)
+    );
+    Note::new("no_line_table", text)
+}
+
+pub(super) fn no_matching_ptxas(wanted: &FunctionRef) -> Note {
+    let text = format!(
+        "Its PTX is at hand, so the ptxas of {} would give the exact PTX line; `--cuda DIR` names a toolkit.",
+        toolkit(wanted)
+    );
+    Note::new("no_matching_ptxas", text)
+}
+
+pub(super) fn reassembly_failed(file: &str, reason: impl std::fmt::Display) -> Note {
+    Note::new("reassembly_failed", format!("Assembling {file} gave no exact lines: {reason}"))
+}
+
+pub(super) fn approximate(wanted: &FunctionRef) -> Note {
+    let text = format!(
+        "For exact lines, give --with a -lineinfo build by {} with the same flags and sources, or use --rebuild.",
+        toolkit(wanted)
+    );
+    Note::new("approximate", text)
+}

@@ -1,0 +1,32 @@
+//! Whether two builds of a function are the same code, which makes one's lines exact for both.
+
+use std::collections::HashSet;
+
+use crate::function::Function;
+use crate::{Offset, sass};
+
+/// Equal bytes, but for the operands that a linker or loader patches in either.
+pub(super) fn is_same_code(ours: &Function, theirs: &Function) -> bool {
+    if ours.code.is_empty()
+        || ours.size() != theirs.size()
+        || ours.arch().number() != theirs.arch().number()
+    {
+        return false;
+    }
+    let Some(width) = ours.arch().instruction_size() else { return ours.code == theirs.code };
+    let relocations = ours.relocations.iter().chain(&theirs.relocations);
+    let patched: HashSet<u64> = relocations.map(|patch| patch.offset.0 / width).collect();
+    let pairs = ours.code.chunks(width as usize).zip(theirs.code.chunks(width as usize));
+    (0..).zip(pairs).all(|(index, (our_word, their_word))| {
+        our_word == their_word
+            || patched.contains(&index)
+                && operation(ours, index * width) == operation(theirs, index * width)
+    })
+}
+
+/// What a relocation leaves of an instruction. One kind turns a `YIELD` into a `NOP`.
+fn operation(function: &Function, offset: u64) -> Option<(&'static str, Option<String>)> {
+    let instruction = sass::decode(function.arch(), &function.code, Offset(offset))?;
+    let opcode = instruction.opcode().map(|name| if name == "YIELD" { "NOP" } else { name })?;
+    Some((opcode, instruction.guard().map(|guard| guard.to_string())))
+}

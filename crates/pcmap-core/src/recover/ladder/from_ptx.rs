@@ -1,0 +1,137 @@
+//! The rung that turns PTX into a twin: which texts, assemblers and options are tried.
+
+use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
+
+use super::{Climb, MOST_TRIED};
+use crate::function::SourceTable;
+use crate::recover::identical::is_same_code;
+use crate::recover::ptx_text::{self, PtxText};
+use crate::recover::{advice, ptxas_options};
+use crate::{ErrorKind, Note};
+
+/// A binary's own PTX seldom has `.loc` lines if its cubin has no table, so with no ptxas to use,
+/// only a small text is looked into.
+const SMALL_PTX: u64 = 1 << 20;
+
+impl Climb<'_> {
+    pub(super) fn own_ptx(&mut self) -> bool {
+        let entries = self.readable(ptx_text::embedded(self.binary, self.wanted));
+        let mut texts = Vec::new();
+        for (id, entry) in entries.into_iter().flatten() {
+            if entry.payload.size() > SMALL_PTX && !self.has_matching_ptxas() {
+                self.miss_ptxas();
+                continue;
+            }
+            let (file, cache) = (entry.name.clone(), self.means.cache);
+            let text = PtxText::defining(&self.key, self.binary, id, file, cache);
+            texts.extend(self.readable(text).flatten());
+        }
+        self.reassemble(texts)
+    }
+
+    fn has_matching_ptxas(&self) -> bool {
+        let assemblers = self.recovery.reassembler.assemblers(self.means);
+        assemblers.iter().any(|ptxas| self.wanted.recipe.admits(ptxas.release))
+    }
+
+    fn miss_ptxas(&mut self) {
+        if self.means.may_reassemble && !self.means.options.no_tools {
+            self.obstacles.push(advice::no_matching_ptxas(self.wanted));
+        }
+    }
+
+    pub(super) fn reassemble(&mut self, mut texts: Vec<PtxText>) -> bool {
+        let arch = self.target.arch();
+        let mut seen: HashSet<_> = self.texts.iter().map(|text| text.hash).collect();
+        texts.retain(|text| seen.insert(text.hash));
+        texts.sort_by_key(|text| {
+            (!text.has_lines, text.entry.arch.number().abs_diff(arch.number()))
+        });
+        texts.truncate(MOST_TRIED);
+        for text in texts.iter().filter(|text| text.entry.arch.number() <= arch.number()) {
+            // Every text with lines is tried, since two may fit and disagree.
+            if text.has_lines || self.target.ptx.is_none() {
+                self.assemble(text);
+            }
+        }
+        self.texts.extend(texts);
+        !self.tables.is_empty()
+    }
+
+    /// PTX without `.loc` lines is of use only if it gives the very same code.
+    fn assemble(&mut self, text: &PtxText) {
+        let reassembler = &self.recovery.reassembler;
+        let has_matching = self.has_matching_ptxas();
+        if !has_matching {
+            self.miss_ptxas();
+        }
+        let mut nearest = None;
+        for ptxas in reassembler.assemblers(self.means) {
+            let is_matching = self.wanted.recipe.admits(ptxas.release);
+            if !is_matching && (!text.has_lines || nearest.is_some() || has_matching) {
+                continue;
+            }
+            for options in self.recipes(text) {
+                match reassembler.twin(self.target, text, ptxas, &options, self.means) {
+                    Ok(twin) if is_same_code(self.target, &twin.function) => {
+                        self.note_newer_sources(twin.function.source.as_ref(), text);
+                        return self.take_exact(twin);
+                    }
+                    Ok(twin) => drop(nearest.get_or_insert(twin)),
+                    Err(error) => {
+                        let hint = match error.kind() {
+                            ErrorKind::Timeout => "; `--tool-timeout SECONDS` allows more",
+                            _ => "",
+                        };
+                        let reason = format_args!("{error}{hint}");
+                        self.obstacles.push(advice::reassembly_failed(&text.file, reason));
+                        break;
+                    }
+                }
+            }
+        }
+        match nearest {
+            Some(twin) if twin.function.source.is_some() => {
+                self.note_newer_sources(twin.function.source.as_ref(), text);
+                self.differing.push(twin);
+            }
+            Some(_) => {
+                self.obstacles.push(advice::reassembly_failed(&text.file, "the code differs."))
+            }
+            None => {}
+        }
+    }
+
+    /// The options to try: those that the cubin records, or else those of the PTX beside it, then
+    /// those of this text.
+    fn recipes(&self, text: &PtxText) -> Vec<Vec<String>> {
+        let beside = ptx_text::embedded(self.binary, self.wanted).unwrap_or_default();
+        let beside = beside.first().map(|(_, entry)| &entry.ptxas_options);
+        let recorded = [Some(&self.wanted.recipe.ptxas_options).filter(|known| known.is_some())];
+        let recorded = recorded.into_iter().chain([beside, Some(&text.entry.ptxas_options)]);
+        let mut recipes = Vec::new();
+        for options in recorded.flatten() {
+            let options = ptxas_options::repeatable(options.as_deref().unwrap_or_default());
+            if !recipes.contains(&options) {
+                recipes.push(options);
+            }
+        }
+        recipes
+    }
+
+    /// PTX records no sizes or times of its sources, so its own age must do.
+    pub(super) fn note_newer_sources(&mut self, table: Option<&SourceTable>, text: &PtxText) {
+        for file in table.iter().flat_map(|table| &table.files) {
+            let modified = self.means.options.locate(&file.path).metadata().map(|now| now.mtime());
+            let is_newer = modified.is_ok_and(|time| time.cast_unsigned() > text.written + 2);
+            if is_newer && !file.is_library_header() {
+                let text = format!(
+                    "{} is newer than {}, so its lines may have moved.",
+                    file.path, text.file
+                );
+                self.remarks.push(Note::new("source_changed", text));
+            }
+        }
+    }
+}

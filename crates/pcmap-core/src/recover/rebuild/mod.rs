@@ -1,0 +1,204 @@
+//! Makes a twin with the user's own nvcc command, in a temporary folder.
+
+mod commands;
+mod flags;
+mod units;
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, OnceLock};
+
+use self::commands::FLAG_VARIABLES;
+use self::units::{Evidence, Unit};
+use super::catalogue::Catalogue;
+use super::memo::Memo;
+use super::{Means, Twin};
+use crate::binary::{Binary, FunctionRef};
+use crate::function::{Function, SourceTable};
+use crate::stamp::FileStamp;
+use crate::toolkit::cleanup::Scratch;
+use crate::toolkit::{self, process};
+use crate::{Error, ErrorKind, Result};
+
+const NVCC_SECONDS: u32 = 1800;
+/// With no sign of which unit defines a function, no more than these are built to find out.
+const MOST_UNITS: usize = 16;
+
+#[derive(Debug, Default)]
+pub(super) struct Rebuilder {
+    units: OnceLock<Result<Vec<Unit>>>,
+    /// By the units' indexes, the architecture options and the wanted release.
+    built: Memo<BuildKey, Result<Arc<Catalogue>>>,
+}
+
+type BuildKey = (Vec<usize>, Vec<String>, Option<(u32, u32)>);
+
+fn given<'a>(means: &Means<'a>) -> (&'a str, PathBuf) {
+    let folder = means.options.locate(".");
+    let folder = std::path::absolute(&folder).unwrap_or(folder);
+    (means.options.rebuild.as_deref().unwrap_or_default(), folder)
+}
+
+fn cache_key(target: &Function, means: &Means<'_>) -> impl serde::Serialize {
+    let (text, folder) = given(means);
+    let database = commands::database(text, &folder).and_then(|path| FileStamp::at(&path));
+    ("rebuilt", target.image.id.clone(), target.name.clone(), text.to_owned(), folder, database)
+}
+
+impl Rebuilder {
+    pub fn memory(&self) -> u64 {
+        self.built.sum(|built| built.as_ref().map_or(0, |built| built.memory()))
+    }
+
+    /// Keeps the exact tables that a rebuild gave `target`.
+    pub fn remember(&self, target: &Function, table: &SourceTable, means: &Means<'_>) {
+        let twin = Function { source: Some(table.clone()), notes: Vec::new(), ..target.clone() };
+        // A table's times are in whole seconds, which could miss an edit.
+        let stamps = table.files.iter().map(|file| {
+            let now = Path::new(&file.path).metadata().ok()?;
+            let is_as_built =
+                file.size == now.len() && file.modified == now.mtime().cast_unsigned();
+            Some(FileStamp::of(&now)).filter(|stamp| is_as_built && stamp.is_settled())
+        });
+        if let Some(stamps) = stamps.collect::<Option<Vec<_>>>() {
+            means.cache.put(&cache_key(target, means), &(twin, stamps));
+        }
+    }
+
+    /// The twin of an earlier run, if its sources are untouched.
+    pub fn recall(&self, target: &Function, means: &Means<'_>) -> Option<Twin> {
+        let (function, stamps): (Function, Vec<FileStamp>) =
+            means.cache.get(&cache_key(target, means))?;
+        let table = function.source.as_ref()?;
+        let now = table.files.iter().map(|file| FileStamp::at(file.path.as_ref()));
+        let origin = table.origin.clone().filter(|_| now.eq(stamps.into_iter().map(Some)))?;
+        Some(Twin { function, origin })
+    }
+
+    /// Builds the likeliest units in turn, until `is_exact` accepts one.
+    pub fn try_builds(
+        &self,
+        wanted: &FunctionRef,
+        key: &str,
+        means: &Means<'_>,
+        mut is_exact: impl FnMut(Arc<Catalogue>) -> bool,
+    ) -> Result<()> {
+        let read = || {
+            let (text, folder) = given(means);
+            commands::database(text, &folder).inspect(|path| means.watched.watch(path));
+            units::of_commands(commands::read(text, &folder)?)
+        };
+        let units = self.units.get_or_init(read).as_ref().map_err(Error::clone)?;
+        let evidence = |unit: &Unit| unit.evidence(&wanted.summary.name, key, means.cache);
+        let mut ranked: Vec<(Evidence, usize)> = units.iter().map(evidence).zip(0..).collect();
+        ranked.sort_unstable();
+
+        let (mut defined_at, mut failure, mut has_failed_likely) = (None, None, false);
+        for &(evidence, index) in ranked.iter().take(MOST_UNITS) {
+            // A file may be built several ways, so units with equal evidence all get their turn.
+            let is_a_guess = evidence >= Evidence::None;
+            if defined_at.is_some_and(|best| best < evidence || is_a_guess)
+                || is_a_guess && has_failed_likely
+            {
+                break;
+            }
+            for architectures in units[index].flags.architecture_choices(wanted.image.arch) {
+                let together = linked_with(units, index);
+                let make = || build(units, &together, &architectures, wanted, means).map(Arc::new);
+                let built = self
+                    .built
+                    .get((together.clone(), architectures.clone(), wanted.recipe.release), make);
+                match built {
+                    Ok(built) if is_exact(built.clone()) => return Ok(()),
+                    Ok(built) if built.namesakes(key, |_| true, means).is_empty() => break,
+                    Ok(_) => defined_at = Some(evidence),
+                    Err(error) => {
+                        failure.get_or_insert(error);
+                        has_failed_likely |= !is_a_guess;
+                        break;
+                    }
+                }
+            }
+        }
+        match failure {
+            _ if defined_at.is_some() => Ok(()),
+            Some(error) => Err(error),
+            None if units.len() > MOST_UNITS => Err(commands::invalid(format!(
+                "the function is in none of the {MOST_UNITS} likeliest of {} units; give the nvcc command of its own unit",
+                units.len()
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// With `-dlto`, a function's code depends on every unit of the device link.
+fn linked_with(units: &[Unit], index: usize) -> Vec<usize> {
+    let is_linked = |unit: &Unit| {
+        unit.flags.is_link_time_optimized() && unit.command.folder == units[index].command.folder
+    };
+    if !is_linked(&units[index]) {
+        return vec![index];
+    }
+    (0..units.len()).filter(|&other| is_linked(&units[other])).collect()
+}
+
+fn build(
+    units: &[Unit],
+    together: &[usize],
+    architectures: &[String],
+    wanted: &FunctionRef,
+    means: &Means<'_>,
+) -> Result<Catalogue> {
+    let scratch = Scratch::new()?;
+    let limit = means.options.time_limit(NVCC_SECONDS);
+    let (first, arch) = (&units[together[0]], wanted.image.arch);
+    let is_linked = first.flags.is_link_time_optimized();
+    let mut outputs = Vec::new();
+    for (unit, number) in together.iter().map(|&index| &units[index]).zip(0..) {
+        means.progress(format_args!("rebuilding {} for {arch} with -lineinfo", unit.source));
+        let output = scratch.path().join(format!("{number}.o"));
+        let mut command = nvcc(unit, wanted, scratch.path(), means)?;
+        command.args(&unit.flags.kept).args(architectures).args(["-lineinfo", &unit.source]);
+        command.arg(if is_linked { "-dc" } else { "-fatbin" }).arg("-o").arg(&output);
+        process::run(&mut command, None, limit)?;
+        outputs.push(output);
+    }
+    let mut twin = outputs[0].clone();
+    if is_linked {
+        twin = scratch.path().join("linked.o");
+        let mut command = nvcc(first, wanted, scratch.path(), means)?;
+        command.args(first.flags.kept_for_link()).arg(format!("-arch={arch}"));
+        command.args(["-dlink", "-dlto", "-lineinfo"]).args(&outputs).arg("-o").arg(&twin);
+        process::run(&mut command, None, limit)?;
+    }
+    let sources: Vec<&str> = together.iter().map(|&index| &*units[index].source).collect();
+    Ok(Catalogue::of_binary(Binary::open(twin)?, format!("a rebuild of {}", sources.join(", "))))
+}
+
+/// A bare `nvcc` is that of the binary's release, if one is found.
+fn nvcc(unit: &Unit, wanted: &FunctionRef, scratch: &Path, means: &Means<'_>) -> Result<Command> {
+    let unavailable = |why: &str| Error::new(ErrorKind::Tool, why);
+    let toolkits =
+        means.toolkits.ok_or_else(|| unavailable("`--no-tools` forbids running nvcc"))?;
+    let given = &unit.command.program;
+    let program = if given.is_absolute() {
+        given.clone()
+    } else {
+        let found = toolkits.find(&given.to_string_lossy());
+        let is_matching = |path: &&PathBuf| {
+            toolkit::release_of(path, means.cache).is_some_and(|it| wanted.recipe.admits(it))
+        };
+        let best = found.iter().find(is_matching).or(found.first());
+        best.ok_or_else(|| unavailable("no nvcc was found; `--cuda DIR` names a toolkit"))?.clone()
+    };
+    let folder = &unit.command.folder;
+    folder.metadata().map_err(|cause| Error::io(folder.display(), &cause))?;
+    let mut command = Command::new(std::path::absolute(&program).unwrap_or(program));
+    command.current_dir(folder).envs(unit.command.variables.iter().cloned()).env("TMPDIR", scratch);
+    for name in FLAG_VARIABLES.into_iter().chain(["DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"]) {
+        command.env_remove(name);
+    }
+    Ok(command)
+}
