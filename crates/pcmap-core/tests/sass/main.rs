@@ -1,0 +1,81 @@
+//! The SASS decoder and its control-flow graph, with NVIDIA's disassemblers as the judge.
+
+mod oracle;
+
+use pcmap_core::cache::Cache;
+use pcmap_core::function::Function;
+use pcmap_core::sass::{self, ControlFlow, Flow, Strength};
+use pcmap_core::{Binary, Offset, Query};
+use pcmap_testkit::{Toolkit, repo, stdout_of};
+
+use self::oracle::Agreement;
+
+fn function(path: &str, kernel: &str) -> Function {
+    let binary = Binary::open(repo(path)).unwrap();
+    let mut query = Query::default();
+    query.kernel = Some(kernel.to_owned());
+    let selection = binary.select(&query.filter(), &Cache::default()).unwrap();
+    binary.function(&selection.functions[0], &Cache::default()).unwrap()
+}
+
+fn successors_at(flow: &ControlFlow, offset: u64) -> Vec<u64> {
+    let block = &flow.blocks[flow.block_at(Offset(offset)).unwrap()];
+    block.successors.iter().map(|&next| flow.blocks[next].range.start.0).collect()
+}
+
+#[test]
+fn a_poll_is_decoded_and_found_as_a_loop() {
+    let relax = function("examples/spin", "relax");
+    let at = |offset| sass::decode(relax.arch(), &relax.code, Offset(offset)).unwrap();
+    assert_eq!((at(0x1e0).opcode(), at(0x1e0).strength()), (Some("LDG"), Some(Strength::System)));
+    assert_eq!((at(0x210).flow(), at(0x210).target()), (Flow::Branch, Some(Offset(0x1e0))));
+    assert_eq!(at(0x210).guard().unwrap().to_string(), "@!P1");
+    assert_eq!(at(0x250).memory().unwrap().offset, -4);
+    assert_eq!(sass::decode(relax.arch(), &relax.code, Offset(0x218)), None);
+    assert_eq!(sass::decode(relax.arch(), &relax.code, Offset(relax.size())), None);
+
+    let flow = ControlFlow::of(&relax);
+    assert_eq!(flow.loops.len(), 1, "the branch to itself at the end is unreachable");
+    assert_eq!(flow.blocks[flow.loops[0].header].range, Offset(0x1e0)..Offset(0x220));
+    assert_eq!(successors_at(&flow, 0x210), [0x220, 0x1e0]);
+    assert!(flow.is_reachable(Offset(0x290)) && !flow.is_reachable(Offset(0x2a0)));
+}
+
+#[test]
+fn a_call_goes_on_after_itself_and_a_jump_table_to_its_cases() {
+    let flow = ControlFlow::of(&function("tests/fixtures/map/basic.sm_90.cubin", "caller"));
+    assert_eq!(successors_at(&flow, 0x60), [0x70]);
+    assert_eq!(flow.blocks[0].callee, flow.block_at(Offset(0xc0)));
+    assert!(successors_at(&flow, 0x100).is_empty());
+
+    let flow = ControlFlow::of(&function("tests/fixtures/map/basic.sm_90.cubin", "branchy"));
+    let mut cases = successors_at(&flow, 0x90);
+    cases.sort_unstable();
+    assert_eq!(cases, [0xa0, 0xf0, 0x1d0]);
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn the_decoder_agrees_with_cuobjdump_and_nvdisasm() {
+    let mut agreement = Agreement::default();
+    for toolkit in Toolkit::all() {
+        let arch = match toolkit.release {
+            (12, ..8) => "sm_75",
+            (12, _) => "sm_90a",
+            _ => "sm_120",
+        };
+        let flags = ["-cubin", "-std=c++17", "-w", &format!("-arch={arch}")];
+        let cubin = toolkit.build(&["tests/kernels/corpus/report/kernels.cu"], &flags, "k.cubin");
+        // Only cuobjdump prints targets as numbers, and only nvdisasm charts registers.
+        let with_targets = stdout_of(toolkit.command("cuobjdump").arg("-sass").arg(&cubin));
+        let chart = ["-c", "-hex", "-plr", "-lrm", "narrow"];
+        let with_chart = stdout_of(toolkit.command("nvdisasm").args(chart).arg(&cubin));
+        agreement.add_listing(arch.parse().unwrap(), &with_targets);
+        agreement.add_listing(arch.parse().unwrap(), &with_chart);
+    }
+    println!("{agreement}");
+    assert!(agreement.faults.is_empty(), "{agreement}");
+    for property in ["opcode", "guard", "target", "reads", "writes", "address", "barrier"] {
+        assert!(agreement.counts[property].1 > 100, "too few of {property}: {agreement}");
+    }
+}
