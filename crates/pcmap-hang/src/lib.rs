@@ -2,6 +2,31 @@
 //!
 //! This crate serves the `pcmap` binary and has no public API. The stable interface is the
 //! command's JSON.
+//!
+//! One snapshot goes through these steps:
+//!
+//! 1. `snapshot`: the live threads, from a core dump or from cuda-gdb's tables.
+//! 2. `program`: the function that each PC is in.
+//! 3. `code`: what a thread at that PC waits for, from the instructions alone.
+//! 4. `scene`: the threads by site, and what each site awaits.
+//! 5. `findings`: who can end which wait, and what that suggests.
+//! 6. `summary`: all of it as a [`report::Summary`], which needs neither dump nor binary.
 
 #[doc(hidden)]
 pub mod capture;
+#[doc(hidden)]
+pub mod ranges;
+#[doc(hidden)]
+pub mod report;
+
+mod analyzer;
+mod awaits;
+mod code;
+mod findings;
+mod program;
+mod scene;
+mod snapshot;
+mod summary;
+
+#[doc(hidden)]
+pub use analyzer::Analyzer;

@@ -1,6 +1,7 @@
 //! An opened file, and what has been read of it so far.
 
 mod listing;
+mod modules;
 mod select;
 
 use std::collections::{HashMap, VecDeque};
@@ -54,17 +55,21 @@ pub struct EntryId {
     pub index: usize,
 }
 
+fn next_serial() -> u64 {
+    static OPENED: AtomicU64 = AtomicU64::new(0);
+    OPENED.fetch_add(1, Ordering::Relaxed)
+}
+
 impl Binary {
     /// Opens a file, which is told by its content and never by its name.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        static OPENED: AtomicU64 = AtomicU64::new(0);
         let path = path.as_ref();
         let failed = |cause| Error::io(path.display(), &cause);
         let file = open_regular_file(path)?;
         let stamp = FileStamp::of(&file.metadata().map_err(failed)?);
         let file = Span::of_file(file).map_err(failed)?;
         Ok(Self {
-            serial: OPENED.fetch_add(1, Ordering::Relaxed),
+            serial: next_serial(),
             path: path.to_owned(),
             was_settled: stamp.is_settled(),
             format: Format::of(&file).map_err(|error| error.within(path.display()))?,
@@ -149,7 +154,9 @@ impl Binary {
         is_worth_keeping: impl FnOnce(&T) -> bool,
     ) -> Result<T> {
         // Images are named after the file, and a link gives one file several names.
-        let key = (self.stamp, self.path.file_name().map(|name| name.as_encoded_bytes()), key);
+        let name = self.path.file_name().map(|name| name.as_encoded_bytes());
+        // The modules of a dump share its stamp.
+        let key = (self.stamp, name, self.file.start(), key);
         if let Some(value) = cache.get(&key) {
             return Ok(value);
         }

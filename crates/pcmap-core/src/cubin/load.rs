@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::header::CubinHeader;
 use super::info::Recipe;
-use super::{Cubin, elf, lines};
+use super::{Cubin, Variables, elf, lines};
 use crate::container::{Entry, Payload, Unpacked};
 use crate::function::{Function, Routine};
 use crate::span::{Span, zeroed};
@@ -189,6 +189,10 @@ impl LoadedCubin {
     /// `None` if its code was not kept.
     pub fn function(&self, summary: &FunctionSummary) -> Option<Function> {
         Some(self.cubin.function(&self.image, summary, self.code.get(&summary.section)?.to_vec()))
+    }
+
+    pub fn variables(&self) -> Variables {
+        self.cubin.variables()
     }
 
     pub fn recipe(&self) -> Recipe {

@@ -6,6 +6,7 @@ pub mod info;
 mod lines;
 mod load;
 pub mod peek;
+mod variables;
 
 use std::collections::HashMap;
 use std::sync::OnceLock;
@@ -13,6 +14,7 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 
 pub use load::{FunctionSummary, LoadedCubin};
+pub use variables::Variables;
 
 use self::elf::{Relocation, Section, Symbol};
 use self::header::CubinHeader;

@@ -43,6 +43,8 @@ pub struct Device {
     pub arch: u32,
     pub sms: u32,
     pub warps_per_sm: u32,
+    /// Where each context sees shared memory among generic addresses.
+    pub shared_windows: Vec<u64>,
 }
 
 #[derive(Clone, Debug)]

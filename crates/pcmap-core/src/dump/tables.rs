@@ -41,11 +41,11 @@ pub fn read(file: &Unpacked) -> Result<Dump> {
         has_all_threads: index.has_all_threads,
     };
 
-    let devices = reader.level(Kind::Devices, None, |entry, _| device(entry, &index))?;
+    let mut devices = reader.level(Kind::Devices, None, |entry, _| device(entry, &index))?;
     if devices.items.is_empty() && reader.problems.is_empty() {
         return Err(Error::damaged("the dump has no device table"));
     }
-    let modules = reader.modules(&devices.rows)?;
+    let modules = reader.modules(&mut devices)?;
     let grids = reader.grids(&devices.rows, &modules)?;
     let sms = reader.level(Kind::Sms, Some(&devices.rows), sm)?;
     let grid_by_id: HashMap<(usize, u64), usize> =
@@ -153,8 +153,11 @@ impl Reader<'_> {
         }
     }
 
-    fn modules(&mut self, devices: &Rows) -> Result<Vec<Module>> {
-        let contexts = self.level(Kind::Contexts, Some(devices), |_, device| Some(device))?;
+    fn modules(&mut self, devices: &mut Level<Device>) -> Result<Vec<Module>> {
+        let contexts = self.level(Kind::Contexts, Some(&devices.rows), |entry, device| {
+            devices.items[device].shared_windows.extend(entry.u64(8).filter(|&start| start != 0));
+            Some(device)
+        })?;
         let Level { items: mut modules, rows } =
             self.level(Kind::Modules, Some(&contexts.rows), |entry, context| {
                 let device = Some(contexts.items[context]);
@@ -271,6 +274,7 @@ fn device(entry: Entry, index: &Index) -> Option<Device> {
         arch: entry.u32(56)?.saturating_mul(10).saturating_add(entry.u32(60)?),
         sms: entry.u32(36)?,
         warps_per_sm: entry.u32(40)?,
+        shared_windows: Vec::new(),
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod cache;
 mod disasm;
+mod hang;
 mod list;
 mod map;
 
@@ -17,6 +18,8 @@ pub enum Command {
     List(list::Args),
     /// Print source, PTX and SASS side by side
     Disasm(disasm::Args),
+    /// Say who is stuck where in a hung job, and the likely cause
+    Hang(hang::Args),
     /// Show or clear the cache
     Cache(cache::Args),
 }
@@ -26,6 +29,7 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Map(args) => map::run(&args)?.into(),
         Command::List(args) => list::run(&args)?.into(),
         Command::Disasm(args) => disasm::run(&args)?.into(),
+        Command::Hang(args) => hang::run(&args)?.into(),
         Command::Cache(args) => cache::run(&args)?.into(),
     })
 }

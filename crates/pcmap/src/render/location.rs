@@ -97,7 +97,7 @@ pub fn basis_sentence(source: &Source) -> String {
     }
 }
 
-fn source_block(source: &Source, palette: Palette) -> String {
+pub fn source_block(source: &Source, palette: Palette) -> String {
     let mut table = Table::default();
     for (index, frame) in source.frames.iter().enumerate() {
         let style = match index.cmp(&source.user_frame.unwrap_or(0)) {

@@ -3,6 +3,7 @@
 mod disassembly;
 mod listing;
 pub mod location;
+pub mod snapshot;
 mod table;
 
 use std::borrow::Cow;

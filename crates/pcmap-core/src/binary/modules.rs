@@ -1,0 +1,45 @@
+//! A core dump's threads and modules, for the hang analysis.
+
+use super::{Binary, FunctionRef, next_serial};
+use crate::container::{self, Format, Tier};
+use crate::cubin::Variables;
+use crate::dump::Dump;
+use crate::span::Span;
+use crate::{Error, Result};
+
+impl Binary {
+    /// The tables of a core dump.
+    #[doc(hidden)]
+    pub fn dump(&self) -> Result<Dump> {
+        Dump::read(&self.file).map_err(|error| error.within(self.path.display()))
+    }
+
+    /// One image of a dump, by itself. A job has hundreds of modules, and hangs in one or two.
+    #[doc(hidden)]
+    pub fn module(&self, image: &Span) -> Result<Self> {
+        let contents = container::read(image, Format::Cubin, &self.path, Tier::Ordinary)?;
+        if let Some(damage) = contents.damage.first() {
+            return Err(Error::clone(damage).within(self.path.display()));
+        }
+        Ok(Self {
+            serial: next_serial(),
+            path: self.path.clone(),
+            file: image.clone(),
+            format: Format::Cubin,
+            stamp: self.stamp,
+            was_settled: self.was_settled,
+            tiers: [Ok(contents).into(), Default::default(), Default::default()],
+            selections: Default::default(),
+            indexes: Default::default(),
+            loaded: Default::default(),
+        })
+    }
+
+    /// The global variables of the image that holds a function.
+    #[doc(hidden)]
+    pub fn variables(&self, function: &FunctionRef) -> Result<Variables> {
+        let id = function.entry;
+        let cubin = self.remembered(id).map_or_else(|| self.read_cubin(id, &|_| false), Ok)?;
+        Ok(cubin.variables())
+    }
+}

@@ -1,0 +1,48 @@
+//! A cubin's `__device__` variables, to name an address that a thread waits on.
+
+use super::Cubin;
+
+/// No driver places a variable this low, so a smaller value is an offset in its section.
+const LOWEST_ADDRESS: u64 = 1 << 32;
+
+#[derive(Clone, Debug, Default)]
+pub struct Variables {
+    /// Name, address and size of those that the driver has placed.
+    placed: Vec<(String, u64, u64)>,
+    /// Code finds a variable through constant bank 4: the offset there, the name and an addend.
+    slots: Vec<(u64, String, i64)>,
+}
+
+impl Variables {
+    /// The mangled name of the variable that holds `address`, and how far into it that is.
+    pub fn at(&self, address: u64) -> Option<(&str, u64)> {
+        self.placed.iter().find_map(|(name, start, size)| {
+            Some((name.as_str(), address.checked_sub(*start).filter(|within| within < size)?))
+        })
+    }
+
+    pub fn address_of(&self, name: &str) -> Option<u64> {
+        self.placed.iter().find(|variable| variable.0 == name).map(|variable| variable.1)
+    }
+
+    /// The variable whose address is at `c[0x4][offset]`, and what is added to it.
+    pub fn in_slot(&self, offset: u64) -> Option<(&str, i64)> {
+        self.slots.iter().find(|slot| slot.0 == offset).map(|slot| (slot.1.as_str(), slot.2))
+    }
+}
+
+impl Cubin {
+    pub(super) fn variables(&self) -> Variables {
+        let placed = self.symbols.iter().filter_map(|symbol| {
+            let section = &self.sections[symbol.section?];
+            let address = section.address.checked_add(symbol.offset)?;
+            (section.name.starts_with(".nv.global") && symbol.size > 0 && address >= LOWEST_ADDRESS)
+                .then(|| (symbol.name.clone(), address, symbol.size))
+        });
+        let bank = self.section_by_name.get(".nv.constant4");
+        let slots = bank.into_iter().flat_map(|&bank| self.relocations(bank)).map(|slot| {
+            (slot.offset, self.symbols[slot.symbol].name.clone(), slot.addend.unwrap_or(0))
+        });
+        Variables { placed: placed.collect(), slots: slots.collect() }
+    }
+}

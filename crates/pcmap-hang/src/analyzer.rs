@@ -1,0 +1,56 @@
+//! The way in: one snapshot becomes one summary.
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use pcmap_core::{Binary, Options, Query, Resolver, Result};
+
+use crate::program::{Library, Program};
+use crate::report::Summary;
+use crate::scene::Scene;
+use crate::snapshot::{self, Snapshot};
+use crate::{findings, summary};
+
+/// Analyses snapshots, from any number of threads. It decodes a function and finds its lines once,
+/// however many snapshots hold it and wherever they loaded it.
+#[derive(Debug)]
+pub struct Analyzer {
+    library: Library,
+}
+
+impl Analyzer {
+    /// `query` holds what the user said of the kernel (name, base, architecture and image), and
+    /// how many instructions of context each location gets.
+    pub fn new(options: Options, query: Query) -> Self {
+        let binaries: Vec<PathBuf> = options.with.clone();
+        Self { library: Library::new(Resolver::new(options), binaries, query) }
+    }
+
+    /// Leaves out the instructions' operand text, which takes a run of nvdisasm for each function.
+    #[must_use]
+    pub fn without_operands(mut self) -> Self {
+        self.library.wants_operands = false;
+        self
+    }
+
+    /// `dump` is an opened core dump. A damaged one gives what survives, with notes.
+    pub fn dump(&self, dump: &Binary, label: &str) -> Result<Summary> {
+        Ok(self.summarize(&snapshot::of_dump(dump.dump()?), Some(dump), label))
+    }
+
+    /// Saved cuda-gdb output. It gives a summary for each process that has a table in it, with the
+    /// process's prefix added to `label` if there are several.
+    pub fn transcript(&self, input: impl Read, label: &str) -> Result<Vec<Summary>> {
+        let snapshots = snapshot::of_transcript(input)?;
+        let summarize = |(process, snapshot): &(String, Snapshot)| match snapshots.len() {
+            1 => self.summarize(snapshot, None, label),
+            _ => self.summarize(snapshot, None, &format!("{label}{process}")),
+        };
+        Ok(snapshots.iter().map(summarize).collect())
+    }
+
+    fn summarize(&self, snapshot: &Snapshot, dump: Option<&Binary>, label: &str) -> Summary {
+        let scene = Scene::new(snapshot, &mut Program::new(&self.library, snapshot, dump));
+        summary::summarize(&scene, findings::diagnose(&scene), label)
+    }
+}

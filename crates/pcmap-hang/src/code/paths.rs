@@ -1,0 +1,116 @@
+//! Questions about the paths between two instructions of one function.
+
+use std::collections::BTreeSet;
+
+use pcmap_core::Offset;
+use pcmap_core::sass::Instruction;
+
+use super::dataflow::address_registers;
+use super::{Code, Operation, STEP, Space};
+
+/// What a backward search met.
+#[derive(Default)]
+struct Search {
+    /// Instructions from which the start can be reached without passing a stop.
+    passed: BTreeSet<Offset>,
+    stops: BTreeSet<Offset>,
+    reaches_entry: bool,
+}
+
+#[derive(Debug)]
+pub struct RegisterCounts {
+    /// The counts that the warp may have now. `None` is the launch's own.
+    pub so_far: BTreeSet<Option<u32>>,
+    pub least_to_come: Option<u32>,
+}
+
+impl Code {
+    /// Follows every path that leads to `start` back to its first stop.
+    fn search_back(&self, start: Offset, is_stop: impl Fn(&Instruction) -> bool) -> Search {
+        let mut search = Search::default();
+        let mut pending = vec![start];
+        while let Some(at) = pending.pop() {
+            let Some(block) = self.flow.block_at(at).map(|block| &self.flow.blocks[block]) else {
+                continue;
+            };
+            let before: Vec<Offset> = if at > block.range.start {
+                vec![Offset(at.0.saturating_sub(STEP))]
+            } else {
+                block.predecessors.iter().map(|&before| self.flow.blocks[before].last()).collect()
+            };
+            search.reaches_entry |= before.is_empty();
+            for instruction in before.into_iter().filter_map(|at| self.at(at)) {
+                if is_stop(instruction) {
+                    search.stops.insert(instruction.offset);
+                } else if search.passed.insert(instruction.offset) {
+                    pending.push(instruction.offset);
+                }
+            }
+        }
+        search
+    }
+
+    /// Where the lanes can be that the `BSYNC` at `sync` waits for: between it and its `BSSY`.
+    pub fn region_of(&self, sync: Offset) -> BTreeSet<Offset> {
+        let barrier = self.at(sync).and_then(Instruction::convergence_barrier);
+        let opens =
+            |i: &Instruction| i.opcode() == Some("BSSY") && i.convergence_barrier() == barrier;
+        self.search_back(sync, opens).passed
+    }
+
+    /// Whether a thread at `at` may hold the lock taken at `acquire`, an atomic or a call.
+    ///
+    /// `Some(true)` if it must have taken it, and `Some(false)` if it may also have gone round it.
+    pub fn may_hold(&self, acquire: Offset, at: Offset) -> Option<bool> {
+        let acquire = self.at(acquire)?;
+        let origin = |i: &Instruction| self.origin(i, *address_registers(i).first()?);
+        let place = |i: &Instruction| (Space::of(i), i.memory().map(|memory| memory.offset));
+        let lock = origin(acquire);
+        // The first attempt is often a copy, in front of the loop.
+        let takes = |i: &Instruction| i.offset == acquire.offset || is_same_attempt(i, acquire);
+        let releases = |i: &Instruction| match Operation::of(i) {
+            _ if takes(i) || i.guard().is_some() => false,
+            Operation::Atomic(atomic) => atomic.suits_a_lock(),
+            Operation::Store if place(i) == place(acquire) => {
+                address_registers(i) == address_registers(acquire)
+                    || lock.is_some() && origin(i) == lock
+            }
+            _ => false,
+        };
+        let is_past =
+            self.search_back(at, |i| takes(i) || releases(i)).stops.contains(&acquire.offset);
+        is_past.then(|| !self.search_back(at, |i| takes(i) && i.guard().is_none()).reaches_entry)
+    }
+
+    /// What `setmaxnreg` has done to a warp at `at`, and may yet do.
+    pub fn register_counts_at(&self, at: Offset) -> RegisterCounts {
+        let count = |instruction: &Instruction| match Operation::of(instruction) {
+            Operation::RaiseRegisters(count) | Operation::LowerRegisters(count) => count,
+            _ => None,
+        };
+        let search = self.search_back(at, |instruction| count(instruction).is_some());
+        let set = search.stops.iter().map(|&stop| self.at(stop).and_then(count));
+        let lowers = |i: &&Instruction| matches!(Operation::of(i), Operation::LowerRegisters(_));
+        let is_ahead = |i: &&Instruction| {
+            i.offset == at || self.search_back(i.offset, |_| false).passed.contains(&at)
+        };
+        RegisterCounts {
+            so_far: set.chain(search.reaches_entry.then_some(None)).collect(),
+            least_to_come: self
+                .instructions
+                .iter()
+                .filter(lowers)
+                .filter(is_ahead)
+                .filter_map(count)
+                .min(),
+        }
+    }
+}
+
+/// The same atomic on the same address, with its result used. A release throws the result away.
+fn is_same_attempt(instruction: &Instruction, acquire: &Instruction) -> bool {
+    matches!(Operation::of(acquire), Operation::Atomic(_))
+        && Operation::of(instruction) == Operation::of(acquire)
+        && instruction.memory() == acquire.memory()
+        && !instruction.writes().is_empty()
+}

@@ -1,0 +1,103 @@
+//! What snapshots share: the resolver, the user's binaries and every function decoded so far.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use pcmap_core::binary::{Filter, FunctionRef, Selection};
+use pcmap_core::cache::Cache;
+use pcmap_core::cubin::Variables;
+use pcmap_core::{Binary, Location, Offset, Query, Resolver, Result, VirtualPc};
+
+use crate::code::Code;
+
+/// A cubin and its functions.
+#[derive(Debug)]
+pub struct Image {
+    binary: Arc<Binary>,
+    selection: Arc<Selection>,
+    pub variables: Variables,
+}
+
+impl Image {
+    /// A bare cubin, relocated or not.
+    pub fn read(binary: Binary) -> Result<Self> {
+        // The disk cache would fill up with dumps that are read once.
+        let selection = binary.select(&Filter::default(), &Cache::default())?;
+        if let Some(damage) = selection.damage.first() {
+            return Err(damage.clone());
+        }
+        Self::of(Arc::new(binary), selection, 0)
+    }
+
+    /// The image of one function of a selection.
+    pub fn of(binary: Arc<Binary>, selection: Arc<Selection>, function: usize) -> Result<Self> {
+        let variables =
+            selection.functions.get(function).map(|function| binary.variables(function));
+        Ok(Self { variables: variables.transpose()?.unwrap_or_default(), binary, selection })
+    }
+
+    pub fn functions(&self) -> &[FunctionRef] {
+        &self.selection.functions
+    }
+
+    /// The index and start of the loaded function that holds `pc`.
+    pub fn function_at(&self, pc: VirtualPc) -> Option<(usize, VirtualPc)> {
+        let loaded = self.selection.load_addresses();
+        let below = &loaded[..loaded.partition_point(|(start, _)| *start <= pc)];
+        let &(start, index) = below.last()?;
+        (pc.0 - start.0 < self.functions()[index].summary.size).then_some((index, start))
+    }
+}
+
+#[derive(Debug)]
+pub struct Library {
+    pub resolver: Resolver,
+    /// What the user said of the kernel.
+    pub query: Query,
+    pub wants_operands: bool,
+    paths: Vec<PathBuf>,
+    binaries: OnceLock<Vec<Arc<Binary>>>,
+    /// By the image's id, which does not depend on the load address, and the section.
+    decoded: Mutex<HashMap<(String, usize, String), Arc<Code>>>,
+}
+
+impl Library {
+    pub fn new(resolver: Resolver, paths: Vec<PathBuf>, query: Query) -> Self {
+        let (binaries, decoded) = Default::default();
+        Self { resolver, query, wants_operands: true, paths, binaries, decoded }
+    }
+
+    /// The files under `--with`, in order.
+    pub fn binaries(&self) -> &[Arc<Binary>] {
+        self.binaries.get_or_init(|| {
+            let walk = |path| walkdir::WalkDir::new(path).sort_by_file_name();
+            let files =
+                self.paths.iter().flat_map(walk).flatten().filter(|file| file.path().is_file());
+            let files = files.filter_map(|file| Binary::open(file.path()).ok());
+            // A folder holds sources too. Twins are the resolver's business.
+            let is_code = |file: &Binary| file.format() != pcmap_core::container::Format::Unknown;
+            files.filter(is_code).map(Arc::new).collect()
+        })
+    }
+
+    pub fn code(&self, image: &Image, function: usize) -> Result<Arc<Code>> {
+        let wanted = &image.functions()[function];
+        let key = (wanted.image.id.clone(), wanted.summary.section, wanted.summary.name.clone());
+        let decoded = || self.decoded.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(code) = decoded().get(&key) {
+            return Ok(code.clone());
+        }
+        // With no lock held: the resolver uses the thread pool, whose threads may be waiting here.
+        let code = Arc::new(Code::new(self.resolver.prepare(&image.binary, wanted)?));
+        Ok(decoded().entry(key).or_insert(code).clone())
+    }
+
+    pub fn locate(&self, code: &Code, offset: Offset) -> Location {
+        if self.wants_operands {
+            self.resolver.locate(&code.prepared, offset, self.query.context)
+        } else {
+            code.prepared.location(offset, self.query.context, None)
+        }
+    }
+}

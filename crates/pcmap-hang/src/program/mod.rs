@@ -1,0 +1,123 @@
+//! From a PC to the function that holds it.
+
+mod by_name;
+mod library;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use pcmap_core::{Binary, Location, Note, Offset, VirtualPc};
+
+pub use library::{Image, Library};
+
+use crate::code::Code;
+use crate::snapshot::Snapshot;
+
+/// An instruction, as one process loaded it.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub code: Arc<Code>,
+    pub image: Arc<Image>,
+    /// Where the function's section starts.
+    pub base: VirtualPc,
+    pub offset: Offset,
+}
+
+impl Place {
+    /// Another instruction of the same function.
+    pub fn at(&self, offset: Offset) -> Self {
+        Self { offset, ..self.clone() }
+    }
+
+    pub fn address(&self) -> VirtualPc {
+        VirtualPc(self.base.0.wrapping_add(self.offset.0))
+    }
+
+    /// `pc`, if it is an instruction of the same function.
+    fn reach(&self, pc: VirtualPc) -> Option<Self> {
+        let function = self.code.function();
+        let offset = pc.0.checked_sub(self.base.0).filter(|&offset| offset < function.size())?;
+        let step = function.arch().instruction_size().unwrap_or(1);
+        offset.is_multiple_of(step).then(|| self.at(Offset(offset)))
+    }
+
+    pub fn locate(&self, library: &Library) -> Location {
+        let mut location = library.locate(&self.code, self.offset);
+        location.address = Some(self.address());
+        location
+    }
+}
+
+/// The code of one snapshot. Images are read only when a PC needs them.
+#[derive(Debug)]
+pub struct Program<'a> {
+    pub library: &'a Library,
+    snapshot: &'a Snapshot,
+    dump: Option<&'a Binary>,
+    /// By index into the dump's modules. `None` if it cannot be read.
+    modules: HashMap<usize, Option<Arc<Image>>>,
+    /// The relocated images that a transcript names.
+    files: Vec<Arc<Image>>,
+    /// Functions that were placed by a name and a base, each at its start.
+    named: Vec<Place>,
+    pub notes: Vec<Note>,
+}
+
+impl<'a> Program<'a> {
+    pub fn new(library: &'a Library, snapshot: &'a Snapshot, dump: Option<&'a Binary>) -> Self {
+        let (modules, files, named, notes) = Default::default();
+        let mut program = Self { library, snapshot, dump, modules, files, named, notes };
+        // The file is gone once cuda-gdb has ended, and then the names must do.
+        let files = snapshot.image_files.iter().filter_map(|path| Binary::open(path).ok());
+        program.files = files.filter_map(|file| Image::read(file).ok().map(Arc::new)).collect();
+        program.place_by_name();
+        program
+    }
+
+    /// `module` is the one most likely to hold it.
+    pub fn place(&mut self, device: usize, module: Option<usize>, pc: VirtualPc) -> Option<Place> {
+        let named = self.named.iter().find_map(|function| function.reach(pc));
+        named.or_else(|| self.place_by_address(device, module, pc))
+    }
+
+    fn place_by_address(
+        &mut self,
+        device: usize,
+        module: Option<usize>,
+        pc: VirtualPc,
+    ) -> Option<Place> {
+        let modules = self.snapshot.dump.iter().flat_map(|dump| dump.modules.iter().enumerate());
+        let others =
+            modules.filter(|(_, m)| m.is_relocated && m.device.is_none_or(|d| d == device));
+        let mut modules = module.into_iter().chain(others.map(|(index, _)| index));
+        let holds = |image: Arc<Image>| Some((image.function_at(pc)?, image));
+        let ((function, base), image) = modules
+            .find_map(|module| holds(self.module(module)?))
+            .or_else(|| self.files.iter().cloned().find_map(holds))?;
+        self.load(image, function, base)?.reach(pc)
+    }
+
+    fn load(&mut self, image: Arc<Image>, function: usize, base: VirtualPc) -> Option<Place> {
+        let code = self.noting(self.library.code(&image, function))?;
+        Some(Place { code, image, base, offset: Offset(0) })
+    }
+
+    fn module(&mut self, index: usize) -> Option<Arc<Image>> {
+        if !self.modules.contains_key(&index) {
+            let span = self.snapshot.dump.as_ref()?.modules[index].image.as_ref()?;
+            let image = self.noting(self.dump?.module(span).and_then(Image::read));
+            self.modules.insert(index, image.map(Arc::new));
+        }
+        self.modules[&index].clone()
+    }
+
+    fn noting<T>(&mut self, outcome: pcmap_core::Result<T>) -> Option<T> {
+        outcome.map_err(|error| self.note(Note::new(Note::DAMAGED, error.to_string()))).ok()
+    }
+
+    fn note(&mut self, note: Note) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+}

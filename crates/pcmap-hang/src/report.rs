@@ -1,0 +1,304 @@
+//! What `pcmap hang --json` prints. It needs neither dump nor binary to be read again, and users
+//! keep it, so a field may be added with a default but never changed. `docs/hangs.md` lists them.
+
+use pcmap_core::{Location, Note, Offset, VirtualPc};
+use serde::{Deserialize, Serialize};
+
+use crate::ranges::Ranges;
+
+/// Any number of snapshots, compared.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    /// By label.
+    pub snapshots: Vec<Summary>,
+    /// Largest first.
+    pub groups: Vec<Group>,
+    /// Most likely first.
+    pub findings: Vec<Finding>,
+}
+
+/// Snapshots with the same kernels and the same suspects.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Group {
+    pub labels: Vec<String>,
+}
+
+/// One snapshot, analysed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub label: String,
+    /// A hash of the kernels and of the suspects' kinds of wait.
+    pub signature: String,
+    pub grids: Vec<Grid>,
+    /// Suspects, then victims, then the rest.
+    pub sites: Vec<Site>,
+    /// Most likely first.
+    pub findings: Vec<Finding>,
+    #[serde(default)]
+    pub devices: Vec<Device>,
+    /// What is missing or in doubt.
+    #[serde(default)]
+    pub notes: Vec<Note>,
+    /// False if the snapshot may hide threads, as a truncated dump does.
+    pub is_complete: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Device {
+    pub id: u32,
+    pub name: Option<String>,
+    pub sms: Vec<SmPattern>,
+}
+
+/// SMs whose warps are at the same sites.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SmPattern {
+    pub ids: Ranges,
+    /// For each warp slot, its first site as a base-36 digit; `+` for a later site, `.` if idle.
+    pub warps: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grid {
+    pub device: u32,
+    /// The driver's number for this launch.
+    pub id: Option<u64>,
+    /// Mangled.
+    pub kernel: Option<String>,
+    pub grid_dim: Option<[u32; 3]>,
+    pub block_dim: Option<[u32; 3]>,
+    /// `None` outside a cluster launch, and in a transcript.
+    pub cluster_dim: Option<[u32; 3]>,
+    pub resident_blocks: u64,
+    /// The resident blocks' linear numbers.
+    pub blocks: Ranges,
+}
+
+/// Threads that do the same thing at the same place.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Site {
+    pub wait: Wait,
+    pub role: Role,
+    /// An index into the snapshot's grids. `None` for a fault whose warp has exited.
+    pub grid: Option<usize>,
+    pub threads: u64,
+    pub warps: u64,
+    pub blocks: u64,
+    /// The threads' own PCs, ascending.
+    pub pcs: Vec<VirtualPc>,
+    /// How many threads are at each of `pcs`.
+    pub threads_by_pc: Vec<u64>,
+    /// The instruction that waits. `None` where the code is not at hand, and for the one site that
+    /// takes a busy grid's smaller ones together.
+    pub location: Option<Location>,
+    /// The calls that lead to it, innermost first.
+    pub callers: Vec<Location>,
+    pub awaits: Option<Awaits>,
+    /// Which warps are here. Empty for straight-line code, or if they follow no short pattern.
+    pub members: Vec<Members>,
+}
+
+/// The same warps of each of some blocks.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Members {
+    pub blocks: Ranges,
+    pub warps: Ranges,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Wait {
+    Fault,
+    Lock,
+    Poll,
+    Mbarrier,
+    RegisterPool,
+    TensorMemory,
+    DependentLaunch,
+    Loop,
+    WarpSync,
+    Barrier,
+    ClusterBarrier,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// A fault, or a wait that no live thread is seen working to end.
+    Suspect,
+    /// Held behind a suspect.
+    Victim,
+    Running,
+}
+
+/// What is known of the thing waited for, as the site's first threads see it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Awaits {
+    pub barrier: Option<u32>,
+    /// The threads that a barrier expects, unless it is the whole block.
+    pub count: Option<u32>,
+    pub space: Option<MemorySpace>,
+    pub address: Option<Hex>,
+    /// Whether other threads of the site read other addresses.
+    pub address_varies: bool,
+    /// The variable at `address`, demangled, with an offset if it is not its start.
+    pub symbol: Option<String>,
+    /// What the dump's memory holds there.
+    pub value: Option<Hex>,
+    /// What a thread last read there, from its register.
+    pub last_read: Option<Hex>,
+    /// The phase that an mbarrier wait is for.
+    pub parity: Option<u32>,
+    /// What `setmaxnreg` asks for.
+    pub registers: Option<u32>,
+    pub exception: Option<String>,
+}
+
+/// A number that JSON holds as a hex string.
+pub type Hex = Offset;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MemorySpace {
+    Global,
+    Shared,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    pub kind: Kind,
+    pub certainty: Certainty,
+    pub text: String,
+    pub evidence: Vec<String>,
+    /// What usually cures it, or where to look next.
+    pub fix: Option<String>,
+    /// The snapshots that it is about.
+    pub labels: Vec<String>,
+    /// The sites that it blames, as indexes into those of the first snapshot in `labels`.
+    pub sites: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Fault,
+    SelfLoop,
+    RegisterBudget,
+    LockInWarp,
+    BarrierCount,
+    DivergentBarrier,
+    MbarrierWait,
+    GridNotResident,
+    WaitingOnPeer,
+    UnansweredWait,
+    NoVerdict,
+    NoHangEvident,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Certainty {
+    Proved,
+    Likely,
+    Possible,
+}
+
+impl Kind {
+    /// Whether it names something that may be wrong.
+    pub fn is_cause(self) -> bool {
+        !matches!(self, Self::NoVerdict | Self::NoHangEvident)
+    }
+}
+
+impl Finding {
+    pub fn new(kind: Kind, certainty: Certainty, text: impl Into<String>) -> Self {
+        let (evidence, labels, sites) = Default::default();
+        Self { kind, certainty, text: text.into(), evidence, fix: None, labels, sites }
+    }
+
+    #[must_use]
+    pub fn with_fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
+    }
+
+    #[must_use]
+    pub fn with_evidence(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
+        self.evidence.extend(evidence);
+        self
+    }
+
+    /// For a stable sort that puts the most likely first. A fault always leads.
+    pub fn order(&self) -> impl Ord + use<> {
+        (self.kind != Kind::Fault, !self.kind.is_cause(), self.certainty)
+    }
+}
+
+impl Grid {
+    pub fn total_blocks(&self) -> Option<u64> {
+        self.grid_dim.map(volume)
+    }
+}
+
+pub fn volume(size: [u32; 3]) -> u64 {
+    size.iter().fold(1, |product: u64, &side| product.saturating_mul(side.into()))
+}
+
+impl Summary {
+    /// False if it has threads, and the code of none of them was at hand.
+    pub fn is_answer(&self) -> bool {
+        let is_known = |site: &Site| site.location.is_some() || site.wait == Wait::Fault;
+        self.sites.is_empty() || self.sites.iter().any(is_known)
+    }
+}
+
+impl Site {
+    /// What its threads wait on, as in "a poll of `arrived`".
+    pub fn waiting_on(&self) -> String {
+        self.wait.phrase(self.awaits.as_ref())
+    }
+}
+
+impl Wait {
+    pub fn phrase(self, awaits: Option<&Awaits>) -> String {
+        let unknown = Awaits::default();
+        let awaits = awaits.unwrap_or(&unknown);
+        let named = |with: &str, without: &str| {
+            awaits.memory().map_or(without.to_owned(), |memory| format!("{with} {memory}"))
+        };
+        match self {
+            Self::Fault => format!("a fault: {}", awaits.exception.as_deref().unwrap_or("unknown")),
+            Self::Lock => named("the lock at", "a lock"),
+            Self::Poll if awaits.space == Some(MemorySpace::Shared) => {
+                named("a poll of", "a poll of shared memory")
+            }
+            Self::Poll => named("a poll of", "a poll"),
+            Self::Mbarrier => named("the mbarrier at", "an mbarrier"),
+            Self::RegisterPool => {
+                awaits.registers.map_or("registers".into(), |count| format!("{count} registers"))
+            }
+            Self::TensorMemory => "tensor memory".into(),
+            Self::DependentLaunch => "the grid before".into(),
+            Self::Loop => "a loop".into(),
+            Self::WarpSync => "the rest of their warp".into(),
+            Self::Barrier => match (awaits.barrier, awaits.count) {
+                (Some(id), Some(count)) => format!("barrier {id}, for {count}"),
+                (Some(id), None) => format!("barrier {id}"),
+                (None, _) => "a barrier".into(),
+            },
+            Self::ClusterBarrier => "the cluster's barrier".into(),
+            Self::None => "nothing".into(),
+        }
+    }
+}
+
+impl Awaits {
+    /// The variable, or else the address.
+    pub fn memory(&self) -> Option<String> {
+        let space = if self.space == Some(MemorySpace::Shared) { "shared " } else { "" };
+        let name = self.symbol.as_ref().map(|symbol| format!("`{symbol}`"));
+        let place = name.or_else(|| Some(format!("{space}{}", self.address?)))?;
+        Some(if self.address_varies { place + " and others" } else { place })
+    }
+}

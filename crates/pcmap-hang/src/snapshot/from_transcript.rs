@@ -1,0 +1,190 @@
+//! Saved cuda-gdb output, as a snapshot.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+
+use pcmap_core::text::LineReader;
+use pcmap_core::{Error, ErrorKind, Note, Result, limits};
+
+use super::thread_rows::Warps;
+use super::transcript::{Kernel, Thread, Transcript, WarpRow};
+use super::{Block, Bundle, Device, Fault, Landmark, Launch, Snapshot};
+
+/// One snapshot for each process that has a table, with that process's prefix.
+pub fn of_transcript(input: impl Read) -> Result<Vec<(String, Snapshot)>> {
+    let mut by_process: BTreeMap<String, Transcript> = BTreeMap::new();
+    for line in LineReader::new(input) {
+        let line = line.map_err(|cause| Error::io("reading it", &cause))?;
+        limits::check("the number of lines", line.number, limits::DUMP_ROWS)?;
+        if line.is_cut && by_process.is_empty() {
+            break;
+        }
+        by_process.entry(line.process).or_default().read_line(&line.text);
+        if by_process.len() > 1 << 16 {
+            by_process
+                .retain(|_, transcript| transcript.has_table() || !transcript.kernels.is_empty());
+        }
+    }
+    by_process.retain(|_, transcript| transcript.has_table());
+    if by_process.is_empty() {
+        let message = "it is neither a GPU core dump nor cuda-gdb output with a table of threads.\n\
+            In cuda-gdb, save the output of `info cuda kernels`, `info cuda threads kernel any` and `x/i $pc`.";
+        return Err(Error::new(ErrorKind::Unsupported, message));
+    }
+    let mut room = limits::DUMP_ROWS;
+    let snapshots =
+        by_process.into_iter().map(|(process, text)| Ok((process, snapshot(text, &mut room)?)));
+    snapshots.collect()
+}
+
+fn snapshot(mut transcript: Transcript, room: &mut u64) -> Result<Snapshot> {
+    let mut snapshot = Snapshot { is_complete: true, ..Snapshot::default() };
+    let mut warp_rows: BTreeMap<u32, Vec<&WarpRow>> = BTreeMap::new();
+    for row in &transcript.warps.rows {
+        warp_rows.entry(row.first_active.kernel).or_default().push(row);
+        transcript.kernels.entry(row.first_active.kernel).or_default().device = row.device;
+    }
+    for &number in transcript.threads.keys() {
+        transcript.kernels.entry(number).or_default();
+    }
+    let mut listed: BTreeMap<u32, Warps> = BTreeMap::new();
+    for (&number, kernel) in &transcript.kernels {
+        let threads = transcript.threads.get(&number);
+        let rows = warp_rows.get(&number).map_or(&[][..], Vec::as_slice);
+        let warps = Warps::of(kernel, threads.map_or(&[], |table| &table.rows), rows, room)?;
+        if warps.by_position.is_empty() && !kernel.is_pending {
+            let text = format!(
+                "The transcript lists no thread of kernel {number}. `info cuda threads kernel any` lists every kernel's."
+            );
+            snapshot
+                .notes
+                .extend((!transcript.is_idle).then(|| Note::new("unlisted_kernel", text)));
+            continue;
+        }
+        let gap = match threads {
+            _ if !warps.is_consistent => Some("Its rows don't fit the launch's sizes. Add `info cuda kernels`, and save the whole table."),
+            Some(table) => table.is_partial.then_some("Its table of threads is filtered or cut short. Use `set pagination off` and `info cuda threads kernel any`."),
+            None if rows.is_empty() => None,
+            None => (transcript.warps.is_partial || !shows_all_sms(kernel, rows)).then_some("Its table of warps may lack some SMs. Use `info cuda threads kernel any`."),
+        };
+        if let Some(gap) = gap {
+            snapshot.is_complete = false;
+            snapshot.note("partial_transcript", format!("The transcript may hide threads. {gap}"));
+        }
+        if kernel.grid_dim.is_none() {
+            snapshot.note(
+                "no_launch",
+                "The transcript doesn't give the launch's sizes. Add `info cuda kernels`.".into(),
+            );
+        }
+        listed.insert(number, warps);
+    }
+
+    let pc_of = |thread: Thread| {
+        let warps = listed.get(&thread.kernel)?;
+        let (block, warp, lane) = warps.position(thread.block, thread.thread);
+        warps.by_position.get(&(block, warp))?.pc_of(lane)
+    };
+    snapshot.landmarks = std::mem::take(&mut transcript.landmarks);
+    for answers in transcript.symbols_of_focus.chunk_by(|a, b| a.0 == b.0) {
+        // Different answers under one focus are about other addresses, and none can be trusted.
+        let (focus, symbol, offset) = answers[0].clone();
+        let address = focus
+            .map_or(transcript.marked_pc, pc_of)
+            .filter(|_| answers.iter().all(|a| *a == answers[0]));
+        snapshot.landmarks.extend(address.map(|address| Landmark {
+            address,
+            symbol,
+            offset,
+            opcode: None,
+        }));
+    }
+    snapshot.image_files = std::mem::take(&mut transcript.image_files);
+    snapshot.devices = std::mem::take(&mut transcript.devices).into_values().collect();
+
+    let faulted = transcript.exception.as_ref().and_then(|exception| exception.thread);
+    for (&number, warps) in &listed {
+        let faulted = faulted.filter(|thread| thread.kernel == number);
+        snapshot.add_launch(&transcript.kernels[&number], warps, faulted);
+    }
+    if let Some(exception) = transcript.exception {
+        let kernel = faulted.and_then(|thread| transcript.kernels.get(&thread.kernel));
+        let device = snapshot.device(kernel.map_or(0, |kernel| kernel.device));
+        let name = exception.name.unwrap_or_else(|| "unknown exception".into());
+        snapshot.faults.push(Fault {
+            device,
+            exception: name,
+            error_pc: exception.error_pc,
+            sm: None,
+        });
+    }
+    if snapshot.bundles.iter().any(|bundle| bundle.pc.is_none()) {
+        let text =
+            "`info cuda warps` gives no PC for diverged lanes. Add `info cuda threads kernel any`.";
+        snapshot.note("hidden_lanes", text.into());
+    }
+    Ok(snapshot)
+}
+
+/// Without `sm any`, cuda-gdb lists only the SM in focus.
+fn shows_all_sms(kernel: &Kernel, rows: &[&WarpRow]) -> bool {
+    let sms = rows.iter().map(|row| row.sm).collect::<BTreeSet<_>>().len();
+    kernel.sms.map_or(sms > 1, |all| sms >= all as usize)
+}
+
+impl Snapshot {
+    fn note(&mut self, kind: &str, text: String) {
+        if self.notes.iter().all(|note| note.kind != kind) {
+            self.notes.push(Note::new(kind, text));
+        }
+    }
+
+    /// Its index, once it has been added if need be.
+    fn device(&mut self, id: u32) -> usize {
+        self.devices.iter().position(|device| device.id == id).unwrap_or_else(|| {
+            self.devices.push(Device { id, ..Device::default() });
+            self.devices.len() - 1
+        })
+    }
+
+    fn add_launch(&mut self, kernel: &Kernel, warps: &Warps, faulted: Option<Thread>) {
+        let (launch, device) = (self.launches.len(), self.device(kernel.device));
+        let Kernel { grid: id, name, grid_dim, block_dim, .. } = kernel.clone();
+        self.launches.push(Launch { device, id, name, grid_dim, block_dim, ..Launch::default() });
+        let faulted = faulted.map(|thread| warps.position(thread.block, thread.thread));
+        for (&(number, position), warp) in
+            warps.by_position.iter().filter(|(_, warp)| !warp.lanes.is_empty())
+        {
+            let first = self.bundles.len();
+            if self.blocks.last().is_none_or(|last| (last.launch, last.number) != (launch, number))
+            {
+                let index = warps.block_index(number);
+                self.blocks.push(Block {
+                    launch,
+                    index,
+                    number,
+                    sm: warp.sm,
+                    bundles: first..first,
+                });
+            }
+            let block = self.blocks.len() - 1;
+            for &(pc, lanes) in &warp.lanes {
+                // cuda-gdb names one thread. The lanes beside it ran the same instruction.
+                let has_faulted = faulted
+                    .is_some_and(|at| (at.0, at.1) == (number, position) && lanes >> at.2 & 1 == 1);
+                let fault = has_faulted.then_some(0);
+                self.bundles.push(Bundle {
+                    block,
+                    warp: position,
+                    slot: warp.slot,
+                    lanes,
+                    pc,
+                    fault,
+                    ..Bundle::default()
+                });
+            }
+            self.bundles[first..].sort_by_key(Bundle::first_thread);
+            self.blocks[block].bundles.end = self.bundles.len();
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! The live threads at one moment, whatever they were read from.
+
+mod from_dump;
+mod from_transcript;
+mod thread_rows;
+mod transcript;
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use pcmap_core::dump::Dump;
+use pcmap_core::{Arch, Note, SymbolOffset, VirtualPc};
+
+pub use from_dump::of_dump;
+pub use from_transcript::of_transcript;
+
+use crate::report::volume;
+
+pub const WARP_SIZE: u32 = 32;
+
+#[derive(Debug, Default)]
+pub struct Snapshot {
+    pub devices: Vec<Device>,
+    pub launches: Vec<Launch>,
+    /// By launch and number.
+    pub blocks: Vec<Block>,
+    /// By block and warp.
+    pub bundles: Vec<Bundle>,
+    /// Return addresses, innermost first.
+    pub stacks: Vec<Vec<VirtualPc>>,
+    pub faults: Vec<Fault>,
+    /// False if live threads may be missing, or placed in the wrong block.
+    pub is_complete: bool,
+    pub notes: Vec<Note>,
+    /// Registers, memory and images.
+    pub dump: Option<Dump>,
+    /// What a transcript says of where code was loaded.
+    pub landmarks: Vec<Landmark>,
+    /// Relocated images that a transcript names. They exist while that cuda-gdb runs.
+    pub image_files: Vec<PathBuf>,
+}
+
+#[derive(Debug, Default)]
+pub struct Device {
+    pub id: u32,
+    pub name: Option<String>,
+    pub arch: Option<Arch>,
+    pub sms: Option<u32>,
+    pub warps_per_sm: Option<u32>,
+}
+
+#[derive(Debug, Default)]
+pub struct Launch {
+    /// An index into the devices.
+    pub device: usize,
+    pub id: Option<u64>,
+    /// As cuda-gdb prints it: demangled, and perhaps without parameters.
+    pub name: Option<String>,
+    pub entry: Option<VirtualPc>,
+    /// An index into the dump's modules.
+    pub module: Option<usize>,
+    pub grid_dim: Option<[u32; 3]>,
+    pub block_dim: Option<[u32; 3]>,
+    pub cluster_dim: Option<[u32; 3]>,
+    /// For each thread, at launch.
+    pub registers: Option<u32>,
+}
+
+#[derive(Debug)]
+pub struct Block {
+    pub launch: usize,
+    pub index: [u32; 3],
+    /// In the grid's linear order.
+    pub number: u64,
+    pub sm: Option<u32>,
+    pub bundles: Range<usize>,
+}
+
+/// The lanes of one warp that share a PC and a call stack.
+#[derive(Clone, Debug, Default)]
+pub struct Bundle {
+    pub block: usize,
+    /// Counted within the block.
+    pub warp: u32,
+    /// The hardware's number for the warp, within its SM.
+    pub slot: Option<u32>,
+    pub lanes: u32,
+    /// `None` for the diverged lanes in cuda-gdb's table of warps.
+    pub pc: Option<VirtualPc>,
+    /// An index into the stacks.
+    pub stack: u32,
+    /// An index into the faults.
+    pub fault: Option<usize>,
+    /// An index into the dump's warps.
+    pub dumped_warp: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub device: usize,
+    pub exception: String,
+    pub error_pc: Option<VirtualPc>,
+    /// The SM that recorded it, if no live thread did.
+    pub sm: Option<u32>,
+}
+
+/// An address, and the symbol that cuda-gdb found for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Landmark {
+    pub address: VirtualPc,
+    pub symbol: String,
+    pub offset: SymbolOffset,
+    /// The instruction there, without modifiers.
+    pub opcode: Option<String>,
+}
+
+impl Bundle {
+    pub fn threads(&self) -> u64 {
+        self.lanes.count_ones().into()
+    }
+
+    /// The first of its threads, in the block's linear order.
+    pub fn first_thread(&self) -> u64 {
+        u64::from(self.warp) * u64::from(WARP_SIZE) + u64::from(self.lanes.trailing_zeros())
+    }
+}
+
+impl Launch {
+    pub fn total_blocks(&self) -> Option<u64> {
+        self.grid_dim.map(volume)
+    }
+
+    /// Barriers and registers count whole warps.
+    pub fn warps_per_block(&self) -> Option<u64> {
+        self.block_dim.map(|size| volume(size).div_ceil(WARP_SIZE.into()))
+    }
+}
+
+pub fn linear([x, y, z]: [u32; 3], [width, height, _]: [u32; 3]) -> u64 {
+    let row = u64::from(z) * u64::from(height) + u64::from(y);
+    row.saturating_mul(width.into()).saturating_add(x.into())
+}
+
+pub fn coordinates(linear: u64, size: [u32; 3]) -> [u32; 3] {
+    let [width, height, _] = size.map(|side| u64::from(side.max(1)));
+    [linear % width, linear / width % height, linear / width / height].map(|part| part as u32)
+}

@@ -1,0 +1,215 @@
+//! One snapshot as text: its grids, its findings and its sites. It needs only the summary.
+
+use std::collections::HashSet;
+
+use anstyle::Style;
+use pcmap_core::Location;
+use pcmap_core::names::plain_name;
+use pcmap_hang::report::{Certainty, Finding, Grid, Kind, Role, Site, Summary, Wait};
+
+use super::{Palette, Table, abridged, location, paint, plural};
+
+const WIDTH: usize = 100;
+/// Rows of the table, so that the answer fits on a screen. JSON holds them all.
+const MOST_SITES: usize = 16;
+const MOST_GRIDS: usize = 8;
+const MOST_CALLERS: usize = 4;
+
+pub fn snapshot(summary: &Summary, palette: Palette) -> String {
+    let mut blocks = vec![grids(summary, palette)];
+    blocks.extend(summary.findings.iter().map(|found| finding(found, palette)));
+    blocks.extend([
+        sites(summary, palette),
+        first_suspect(summary, palette),
+        notes(summary, palette),
+    ]);
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
+}
+
+/// `4096`, or `(64,64,1)`.
+fn dimensions(size: [u32; 3]) -> String {
+    match size {
+        [x, 1, 1] => x.to_string(),
+        [x, y, z] => format!("({x},{y},{z})"),
+    }
+}
+
+fn kernel_name(grid: &Grid) -> String {
+    grid.kernel
+        .as_deref()
+        .map_or("a kernel".into(), |name| abridged(&plain_name(name), 60).into_owned())
+}
+
+/// `relax<<<4096, 256>>>`.
+pub fn launch(grid: &Grid) -> String {
+    match grid.grid_dim.zip(grid.block_dim) {
+        Some((blocks, threads)) => {
+            format!("{}<<<{}, {}>>>", kernel_name(grid), dimensions(blocks), dimensions(threads))
+        }
+        None => kernel_name(grid),
+    }
+}
+
+pub fn grids(summary: &Summary, palette: Palette) -> String {
+    let mut table = Table::default();
+    let mut grids: Vec<&Grid> = summary.grids.iter().collect();
+    grids.sort_by_key(|grid| grid.resident_blocks == 0);
+    for grid in grids.iter().take(MOST_GRIDS) {
+        let resident = match grid.total_blocks().filter(|_| summary.is_complete) {
+            Some(total) => {
+                format!("{} of {} resident", grid.resident_blocks, plural(total as usize, "block"))
+            }
+            None => format!("{} seen", plural(grid.resident_blocks as usize, "block")),
+        };
+        table.row(
+            palette.strong,
+            [format!("device {} ", grid.device), launch(grid) + " ", resident],
+        );
+    }
+    if let Some(more @ 1..) = grids.len().checked_sub(MOST_GRIDS) {
+        table.aside(format!("and {}", plural(more, "more grid")));
+    }
+    table.render("")
+}
+
+/// Fills lines, with `first` before the first and as many spaces before the others.
+fn wrapped(first: &str, text: &str, style: Style) -> String {
+    let mut lines = vec![String::new()];
+    for word in text.split(' ') {
+        match lines
+            .last_mut()
+            .filter(|line| line.is_empty() || first.len() + line.len() + word.len() < WIDTH)
+        {
+            Some(line) if line.is_empty() => line.push_str(word),
+            Some(line) => *line += &format!(" {word}"),
+            None => lines.push(word.to_owned()),
+        }
+    }
+    let lines: Vec<String> = lines.iter().map(|line| paint(style, line)).collect();
+    format!("{first}{}\n", lines.join(&format!("\n{}", " ".repeat(first.len()))))
+}
+
+pub fn finding(finding: &Finding, palette: Palette) -> String {
+    let lead = match (finding.kind, finding.certainty) {
+        (Kind::Fault, _) => "Fault",
+        (Kind::NoHangEvident, _) => "No hang evident",
+        (kind, _) if !kind.is_cause() => "No verdict",
+        (_, Certainty::Proved) => "Cause",
+        (_, Certainty::Likely) => "Likely cause",
+        (_, Certainty::Possible) => "Possible cause",
+    };
+    let mut text = wrapped("", &format!("{lead}: {}", finding.text), palette.strong);
+    for line in &finding.evidence {
+        text += &wrapped("  - ", line, Style::new());
+    }
+    let advice = if finding.kind.is_cause() { "  Fix: " } else { "  Next: " };
+    text + &finding.fix.as_ref().map_or(String::new(), |fix| wrapped(advice, fix, Style::new()))
+}
+
+/// The line and its inline chain, or else the function and the instruction.
+fn frame(location: &Location, kernel: Option<&str>) -> String {
+    if location.source.is_some() {
+        return location::brief(location);
+    }
+    let function = if Some(location.function.as_str()) == kernel {
+        String::new()
+    } else {
+        format!(" in {}", abridged(&plain_name(&location.function), 48))
+    };
+    let ptx =
+        location.ptx.as_ref().map_or(String::new(), |_| format!(", {}", location::brief(location)));
+    format!("{}{function}{ptx}", location::instruction(&location.sass))
+}
+
+/// The offset and the rest of where a site is.
+pub fn place(site: &Site, summary: &Summary) -> [String; 2] {
+    let kernel = site.grid.and_then(|grid| summary.grids.get(grid)?.kernel.as_deref());
+    let Some(location) = &site.location else {
+        return match &site.pcs[..] {
+            _ if site.wait == Wait::Fault => [String::new(), "not known".into()],
+            [] => [String::new(), "diverged lanes, whose PCs are not listed".into()],
+            [pc] => [String::new(), pc.to_string()],
+            pcs => [String::new(), format!("{} other PCs", pcs.len())],
+        };
+    };
+    // A library's own frames say little, unless there are no others.
+    let is_library =
+        |at: &&Location| at.source.as_ref().is_some_and(|source| source.user_frame.is_none());
+    let frames = std::iter::once(location).chain(&site.callers);
+    let skipped = frames.clone().position(|at| !is_library(&at)).unwrap_or(0);
+    let mut frames: Vec<String> = frames.skip(skipped).map(|at| frame(at, kernel)).collect();
+    if frames.len() > MOST_CALLERS + 1 {
+        frames.splice(MOST_CALLERS..frames.len() - 1, ["...".to_owned()]);
+    }
+    [format!("+{}", location.offset), frames.join(" < ")]
+}
+
+pub fn sites(summary: &Summary, palette: Palette) -> String {
+    if summary.sites.is_empty() {
+        return String::new();
+    }
+    let has_several = summary.sites.iter().map(|site| site.grid).collect::<HashSet<_>>().len() > 1;
+    let has_several_devices =
+        summary.grids.iter().map(|grid| grid.device).collect::<HashSet<_>>().len() > 1;
+    let mut table = Table::with_right_aligned(&[1, 2]);
+    let kernel_heading = if has_several { "kernel" } else { "" };
+    table.row(palette.faint, ["", "threads", "warps", "waiting on", kernel_heading, "where"]);
+    let places: Vec<_> =
+        summary.sites.iter().take(MOST_SITES).map(|site| place(site, summary)).collect();
+    let widest = places.iter().map(|[offset, _]| offset.len()).max().unwrap_or(0);
+    for (site, [offset, rest]) in summary.sites.iter().zip(places) {
+        let (style, role) = match site.role {
+            Role::Suspect => (palette.strong, "suspect"),
+            Role::Victim => (Style::new(), "victim"),
+            Role::Running => (Style::new(), ""),
+        };
+        let grid = site.grid.and_then(|grid| summary.grids.get(grid)).filter(|_| has_several);
+        let kernel = grid.map_or(String::new(), |grid| match has_several_devices {
+            true => format!("{}: {}", grid.device, abridged(&kernel_name(grid), 32)),
+            false => abridged(&kernel_name(grid), 32).into_owned(),
+        });
+        let is_unplaced = site.wait == Wait::None && site.location.is_none() && site.pcs.len() <= 1;
+        let waiting_on = if is_unplaced { "?".to_owned() } else { site.waiting_on() };
+        let place = format!("{offset:widest$}  {rest}");
+        let cells = [
+            role.to_owned(),
+            site.threads.to_string(),
+            site.warps.to_string(),
+            waiting_on,
+            kernel,
+            place.trim_start().to_owned(),
+        ];
+        table.row(style, cells);
+    }
+    if let Some(rest @ [_, ..]) = summary.sites.get(MOST_SITES..) {
+        let threads = rest.iter().fold(0u64, |sum, site| sum.saturating_add(site.threads));
+        table.aside(format!(
+            "  and {} at {}, which --json lists",
+            plural(threads as usize, "thread"),
+            plural(rest.len(), "more site")
+        ));
+    }
+    table.render("  ")
+}
+
+/// The place to start reading, with its source text.
+fn first_suspect(summary: &Summary, palette: Palette) -> String {
+    let suspect = summary.sites.first().filter(|site| site.role == Role::Suspect);
+    let locations = suspect.into_iter().flat_map(|site| site.location.iter().chain(&site.callers));
+    let mut sources = locations.filter_map(|location| location.source.as_ref());
+    let Some(mut source) = sources.find(|source| source.user_frame.is_some()).cloned() else {
+        return String::new();
+    };
+    source.frames.drain(..source.user_frame.replace(0).unwrap_or(0).min(source.frames.len()));
+    location::source_block(&source, palette)
+}
+
+/// The snapshot's own, and one of each kind about the lines.
+pub fn notes(summary: &Summary, palette: Palette) -> String {
+    let shown = summary.sites.iter().take(MOST_SITES).filter_map(|site| site.location.as_ref());
+    let mut kinds = HashSet::from(["no_line", "compiler_routine"]);
+    let about_lines =
+        shown.flat_map(|location| &location.notes).filter(|note| kinds.insert(&note.kind));
+    location::notes(summary.notes.iter().chain(about_lines), palette)
+}
