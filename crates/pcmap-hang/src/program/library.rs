@@ -6,7 +6,10 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use pcmap_core::binary::{Filter, FunctionRef, Selection};
 use pcmap_core::cache::Cache;
+use pcmap_core::container::Format;
 use pcmap_core::cubin::Variables;
+use pcmap_core::stamp::Watched;
+use pcmap_core::walk::files_under;
 use pcmap_core::{Binary, Location, Offset, Query, Resolver, Result, VirtualPc};
 
 use crate::code::Code;
@@ -71,13 +74,10 @@ impl Library {
     /// The files under `--with`, in order.
     pub fn binaries(&self) -> &[Arc<Binary>] {
         self.binaries.get_or_init(|| {
-            let walk = |path| walkdir::WalkDir::new(path).sort_by_file_name();
-            let files =
-                self.paths.iter().flat_map(walk).flatten().filter(|file| file.path().is_file());
-            let files = files.filter_map(|file| Binary::open(file.path()).ok());
-            // A folder holds sources too. Twins are the resolver's business.
-            let is_code = |file: &Binary| file.format() != pcmap_core::container::Format::Unknown;
-            files.filter(is_code).map(Arc::new).collect()
+            let files = self.paths.iter().flat_map(|path| files_under(path, &Watched::default()).0);
+            let files = files.filter_map(|file| Binary::open(file).ok());
+            // A folder holds sources too. What cannot be read, the resolver reports.
+            files.filter(|file| file.format() != Format::Unknown).map(Arc::new).collect()
         })
     }
 

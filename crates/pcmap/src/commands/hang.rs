@@ -60,7 +60,9 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     }
     output.flush()?;
     let is_answered = report.snapshots.iter().any(Summary::is_answer);
-    Ok(if is_answered { Status::Answered } else { Status::NoMatch })
+    let sites = report.snapshots.iter().flat_map(|summary| &summary.sites);
+    let notes = sites.flat_map(|site| &site.location).flat_map(|location| &location.notes);
+    Ok(Status::of(is_answered, &notes.cloned().collect::<Vec<_>>()))
 }
 
 /// A transcript gives one summary for each process in it.
