@@ -1,5 +1,6 @@
 //! Where a register's value comes from.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use pcmap_core::Offset;
@@ -116,8 +117,8 @@ impl Code {
                 let writers = self.writers(Some(blocks), user, register);
                 slice.is_carried |= writers.is_carried;
                 for &at in &writers.offsets {
-                    if !slice.members.contains_key(&at) {
-                        slice.members.insert(at, Vec::new());
+                    if let Entry::Vacant(member) = slice.members.entry(at) {
+                        member.insert(Vec::new());
                         let writer = &self.instructions[(at.0 / STEP) as usize];
                         pending.push((writer, inputs(writer), true));
                     }

@@ -332,8 +332,8 @@ impl<'a> Body<'a> {
             |i: &Instruction| matches!(Operation::of(i), Operation::Logic | Operation::Arithmetic);
         // `BRA.DIV` looks at the warp, and not at a predicate.
         let tests_predicates = |branch: &&Instruction| {
-            !conditions(branch).is_empty()
-                && !(branch.opcode() == Some("BRA") && branch.bits(33, 1) == 1)
+            let looks_at_warp = branch.opcode() == Some("BRA") && branch.bits(33, 1) == 1;
+            !looks_at_warp && !conditions(branch).is_empty()
         };
         let is_fixed = !test.is_carried
             && self.members(test).all(is_pure)
