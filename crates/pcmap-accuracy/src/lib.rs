@@ -5,3 +5,4 @@
 pub mod corpus;
 pub mod fit;
 pub mod score;
+pub mod table;

@@ -3,16 +3,15 @@
 use std::collections::HashSet;
 use std::ops::AddAssign;
 
-use pcmap_core::Offset;
 use pcmap_core::function::{Function, SourceTable, TableFrame, is_compiler_made};
 use pcmap_core::sass::{self, ControlFlow, Flow, Instruction};
+use pcmap_core::{Frame, Location, Offset};
 
 /// A file's name, without its folder, and a line. PTX lines have no file.
 pub type Line = (String, u32);
 
-pub const CONFIDENT: f64 = 0.9;
-/// The lower ends of the bands that calibration is shown in.
-pub const BANDS: [f64; 5] = [0.98, CONFIDENT, 0.7, 0.5, 0.0];
+/// The lower ends, in thousandths, of the bands of confidence. The first two are "confident".
+pub const BANDS: [u64; 5] = [980, 900, 700, 500, 0];
 
 pub fn line(path: &str, number: u32) -> Line {
     (path.rsplit('/').next().unwrap_or(path).to_owned(), number)
@@ -108,6 +107,17 @@ pub struct Answer {
 }
 
 impl Answer {
+    pub fn of_source(location: &Location) -> Self {
+        let Some(source) = &location.source else { return Self::default() };
+        let alternatives = source.alternatives.iter().map(|other| other.main_frame());
+        let frames = [source.main_frame()].into_iter().chain(alternatives).flatten();
+        Self {
+            lines: frames.map(|frame: &Frame| line(&frame.file, frame.line)).collect(),
+            confidence: source.confidence,
+            is_exact: source.basis.is_exact(),
+        }
+    }
+
     pub fn in_table(table: Option<&SourceTable>, offset: Offset) -> Self {
         let Some(table) = table else { return Self::default() };
         let candidates = table.candidates_at(offset);
@@ -122,6 +132,21 @@ impl Answer {
     }
 }
 
+/// Answers of about the same confidence.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Band {
+    pub right: Ratio,
+    /// The sum of their confidences.
+    thousandths: u64,
+}
+
+impl Band {
+    /// Their mean confidence.
+    pub fn claimed(self) -> Ratio {
+        Ratio { hits: self.thousandths, total: 1000 * self.right.total }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     pub right: Ratio,
@@ -129,8 +154,8 @@ pub struct Tally {
     pub waits: Ratio,
     /// Of the answers marked exact.
     pub exact: Ratio,
-    /// Of the approximate answers in each of [`BANDS`], and the sum of their confidences.
-    pub bands: [(Ratio, f64); BANDS.len()],
+    /// The approximate answers in each of [`BANDS`].
+    pub bands: [Band; BANDS.len()],
     /// Of the kernels.
     pub refused: Ratio,
 }
@@ -158,26 +183,30 @@ impl Tally {
             if answer.is_exact {
                 self.exact.count(is_right);
             } else if !answer.lines.is_empty() {
-                // Confidences are thousandths held in an `f32`.
-                let band = BANDS.iter().position(|&low| answer.confidence + 1e-6 >= low);
-                let (ratio, sum) = &mut self.bands[band.unwrap_or(BANDS.len() - 1)];
-                ratio.count(is_right);
-                *sum += answer.confidence;
+                let thousandths = (1000.0 * answer.confidence).round() as u64;
+                let band = &mut self.bands[BANDS.partition_point(|&low| low > thousandths)];
+                band.right.count(is_right);
+                band.thousandths += thousandths;
             }
         }
         self.refused.count(is_refused);
     }
 
+    /// How many of the instructions got an exact answer.
+    pub fn exact_share(&self) -> Ratio {
+        Ratio { hits: self.exact.total, total: self.right.total }
+    }
+
     /// How many of the confident approximate answers are right.
     pub fn confident_right(&self) -> Ratio {
-        let mut sum = self.bands[0].0;
-        sum += self.bands[1].0;
+        let mut sum = self.bands[0].right;
+        sum += self.bands[1].right;
         sum
     }
 
     /// How many of the approximate answers are confident.
     pub fn confident_share(&self) -> Ratio {
-        let total = self.bands.iter().map(|(ratio, _)| ratio.total).sum();
+        let total = self.bands.iter().map(|band| band.right.total).sum();
         Ratio { hits: self.confident_right().total, total }
     }
 }
@@ -190,8 +219,8 @@ impl AddAssign<&Self> for Tally {
         self.exact += other.exact;
         self.refused += other.refused;
         for (ours, theirs) in self.bands.iter_mut().zip(other.bands) {
-            ours.0 += theirs.0;
-            ours.1 += theirs.1;
+            ours.right += theirs.right;
+            ours.thousandths += theirs.thousandths;
         }
     }
 }

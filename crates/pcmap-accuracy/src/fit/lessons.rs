@@ -3,14 +3,14 @@
 use pcmap_core::function::Function;
 use pcmap_core::ptx;
 use pcmap_core::recover::align::task::Task;
-use pcmap_testkit::Toolkit;
 
-use crate::corpus::{Build, Half};
+use super::Kind;
+use crate::corpus::{self, Build, Half};
 
 /// A build whose lines are to be found, and what to find them from.
 #[derive(Debug)]
 pub struct Lesson {
-    pub kind: &'static str,
+    pub topic: &'static str,
     pub kernels: Vec<Function>,
     pub reference: Reference,
     /// Whether both sides count PTX lines in one text, which names the very counterpart.
@@ -35,14 +35,13 @@ impl Lesson {
     }
 }
 
-pub fn all(is_ptx: bool) -> Vec<Lesson> {
-    let Ok([old, middle, new]) = <[Toolkit; 3]>::try_from(Toolkit::all()) else {
-        panic!("fitting needs the three toolkits that tests/run fetches");
-    };
-    let build = |toolkit, arch| Build::new(Half::Tune, toolkit, arch);
+pub fn all(kind: Kind) -> Vec<Lesson> {
+    let is_ptx = kind == Kind::Ptx;
+    let [old, middle, new] = corpus::toolkits();
+    let build = |toolkit, arch| Build::new(&Half::Tune.source(), toolkit, arch);
     let (o1, few_registers) = (&["-Xptxas=-O1"], &["-maxrregcount=32"]);
-    let lesson = |(kind, target, reference): (&'static str, Build, Build)| Lesson {
-        kind,
+    let lesson = |(topic, target, reference): (&'static str, Build, Build)| Lesson {
+        topic,
         kernels: target.kernels(),
         shares_ptx: target.ptx() == reference.ptx(),
         reference: if is_ptx {
@@ -52,9 +51,9 @@ pub fn all(is_ptx: bool) -> Vec<Lesson> {
         },
     };
     let mut pairs = Vec::new();
-    let mut both_ways = |kind, one: Build, other: Build| {
-        pairs.push((kind, one.clone(), other.clone()));
-        pairs.push((kind, other, one));
+    let mut both_ways = |topic, one: Build, other: Build| {
+        pairs.push((topic, one.clone(), other.clone()));
+        pairs.push((topic, other, one));
     };
     both_ways("edit", build(&middle, "sm_90"), build(&middle, "sm_90").edited(4));
     both_ways("edit", build(&new, "sm_120"), build(&new, "sm_120").edited(3));

@@ -1,39 +1,29 @@
 //! Approximate lines, by aligning a function with a build whose code differs, or with PTX.
 //!
-//! Both sides become graphs in one vocabulary ([`operation`], [`graph`]). A sparse first guess
+//! Both sides become graphs in one vocabulary ([`graph`]). A sparse first guess
 //! is refined in rounds ([`matching`]), and the matches then vote for lines ([`lines`]). The
 //! rounds weigh their evidence with small networks, which `tests/accuracy fit` fits.
 //! `docs/accuracy.md` has the figures.
 
-mod context;
-mod dataflow;
-mod from_ptx;
-mod from_sass;
+mod confidence;
 pub mod graph;
-mod likeness;
 pub mod lines;
 pub mod matching;
 pub mod network;
-pub mod operation;
-mod order;
-mod seed;
-mod similarity;
+pub mod origins;
 pub mod task;
 
 use std::fmt;
 
-use self::lines::{Guess, Lines};
+use self::lines::Lines;
 use self::matching::Matching;
-use self::network::{MATCH_ROUNDS, Model, PTX_MODEL, SASS_MODEL};
+use self::network::{Model, PTX_MODEL, SASS_MODEL};
 use self::task::{RoutinePair, Task};
 use crate::function::{Candidate, Function, PtxRow, PtxTable, SourceRow, SourceTable};
 use crate::{Arch, ptx};
 
 /// Below this similarity, two routines are taken for different code.
 pub const LEAST_SIMILARITY: f32 = 0.6;
-/// An approximate answer never reads as certain.
-const MOST_CONFIDENCE: f32 = 0.99;
-const LEAST_ALTERNATIVE: f32 = 0.002;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Aligned {
@@ -83,7 +73,6 @@ pub fn with_sass(target: &Function, twin: &Function) -> Result<Aligned, Refusal>
 /// Aligns `target` with a function of `module`. `ptx_file` names the module's text in answers.
 pub fn with_ptx(
     target: &Function,
-    _operand_text: Option<&[String]>,
     module: &ptx::Module,
     function_name: &str,
     ptx_file: &str,
@@ -97,13 +86,13 @@ pub fn solve(task: &Task, model: &Model) -> Result<Aligned, Refusal> {
     let (mut alike, mut size) = (0.0, 0.0);
     for pair in &task.pairs {
         let mut matching = Matching::new(&pair.target, &pair.reference, task.is_ptx());
-        model.rounds.iter().take(MATCH_ROUNDS).for_each(|network| matching.refine(network));
+        model.matching.iter().for_each(|network| matching.refine(network));
         let mut lines = Lines::new(&matching, &pair.origins);
         alike += lines.similarity * pair.target.size() as f32;
         size += pair.target.size() as f32;
         if lines.similarity >= LEAST_SIMILARITY {
-            model.rounds.iter().skip(MATCH_ROUNDS).for_each(|network| lines.refine(network));
-            rows.add(pair, &matching, &lines.guesses);
+            model.lines.iter().for_each(|network| lines.refine(network));
+            rows.add(pair, &matching, &lines);
         }
     }
     let similarity = alike / size;
@@ -127,18 +116,14 @@ struct Rows {
 }
 
 impl Rows {
-    fn add(&mut self, pair: &RoutinePair, matching: &Matching, guesses: &[Vec<Guess>]) {
+    fn add(&mut self, pair: &RoutinePair, matching: &Matching, lines: &Lines) {
         // The routine before ended with empty rows, which this one may start on.
         self.source.pop_if(|last| last.start == pair.start);
         self.ptx.pop_if(|last| last.start == pair.start);
-        for (row, guesses) in (0..).zip(guesses) {
-            let kept = guesses.iter().filter(|guess| guess.chance >= LEAST_ALTERNATIVE);
-            let candidates = kept.map(|guess| Candidate {
-                chain: guess.chain,
-                confidence: ((guess.chance * 1000.0).floor() / 1000.0).min(MOST_CONFIDENCE),
-            });
+        for (row, guesses) in (0..).zip(&lines.guesses) {
+            let candidates = confidence::calibrate(guesses, lines.similarity);
             let ptx_line = pair.ptx_lines[matching.best(row).column as usize];
-            self.push(pair, row, candidates.collect(), ptx_line);
+            self.push(pair, row, candidates, ptx_line);
         }
         self.push(pair, pair.target.size(), Vec::new(), (0, None));
     }

@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use super::operation::Class;
+use super::graph::Class;
 
-pub const FEATURES: usize = 96;
+pub const FEATURES: usize = 104;
 pub const HIDDEN: usize = 32;
 /// Rounds of matching instructions, then rounds of choosing lines.
 pub const MATCH_ROUNDS: usize = 5;
@@ -67,6 +67,7 @@ impl Network {
     pub const OUTPUT: usize = Self::BIAS + 1;
     pub const ROWS: usize = Self::OUTPUT + 1;
 
+    #[inline]
     pub fn hidden(&self, terms: &[(u8, f32)]) -> [f32; HIDDEN] {
         let mut hidden = self.rows[Self::BIAS];
         for &(row, factor) in terms {
@@ -103,7 +104,8 @@ pub fn softmax(scores: &mut [f32]) {
 /// A network for each round, for one kind of reference.
 #[derive(Clone, Debug, Default)]
 pub struct Model {
-    pub rounds: Vec<Network>,
+    pub matching: Vec<Network>,
+    pub lines: Vec<Network>,
 }
 
 /// Weights are stored as little-endian `i16`, in these units.
@@ -123,11 +125,13 @@ impl Model {
         };
         let network =
             |bytes: &[u8]| Network { rows: bytes.chunks_exact(2 * HIDDEN).map(row).collect() };
-        Self { rounds: bytes.chunks_exact(2 * HIDDEN * Network::ROWS).map(network).collect() }
+        let mut networks = bytes.chunks_exact(2 * HIDDEN * Network::ROWS).map(network);
+        Self { matching: networks.by_ref().take(MATCH_ROUNDS).collect(), lines: networks.collect() }
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        let weights = self.rounds.iter().flat_map(|network| network.rows.as_flattened());
+        let networks = self.matching.iter().chain(&self.lines);
+        let weights = networks.flat_map(|network| network.rows.as_flattened());
         weights.flat_map(|weight| ((weight / UNIT).round() as i16).to_le_bytes()).collect()
     }
 }
@@ -142,7 +146,7 @@ mod tests {
             (&SASS_MODEL, &include_bytes!("weights/sass.bin")[..]),
             (&PTX_MODEL, include_bytes!("weights/ptx.bin")),
         ] {
-            assert_eq!(model.rounds.len(), MATCH_ROUNDS + LINE_ROUNDS);
+            assert_eq!((model.matching.len(), model.lines.len()), (MATCH_ROUNDS, LINE_ROUNDS));
             assert!(model.to_bytes() == bytes);
         }
     }

@@ -32,8 +32,7 @@ impl Climb<'_> {
             let module = (text.entry.payload.bytes())
                 .and_then(|bytes| ptx::Module::parse(&String::from_utf8_lossy(&bytes)));
             if let Some(module) = self.readable(module.map_err(|error| error.within(&text.file))) {
-                let outcome =
-                    align::with_ptx(self.target, None, &module, &text.function, &text.file);
+                let outcome = align::with_ptx(self.target, &module, &text.function, &text.file);
                 self.note_newer_sources(
                     outcome.as_ref().ok().and_then(|it| it.source.as_ref()),
                     text,

@@ -51,6 +51,8 @@ pub enum Class {
     Shuffle,
     Vote,
     Matrix,
+    /// PTX's `wmma.load` and `wmma.store`, which work out each thread's address.
+    Fragment,
     Texture,
     Sleep,
     Branch,
@@ -86,6 +88,18 @@ impl Class {
         (Self::Transcendental as u8..=Self::Sleep as u8).contains(&(self as u8))
     }
 
+    pub fn is_load(self) -> bool {
+        matches!(self, Self::Load | Self::LoadShared | Self::LoadLocal | Self::LoadConstant)
+    }
+
+    pub fn is_store(self) -> bool {
+        matches!(self, Self::Store | Self::StoreShared | Self::StoreLocal)
+    }
+
+    pub fn is_float_arithmetic(self) -> bool {
+        matches!(self, Self::FloatAdd | Self::FloatMultiply | Self::FloatFma | Self::FloatCompare)
+    }
+
     /// The other classes that one build may have where another has this one.
     pub fn relatives(self) -> &'static [Self] {
         use Class::*;
@@ -110,11 +124,12 @@ impl Class {
             FloatFma => &[FloatAdd, FloatMultiply],
             FloatCompare => &[PredicateLogic, MinMax],
             Transcendental => &[FloatDivide],
-            Load => &[LoadShared, LoadLocal, Matrix],
-            LoadShared => &[Load, Matrix],
+            Load => &[LoadShared, LoadLocal, Fragment],
+            LoadShared => &[Load, Fragment],
             LoadConstant => &[Parameter, Branch],
-            Store => &[StoreShared, StoreLocal, Matrix],
-            StoreShared => &[Store, Matrix, Mbarrier],
+            Store => &[StoreShared, StoreLocal, Fragment],
+            StoreShared => &[Store, Fragment, Mbarrier],
+            Matrix => &[Fragment],
             Atomic => &[Mbarrier],
             Fence => &[Load, Store, Atomic, Mbarrier, Barrier],
             WarpSync => &[Shuffle, Vote, Barrier],
@@ -141,6 +156,7 @@ impl Class {
                 let is_retry = matches!(part, Load | LoadShared | FloatAdd | Store | StoreShared);
                 is_integer || is_control || is_warp_wide || is_retry
             }
+            Fragment => is_integer || part == SpecialRegister || part.is_load() || part.is_store(),
             Matrix | AsyncCopy | Texture => is_integer || part == SpecialRegister,
             Shuffle | Vote | Barrier | WarpSync => is_integer || is_control || part == Vote,
             BitField | BitCount | MinMax | Sign => is_integer,
@@ -163,13 +179,16 @@ pub enum TokenKind {
     Input,
     AddressOffset,
     Modifier,
+    /// Which part of a vector it reads, or is stored as.
+    Slot,
 }
 
 impl Token {
-    pub const KINDS: usize = 4;
+    pub const KINDS: usize = TokenKind::Slot as usize + 1;
+    const HASH_BITS: u32 = 29;
 
     fn new(kind: TokenKind, bytes: &[u8]) -> Self {
-        Self((kind as u32) << 30 | xxh3_64(bytes) as u32 >> 2)
+        Self((kind as u32) << Self::HASH_BITS | xxh3_64(bytes) as u32 >> (32 - Self::HASH_BITS))
     }
 
     /// Without its sign, as integer or float, since ptxas moves negation into operands.
@@ -207,7 +226,23 @@ impl Token {
     }
 
     pub fn kind(self) -> usize {
-        (self.0 >> 30) as usize
+        (self.0 >> Self::HASH_BITS) as usize
+    }
+
+    /// Whether a correct match would have it, however the two were compiled.
+    pub fn is_number_or_input(self) -> bool {
+        self.kind() <= TokenKind::Input as usize
+    }
+
+    /// The word at this address offset. Only its place within 16 bytes counts: that survives when
+    /// ptxas joins accesses into a vector, or adds a base to the offset.
+    pub fn memory_slot(offset: i32, is_stored: bool) -> Self {
+        Self::new(TokenKind::Slot, &[offset as u8 & 0xc, is_stored.into()])
+    }
+
+    /// One register of a tensor core's or a texture's result.
+    pub fn result_slot(index: usize) -> Self {
+        Self::new(TokenKind::Slot, &[index as u8])
     }
 
     pub fn bits(self) -> u32 {
@@ -215,12 +250,22 @@ impl Token {
     }
 }
 
+/// How an instruction is spelled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Form {
+    /// SASS: equal for one opcode with the same modifiers, on either datapath.
+    pub encoding: u32,
+    /// SASS: it runs on the uniform datapath.
+    pub is_uniform: bool,
+    /// PTX: it works on 64 bits, so it often becomes two instructions.
+    pub is_wide: bool,
+}
+
 /// An instruction as the matcher sees it. Registers are small dense numbers.
 #[derive(Clone, Debug, Default)]
 pub struct Operation {
     pub class: Class,
-    /// Equal for instructions with one opcode and the same modifiers.
-    pub form: u32,
+    pub form: Form,
     pub tokens: Vec<Token>,
     pub reads: Vec<u32>,
     pub guard: Option<u32>,
@@ -229,4 +274,22 @@ pub struct Operation {
     pub jumps: Vec<u32>,
     /// Whether control never reaches the next operation from it.
     pub stops: bool,
+    /// The registers of a vector result, each with the token that it gives to its readers.
+    pub written_slots: Vec<(u32, Token)>,
+    /// The registers that it stores, each with the token that it gives to what computed them.
+    pub read_slots: Vec<(u32, Token)>,
+}
+
+impl Operation {
+    pub fn slots_written(&self, register: u32) -> impl Iterator<Item = Token> {
+        slots_of(&self.written_slots, register)
+    }
+
+    pub fn slots_read(&self, register: u32) -> impl Iterator<Item = Token> {
+        slots_of(&self.read_slots, register)
+    }
+}
+
+fn slots_of(slots: &[(u32, Token)], register: u32) -> impl Iterator<Item = Token> {
+    slots.iter().filter(move |slot| slot.0 == register).map(|slot| slot.1)
 }

@@ -1,13 +1,22 @@
-//! Matches target nodes with reference nodes, in rounds.
+//! Matches target nodes with reference nodes, in rounds. A target node is a *row*, and a
+//! reference node a *column*, of a matrix that is never built.
 //!
 //! Each round proposes a few choices for each node, and scores them by how they look and by how
 //! well they agree with what its neighbours chose in the round before.
 
-use super::context::Context;
+mod context;
+mod evidence;
+mod likeness;
+mod order;
+mod proposals;
+mod seed;
+mod similarity;
+
+use self::context::Context;
+use self::likeness::Likeness;
+use self::proposals::Proposals;
 use super::graph::Graph;
-use super::likeness::Likeness;
 use super::network::{Evidence, Network, softmax};
-use super::seed;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Choice {
@@ -51,11 +60,10 @@ impl<'a> Matching<'a> {
     pub fn each_choice(&self, mut visit: impl FnMut(u32, u32, &Evidence)) {
         let mut context = Context::new(self);
         let mut evidence = Evidence::new();
-        let mut columns = Vec::new();
+        let mut proposals = Proposals::default();
         for row in 0..self.target.size() {
             context.move_to(row);
-            context.propose(&mut columns);
-            for &column in &columns {
+            for &column in proposals.of(&context) {
                 context.describe(column, &mut evidence);
                 visit(row, column, &evidence);
             }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::operation::{Class, Operation, Token};
+use super::operation::{Class, Form, Operation, Token};
 use crate::function::Function;
 use crate::sass::{self, Constant, Flow, Instruction, Register};
 use crate::{Arch, Offset};
@@ -36,11 +36,15 @@ pub fn operations(function: &Function, range: &Range<Offset>) -> Vec<Operation> 
 }
 
 fn describe(arch: Arch, instruction: &Instruction) -> Operation {
-    let name = plain_name(instruction.opcode().unwrap_or_default());
-    let number = |register: Register| register.index() as u32;
+    let opcode = instruction.opcode().unwrap_or_default();
+    let name = plain_name(opcode);
     let mut operation = Operation {
         class: class_of(name, instruction),
-        form: xxh3_64_with_seed(name.as_bytes(), instruction.bits(72, 9)) as u32,
+        form: Form {
+            encoding: xxh3_64_with_seed(name.as_bytes(), instruction.bits(72, 9)) as u32,
+            is_uniform: !opcode.starts_with(name) || matches!(name, "LDCU" | "S2UR" | "R2UR"),
+            ..Form::default()
+        },
         reads: instruction.reads().iter().map(number).collect(),
         writes: instruction.writes().iter().map(number).collect(),
         guard: instruction.conditions().find_map(|guard| guard.register()).map(number),
@@ -56,7 +60,32 @@ fn describe(arch: Arch, instruction: &Instruction) -> Operation {
     }
     operation.tokens.extend(number_in(name, instruction, operation.class));
     add_modifiers(name, instruction, &mut operation);
+    add_slots(instruction, &mut operation);
     operation
+}
+
+fn number(register: Register) -> u32 {
+    register.index() as u32
+}
+
+fn add_slots(instruction: &Instruction, operation: &mut Operation) {
+    let class = operation.class;
+    let results = instruction.writes().iter().filter(|register| !register.is_predicate());
+    let results = results.map(number);
+    let offsets = (instruction.memory().map_or(0, |memory| memory.offset)..).step_by(4);
+    let slots = offsets.map(|offset| Token::memory_slot(offset, class.is_store()));
+    if class.is_load() {
+        operation.written_slots.extend(results.zip(slots));
+    } else if class.is_store() {
+        let reads = instruction.reads();
+        let is_data = |first: Register| first.index() as u64 == instruction.bits(32, 8);
+        let Some((first, count)) = reads.operands().find(|operand| is_data(operand.0)) else {
+            return;
+        };
+        operation.read_slots.extend((number(first)..).take(count.into()).zip(slots));
+    } else if matches!(class, Class::Matrix | Class::Texture) {
+        operation.written_slots.extend(results.zip((0..).map(Token::result_slot)));
+    }
 }
 
 /// `UIADD3` is `IADD3` on the uniform datapath, and `FMUL32I` is `FMUL` with a wide immediate.
@@ -90,6 +119,7 @@ fn class_of(name: &str, instruction: &Instruction) -> Class {
         "IABS" | "VABSDIFF" | "VABSDIFF4" => Sign,
         "PRMT" | "SGXT" | "BMSK" => BitField,
         "POPC" | "FLO" | "BREV" => BitCount,
+        "HADD2" if is_half_to_float(instruction) => Convert,
         "FADD" | "DADD" | "HADD2" | "FADD2" => FloatAdd,
         "FMUL" | "DMUL" | "HMUL2" | "FMUL2" => FloatMultiply,
         "FFMA" | "DFMA" | "HFMA2" | "FFMA2" => FloatFma,
@@ -147,6 +177,11 @@ fn imad_class(instruction: &Instruction, copy: Class) -> Class {
         Some(factor) if factor.is_power_of_two() && reads == 1 => Class::Shift,
         _ => Class::Multiply,
     }
+}
+
+/// `HADD2.F32 Rd, -RZ, Rs.H0_H0`.
+fn is_half_to_float(instruction: &Instruction) -> bool {
+    instruction.bits(78, 1) == 1
 }
 
 /// `SHF.R.S32.HI Rd, RZ, 0x1f, Rs` makes the upper half of a 64-bit value.
@@ -240,6 +275,8 @@ fn add_modifiers(name: &str, instruction: &Instruction, operation: &mut Operatio
         "BREV" => add("brev"),
         "I2F" | "I2FP" => add("from integer"),
         "F2I" | "F2IP" => add("to integer"),
+        "HADD2" if class == Class::Convert => add("from half"),
+        "F2FP" => add("f16"),
         "EXIT" | "RET" => add("exit"),
         "BPT" => add("trap"),
         "SYNCS" => add(match field(0, 12) {
@@ -258,7 +295,7 @@ fn add_modifiers(name: &str, instruction: &Instruction, operation: &mut Operatio
         _ if matches!(class, Class::Other | Class::Matrix | Class::Fence) => add(name),
         _ => {}
     }
-    if (Class::FloatAdd as u8..=Class::FloatCompare as u8).contains(&(class as u8)) {
+    if class.is_float_arithmetic() {
         add(match name.as_bytes()[0] {
             b'D' => "f64",
             b'H' => "f16",
@@ -268,8 +305,8 @@ fn add_modifiers(name: &str, instruction: &Instruction, operation: &mut Operatio
     if instruction.strength().is_some_and(sass::Strength::is_strong) && class != Class::Atomic {
         add("strong");
     }
-    if (Class::Load as u8..=Class::StoreLocal as u8).contains(&(class as u8)) {
-        operation.tokens.push(Token::access_size([1, 1, 2, 2, 4, 8, 16, 16][field(73, 3)]));
+    if class.is_load() || class.is_store() {
+        operation.tokens.push(Token::access_size(instruction.access_size().unwrap_or(0).into()));
     }
     if class == Class::SpecialRegister {
         operation.tokens.extend(special_register(field(72, 8)).map(Token::special_register));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::operation::Operation;
+use super::operation::{Class, Operation};
 
 /// How many blocks a search visits, and how many definitions it keeps.
 const SEARCH_BLOCKS: usize = 512;
@@ -25,8 +25,7 @@ pub fn blocks(operations: &[Operation]) -> (Vec<Block>, Vec<u32>) {
     let mut starts_block = vec![false; count + 1];
     starts_block[0] = true;
     for (at, operation) in operations.iter().enumerate() {
-        starts_block[at + 1] |=
-            operation.stops || operation.class == super::operation::Class::Branch;
+        starts_block[at + 1] |= operation.stops || operation.class == Class::Branch;
         jumps(at).for_each(|to| starts_block[to] = true);
     }
     let mut blocks: Vec<Block> = Vec::new();

@@ -1,7 +1,15 @@
 //! A routine as a graph: each instruction with its tokens and its neighbours in dataflow.
 
-use super::dataflow::{self, Block, Definitions};
-use super::operation::{Class, Operation, Token};
+mod dataflow;
+pub(super) mod from_ptx;
+pub(super) mod from_sass;
+mod operation;
+mod ptx_opcode;
+
+pub use operation::{Class, Form, Token, TokenKind};
+
+use self::dataflow::{Block, Definitions};
+use self::operation::Operation;
 
 /// A short list of nodes. It drops what does not fit, which bounds the work for each node.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,7 +38,7 @@ impl std::ops::Deref for Neighbours {
 #[derive(Clone, Debug, Default)]
 pub struct Node {
     pub class: Class,
-    pub form: u32,
+    pub form: Form,
     /// Sorted. With those of the literals and parameters that it reads.
     pub tokens: Vec<Token>,
     pub is_guarded: bool,
@@ -59,6 +67,17 @@ pub struct Graph {
     pub by_class: Vec<Vec<u32>>,
 }
 
+/// A value that an operation reads.
+#[derive(Clone, Copy)]
+struct Input {
+    writer: u32,
+    /// The register that the writer leaves it in.
+    register: u32,
+    /// The register that the reader takes it from, after any copies.
+    read: u32,
+    is_guard: bool,
+}
+
 /// How many copies a value is followed through.
 const COPIES: usize = 12;
 const TOKENS: usize = 12;
@@ -80,9 +99,9 @@ impl Graph {
         graph.link_control(operations);
         graph.link_siblings();
         for node in &mut graph.nodes {
-            node.tokens.truncate(TOKENS);
             node.tokens.sort_unstable();
             node.tokens.dedup();
+            node.tokens.truncate(TOKENS);
         }
         graph
     }
@@ -99,26 +118,36 @@ impl Graph {
         &self.blocks[node.block as usize]
     }
 
-    fn link_dataflow(&mut self, operations: &[Operation]) {
+    /// For each operation, the writers of the registers that it reads.
+    fn inputs(&self, operations: &[Operation]) -> Vec<Vec<Input>> {
         let mut definitions = Definitions::new(operations, &self.blocks);
         let mut found = Vec::new();
-        // For each operation: a writer, the register, and whether that is the guard.
-        let mut inputs: Vec<Vec<(u32, u32, bool)>> = Vec::with_capacity(operations.len());
+        let mut inputs: Vec<Vec<Input>> = Vec::with_capacity(operations.len());
         for (at, operation) in operations.iter().enumerate() {
             let reads = operation.reads.iter().take(32).map(|&register| (register, false));
             let mut own = Vec::new();
             for (register, is_guard) in reads.chain(operation.guard.map(|guard| (guard, true))) {
                 definitions.reaching(register, at as u32, self.nodes[at].block, &mut found);
-                own.extend(found.iter().map(|&writer| (writer, register, is_guard)));
+                own.extend(found.iter().map(|&writer| Input {
+                    writer,
+                    register,
+                    read: register,
+                    is_guard,
+                }));
             }
             inputs.push(own);
         }
+        inputs
+    }
+
+    fn link_dataflow(&mut self, operations: &[Operation]) {
+        let inputs = self.inputs(operations);
         let mut pending = Vec::new();
         for at in 0..operations.len() {
             let class = operations[at].class;
             pending.clone_from(&inputs[at]);
             let (mut next, mut copies) = (0, 0);
-            while let Some(&(writer, register, is_guard)) = pending.get(next) {
+            while let Some(&Input { writer, register, read, is_guard }) = pending.get(next) {
                 next += 1;
                 let source = &operations[writer as usize];
                 if writer as usize == at || source.class == Class::Descriptor {
@@ -128,8 +157,10 @@ impl Graph {
                 if !class.is_copy() {
                     self.nodes[writer as usize].consumers.add(at as u32);
                 }
-                let node = &mut self.nodes[at];
                 if !source.class.is_copy() {
+                    self.nodes[writer as usize].tokens.extend(operations[at].slots_read(read));
+                    let node = &mut self.nodes[at];
+                    node.tokens.extend(source.slots_written(register));
                     if is_guard {
                         node.conditions.add(writer);
                     }
@@ -138,11 +169,9 @@ impl Graph {
                     }
                 } else if copies < COPIES {
                     copies += 1;
-                    node.tokens.extend(handed_on(source, register));
-                    let values = inputs[writer as usize].iter().filter(|input| !input.2);
-                    pending.extend(
-                        values.take(8).map(|&(from, register, _)| (from, register, is_guard)),
-                    );
+                    self.nodes[at].tokens.extend(handed_on(source, register));
+                    let values = inputs[writer as usize].iter().filter(|input| !input.is_guard);
+                    pending.extend(values.take(8).map(|&input| Input { read, is_guard, ..input }));
                 }
             }
         }

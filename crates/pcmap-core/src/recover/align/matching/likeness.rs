@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::graph::{Graph, Neighbours, Node};
-use super::operation::{Class, Token};
+use crate::recover::align::graph::{Class, Graph, Neighbours, Node, Token};
 
 /// A random projection of the tokens that lead to a node, or that it leads to.
 type Sketch = [f32; 32];
@@ -131,7 +130,7 @@ fn traits(graph: &Graph, holders: &HashMap<Token, [Vec<u32>; 2]>) -> Vec<Traits>
                     let count = ours.len().min(theirs.len()) as f32;
                     traits.tokens.push((token, 0.25 + 0.75 / count.sqrt()));
                 }
-                None if token.kind() < 2 => traits.foreign += 1.0,
+                None if token.is_number_or_input() => traits.foreign += 1.0,
                 None => {}
             }
         }

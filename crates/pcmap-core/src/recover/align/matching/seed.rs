@@ -1,11 +1,11 @@
 //! The first guess: for each target node, a few reference nodes that look like it and lie near
 //! where the order of rare tokens puts it. No step ever looks at all pairs.
 
-use super::graph::Graph;
+use super::Choice;
 use super::likeness::{Kinship, Likeness};
-use super::matching::Choice;
-use super::network::softmax;
 use super::order::{self, Pair};
+use crate::recover::align::graph::Graph;
+use crate::recover::align::network::softmax;
 
 /// How many choices a node starts with.
 const CHOICES: usize = 14;

@@ -1,0 +1,81 @@
+//! Where a reference's nodes came from in the source.
+
+use std::collections::HashMap;
+
+use super::graph::from_ptx;
+use crate::function::{SourceFile, SourceTable, TableFrame};
+use crate::{Basis, ptx};
+
+/// Where a reference node came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin {
+    /// Equal for chains whose innermost frames in the user's code are on one line.
+    pub line: u32,
+    pub chain: u32,
+    /// The node has no line of its own, and this is the one before.
+    pub is_borrowed: bool,
+}
+
+/// Numbers chains and lines as they are met.
+#[derive(Debug)]
+pub struct Origins {
+    pub table: SourceTable,
+    lines: HashMap<(u32, u32), u32>,
+    /// From the numbers of PTX's `.file` to indexes.
+    ptx_files: HashMap<u32, u32>,
+}
+
+impl Origins {
+    pub fn new(basis: Basis) -> Self {
+        let (files, chains, rows) = Default::default();
+        let table = SourceTable { basis, origin: None, files, chains, rows };
+        Self { table, lines: HashMap::new(), ptx_files: HashMap::new() }
+    }
+
+    pub fn add(&mut self, chain: Vec<TableFrame>) -> Option<Origin> {
+        let frame = chain.get(self.table.user_frame(&chain).unwrap_or(0))?;
+        let fresh = self.lines.len() as u32;
+        let line = *self.lines.entry((frame.file, frame.line)).or_insert(fresh);
+        self.table.chains.push(chain);
+        Some(Origin { line, chain: self.table.chains.len() as u32 - 1, is_borrowed: false })
+    }
+
+    pub fn of_statements(
+        &mut self,
+        module: &ptx::Module,
+        lowered: &from_ptx::Lowered,
+    ) -> Vec<Option<Origin>> {
+        let mut known = HashMap::new();
+        let mut last: Option<Origin> = None;
+        let origin_of = |&(function, statement): &(&ptx::Function, Option<&ptx::Statement>)| {
+            last = match statement.map_or(function.position, |statement| statement.position) {
+                Some(position) => *known.entry((position, function.line)).or_insert_with(|| {
+                    let chain = self.ptx_chain(module, position, &function.name)?;
+                    self.add(chain)
+                }),
+                None => last.map(|origin| Origin { is_borrowed: true, ..origin }),
+            };
+            last
+        };
+        lowered.statements.iter().map(origin_of).collect()
+    }
+
+    /// `None` if it names a file that the PTX does not list.
+    fn ptx_chain(
+        &mut self,
+        module: &ptx::Module,
+        position: ptx::PositionId,
+        outermost: &str,
+    ) -> Option<Vec<TableFrame>> {
+        let mut chain: Vec<TableFrame> = module.chain(position).collect();
+        for frame in &mut chain {
+            let file: &SourceFile = module.files.get(&frame.file)?;
+            frame.file = *self.ptx_files.entry(frame.file).or_insert_with(|| {
+                self.table.files.push(file.clone());
+                self.table.files.len() as u32 - 1
+            });
+        }
+        chain.last_mut()?.function = Some(outermost.into());
+        Some(chain)
+    }
+}
