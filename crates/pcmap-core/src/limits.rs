@@ -26,6 +26,8 @@ pub const DUMP_ROWS: u64 = 1 << 23;
 pub const DUMP_TABLES: u64 = 1 << 30;
 /// Bytes that a compressed core dump may take on disk when unpacked.
 pub const UNPACKED_DUMP: u64 = 32 << 30;
+/// Bytes that one gdb command pipes to pcmap.
+pub const GDB_FACTS: u64 = 256 << 20;
 
 /// Refuses `value` if it is past `limit`.
 pub fn check(what: &str, value: u64, limit: u64) -> Result<()> {

@@ -161,3 +161,10 @@ pub struct OutputArgs {
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     pub color: clap::ColorChoice,
 }
+
+impl OutputArgs {
+    /// For commands that have no such flags.
+    pub fn text() -> Self {
+        Self { json: false, color: clap::ColorChoice::Auto }
+    }
+}

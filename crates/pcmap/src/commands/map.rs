@@ -20,7 +20,7 @@ Examples:
   pcmap ./solver --json < pcs.txt                     one PC a line";
 
 /// Instructions on each side of the PC in text, unless `--context` says otherwise.
-const USUAL_CONTEXT: usize = 3;
+pub const USUAL_CONTEXT: usize = 3;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]

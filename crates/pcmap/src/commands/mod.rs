@@ -1,7 +1,9 @@
 //! One module for each command.
 
 mod cache;
+mod daemon;
 mod disasm;
+mod gdb;
 mod hang;
 mod list;
 mod map;
@@ -20,6 +22,17 @@ pub enum Command {
     Disasm(disasm::Args),
     /// Say who is stuck where in a hung job, and the likely cause
     Hang(hang::Args),
+    /// Print the cuda-gdb commands, for `source` or ~/.cuda-gdbinit
+    GdbScript(gdb::ScriptArgs),
+    /// The other end of the cuda-gdb commands
+    #[command(hide = true)]
+    FromGdb(gdb::Args),
+    /// Run the daemon that keeps binaries warm. Clients start it on demand
+    Serve(daemon::ServeArgs),
+    /// Say whether the daemon runs, and what it holds
+    Status(daemon::StatusArgs),
+    /// Stop the daemon
+    Stop(daemon::StopArgs),
     /// Show or clear the cache
     Cache(cache::Args),
 }
@@ -30,6 +43,11 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::List(args) => list::run(&args)?.into(),
         Command::Disasm(args) => disasm::run(&args)?.into(),
         Command::Hang(args) => hang::run(&args)?.into(),
+        Command::GdbScript(_) => gdb::print_script()?.into(),
+        Command::FromGdb(args) => gdb::run(&args)?,
+        Command::Serve(args) => daemon::serve(&args)?.into(),
+        Command::Status(args) => daemon::status(&args)?.into(),
+        Command::Stop(args) => daemon::stop(&args)?.into(),
         Command::Cache(args) => cache::run(&args)?.into(),
     })
 }

@@ -1,13 +1,18 @@
 //! One function as three columns. PTX and source are printed where they change.
 
 use anstyle::Style;
-use pcmap_core::Location;
 use pcmap_core::names::demangle;
+use pcmap_core::{Location, Offset};
 
 use super::location::{basis_sentence, instruction, notes, offset_comment, position, ptx_number};
 use super::{Palette, Table, abridged, paint};
 
 pub fn disassembly(locations: &[Location], palette: Palette) -> String {
+    disassembly_around(locations, None, palette)
+}
+
+/// Marks the instruction at `pc`, and gives it its PTX and source even if they are unchanged.
+pub fn disassembly_around(locations: &[Location], pc: Option<Offset>, palette: Palette) -> String {
     let Some(first) = locations.first() else { return String::new() };
     let (name, image) = (paint(palette.strong, &demangle(&first.kernel)), &first.image);
     let mut text = format!(
@@ -35,6 +40,14 @@ pub fn disassembly(locations: &[Location], palette: Palette) -> String {
             table.aside(format!("\n  {}:", paint(palette.strong, &demangle(&location.function))));
             previous = None;
         }
+        let (style, mark) = match pc {
+            Some(pc) if pc == location.offset => {
+                previous = None;
+                (palette.strong, "=> ")
+            }
+            Some(_) => (Style::new(), "   "),
+            None => (Style::new(), ""),
+        };
         let [number, statement] = match &location.ptx {
             ptx if previous.map_or(&None, |previous| &previous.ptx) == ptx => Default::default(),
             Some(ptx) => [
@@ -48,9 +61,9 @@ pub fn disassembly(locations: &[Location], palette: Palette) -> String {
             cells => cells.unwrap_or_else(|| ["-".to_owned(), String::new()]),
         };
         table.row(
-            Style::new(),
+            style,
             [
-                offset_comment(location.offset),
+                format!("{mark}{}", offset_comment(location.offset)),
                 instruction(&location.sass),
                 number,
                 statement,

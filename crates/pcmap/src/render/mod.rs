@@ -10,7 +10,7 @@ use std::borrow::Cow;
 
 use anstyle::{AnsiColor, Style};
 
-pub use disassembly::disassembly;
+pub use disassembly::{disassembly, disassembly_around};
 pub use listing::listing;
 pub use location::{MOST_ROWS, answer};
 pub use table::Table;

@@ -1,0 +1,225 @@
+//! The daemon's life: taking the socket, serving it, and leaving.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::os::unix::net::UnixListener;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::{Notify, RwLock};
+
+use crate::protocol::{Build, Failure, Outcome, Request, Status};
+use crate::socket::{Socket, failed};
+use crate::warm::Warm;
+use crate::{connection, locked};
+
+pub const USUAL_IDLE_SECONDS: u64 = 30 * 60;
+pub const USUAL_BUDGET_MEBIBYTES: u64 = 1024;
+
+const TICK: Duration = Duration::from_millis(500);
+const SWEEP: Duration = Duration::from_secs(20);
+/// How long requests under way may still take once the daemon is leaving.
+const GRACE: Duration = Duration::from_secs(2);
+/// How long a daemon that is leaving, or starting, may hold the lock without listening.
+const HANDOVER: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Zero stays for ever.
+    pub idle: Duration,
+    pub memory: u64,
+    /// How long the rest of a request may take after its first byte.
+    pub half_sent: Duration,
+}
+
+impl Limits {
+    pub fn new(idle_seconds: u64, mebibytes: u64) -> Self {
+        Self {
+            idle: Duration::from_secs(idle_seconds),
+            memory: mebibytes.saturating_mul(1 << 20),
+            half_sent: Duration::from_secs(10),
+        }
+    }
+}
+
+/// A daemon that has taken its socket.
+#[derive(Debug)]
+pub struct Daemon {
+    listener: UnixListener,
+    pub(crate) shared: Shared,
+}
+
+/// What all connections have in common.
+#[derive(Debug)]
+pub(crate) struct Shared {
+    pub socket: Socket,
+    pub limits: Limits,
+    pub warm: Warm,
+    /// [`Warm::answer`]. Tests of the daemon put a faulty one here.
+    pub answer: fn(&Warm, &Request) -> Outcome,
+    pub requests: AtomicU64,
+    /// Each request under way holds it for reading.
+    pub busy: RwLock<()>,
+    pub last_active: Mutex<Instant>,
+    pub leave: Notify,
+    started: Instant,
+    claim: Mutex<Option<Claim>>,
+}
+
+/// The right to the socket's path. The kernel releases the lock even after `kill -9`.
+#[derive(Debug)]
+struct Claim {
+    _lock: File,
+    inode: u64,
+}
+
+impl Daemon {
+    /// `None` if another daemon has the socket.
+    pub fn bind(socket: Socket, limits: Limits) -> Result<Option<Self>, Failure> {
+        let failed = |cause: io::Error| failed(&socket.path, &cause);
+        let lock = socket.companion("lock")?;
+        let deadline = Instant::now() + HANDOVER;
+        loop {
+            let is_held = match lock.try_lock() {
+                Ok(()) => false,
+                Err(TryLockError::WouldBlock) => true,
+                Err(TryLockError::Error(cause)) => return Err(failed(cause)),
+            };
+            // Asked even with the lock in hand, since a cleaner may have removed the first one's.
+            if socket.connect()?.is_some() {
+                return Ok(None);
+            } else if !is_held {
+                break;
+            } else if Instant::now() > deadline {
+                return Err(failed(io::Error::other("its lock is held, but nothing listens")));
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        match socket.path.symlink_metadata() {
+            Ok(stale) if stale.file_type().is_socket() => {
+                fs::remove_file(&socket.path).map_err(failed)?;
+            }
+            Ok(_) => return Err(failed(io::Error::other("it exists, and is not a socket"))),
+            Err(_) => {}
+        }
+        let listener = UnixListener::bind(&socket.path).map_err(failed)?;
+        fs::set_permissions(&socket.path, fs::Permissions::from_mode(0o600)).map_err(failed)?;
+        let inode = socket.path.symlink_metadata().map_err(failed)?.ino();
+        let shared = Shared {
+            socket,
+            limits,
+            warm: Warm::new(limits.memory),
+            answer: Warm::answer,
+            requests: AtomicU64::new(0),
+            busy: RwLock::new(()),
+            last_active: Mutex::new(Instant::now()),
+            leave: Notify::new(),
+            started: Instant::now(),
+            claim: Mutex::new(Some(Claim { _lock: lock, inode })),
+        };
+        Ok(Some(Self { listener, shared }))
+    }
+
+    /// Returns when it is stopped, idle, superseded or signalled. Work may still be running on
+    /// other threads, so the caller should end the process.
+    pub fn serve(self) -> io::Result<()> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let shared = Arc::new(self.shared);
+        let outcome = runtime.block_on(async {
+            let outcome = accept(self.listener, &shared).await;
+            shared.release_socket();
+            let _ = tokio::time::timeout(GRACE, shared.busy.write()).await;
+            outcome
+        });
+        runtime.shutdown_background();
+        outcome
+    }
+}
+
+async fn accept(listener: UnixListener, shared: &Arc<Shared>) -> io::Result<()> {
+    listener.set_nonblocking(true)?;
+    let listener = tokio::net::UnixListener::from_std(listener)?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut tick = tokio::time::interval(TICK);
+    let sweeper = shared.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::time::sleep(SWEEP).await;
+            let shared = sweeper.clone();
+            let _ = tokio::task::spawn_blocking(move || shared.warm.drop_outdated()).await;
+        }
+    });
+    loop {
+        tokio::select! {
+            accepted = listener.accept() => match accepted {
+                Ok((stream, _)) => drop(tokio::spawn(connection::serve(stream, shared.clone()))),
+                // Out of descriptors, until some client leaves.
+                Err(_) => tokio::time::sleep(Duration::from_millis(20)).await,
+            },
+            _ = tick.tick() => if shared.is_idle() || !shared.has_socket() {
+                return Ok(());
+            },
+            () = shared.leave.notified() => return Ok(()),
+            _ = terminate.recv() => return Ok(()),
+            _ = interrupt.recv() => return Ok(()),
+        }
+    }
+}
+
+impl Shared {
+    fn is_idle(&self) -> bool {
+        !self.limits.idle.is_zero()
+            && locked(&self.last_active).elapsed() > self.limits.idle
+            && self.busy.try_write().is_ok()
+    }
+
+    /// Without it nobody can reach us, and our lock would keep a successor out.
+    fn has_socket(&self) -> bool {
+        let inode = self.socket.path.symlink_metadata().map(|file| file.ino());
+        locked(&self.claim).as_ref().is_some_and(|claim| inode.ok() == Some(claim.inode))
+    }
+
+    /// From here on, a successor can start.
+    pub fn release_socket(&self) {
+        if self.has_socket() {
+            let _ = fs::remove_file(&self.socket.path);
+        }
+        locked(&self.claim).take();
+    }
+
+    pub fn status(&self) -> Status {
+        Status {
+            pid: std::process::id(),
+            build: Build::ours().clone(),
+            uptime_seconds: self.started.elapsed().as_secs(),
+            idle_limit_seconds: self.limits.idle.as_secs(),
+            requests: self.requests.load(Ordering::Relaxed),
+            memory: self.warm.memory(),
+            memory_budget: self.warm.budget(),
+            binaries: self.warm.binaries(),
+        }
+    }
+}
+
+/// Leaves the starter's terminal and folder, and closes whatever else was inherited from it.
+///
+/// Call it first thing in the process, while no descriptor above 2 has an owner.
+#[allow(unsafe_code, reason = "an inherited descriptor has no owner that could close it safely")]
+pub fn detach() -> io::Result<()> {
+    rustix::process::setsid()?;
+    std::env::set_current_dir("/")?;
+    let open: Vec<_> = fs::read_dir("/proc/self/fd")?.flatten().map(|entry| entry.path()).collect();
+    // The listing's own descriptor is among them, and is closed by now.
+    for link in open.iter().filter(|link| link.is_symlink()) {
+        let number = link.file_name().and_then(|name| name.to_str()?.parse().ok());
+        if let Some(descriptor @ 3..) = number {
+            // SAFETY: it is open, and nothing in this process has opened or kept it.
+            unsafe { rustix::io::close(descriptor) };
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,206 @@
+//! What the gdb script pipes to us: `@name value` lines, each followed by gdb's own output.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, bail};
+use pcmap_core::resolve::parse_hex;
+use pcmap_core::{SymbolOffset, VirtualPc};
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Question {
+    Where,
+    Backtrace,
+    /// Instructions on each side.
+    List(usize),
+    Stop,
+    /// What the user typed after `pcmap-with`.
+    With(String),
+    /// The output of `show user`.
+    Hooks(String),
+}
+
+#[derive(Debug, Default)]
+pub struct Facts {
+    pub executable: Option<PathBuf>,
+    pub source_map: Vec<(PathBuf, PathBuf)>,
+    pub addresses: Vec<Address>,
+    pub depth: Depth,
+    pub libraries: Vec<PathBuf>,
+    /// The 90 of `sm_90`, for the device in focus.
+    pub arch: Option<u32>,
+}
+
+/// How much the script has told. Each step is slower.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Depth {
+    #[default]
+    Symbols,
+    OneInstruction,
+    /// Also the libraries and the device.
+    WholeFunctions,
+}
+
+#[derive(Debug, Default)]
+pub struct Address {
+    pub pc: VirtualPc,
+    pub is_return: bool,
+    /// Of [`Self::inside`].
+    pub symbol: Option<Symbol>,
+    /// The debugger's instructions, as many as the [`Depth`] says.
+    pub code: Vec<(VirtualPc, String)>,
+    /// gdb's frame for a function that is inlined into the next frame's.
+    pub is_inlined: bool,
+}
+
+/// `NAME + OFFSET in section SECTION of FILE`.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Symbol {
+    pub name: String,
+    pub offset: SymbolOffset,
+    pub section: String,
+    /// gdb leaves it out if it knows only one file.
+    pub file: Option<PathBuf>,
+}
+
+impl Address {
+    /// A byte of the instruction that is meant. For a return address, that is the call.
+    pub fn inside(&self) -> VirtualPc {
+        VirtualPc(self.pc.0.wrapping_sub(self.is_return.into()))
+    }
+}
+
+impl Symbol {
+    fn parse(line: &str) -> Option<Self> {
+        let (symbol, place) = line.split_once(" in section ")?;
+        let with_offset =
+            symbol.rsplit_once(" + ").and_then(|(name, offset)| Some((name, offset.parse().ok()?)));
+        let (name, offset) = with_offset.unwrap_or((symbol, 0));
+        let (section, file) =
+            place.split_once(" of ").map_or((place, None), |(section, file)| (section, Some(file)));
+        Some(Self {
+            name: name.to_owned(),
+            offset: SymbolOffset(offset),
+            section: section.to_owned(),
+            file: file.map(PathBuf::from),
+        })
+    }
+
+    /// The name that cuobjdump prints after `Function :`. Linked host code has no such section.
+    pub fn kernel(&self) -> Option<&str> {
+        self.section.strip_prefix(".text.")
+    }
+}
+
+pub fn parse(text: &str) -> anyhow::Result<(Question, Facts)> {
+    let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
+    let (name, value) = first.split_once(' ').unwrap_or((first, ""));
+    let question = match name {
+        "@where" => Question::Where,
+        "@backtrace" => Question::Backtrace,
+        "@stop" => Question::Stop,
+        "@list" => Question::List(
+            value.parse().ok().context("the N of `pcmap-list N` is a count of instructions")?,
+        ),
+        "@with" => return Ok((Question::With(value.trim().to_owned()), Facts::default())),
+        "@hooks" => return Ok((Question::Hooks(rest.to_owned()), Facts::default())),
+        _ => bail!("these gdb commands do not fit this pcmap; `pcmap gdb-script` prints its own"),
+    };
+    let (mut facts, mut part) = (Facts::default(), "");
+    for line in rest.lines() {
+        if let Some(value) = line.strip_prefix("@address ") {
+            let (pc, returns) = value.split_once(' ').unwrap_or((value, "0"));
+            let pc = VirtualPc(parse_hex(pc).context("gdb printed no address")?);
+            facts.addresses.push(Address { pc, is_return: returns == "1", ..Address::default() });
+            part = "@address";
+        } else if let Some(depth) = line.strip_prefix("@depth ") {
+            facts.depth = match depth {
+                "0" => Depth::Symbols,
+                "1" => Depth::OneInstruction,
+                _ => Depth::WholeFunctions,
+            };
+        } else if line.starts_with('@') {
+            part = line;
+        } else {
+            facts.take(part, line);
+        }
+    }
+    Ok((question, facts))
+}
+
+impl Facts {
+    fn take(&mut self, part: &str, line: &str) {
+        match (part, self.addresses.last_mut()) {
+            ("@program", _) if self.executable.is_none() => self.executable = executable(line),
+            ("@libraries", _) => {
+                self.libraries.extend(line.find(" /").map(|at| line[at + 1..].into()))
+            }
+            ("@substitutions", _) => self.source_map.extend(substitution(line)),
+            ("@devices", _) if line.starts_with('*') => {
+                let mut words = line.split_whitespace();
+                self.arch = words.find_map(|word| word.strip_prefix("sm_")?.parse().ok());
+            }
+            ("@address", Some(address)) if address.symbol.is_none() => {
+                address.symbol = Symbol::parse(line);
+            }
+            ("@code", Some(address)) => address.code.extend(instruction(line)),
+            ("@frame", Some(address)) => {
+                address.is_inlined |= line.trim_start().starts_with("inlined into frame");
+            }
+            _ => {}
+        }
+    }
+}
+
+/// ``Exec file: `/bin/solver', file type elf64-x86-64.``
+fn executable(line: &str) -> Option<PathBuf> {
+    Some(line.strip_prefix("Exec file: `")?.rsplit_once("', file type ")?.0.into())
+}
+
+/// ``  `/build' -> `/src'.``
+fn substitution(line: &str) -> Option<(PathBuf, PathBuf)> {
+    let (old, new) = line.trim().strip_prefix('`')?.strip_suffix("'.")?.split_once("' -> `")?;
+    Some((old.into(), new.into()))
+}
+
+/// `=> 0x00007f3a5d2b10e0 <+32>:⇥EXIT`.
+fn instruction(line: &str) -> Option<(VirtualPc, String)> {
+    let (place, text) = line.split_once(":\t")?;
+    let address = place.split_whitespace().find(|word| word.starts_with("0x"))?;
+    let is_complaint = text.starts_with("Cannot ") || text.starts_with("Exception ");
+    (!is_complaint).then_some((VirtualPc(parse_hex(address)?), text.trim().to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_and_names_arrive_whole() {
+        let text = "@list 4\n@program\nExec file: `/my work/a of b', file type elf64-x86-64.\n\
+            @substitutions\nList of all source path substitution rules:\n  `/b c' -> `src'.\n\
+            @address 7f00000000f0 1\n\
+            $_Z1kv$_Z1fv + 47 in section .text._Z1kv of /t mp/x of y in section z/elf.o\n\
+            @code\n=> 0x00007f00000000e0 <+32>:\tCALL.REL 0x10 \n@frame\n inlined into frame 1\n";
+        let (question, facts) = parse(text).unwrap();
+        assert_eq!(question, Question::List(4));
+        assert_eq!(facts.executable, Some("/my work/a of b".into()));
+        assert_eq!(facts.source_map, [("/b c".into(), "src".into())]);
+        let [address] = &facts.addresses[..] else { panic!("{facts:?}") };
+        let symbol = Symbol {
+            name: "$_Z1kv$_Z1fv".to_owned(),
+            offset: SymbolOffset(47),
+            section: ".text._Z1kv".to_owned(),
+            file: Some("/t mp/x of y in section z/elf.o".into()),
+        };
+        assert_eq!(address.symbol, Some(symbol));
+        assert_eq!((address.inside(), address.is_inlined), (VirtualPc(0x7f00_0000_00ef), true));
+        assert_eq!(address.code, [(VirtualPc(0x7f00_0000_00e0), "CALL.REL 0x10".to_owned())]);
+    }
+
+    #[test]
+    fn anything_else_is_refused() {
+        for text in ["", "hello\n", "@list -1\n", "@where\n@address zz 0\n"] {
+            assert!(parse(text).is_err(), "{text}");
+        }
+    }
+}

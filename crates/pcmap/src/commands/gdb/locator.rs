@@ -1,0 +1,174 @@
+//! From an address that gdb describes to its location, by way of the daemon.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use pcmap_core::container::Format;
+use pcmap_core::names::plain_name;
+use pcmap_core::{Answer, Binary, Location, Note, Offset, Options, VirtualPc, toolkit};
+use pcmap_hang::capture::Process;
+use pcmap_server::client::Client;
+use pcmap_server::protocol::{Request, Subject};
+
+use super::facts::{Address, Depth, Facts, Symbol};
+use super::on_disk;
+use super::session::Session;
+
+/// The debugger's copy of the code is gone, and the script must come again with the slow facts.
+#[derive(Debug, thiserror::Error)]
+#[error("more facts are needed")]
+pub struct NeedsMoreFacts;
+
+#[derive(Debug)]
+pub struct Locator<'a> {
+    client: Client,
+    debugger: Process,
+    facts: &'a Facts,
+    options: Options,
+}
+
+/// A location, and the way to ask about its neighbours.
+#[derive(Debug)]
+pub struct Located {
+    pub location: Location,
+    subject: Subject,
+}
+
+/// Everything that the daemon must take from the client and not from its own starter.
+fn options(session: &Session, facts: &Facts) -> anyhow::Result<Options> {
+    let mut options = Options::from_environment();
+    options.with.splice(..0, session.paths()?);
+    // Its embedded PTX gives a PTX line even without `-lineinfo`.
+    options.with.extend(facts.executable.clone().filter(|path| path.is_file()));
+    options.source_map.clone_from(&facts.source_map);
+    let debugger = session.debugger.program();
+    options.cuda = toolkit::usual_places();
+    options.cuda.splice(..0, debugger.as_deref().and_then(Path::parent).map(Path::to_owned));
+    options.working_folder = Some(std::env::current_dir().unwrap_or_else(|_| "/".into()));
+    Ok(options)
+}
+
+impl<'a> Locator<'a> {
+    pub fn new(client: Client, session: &Session, facts: &'a Facts) -> anyhow::Result<Self> {
+        Ok(Self { client, debugger: session.debugger, facts, options: options(session, facts)? })
+    }
+
+    /// `None` for an address outside GPU code.
+    pub fn locate(&mut self, address: &Address, context: usize) -> anyhow::Result<Option<Located>> {
+        let Some(symbol) = &address.symbol else { return Ok(None) };
+        let Some(kernel) = symbol.kernel() else { return Ok(None) };
+        let mut subject = Subject { options: self.options.clone(), ..Subject::default() };
+        subject.query.context = context;
+        let mut note = None;
+        match (self.debuggers_copy(symbol), self.facts.depth) {
+            (Some((file, Format::Cubin)), _) => subject.binary = file,
+            (Some((_, Format::HostElf)), _) => return Ok(None),
+            (_, Depth::Symbols) => return Err(NeedsMoreFacts.into()),
+            _ if address.code.is_empty() => bail!(
+                "the debugger's copy of {} is gone and it shows no instructions, so no file on disk \
+                 can be checked; open the program or dump again.",
+                plain_name(&symbol.name)
+            ),
+            (_, Depth::OneInstruction) => return Err(NeedsMoreFacts.into()),
+            _ => {
+                let verified = on_disk::find(address, symbol, self.facts, &self.options)?;
+                (subject.binary, subject.query.image) = (verified.file, Some(verified.image));
+                note = Some(Note::new("from_disk", verified.how));
+            }
+        }
+
+        let mut location = self.instruction(&subject, kernel, address, symbol, 0)?;
+        if address.is_return {
+            // Before sm_70, a scheduling word can lie between a call and its return address.
+            if location.notes.iter().any(|note| note.kind == "control_word") {
+                location = self.instruction(&subject, kernel, address, symbol, 8)?;
+            }
+            location.notes.retain(|note| note.kind != "inside_instruction");
+        }
+        location.notes.extend(note);
+        subject.query.kernel = Some(kernel.to_owned());
+        subject.query.context = 0;
+        Ok(Some(Located { location, subject }))
+    }
+
+    /// A cleaner may have removed it from the temporary folder, while gdb still has it open.
+    fn debuggers_copy(&self, symbol: &Symbol) -> Option<(PathBuf, Format)> {
+        let named = symbol.file.as_ref().or(self.facts.executable.as_ref())?;
+        let still_open = || {
+            let mut deleted = named.clone().into_os_string();
+            deleted.push(" (deleted)");
+            let mut open = self.debugger.open_files().into_iter();
+            open.find_map(|(link, target)| (target == Path::new(&deleted)).then_some(link))
+        };
+        let file = if named.exists() { named.clone() } else { still_open()? };
+        let format = Binary::open(&file).ok()?.format();
+        Some((file, format))
+    }
+
+    /// The instruction `back` bytes before the address.
+    fn instruction(
+        &mut self,
+        subject: &Subject,
+        kernel: &str,
+        address: &Address,
+        symbol: &Symbol,
+        back: u64,
+    ) -> anyhow::Result<Location> {
+        let is_named = |found: &Location| found.kernel == kernel;
+        let pc = address.inside().0.wrapping_sub(back);
+        // Names can repeat in a linked image, so the address goes first.
+        if subject.query.image.is_none() {
+            let answer = self.map(subject, format!("{pc:#x}"))?;
+            let is_there = |found: &Location| is_named(found) && found.address.is_some();
+            if let Some(location) = answer.matches.into_iter().find(is_there) {
+                return Ok(location);
+            }
+        }
+        let mut subject = subject.clone();
+        subject.query.kernel = Some(kernel.to_owned());
+        let offset = symbol.offset.0.saturating_sub(back);
+        let Answer { mut matches, notes, .. } =
+            self.map(&subject, format!("{}+{offset}", symbol.name))?;
+        matches.retain(is_named);
+        if matches.len() > 1 {
+            bail!("{} has several functions named {}", subject.binary.display(), symbol.name);
+        }
+        let reason = || notes.first().map_or("it has no instruction there", |note| &note.text);
+        let mut location =
+            matches.pop().with_context(|| format!("{}: {}", address.pc, reason()))?;
+        let step = location.image.arch.instruction_size().unwrap_or(1);
+        location.address = Some(VirtualPc(pc / step * step));
+        Ok(location)
+    }
+
+    /// A whole location for each row of the context.
+    pub fn neighbours(&mut self, located: &Located) -> anyhow::Result<Vec<Location>> {
+        let Located { location: centre, subject } = located;
+        let mut all = Vec::new();
+        for row in centre.context.iter().filter(|row| row.offset != centre.offset) {
+            let start = |it: &Location, at: Offset| it.address.map(|pc| pc.0.wrapping_sub(at.0));
+            let mut matches = self.map(subject, row.offset.to_string())?.matches;
+            matches.sort_by_key(|found| start(found, found.offset) != start(centre, centre.offset));
+            all.extend(matches.into_iter().next());
+        }
+        all.push(centre.clone());
+        all.sort_by_key(|location| location.offset);
+        Ok(all)
+    }
+
+    fn map(&mut self, subject: &Subject, pc: String) -> anyhow::Result<Answer> {
+        let mut answer: Answer = self.client.ask(&Request::Map { pc, subject: subject.clone() })?;
+        // The name of the debugger's copy is noise, and differs on every run.
+        let copy = subject.binary.file_name().and_then(|name| name.to_str());
+        let Some(copy) = copy.filter(|_| subject.query.image.is_none()) else { return Ok(answer) };
+        for Location { image, ptx, .. } in &mut answer.matches {
+            image.name = format!("loaded.{}.cubin", image.arch);
+            if let Some(ptx) =
+                ptx.as_mut().filter(|ptx| ptx.file.strip_suffix(".ptx") == Some(copy))
+            {
+                ptx.file = format!("loaded.{}.ptx", image.arch);
+            }
+        }
+        Ok(answer)
+    }
+}

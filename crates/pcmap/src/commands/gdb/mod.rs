@@ -1,0 +1,103 @@
+//! `pcmap gdb-script`, and `pcmap from-gdb`, the other end of that script's pipe.
+
+mod facts;
+mod locator;
+mod on_disk;
+mod session;
+mod show;
+
+use std::io::{self, Read};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use pcmap_core::limits;
+use pcmap_hang::capture::Process;
+use pcmap_server::client::Client;
+
+use self::facts::Question;
+use self::locator::{Locator, NeedsMoreFacts};
+use self::session::Session;
+use crate::args::OutputArgs;
+use crate::output::{Output, Status, complain};
+use crate::render::printable;
+
+const SCRIPT: &str = include_str!("pcmap.gdb");
+
+// Exit statuses that the script acts on. It takes 1 to mean that pcmap is not on PATH.
+const SEND_MORE_FACTS: u8 = 3;
+const DEFINE_THE_HOOK: u8 = 4;
+
+const EXAMPLES: &str = "\
+The commands are pcmap, pcmap-bt, pcmap-list, pcmap-with, pcmap-auto and pcmap-hang.
+
+Examples:
+  pcmap gdb-script >> ~/.cuda-gdbinit    have them in every cuda-gdb
+  pcmap gdb-script > pcmap.gdb           or type `source pcmap.gdb` when you want them";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct ScriptArgs {}
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The debugger's process id
+    debugger: u32,
+}
+
+pub fn print_script() -> anyhow::Result<Status> {
+    let mut output = Output::new(&OutputArgs::text());
+    output.text(SCRIPT)?;
+    output.flush()?;
+    Ok(Status::Answered)
+}
+
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let mut piped = Vec::new();
+    io::stdin().take(limits::GDB_FACTS + 1).read_to_end(&mut piped).context("reading from gdb")?;
+    limits::check("the size of gdb's output", piped.len() as u64, limits::GDB_FACTS)?;
+    let (question, facts) = facts::parse(&String::from_utf8_lossy(&piped))?;
+    let client = Client::from_environment()?;
+    let session = Session::new(Process::find(args.debugger)?, client.socket().clone());
+    let mut output = Output::new(&OutputArgs::text());
+    let palette = output.palette;
+    let locator = &mut Locator::new(client, &session, &facts)?;
+    let text = match question {
+        Question::Where => show::location(locator, &facts, palette),
+        Question::Backtrace => show::backtrace(locator, &facts, palette),
+        Question::List(count) => show::listing(locator, &facts, count, palette),
+        Question::Stop => show::stop(locator, &facts, palette),
+        Question::With(typed) => with(&session, &typed),
+        Question::Hooks(commands) => return Ok(check_hook(&commands)),
+    };
+    match text {
+        Err(error) if error.is::<NeedsMoreFacts>() => return Ok(SEND_MORE_FACTS.into()),
+        text => output.text(&text?)?,
+    }
+    output.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn with(session: &Session, typed: &str) -> anyhow::Result<String> {
+    if !typed.is_empty() {
+        session.change(typed)?;
+    }
+    let paths = session.paths()?;
+    if paths.is_empty() {
+        return Ok("Nothing is added; `pcmap-with PATH` adds a build, folder or PTX.\n".to_owned());
+    }
+    Ok(paths.iter().map(|path| format!("with {}\n", printable(&path.to_string_lossy()))).collect())
+}
+
+/// `commands` is the output of `show user`.
+fn check_hook(commands: &str) -> ExitCode {
+    let Some((_, after)) = commands.split_once("User command \"hook-stop\":\n") else {
+        return DEFINE_THE_HOOK.into();
+    };
+    let mut body = after.lines().take_while(|line| !line.starts_with("User command \""));
+    if !body.any(|line| line.trim() == "pcmap-on-stop") {
+        complain(
+            "you have a hook-stop of your own, and gdb allows only one; add the line `pcmap-on-stop` to it.",
+        );
+    }
+    ExitCode::SUCCESS
+}
