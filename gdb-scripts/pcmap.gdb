@@ -62,9 +62,10 @@ Part of pcmap: takes the selected frame's PC, which is a return address in an ou
 end
 
 define pcmap--setting
-  # Names the executable. `info inferiors` would too, but it makes cuda-gdb lose its registers.
+  # Names the executable. On a dump, `info inferiors` makes cuda-gdb lose its registers, and
+  # `maintenance info sections` crashes it.
   echo @program\n
-  maintenance info sections none
+  info files
   echo @substitutions\n
   show substitute-path
   printf "@depth %d\n", $_pcmap_depth

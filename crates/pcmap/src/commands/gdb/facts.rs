@@ -151,9 +151,9 @@ impl Facts {
     }
 }
 
-/// ``Exec file: `/bin/solver', file type elf64-x86-64.``
+/// `Symbols from "/bin/solver".`
 fn executable(line: &str) -> Option<PathBuf> {
-    Some(line.strip_prefix("Exec file: `")?.rsplit_once("', file type ")?.0.into())
+    Some(line.strip_prefix("Symbols from \"")?.strip_suffix("\".")?.into())
 }
 
 /// ``  `/build' -> `/src'.``
@@ -176,7 +176,7 @@ mod tests {
 
     #[test]
     fn paths_and_names_arrive_whole() {
-        let text = "@list 4\n@program\nExec file: `/my work/a of b', file type elf64-x86-64.\n\
+        let text = "@list 4\n@program\nSymbols from \"/my work/a of b\".\n\
             @substitutions\nList of all source path substitution rules:\n  `/b c' -> `src'.\n\
             @address 7f00000000f0 1\n\
             $_Z1kv$_Z1fv + 47 in section .text._Z1kv of /t mp/x of y in section z/elf.o\n\
