@@ -1,5 +1,6 @@
 //! Measures pcmap beside a peer in the same run, checks that they agree, and prints ratios.
 
+mod daemon;
 mod figure;
 mod measure;
 mod queries;
@@ -13,6 +14,7 @@ type Topic = (&'static str, fn(&Setting) -> Result<()>);
 
 const TOPICS: &[Topic] = &[
     ("queries", queries::run), // One a line.
+    ("daemon", daemon::run),
 ];
 
 fn main() -> Result<()> {

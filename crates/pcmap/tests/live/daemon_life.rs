@@ -18,7 +18,8 @@ fn daemons(sandbox: &Sandbox) -> Vec<u32> {
     let log = sandbox.path("socket.log");
     let pids = fs::read_dir("/proc").unwrap().flatten();
     let pids = pids.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    pids.filter(|pid| fs::read_link(format!("/proc/{pid}/fd/2")).is_ok_and(|it| it == log)).collect()
+    pids.filter(|pid| fs::read_link(format!("/proc/{pid}/fd/2")).is_ok_and(|it| it == log))
+        .collect()
 }
 
 #[test]

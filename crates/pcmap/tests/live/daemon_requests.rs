@@ -41,7 +41,10 @@ fn map_list_and_disasm_equal_the_command_lines() {
 
         request.as_object_mut().unwrap().remove("pc");
         request["op"] = "list".into();
-        assert_eq!(connection.ask(&request)["result"], printed(&sandbox, &["list", path, "-kl"])[0]);
+        assert_eq!(
+            connection.ask(&request)["result"],
+            printed(&sandbox, &["list", path, "-kl"])[0]
+        );
         request["op"] = "disasm".into();
         let listed = printed(&sandbox, &["disasm", path, "-kl"]);
         assert_eq!(connection.ask(&request)["result"]["locations"], json!(listed));

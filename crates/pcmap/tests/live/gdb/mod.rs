@@ -26,18 +26,19 @@ fn positions(text: &str) -> Vec<String> {
 #[ignore = "needs a CUDA toolkit"]
 fn cuda_gdb_gets_the_command_lines_answers() {
     for scene in Scene::in_every_debugger(&["-lineinfo"]) {
-        let [here, fault, sum, backtrace, list, _, outer, _, other_warp, other_backtrace] = scene.run([
-            "pcmap",
-            "pcmap $errorpc",
-            "pcmap ( $pc - 48 ) + 16",
-            "pcmap-bt",
-            "pcmap-list 2",
-            "up",
-            "pcmap",
-            "cuda thread 40",
-            "pcmap",
-            "pcmap-bt",
-        ]);
+        let [here, fault, sum, backtrace, list, _, outer, _, other_warp, other_backtrace] = scene
+            .run([
+                "pcmap",
+                "pcmap $errorpc",
+                "pcmap ( $pc - 48 ) + 16",
+                "pcmap-bt",
+                "pcmap-list 2",
+                "up",
+                "pcmap",
+                "cuda thread 40",
+                "pcmap",
+                "pcmap-bt",
+            ]);
         assert_eq!(here, scene.command_line(scene.load + 16));
         assert_eq!(fault, scene.command_line(scene.load));
         assert_eq!(sum, scene.command_line(scene.load - 16));
@@ -133,7 +134,10 @@ fn cuda_gdb_prints_each_stop_and_keeps_the_users_hook() {
             "hook-stop",
         ]);
         assert_eq!([on, again, silent], ["", "", ""]);
-        assert_one_line(&stop, &format!("{:#x}   {} innermost < ", scene.chain, line_of("innermost")));
+        assert_one_line(
+            &stop,
+            &format!("{:#x}   {} innermost < ", scene.chain, line_of("innermost")),
+        );
 
         for (name, body) in [("own", ""), ("both", "pcmap-on-stop\n")] {
             let hook = format!("define hook-stop\necho mine\\n\n{body}end\n");
@@ -158,10 +162,12 @@ fn cuda_gdb_prints_each_stop_and_keeps_the_users_hook() {
 fn cuda_gdb_without_its_copy_takes_only_a_file_with_the_same_instructions() {
     for scene in Scene::in_every_debugger(&["-lineinfo"]) {
         let expected = scene.command_line(scene.load);
-        let [_, _, removed] = scene.run(["backtrace", "shell rm tmp*/cuda-dbg/*/*/elf*", "pcmap $errorpc"]);
+        let [_, _, removed] =
+            scene.run(["backtrace", "shell rm tmp*/cuda-dbg/*/*/elf*", "pcmap $errorpc"]);
         assert_eq!(removed, expected);
 
-        let with = |flags: &[&str]| format!("pcmap-with {}", cubin(&scene.toolkit, flags).display());
+        let with =
+            |flags: &[&str]| format!("pcmap-with {}", cubin(&scene.toolkit, flags).display());
         let empty = "shell truncate -s0 tmp*/cuda-dbg/*/*/elf*";
         let program = ["-arch=sm_80", "-lineinfo", "-gencode=arch=compute_90,code=sm_90"];
         let program = scene.toolkit.build(&[SOURCE], &program, "scene");
@@ -202,7 +208,8 @@ fn cuda_gdb_without_its_copy_takes_only_a_file_with_the_same_instructions() {
             assert_eq!(positions(&found), positions(&expected));
             assert_has(&found, &[file]);
         }
-        let [.., unchecked] = run(&scene.sandbox, plain_folder().args(open), ["backtrace", empty, "pcmap"]);
+        let [.., unchecked] =
+            run(&scene.sandbox, plain_folder().args(open), ["backtrace", empty, "pcmap"]);
         assert_has(&unchecked, &["no file on disk can be checked"]);
     }
 }
@@ -262,7 +269,12 @@ fn plain_gdb_keeps_added_paths_for_one_run() {
     let [.., listed] = run(
         &sandbox,
         &mut debugger(&sandbox, "gdb".as_ref()),
-        [&format!("pcmap-with {odd}"), "pcmap-with \"two  spaces\"", "pcmap-with one two", "pcmap-with"],
+        [
+            &format!("pcmap-with {odd}"),
+            "pcmap-with \"two  spaces\"",
+            "pcmap-with one two",
+            "pcmap-with",
+        ],
     );
     let line = |name| format!("with {}\n", sandbox.path(name).display());
     assert_eq!(listed, [odd, "two  spaces", "one", "two"].map(line).concat());

@@ -42,7 +42,8 @@ impl Scene {
     fn new(toolkit: Toolkit, flags: &[&str]) -> Self {
         let built = cubin(&toolkit, &[&["-arch=sm_90"], flags].concat());
         let module = Module::load(&fs::read(&built).unwrap(), 0x7f3a_5d2b_0000);
-        let listing = stdout_of(toolkit.command("cuobjdump").args(["-sass", "-fun", KERNEL]).arg(&built));
+        let listing =
+            stdout_of(toolkit.command("cuobjdump").args(["-sass", "-fun", KERNEL]).arg(&built));
         let function = &pcmap_testkit::oracle::parse_sass(&listing)[0];
         let addresses = |opcode| -> Vec<u64> {
             let all = function.instructions.iter().filter(|it| it.opcode() == opcode);
@@ -51,7 +52,8 @@ impl Scene {
         let (chain, load, calls) = (addresses("LDG")[0], addresses("LDG")[1], addresses("CALL"));
         let calls = [calls[1], calls[0]];
         let thread = |_, thread| {
-            let deep = Thread::at(load + 16).returning_to(calls[0] + 16).returning_to(calls[1] + 16);
+            let deep =
+                Thread::at(load + 16).returning_to(calls[0] + 16).returning_to(calls[1] + 16);
             Some(if thread < 32 { deep.faulted(14, load) } else { Thread::at(chain) })
         };
         let grid = Grid::new(&module, KERNEL, [1, 1, 1], [64, 1, 1]).resident(1, thread);
@@ -93,7 +95,11 @@ pub fn debugger(sandbox: &Sandbox, program: &Path) -> Command {
 }
 
 /// Checks that the debugger lives to the end.
-pub fn run<const N: usize>(sandbox: &Sandbox, gdb: &mut Command, commands: [&str; N]) -> [String; N] {
+pub fn run<const N: usize>(
+    sandbox: &Sandbox,
+    gdb: &mut Command,
+    commands: [&str; N],
+) -> [String; N] {
     const MARK: [&str; 2] = ["-ex", "echo <next>\\n"];
     for command in commands {
         gdb.args(MARK).args(["-ex", command]);
