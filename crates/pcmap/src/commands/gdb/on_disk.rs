@@ -5,12 +5,10 @@ use std::path::PathBuf;
 use anyhow::bail;
 use pcmap_core::binary::FunctionRef;
 use pcmap_core::names::plain_name;
-use pcmap_core::{Binary, Offset, Options, Query, Resolver, sass};
+use pcmap_core::stamp::Watched;
+use pcmap_core::{Binary, Offset, Options, Query, Resolver, sass, walk};
 
 use super::facts::{Address, Facts, Symbol};
-
-/// Files of one folder that are tried.
-const MOST_IN_FOLDER: usize = 2000;
 
 #[derive(Debug)]
 pub struct Verified {
@@ -34,10 +32,7 @@ pub fn find(
     let mut query = Query::default();
     query.kernel = symbol.kernel().map(str::to_owned);
     let named = options.with.iter().chain(&facts.executable).chain(&facts.libraries);
-    let files = named.flat_map(|path| {
-        let entries = walkdir::WalkDir::new(path).sort_by_file_name().into_iter().flatten();
-        entries.map(walkdir::DirEntry::into_path).filter(|it| it.is_file()).take(MOST_IN_FOLDER)
-    });
+    let files = named.flat_map(|path| walk::files_under(path, &Watched::default()).0);
     let mut rejected = None;
     for file in files {
         let Ok(binary) = Binary::open(&file) else { continue };

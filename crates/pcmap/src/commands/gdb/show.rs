@@ -31,13 +31,18 @@ fn on_the_gpu(locator: &mut Locator, address: &Address, context: usize) -> anyho
 /// The resolver's advice names flags, and a debugger's user types commands.
 fn in_gdb_terms(mut location: Location) -> Location {
     for note in &mut location.notes {
-        note.text = note
-            .text
-            .replace("`--source-map OLD=NEW`", "`set substitute-path OLD NEW`")
-            .replace("`--with", "`pcmap-with")
-            .replace("`--cuda DIR` names", "CUDA_HOME names");
-        if note.kind == "no_line_table" && !note.text.contains("pcmap-with") {
-            note.text += " `pcmap-with PATH` then takes the lines from that build.";
+        if note.kind == "no_line_table" {
+            note.text = "This code has no line table. Build it again with -lineinfo, which leaves \
+                         the code as it is, and type `pcmap-with THAT_BUILD`."
+                .to_owned();
+        }
+        for (flag, command) in [
+            ("--source-map OLD=NEW", "set substitute-path OLD NEW"),
+            ("--with", "pcmap-with"),
+            (", or use --rebuild", ""),
+            ("`--cuda DIR`", "CUDA_HOME"),
+        ] {
+            note.text = note.text.replace(flag, command);
         }
     }
     location

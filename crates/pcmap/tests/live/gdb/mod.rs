@@ -59,7 +59,29 @@ fn cuda_gdb_gets_the_command_lines_answers() {
 
         let rows: Vec<_> = list.lines().filter(|line| line.contains("/*0")).collect();
         assert!(rows.len() == 5 && rows[2].starts_with("  => "), "{list}");
-        assert_has(rows[1], &["LDG.E", "ld.global", &line_of("callee"), "return cells["]);
+        assert_has(rows[1], &["LDG.E", "ld.volatile", &line_of("callee"), "return cells["]);
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn cuda_gdb_gets_a_plain_builds_line_from_a_twin() {
+    for scene in Scene::in_every_debugger(&[]) {
+        let twin = cubin(&scene.toolkit, &["-arch=sm_90", "-lineinfo"]);
+        scene.sandbox.install(&twin, "line info/twin");
+        let [_, before, _, after, _, forgotten] = scene.run([
+            "cuda thread 40",
+            "pcmap",
+            "pcmap-with line info",
+            "pcmap",
+            "pcmap-with --clear",
+            "pcmap",
+        ]);
+        assert!(positions(&before).is_empty() && !before.contains("--with"), "{before}");
+        assert_has(&before, &["=> /*", "LDG.E", "pcmap-with"]);
+        assert_eq!(positions(&after), ["innermost", "middle", "outermost", "chain"].map(line_of));
+        assert_has(&after, &["exact, from the identical code of", "return *cell;"]);
+        assert_eq!(forgotten, before);
     }
 }
 
