@@ -37,30 +37,35 @@ impl Arch {
         self.number == image.number && (self.suffix.is_none() || self.suffix == image.suffix)
     }
 
-    /// `None` before sm_50, where widths vary or no tool is left to check them against.
+    /// `None` for Tesla, where widths vary.
     #[doc(hidden)]
     pub const fn instruction_size(self) -> Option<u64> {
         match self.number {
             70.. => Some(16),
-            50.. => Some(8),
+            20.. => Some(8),
             _ => None,
         }
     }
 
-    /// sm_5x and sm_6x spend the first word of every four on scheduling.
+    /// sm_5x and sm_6x spend the first word of every four on scheduling, and sm_3x of every eight.
     #[doc(hidden)]
     pub const fn is_control_word(self, offset: Offset) -> bool {
-        matches!(self.number, 50..70) && offset.0 % 32 < 8
+        match self.number {
+            50..70 => offset.0 % 32 < 8,
+            30..50 => offset.0 % 64 < 8,
+            _ => false,
+        }
     }
 
     /// How many offsets cuobjdump prints for `size` bytes of code.
     #[doc(hidden)]
     pub fn instruction_count(self, size: u64) -> Option<u64> {
         let words = size / self.instruction_size()?;
-        Some(if self.is_control_word(Offset(0)) { words - words.div_ceil(4) } else { words })
+        let bundle = if self.number < 50 { 8 } else { 4 };
+        Some(if self.is_control_word(Offset(0)) { words - words.div_ceil(bundle) } else { words })
     }
 
-    /// The offsets that cuobjdump prints for `size` bytes of code; none before sm_50.
+    /// The offsets that cuobjdump prints for `size` bytes of code; none for Tesla.
     #[doc(hidden)]
     pub fn instruction_offsets(self, size: u64) -> impl DoubleEndedIterator<Item = Offset> {
         let (step, count) = self.instruction_size().map_or((0, 0), |step| (step, size / step));

@@ -14,7 +14,10 @@ pub struct Function {
     /// Mangled.
     pub name: String,
     pub is_kernel: bool,
+    /// Empty if it came from a listing without encodings.
     pub code: Vec<u8>,
+    /// Only if it came from a saved listing.
+    pub listed: Option<ListedCode>,
     /// Known for a relocated image, as in a core dump.
     pub load_address: Option<VirtualPc>,
     /// Callees and compiler-made routines inside the section, by start. Not the function itself.
@@ -29,6 +32,21 @@ pub struct Function {
     pub ptx: Option<PtxTable>,
     /// Remarks that hold for every instruction.
     pub notes: Vec<Note>,
+}
+
+/// The instructions as a saved listing prints them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ListedCode {
+    /// By offset. An excerpt lacks some.
+    pub rows: Vec<ListedRow>,
+    /// Where the last row ends.
+    pub size: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ListedRow {
+    pub offset: Offset,
+    pub text: String,
 }
 
 /// A symbol inside another function's section: `$kernel$callee` or `$__internal_0_$…`.
@@ -116,12 +134,32 @@ impl Function {
     }
 
     pub fn size(&self) -> u64 {
-        self.code.len() as u64
+        self.listed.as_ref().map_or(self.code.len() as u64, |listed| listed.size)
+    }
+
+    pub fn has_encodings(&self) -> bool {
+        !self.code.is_empty()
+    }
+
+    /// The instruction's text in the listing that the function came from.
+    pub fn listed_at(&self, offset: Offset) -> Option<&str> {
+        let rows = &self.listed.as_ref()?.rows;
+        Some(&rows[rows.binary_search_by_key(&offset, |row| row.offset).ok()?].text)
+    }
+
+    /// Whether the linker or loader patches the instruction at `offset`.
+    pub fn is_relocated_at(&self, offset: Offset) -> bool {
+        let next = self.relocations.partition_point(|patch| patch.offset < offset);
+        let end = offset.0 + self.arch().instruction_size().unwrap_or(8);
+        self.relocations.get(next).is_some_and(|patch| patch.offset.0 < end)
     }
 
     /// The offsets that cuobjdump prints.
     pub fn offsets(&self) -> impl DoubleEndedIterator<Item = Offset> + use<> {
-        self.arch().instruction_offsets(self.size())
+        let listed = self.listed.as_ref().map(|it| it.rows.iter().map(|row| row.offset).collect());
+        let irregular = listed.or_else(|| crate::sass::tesla_starts(self.arch(), &self.code));
+        let regular = if irregular.is_some() { 0 } else { self.size() };
+        irregular.into_iter().flatten().chain(self.arch().instruction_offsets(regular))
     }
 
     pub fn routine_at(&self, offset: Offset) -> Option<&Routine> {

@@ -28,6 +28,14 @@ pub const DUMP_TABLES: u64 = 1 << 30;
 pub const UNPACKED_DUMP: u64 = 32 << 30;
 /// Bytes that one gdb command pipes to pcmap.
 pub const GDB_FACTS: u64 = 256 << 20;
+/// Lines after a PC that `annotate` reads for its kernel's name or load address.
+pub const LOOKAHEAD_LINES: u64 = 512;
+/// Bytes of a log that `annotate` holds back meanwhile.
+pub const LOOKAHEAD_BYTES: u64 = 4 << 20;
+/// Instruction rows that `annotate` judges as one window. A longer run is several windows.
+pub const WINDOW_ROWS: u64 = 256;
+/// Processes of one log whose load addresses `annotate` remembers.
+pub const LOG_PROCESSES: u64 = 16 << 10;
 
 /// Refuses `value` if it is past `limit`.
 pub fn check(what: &str, value: u64, limit: u64) -> Result<()> {

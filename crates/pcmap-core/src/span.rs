@@ -6,16 +6,19 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
 
+use crate::stamp::FileStamp;
 use crate::{Error, ErrorKind, Result, limits};
 
 #[derive(Clone, Debug)]
 enum Backing {
     File(Arc<File>),
+    /// Opened for each read, since a folder has more files than a process may hold open.
+    Path(Arc<(PathBuf, FileStamp)>),
     Memory(Bytes),
 }
 
@@ -56,6 +59,12 @@ impl Span {
     pub fn of_file(file: File) -> io::Result<Self> {
         let len = file.metadata()?.len();
         Ok(Self { backing: Backing::File(Arc::new(file)), start: 0, len })
+    }
+
+    /// The whole of a file that must stay as `stamp` says.
+    pub fn of_path(path: &Path, stamp: FileStamp) -> Self {
+        let backing = Backing::Path(Arc::new((path.to_owned(), stamp)));
+        Self { backing, start: 0, len: stamp.size() }
     }
 
     pub fn of_bytes(bytes: impl Into<Bytes>) -> Self {
@@ -101,6 +110,14 @@ impl Span {
             Backing::Memory(bytes) => {
                 buffer.copy_from_slice(&bytes[start as usize..][..buffer.len()]);
                 Ok(())
+            }
+            Backing::Path(named) => {
+                let (path, stamp) = &**named;
+                let file = open_regular_file(path)?;
+                if file.metadata().ok().as_ref().map(FileStamp::of) != Some(*stamp) {
+                    return Err(Error::damaged("the file changed while it was being read"));
+                }
+                Self { backing: Backing::File(Arc::new(file)), ..*self }.read_into(at, buffer)
             }
             Backing::File(file) => file.read_exact_at(buffer, start).map_err(|cause| {
                 if cause.kind() == io::ErrorKind::UnexpectedEof {

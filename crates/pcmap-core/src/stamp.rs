@@ -2,17 +2,19 @@
 
 use std::collections::HashMap;
 use std::fs::Metadata;
+use std::hash::Hash;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
 
 use crate::locked;
 
 /// The change time is in it because no program can set that back, as `cp -p` does the other one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FileStamp {
     device: u64,
     inode: u64,
@@ -34,6 +36,22 @@ impl FileStamp {
 
     pub fn at(path: &Path) -> Option<Self> {
         path.metadata().ok().as_ref().map(Self::of)
+    }
+
+    /// A stamp for this folder that changes with any of the files under it.
+    pub fn with_files(self, root: &Path, files: &[(PathBuf, Self)]) -> Self {
+        let mut digest = Xxh3::new();
+        let mut all = self;
+        for (path, stamp) in files {
+            (path.strip_prefix(root).ok(), stamp).hash(&mut digest);
+            (all.modified, all.changed) =
+                (all.modified.max(stamp.modified), all.changed.max(stamp.changed));
+        }
+        Self { size: digest.digest(), ..all }
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
     }
 
     /// The Unix time of the last write.

@@ -1,5 +1,7 @@
 //! Everything in a binary: the data behind `pcmap list`.
 
+use std::collections::HashSet;
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -76,6 +78,11 @@ impl Binary {
                 keep_best_named(&mut listing.images, pattern);
             }
         }
+        // A folder holds one image in its cubin, its fatbin, its object and its program.
+        if self.folder.is_some() {
+            let mut seen = HashSet::new();
+            listing.images.retain(|image| seen.insert(image.id.clone()));
+        }
         Ok(listing)
     }
 }
@@ -109,7 +116,7 @@ fn list(entry: &Entry, found: &str) -> Result<ListedImage> {
             let cubin = LoadedCubin::read(entry, &|_| false)?;
             let functions = cubin.functions.iter().map(|function| ListedFunction {
                 size: Some(function.size),
-                instructions: entry.arch.instruction_count(function.size),
+                instructions: function.instruction_count(entry.arch),
                 padding: function.padding,
                 address: function.load_address,
                 ..named(function.name.clone(), function.is_kernel)

@@ -1,12 +1,13 @@
 //! An opened file, and what has been read of it so far.
 
+mod folder;
 mod listing;
 mod modules;
 mod select;
 
 use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use listing::{ListedFunction, ListedImage, Listing};
 pub use select::{Filter, FunctionRef, Selection};
 
+use self::folder::Folder;
 use self::select::NameIndex;
 use crate::cache::Cache;
 use crate::container::{self, Contents, Entry, Format, Tier};
@@ -26,14 +28,18 @@ use crate::{Error, Result, locked};
 /// Bytes of unpacked cubins kept for later queries. The latest one is kept whatever its size.
 const LOADED_BUDGET: u64 = 48 << 20;
 
-/// An executable, library, object, fatbin, cubin or GPU core dump.
+/// An executable, library, object, fatbin, cubin, saved listing or GPU core dump, or a folder of
+/// them.
 ///
 /// Opening reads a few bytes. Queries read what they need, and the `Binary` remembers it.
 #[derive(Debug)]
 pub struct Binary {
     serial: u64,
     path: PathBuf,
+    /// Empty for a folder.
     file: Span,
+    folder: Option<Folder>,
+    shows_progress: AtomicBool,
     format: Format,
     stamp: FileStamp,
     /// If not, the stamp might also fit a later content, and is no key for the cache.
@@ -65,14 +71,23 @@ impl Binary {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let failed = |cause| Error::io(path.display(), &cause);
-        let file = open_regular_file(path)?;
-        let stamp = FileStamp::of(&file.metadata().map_err(failed)?);
-        let file = Span::of_file(file).map_err(failed)?;
+        let folder = path.is_dir().then(|| Folder::list(path)).transpose()?;
+        let (file, stamp, format) = if let Some(folder) = &folder {
+            (Span::of_bytes(Vec::new()), folder.stamp, Format::Folder)
+        } else {
+            let file = open_regular_file(path)?;
+            let stamp = FileStamp::of(&file.metadata().map_err(failed)?);
+            let file = Span::of_file(file).map_err(failed)?;
+            let format = Format::of(&file).map_err(|error| error.within(path.display()))?;
+            (file, stamp, format)
+        };
         Ok(Self {
             serial: next_serial(),
             path: path.to_owned(),
             was_settled: stamp.is_settled(),
-            format: Format::of(&file).map_err(|error| error.within(path.display()))?,
+            format,
+            folder,
+            shows_progress: false.into(),
             file,
             stamp,
             tiers: Default::default(),
@@ -89,7 +104,21 @@ impl Binary {
 
     /// Whether the path still holds what was opened. If not, open it again.
     pub fn is_current(&self) -> bool {
-        self.was_settled && FileStamp::at(&self.path) == Some(self.stamp)
+        let now = || match self.folder {
+            Some(_) => Folder::list(&self.path).ok().map(|folder| folder.stamp),
+            None => FileStamp::at(&self.path),
+        };
+        self.was_settled && now() == Some(self.stamp)
+    }
+
+    /// From now on, the search of a folder draws a bar on stderr, if that is a terminal.
+    #[doc(hidden)]
+    pub fn show_progress(&self) {
+        self.shows_progress.store(self.folder.is_some(), Ordering::Relaxed);
+    }
+
+    fn shows_progress(&self) -> bool {
+        self.shows_progress.load(Ordering::Relaxed)
     }
 
     /// Roughly how many bytes it holds.
@@ -130,7 +159,10 @@ impl Binary {
         let slot = &self.tiers[tier as usize];
         // Not `get_or_init`: a scan runs on the thread pool, whose threads may be waiting here.
         let contents = slot.get().unwrap_or_else(|| {
-            let contents = container::read(&self.file, self.format, &self.path, tier);
+            let contents = match &self.folder {
+                Some(folder) => folder.read(tier, self.shows_progress()),
+                None => container::read(&self.file, self.format, &self.path, tier),
+            };
             slot.get_or_init(|| contents)
         });
         contents.as_ref().map_err(|error| error.clone().within(self.path.display()))
@@ -161,7 +193,9 @@ impl Binary {
             return Ok(value);
         }
         let value = make()?;
-        if is_worth_keeping(&value) && self.is_current() {
+        // Each read of a folder's file has checked that file's stamp.
+        let is_sound = || self.was_settled && (self.folder.is_some() || self.is_current());
+        if is_worth_keeping(&value) && is_sound() {
             cache.put(&key, &value);
         }
         Ok(value)

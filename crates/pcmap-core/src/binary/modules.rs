@@ -22,6 +22,8 @@ impl Binary {
             return Err(Error::clone(damage).within(self.path.display()));
         }
         Ok(Self {
+            folder: None,
+            shows_progress: false.into(),
             serial: next_serial(),
             path: self.path.clone(),
             file: image.clone(),

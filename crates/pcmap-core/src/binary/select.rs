@@ -1,11 +1,12 @@
 //! Finds the functions that a name, an architecture and an image id leave, unpacking little else.
 
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Binary, EntryId};
+use super::{Binary, EntryId, folder};
 use crate::cache::Cache;
 use crate::container::{ImageKind, Tier};
 use crate::cubin::info::Recipe;
@@ -161,6 +162,17 @@ impl Binary {
         best.selection
             .functions
             .sort_by_key(|function| (function.entry.tier as usize, function.entry.index));
+        // A folder holds one image in its cubin, its fatbin, its object and its program.
+        if self.folder.is_some() {
+            let mut seen = HashSet::new();
+            best.selection.functions.retain(|function| {
+                seen.insert((
+                    function.image.id.clone(),
+                    function.summary.section,
+                    function.matched_routine,
+                ))
+            });
+        }
         Ok(best.selection)
     }
 
@@ -201,12 +213,17 @@ impl Binary {
             return Ok(index.clone());
         }
         let peek_at = |id: EntryId| {
-            let names = self.entry(id).and_then(|entry| {
-                peek::names(&entry.payload).map_err(|error| error.within(entry.place()))
+            let names = self.entry(id).and_then(|entry| match &entry.listing {
+                Some(outline) => Ok(outline.names.clone()),
+                None => peek::names(&entry.payload).map_err(|error| error.within(entry.place())),
             });
             (id, names)
         };
-        let make = || Ok(self.cubins(tier, arch)?.into_par_iter().map(peek_at).collect());
+        let make = || {
+            let ids = self.cubins(tier, arch)?;
+            let bar = folder::progress(self.shows_progress(), "searching images", ids.len());
+            Ok(ids.into_par_iter().map(peek_at).inspect(|_| bar.inc(1)).collect())
+        };
         let is_worth_keeping =
             |index: &NameIndex| index.len() > 8 && index.iter().all(|(_, names)| names.is_ok());
         let index = Arc::new(self.cached(cache, &("names", key), make, is_worth_keeping)?);

@@ -121,6 +121,7 @@ fn read_entry(entry: &Span, fatbin: u64, found: &mut Collector) -> Result<u64> {
         .flatten();
     let name = found.next_name(kind, arch, &sources);
     found.contents.entries.push(Entry {
+        listing: None,
         name,
         kind,
         arch,

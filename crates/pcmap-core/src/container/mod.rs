@@ -1,14 +1,18 @@
-//! Finds the images in a file: host ELF, archive, fatbin, bare cubin, PTX or core dump.
+//! Finds the images in a file: host ELF, archive, fatbin, bare cubin, PTX, core dump, saved
+//! listing or `.fatbin.c`.
 //!
 //! Only headers are read here. An image's bytes stay in the file until a query needs them.
 
+mod c_source;
 mod fatbin;
 mod host;
+pub mod listing;
 mod payload;
 pub mod ptx_outline;
 mod scan;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -56,6 +60,8 @@ pub struct Entry {
     pub fatbin: Option<u64>,
     /// For PTX: the options that nvcc gave ptxas.
     pub ptxas_options: Option<String>,
+    /// For a cubin that is only the text of a saved listing.
+    pub listing: Option<Arc<listing::Outline>>,
 }
 
 impl Entry {
@@ -80,6 +86,9 @@ pub enum Format {
     Cubin,
     Ptx,
     Dump,
+    Listing,
+    CSource,
+    Folder,
     Unknown,
 }
 
@@ -102,6 +111,10 @@ impl Format {
             Self::Archive
         } else if head.starts_with(fatbin::MAGIC) {
             Self::Fatbin
+        } else if listing::is_listing(&head) {
+            Self::Listing
+        } else if c_source::is_c_source(&head) {
+            Self::CSource
         } else if ptx_outline::target(&head).is_some() {
             Self::Ptx
         } else {
@@ -120,6 +133,8 @@ pub fn read(file: &Span, format: Format, path: &Path, tier: Tier) -> Result<Cont
         (Format::Fatbin, _) => fatbin::read_all(file, &mut found),
         (Format::Cubin, _) => found.add_cubin(Payload::plain(file.clone()), Some(file_name(path))),
         (Format::Ptx, _) => found.add_ptx_file(file, file_name(path))?,
+        (Format::Listing, _) => listing::read(file, &mut found)?,
+        (Format::CSource, _) => c_source::read(file, &mut found)?,
         (Format::Dump, _) => {
             let (images, damage) = dump::images(file)?;
             found.contents.damage = damage;
@@ -127,7 +142,7 @@ pub fn read(file: &Span, format: Format, path: &Path, tier: Tier) -> Result<Cont
                 found.add_cubin(Payload::plain(image), None);
             }
         }
-        (Format::Unknown, _) => {
+        (Format::Unknown | Format::Folder, _) => {
             scan::read(file, &[], &mut found);
             if found.contents.entries.is_empty() {
                 return Err(unknown_format(file));
@@ -147,7 +162,9 @@ fn unknown_format(file: &Span) -> Error {
         Ok([]) => "it is empty",
         Ok([b'#', b'!', ..]) => "it is a script; give the program or library that it starts",
         Ok([b'P', b'K', ..]) => "it is a zip file or wheel; unpack it first",
-        _ => "it is not an executable, library, object, fatbin, cubin, PTX file or GPU core dump",
+        _ => {
+            "it is not an executable, library, object, fatbin, cubin, PTX file, SASS listing or GPU core dump"
+        }
     };
     Error::new(ErrorKind::Unsupported, format!("no CUDA code: {what}"))
 }
@@ -214,22 +231,22 @@ impl Collector {
             payload,
             fatbin: None,
             ptxas_options: None,
+            listing: None,
         });
     }
 
     fn add_ptx_file(&mut self, file: &Span, name: String) -> Result<()> {
         let arch = ptx_outline::target(&file.clamped(0, 16 << 10).bytes()?)
             .ok_or_else(|| Error::damaged("the PTX has no .target"))?;
-        let (kind, payload) = (ImageKind::Ptx, Payload::plain(file.clone()));
-        self.contents.entries.push(Entry {
-            name,
-            kind,
-            arch,
-            payload,
-            fatbin: None,
-            ptxas_options: None,
-        });
+        self.add_ptx(file.clone(), name, arch);
         Ok(())
+    }
+
+    fn add_ptx(&mut self, text: Span, name: String, arch: Arch) {
+        let (kind, payload) = (ImageKind::Ptx, Payload::plain(text));
+        let entry =
+            Entry { name, kind, arch, payload, fatbin: None, ptxas_options: None, listing: None };
+        self.contents.entries.push(entry);
     }
 
     fn damaged(&mut self, error: Error) {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -9,11 +10,11 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::header::CubinHeader;
 use super::info::Recipe;
-use super::{Cubin, Variables, elf, lines};
-use crate::container::{Entry, Payload, Unpacked};
+use super::{Cubin, Variables, elf, lines, listed};
+use crate::container::{Entry, Payload, Unpacked, listing};
 use crate::function::{Function, Routine};
 use crate::span::{Span, zeroed};
-use crate::{Arch, Error, ImageRef, Result, VirtualPc, sass};
+use crate::{Arch, Error, ImageRef, Offset, Result, VirtualPc, sass};
 
 /// Streaming unpacks a zstd image twice, since its section table is last. That pays from here on.
 const STREAM_ABOVE: u64 = 32 << 20;
@@ -31,13 +32,30 @@ pub struct FunctionSummary {
     pub routines: Vec<Routine>,
     /// Its section's index: names can repeat in a linked cubin.
     pub section: usize,
+    /// Where its instructions start, if the architecture alone does not say.
+    pub starts: Option<Arc<[Offset]>>,
+}
+
+impl FunctionSummary {
+    /// How many offsets cuobjdump prints.
+    pub fn instruction_count(&self, arch: Arch) -> Option<u64> {
+        let listed = self.starts.as_ref().map(|starts| starts.len() as u64);
+        listed.or_else(|| arch.instruction_count(self.size))
+    }
+}
+
+#[derive(Debug)]
+enum Form {
+    Elf(Box<Cubin>),
+    /// Read from a saved listing. A function's place in it stands for its section.
+    Listed(Vec<Function>),
 }
 
 #[derive(Debug)]
 pub struct LoadedCubin {
     pub image: ImageRef,
     pub functions: Vec<FunctionSummary>,
-    cubin: Cubin,
+    form: Form,
     code: HashMap<usize, Bytes>,
     held_bytes: u64,
 }
@@ -128,6 +146,9 @@ impl Cubin {
 impl LoadedCubin {
     /// Reads the whole image once. Of a large one, it keeps the functions that `keep` picks.
     pub fn read(entry: &Entry, keep: &dyn Fn(&FunctionSummary) -> bool) -> Result<Self> {
+        if let Some(outline) = &entry.listing {
+            return Self::of_listed(listing::functions(entry, outline)?, entry.payload.size());
+        }
         let (cubin, mut source) = Cubin::read_tables(&entry.payload)?;
         let whole = Span::of_bytes(cubin.data.clone());
         let mut held_bytes = if source.is_some() { LIKELY_TABLES } else { whole.len() };
@@ -161,6 +182,7 @@ impl LoadedCubin {
                 load_address: cubin.load_address(section),
                 routines: cubin.routines(section),
                 section,
+                starts: sass::tesla_starts(cubin.header.arch, bytes).map(Arc::from),
             };
             hashes.push([xxh3_64(name.as_bytes()), cubin.hash_code(section, bytes)]);
             if source.is_none() {
@@ -179,33 +201,63 @@ impl LoadedCubin {
         hashes.push([own.number().into(), lines::fingerprint(&cubin)]);
         let hashed: Vec<u8> = hashes.iter().flatten().flat_map(|hash| hash.to_le_bytes()).collect();
         let image = ImageRef::of_content(&hashed, entry.name.clone(), arch);
-        Ok(Self { image, functions, cubin, code, held_bytes })
+        Ok(Self { image, functions, form: Form::Elf(Box::new(cubin)), code, held_bytes })
+    }
+
+    fn of_listed(all: Vec<Function>, held_bytes: u64) -> Result<Self> {
+        let first = all.first().ok_or_else(|| Error::damaged("it has no instructions"))?;
+        let summary = |(section, function)| listed::summary(section, function);
+        let (image, functions) =
+            (first.image.clone(), all.iter().enumerate().map(summary).collect());
+        Ok(Self { image, functions, form: Form::Listed(all), code: HashMap::new(), held_bytes })
+    }
+
+    fn elf(&self) -> Option<&Cubin> {
+        match &self.form {
+            Form::Elf(cubin) => Some(cubin),
+            Form::Listed(_) => None,
+        }
     }
 
     pub fn holds_code_of(&self, section: usize) -> bool {
-        self.code.contains_key(&section)
+        self.elf().is_none() || self.code.contains_key(&section)
     }
 
     /// `None` if its code was not kept.
     pub fn function(&self, summary: &FunctionSummary) -> Option<Function> {
-        Some(self.cubin.function(&self.image, summary, self.code.get(&summary.section)?.to_vec()))
+        match &self.form {
+            Form::Elf(cubin) => Some(cubin.function(
+                &self.image,
+                summary,
+                self.code.get(&summary.section)?.to_vec(),
+            )),
+            Form::Listed(all) => all.get(summary.section).cloned(),
+        }
     }
 
     pub fn variables(&self) -> Variables {
-        self.cubin.variables()
+        self.elf().map(Cubin::variables).unwrap_or_default()
     }
 
     pub fn recipe(&self) -> Recipe {
-        self.cubin.recipe()
+        self.elf().map(Cubin::recipe).unwrap_or_default()
     }
 
     /// Which of `source`, `ptx` and `debug_info` it has.
     pub fn line_tables(&self) -> Vec<&'static str> {
-        lines::present(&self.cubin)
+        match &self.form {
+            Form::Elf(cubin) => lines::present(cubin),
+            Form::Listed(all) => {
+                let source =
+                    all.iter().any(|function| function.source.is_some()).then_some("source");
+                let ptx = all.iter().any(|function| function.ptx.is_some()).then_some("ptx");
+                source.into_iter().chain(ptx).collect()
+            }
+        }
     }
 
     /// Roughly, with its line tables parsed.
     pub fn memory(&self) -> u64 {
-        self.held_bytes + lines::memory(&self.cubin)
+        self.held_bytes + self.elf().map_or(0, lines::memory)
     }
 }

@@ -4,6 +4,7 @@ mod elf;
 pub mod header;
 pub mod info;
 mod lines;
+pub mod listed;
 mod load;
 pub mod peek;
 mod variables;
@@ -191,6 +192,7 @@ impl Cubin {
             name: summary.name.clone(),
             is_kernel: summary.is_kernel,
             code,
+            listed: None,
             load_address: summary.load_address,
             routines: summary.routines.clone(),
             relocations: relocations.collect(),

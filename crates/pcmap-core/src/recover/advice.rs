@@ -39,7 +39,7 @@ pub(super) fn no_line_table(wanted: &FunctionRef) -> Note {
         source.unwrap_or("FILE")
     );
     let text = format!(
-        "This code has no line table. For exact lines, add the {} command that built it:\n  \
+        "This code has no line table. For exact lines, add the command that built it with {}:\n  \
          --rebuild '{nvcc}'   or   --rebuild compile_commands.json\n\
          or build it again with -lineinfo, which leaves the code as it is, and add --with THAT_BUILD.",
         toolkit(wanted)

@@ -35,11 +35,19 @@ impl Found {
     /// Adds the instruction at `offset` of a function, if it has one there.
     fn try_add(&mut self, function: usize, offset: Offset) {
         let FunctionRef { image, summary, .. } = &self.selection.functions[function];
-        let step = image.arch.instruction_size().unwrap_or(1);
-        let word = Offset(offset.0 / step * step);
+        let step = image.arch.instruction_size().unwrap_or(4);
+        let mut word = Offset(offset.0 / step * step);
+        // Tesla has instructions of two steps, and an excerpt of a listing has gaps.
+        if let Some(starts) = summary.starts.as_ref().filter(|_| !image.arch.is_control_word(word))
+        {
+            let before = starts[..starts.partition_point(|start| *start <= word)].last();
+            let Some(start) = before.filter(|start| word.0 - start.0 < 8) else { return };
+            word = *start;
+        }
         let is_control_word = image.arch.is_control_word(word);
         let start = if is_control_word { Offset(word.0.saturating_add(step)) } else { word };
-        if start.0.saturating_add(step) > summary.size {
+        let is_listed = summary.starts.as_ref().is_none_or(|all| all.binary_search(&start).is_ok());
+        if start.0.saturating_add(step) > summary.size || !is_listed {
             return;
         }
         let note = if is_control_word {
@@ -99,6 +107,9 @@ impl Found {
             }
         }
         if let (true, Some((size, name, arch))) = (self.hits.is_empty(), longest) {
+            if offset.0 < size {
+                return self.notes.push(reasons::not_listed(Offset(offset.0)));
+            }
             let text = format!(
                 "{offset} ({}) is past the end of {}",
                 offset.0,
@@ -148,6 +159,9 @@ impl Resolver {
     }
 
     pub(super) fn select_filtered(&self, binary: &Binary, filter: &Filter) -> Result<Found> {
+        if self.options.show_progress {
+            binary.show_progress();
+        }
         let selection = binary.select(filter, &self.cache)?;
         let mut notes: Vec<_> = selection.damage.iter().map(Note::of_damage).collect();
         if selection.functions.is_empty() {

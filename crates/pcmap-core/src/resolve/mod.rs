@@ -25,6 +25,7 @@ use self::operands::Disassemblers;
 use self::sources::Sources;
 use crate::binary::{EntryId, FunctionRef, Listing};
 use crate::cache::Cache;
+use crate::container::Format;
 use crate::function::Function;
 use crate::recover::{Means, Recovery};
 use crate::stamp::Watched;
@@ -156,6 +157,9 @@ impl Resolver {
     /// The images and functions that pass the query. With none, a note gives the reason.
     #[doc(hidden)]
     pub fn list(&self, binary: &Binary, query: &Query) -> Result<Listing> {
+        if self.options.show_progress {
+            binary.show_progress();
+        }
         let mut listing = binary.listing(&query.filter())?;
         if listing.images.is_empty() {
             listing.notes.push(reasons::nothing_selected(binary, &query.filter(), &self.cache)?);
@@ -251,7 +255,10 @@ impl Resolver {
             may_reassemble: effort == Effort::Full,
         };
         let dispute = self.recovery.add_lines(binary, wanted, &mut function, &means);
-        let beside = binary.path().parent().unwrap_or(Path::new(""));
+        let beside = match binary.format() {
+            Format::Folder => binary.path(),
+            _ => binary.path().parent().unwrap_or(Path::new("")),
+        };
         let files = function.source.iter().flat_map(|table| &table.files);
         let sources = files
             .map(|file| self.sources.get(file, beside, &self.options, &self.watched))
@@ -303,8 +310,8 @@ impl Resolver {
     }
 
     fn disassemblers(&self, function: &Function) -> Option<&Disassemblers> {
-        let toolkits =
-            self.toolkits.as_ref().filter(|_| function.arch().instruction_size().is_some())?;
+        let needs_one = function.listed.is_none() && function.arch().number() >= 50;
+        let toolkits = self.toolkits.as_ref().filter(|_| needs_one)?;
         let limit = self.options.time_limit(DISASSEMBLER_SECONDS);
         Some(
             self.disassemblers.get_or_init(|| Disassemblers::new(toolkits.find("nvdisasm"), limit)),

@@ -23,6 +23,8 @@ pub struct Prepared {
     chains: Vec<OnceLock<Chain>>,
     pub(super) whole_text: OnceLock<Fetched>,
     pub(super) had_a_window: AtomicBool,
+    /// Made when context is first asked for.
+    offsets: OnceLock<Vec<Offset>>,
     /// Each call's target and offset, by target.
     calls: OnceLock<Vec<(Offset, Offset)>>,
 }
@@ -49,6 +51,7 @@ impl Prepared {
             chains,
             whole_text: OnceLock::new(),
             had_a_window: false.into(),
+            offsets: OnceLock::new(),
             calls: OnceLock::new(),
         }
     }
@@ -119,7 +122,8 @@ impl Prepared {
     }
 
     fn sass(&self, offset: Offset, operands: Option<&OperandText>) -> Sass {
-        let text = operands.and_then(|operands| operands.at(offset));
+        let text =
+            operands.and_then(|operands| operands.at(offset)).or(self.function.listed_at(offset));
         let decoded = sass::decode(self.function.arch(), &self.function.code, offset);
         let mut words = text.unwrap_or_default().split([' ', '.']).peekable();
         let printed_guard = words.next_if(|word| word.starts_with('@'));
@@ -175,15 +179,13 @@ impl Prepared {
     }
 
     fn context(&self, offset: Offset, count: usize, text: Option<&OperandText>) -> Vec<ContextRow> {
-        let arch = self.function.arch();
-        let Some(step) = arch.instruction_size().filter(|_| count > 0) else { return Vec::new() };
-        let is_instruction = |offset: &Offset| !arch.is_control_word(*offset);
-        let (index, end) = (offset.0 / step, self.function.size() / step);
-        let at = |index| Offset(index * step);
-        let mut offsets: Vec<_> =
-            (0..index).rev().map(at).filter(is_instruction).take(count).collect();
-        offsets.reverse();
-        offsets.extend((index..end).map(at).filter(is_instruction).take(count.saturating_add(1)));
+        if count == 0 {
+            return Vec::new();
+        }
+        let all = self.offsets.get_or_init(|| self.function.offsets().collect());
+        let index = all.partition_point(|other| *other < offset);
+        let offsets = all[index.saturating_sub(count)..].iter().copied();
+        let offsets = offsets.take(count.min(index).saturating_add(count).saturating_add(1));
         let row = |offset| {
             let frame = self.main_frame(offset).cloned();
             let basis = frame.as_ref().and(self.function.source.as_ref()).map(|table| table.basis);
@@ -195,7 +197,7 @@ impl Prepared {
                 basis,
             }
         };
-        offsets.into_iter().map(row).collect()
+        offsets.map(row).collect()
     }
 
     fn compiler_routine_note(&self, offset: Offset) -> Note {
@@ -246,7 +248,7 @@ fn unknown_opcode_note(function: &Function) -> Note {
     let arch = function.arch();
     let text = match arch.number() {
         ..50 => format!(
-            "pcmap cannot tell where {arch} instructions begin or what they are; save a listing with that toolkit's `cuobjdump -sass` and give pcmap that."
+            "pcmap cannot tell what {arch} instructions are; save a listing with that toolkit's `cuobjdump -sass` and give pcmap that."
         ),
         50..70 => format!(
             "pcmap's own decoder starts at sm_70; for {arch} the instruction needs an nvdisasm of CUDA 12 or older."

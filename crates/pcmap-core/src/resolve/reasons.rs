@@ -160,6 +160,13 @@ pub(super) fn no_instructions(function: &FunctionRef) -> Note {
     Note::new("unknown_opcode", text)
 }
 
+pub(super) fn not_listed(offset: Offset) -> Note {
+    let text = format!(
+        "No whole instruction is at {offset}: the listing is an excerpt, or the code is cut short."
+    );
+    Note::new("not_listed", text)
+}
+
 pub(super) fn past_the_end(functions: &[FunctionRef], offset: Offset) -> Option<Note> {
     let longest = functions.iter().max_by_key(|function| function.summary.size)?;
     if let Some(routine) = longest.routine() {
@@ -170,6 +177,9 @@ pub(super) fn past_the_end(functions: &[FunctionRef], offset: Offset) -> Option<
             "{callee} lies at {start} to {end} of {kernel}. To count from {callee} itself, write `{callee}+{offset}`."
         );
         return Some(Note::new("past_the_end", text));
+    }
+    if offset.0 < longest.summary.size && longest.summary.starts.is_some() {
+        return Some(not_listed(offset));
     }
     let which = if functions.len() > 1 { "every matching function. The longest is " } else { "" };
     let length = length_of(&longest.summary.name, longest.image.arch, longest.summary.size);

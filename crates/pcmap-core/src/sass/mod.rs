@@ -9,9 +9,11 @@ mod instruction;
 mod loops;
 mod operands;
 mod padding;
+mod printed;
 mod register;
 mod table;
 mod tensor;
+mod tesla;
 mod widths;
 
 pub use addresses::{Constant, Memory};
@@ -20,4 +22,6 @@ pub use fields::{Barrier, BarrierMode, Strength, Value};
 pub use instruction::{Flow, Instruction, decode, decode_all};
 pub use loops::Loop;
 pub use padding::padding;
+pub use printed::{Printed, bare_instruction, registers_in};
 pub use register::{Guard, Register, Registers};
+pub use tesla::tesla_starts;

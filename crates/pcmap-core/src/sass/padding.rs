@@ -12,7 +12,11 @@ enum Kind {
 
 /// How many of the last instructions are padding. `None` before sm_50.
 pub fn padding(arch: Arch, code: &[u8]) -> Option<u64> {
-    let classify = if arch.instruction_size()? == 8 { maxwell_kind } else { volta_kind };
+    let classify = match arch.number() {
+        70.. => volta_kind,
+        50.. => maxwell_kind,
+        _ => return None,
+    };
     let mut count = 0;
     for offset in arch.instruction_offsets(code.len() as u64).rev() {
         match classify(arch, code, offset)? {

@@ -121,3 +121,8 @@ pub(super) fn look_up(arch: Arch, word: u128) -> Option<&'static Opcode> {
     let (first, second) = (recent.next()?, recent.next()?);
     (first.name == second.name && recent.all(|row| row.name == first.name)).then_some(second)
 }
+
+/// Whether any architecture has an opcode of this name.
+pub(super) fn has_opcode(name: &str) -> bool {
+    TABLE.rows.iter().any(|row| row.name == name)
+}

@@ -70,8 +70,11 @@ static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
 
 impl Line {
     pub fn new(number: u64, raw: &str) -> Self {
-        let cleaned = clean(raw);
-        let (mut process, mut rest) = (String::new(), cleaned.as_str());
+        Self::of_cleaned(number, &clean(raw))
+    }
+
+    pub(super) fn of_cleaned(number: u64, cleaned: &str) -> Self {
+        let (mut process, mut rest) = (String::new(), cleaned);
         let mut groups = PREFIX.capture_locations();
         while !is_output(rest)
             && let Some(prefix) = PREFIX.captures_read(&mut groups, rest)

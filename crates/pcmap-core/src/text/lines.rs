@@ -14,6 +14,7 @@ pub struct LineReader<R> {
     /// Where the next line starts in `buffer`.
     start: usize,
     number: u64,
+    position: u64,
 }
 
 /// The lines of a text that is already in memory.
@@ -23,7 +24,17 @@ pub fn lines_of(bytes: &[u8]) -> impl Iterator<Item = Line> {
 
 impl<R: Read> LineReader<R> {
     pub fn new(input: R) -> Self {
-        Self { input, encoding: None, buffer: Vec::new(), start: 0, number: 0 }
+        Self { input, encoding: None, buffer: Vec::new(), start: 0, number: 0, position: 0 }
+    }
+
+    /// For a part of a text, which has no byte-order mark of its own.
+    pub fn with_encoding(input: R, encoding: Encoding) -> Self {
+        Self { encoding: Some(encoding), ..Self::new(input) }
+    }
+
+    /// How many bytes the lines so far took.
+    pub fn position(&self) -> u64 {
+        self.position
     }
 
     /// Whether the next line is there already. If not, whoever writes it may be waiting for us.
@@ -54,6 +65,7 @@ impl<R: Read> LineReader<R> {
     fn take(&mut self, length: usize) -> Line {
         let bytes = &self.buffer[self.start..][..length];
         self.start += length;
+        self.position += length as u64;
         Line::new(self.number, &self.encoding.unwrap_or_default().decode(bytes))
     }
 

@@ -1,5 +1,6 @@
 //! Text as people paste it: logs, transcripts and listings.
 
+pub mod annotate;
 mod clean;
 mod encoding;
 mod lines;

@@ -17,7 +17,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// An executable, library, object, archive, fatbin, cubin, PTX file or GPU core dump
+    /// An executable, library, object, archive, fatbin, cubin, PTX file, SASS listing, GPU core dump or folder
     binary: PathBuf,
     #[command(flatten)]
     narrow: NarrowArgs,

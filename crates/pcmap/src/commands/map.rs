@@ -25,7 +25,7 @@ pub const USUAL_CONTEXT: usize = 3;
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// An executable, library, object, archive, fatbin, cubin or GPU core dump
+    /// An executable, library, object, archive, fatbin, cubin, SASS listing, GPU core dump or folder
     binary: PathBuf,
     /// 0x1f0, /*01f0*/, kernel+0x1f0, <kernel+496>, an address, or file.cu:42. With none, one a
     /// line from stdin

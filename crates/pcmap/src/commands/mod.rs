@@ -1,5 +1,6 @@
 //! One module for each command.
 
+mod annotate;
 mod cache;
 mod daemon;
 mod disasm;
@@ -20,6 +21,8 @@ pub enum Command {
     List(list::Args),
     /// Print source, PTX and SASS side by side
     Disasm(disasm::Args),
+    /// Copy a log from stdin to stdout, with a location under each GPU PC in it
+    Annotate(annotate::Args),
     /// Say who is stuck where in a hung job, and the likely cause
     Hang(hang::Args),
     /// Print the cuda-gdb commands, for `source` or ~/.cuda-gdbinit
@@ -42,6 +45,7 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Map(args) => map::run(&args)?.into(),
         Command::List(args) => list::run(&args)?.into(),
         Command::Disasm(args) => disasm::run(&args)?.into(),
+        Command::Annotate(args) => annotate::run(&args)?.into(),
         Command::Hang(args) => hang::run(&args)?.into(),
         Command::GdbScript(_) => gdb::print_script()?.into(),
         Command::FromGdb(args) => gdb::run(&args)?,

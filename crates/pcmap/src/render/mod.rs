@@ -1,5 +1,6 @@
 //! The one text renderer. Everything that came from a file passes through [`printable`].
 
+pub mod annotation;
 mod disassembly;
 mod listing;
 pub mod location;

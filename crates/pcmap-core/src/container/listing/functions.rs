@@ -1,0 +1,245 @@
+//! The functions of one listed image, with their code where the listing has encodings, and their
+//! lines where it has nvdisasm's `//## File` comments.
+
+use std::collections::HashMap;
+
+use super::line::{self, Kind};
+use super::{Outline, UNNAMED};
+use crate::container::Entry;
+use crate::function::{
+    Candidate, Function, ListedCode, ListedRow, PtxRow, PtxTable, Routine, SourceFile, SourceRow,
+    SourceTable, TableFrame, is_compiler_made,
+};
+use crate::sass::Printed;
+use crate::text::LineReader;
+use crate::{Arch, Basis, Error, ImageRef, Note, Offset, Result, VirtualPc, limits};
+
+/// No function is this large, and no driver loads code this low.
+const LOWEST_ADDRESS: u64 = 1 << 32;
+const PTX_SECTION: &str = ".nv_debug_ptx_txt";
+
+/// Paths and lines, innermost first.
+type Chain = Vec<(String, u32)>;
+
+/// What stood under one heading.
+#[derive(Default)]
+struct Text {
+    name: String,
+    is_marked_as_kernel: bool,
+    /// Positions as they are printed.
+    rows: Vec<(u64, String)>,
+    is_last_short: bool,
+    words: Vec<u64>,
+    /// Each with the index of the row after it.
+    labels: Vec<(String, usize)>,
+    chains: Vec<(Chain, usize)>,
+    ptx_lines: Vec<(u32, usize)>,
+}
+
+pub fn functions(entry: &Entry, outline: &Outline) -> Result<Vec<Function>> {
+    limits::check("its size", entry.payload.size(), limits::IMAGE_SIZE)?;
+    let mut texts = vec![Text { name: UNNAMED.to_owned(), ..Text::default() }];
+    let mut is_in_function = true;
+    for line in LineReader::with_encoding(entry.payload.stored().reader(), outline.encoding) {
+        let line = line.map_err(|cause| Error::io("reading it", &cause))?;
+        let text = texts.last_mut().expect("there is always one");
+        match Kind::of(&line.text) {
+            Kind::Function(name) => {
+                if !(is_in_function && text.name == name && text.rows.is_empty()) {
+                    texts.push(Text { name: name.to_owned(), ..Text::default() });
+                }
+                is_in_function = true;
+            }
+            Kind::End => is_in_function = false,
+            kind if is_in_function => text.add(kind)?,
+            _ => {}
+        }
+    }
+    texts.retain(|text| !text.rows.is_empty());
+    let mut content = format!("{}", entry.arch).into_bytes();
+    for Text { name, rows, chains, .. } in &texts {
+        content.extend(name.bytes().chain(rows.iter().flat_map(|(_, text)| text.bytes())));
+        content.extend(format!("{chains:?}").bytes());
+    }
+    let image = ImageRef::of_content(&content, entry.name.clone(), entry.arch);
+    texts.into_iter().map(|text| text.into_function(&image, outline)).collect()
+}
+
+impl Text {
+    fn add(&mut self, kind: Kind<'_>) -> Result<()> {
+        let next = self.rows.len();
+        match kind {
+            Kind::Row { position, rest } => {
+                let Some(instruction) = line::instruction_in(rest) else { return Ok(()) };
+                if let Some((last, _)) = self.rows.last().filter(|(last, _)| *last >= position) {
+                    return Err(Error::damaged(format!(
+                        "in {}, the row at {position:#x} follows the one at {last:#x}; each function needs its `Function :` line",
+                        self.name
+                    )));
+                }
+                self.rows.push((position, instruction));
+                self.words.extend(line::word_in(rest));
+                self.is_last_short = line::is_short(rest);
+            }
+            Kind::Word(word) => self.words.push(word),
+            Kind::Label(label) => self.labels.push((label.to_owned(), next)),
+            Kind::Entry => self.is_marked_as_kernel = true,
+            Kind::Position((file, line), _) if file.starts_with(PTX_SECTION) => {
+                self.ptx_lines.pop_if(|(_, row)| *row == next);
+                self.ptx_lines.push((line, next));
+            }
+            Kind::Position(own, caller) => {
+                // Each comment of a chain starts with the caller that the one before it named.
+                let mut chain =
+                    self.chains.pop_if(|(_, row)| *row == next).map(|it| it.0).unwrap_or_default();
+                if chain.pop().is_none_or(|(file, line)| (file.as_str(), line) != own) {
+                    chain.clear();
+                }
+                chain.extend(
+                    [own].into_iter().chain(caller).map(|(file, line)| (file.to_owned(), line)),
+                );
+                limits::check("an inline chain's depth", chain.len() as u64, limits::INLINE_DEPTH)?;
+                self.chains.push((chain, next));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn into_function(self, image: &ImageRef, outline: &Outline) -> Result<Function> {
+        let (arch, first) = (image.arch, self.rows[0].0);
+        let base = if first >= LOWEST_ADDRESS { first & !0xf } else { 0 };
+        let last = self.rows[self.rows.len() - 1].0 - base;
+        limits::check(&format!("the last offset in {}", self.name), last, limits::IMAGE_SIZE)?;
+        let size = last + if self.is_last_short { 4 } else { arch.instruction_size().unwrap_or(8) };
+        let offset_of = |row: usize| Offset(self.rows.get(row).map_or(size, |row| row.0 - base));
+
+        let labels: HashMap<&str, Offset> =
+            self.labels.iter().map(|(label, row)| (label.as_str(), offset_of(*row))).collect();
+        let listed: Vec<_> = (self.rows.iter().enumerate())
+            .map(|(row, (_, text))| ListedRow {
+                offset: offset_of(row),
+                text: with_numeric_target(text, &labels, arch),
+            })
+            .collect();
+        let starts = self
+            .labels
+            .iter()
+            .filter(|(label, row)| label.starts_with('$') && offset_of(*row).0 < size);
+        let mut routines: Vec<_> = starts
+            .map(|(name, row)| Routine { name: name.clone(), range: offset_of(*row)..Offset(size) })
+            .collect();
+        for index in 1..routines.len() {
+            routines[index - 1].range.end = routines[index].range.start;
+        }
+        // Older layouts order an encoding's bytes in ways that no tool is left to check.
+        let has_code = outline.names_its_arch
+            && arch.number() >= 50
+            && 8 * self.words.len() as u64 == size
+            && arch.instruction_offsets(size).eq(listed.iter().map(|row| row.offset));
+        let code = self.words.iter().filter(|_| has_code).flat_map(|word| word.to_le_bytes());
+        let has = |opcode: &str| {
+            let mut rows = listed.iter().filter(|row| row.text.contains(opcode));
+            rows.any(|row| Printed::parse(&row.text).is_some_and(|it| it.opcode() == opcode))
+        };
+        let mut function = Function {
+            image: image.clone(),
+            // cuobjdump does not say which are kernels. Tesla's end in `RET`, and call nothing.
+            is_kernel: self.is_marked_as_kernel || arch.number() < 20 || has("EXIT") || !has("RET"),
+            name: self.name.clone(),
+            code: code.collect(),
+            load_address: (base != 0).then_some(VirtualPc(base)),
+            routines,
+            relocations: Vec::new(),
+            indirect_branches: Vec::new(),
+            registers: None,
+            source: None,
+            ptx: None,
+            notes: self.notes(arch, base, outline),
+            listed: Some(ListedCode { rows: listed, size }),
+        };
+        function.source = self.source_table(&function, offset_of);
+        let rows = self.ptx_lines.iter().map(|&(line, row)| PtxRow {
+            start: offset_of(row),
+            line,
+            text: None,
+        });
+        let table = PtxTable {
+            basis: Basis::LineTable,
+            file: PTX_SECTION.to_owned(),
+            rows: rows.collect(),
+        };
+        function.ptx = Some(table).filter(|table| !table.rows.is_empty());
+        Ok(function)
+    }
+
+    fn notes(&self, arch: Arch, base: u64, outline: &Outline) -> Vec<Note> {
+        let mut notes = Vec::new();
+        if !outline.names_its_arch {
+            let text = format!(
+                "The listing does not name its architecture. Its layout is that of {arch} and its successors."
+            );
+            notes.push(Note::new("arch_unknown", text));
+        }
+        if self.chains.iter().any(|(chain, _)| chain.len() > 1) {
+            let text = "nvdisasm repeats an inline chain only when its innermost line changes, so the callers may be an earlier instruction's. The cubin itself has them all.";
+            notes.push(Note::new("callers_from_listing", text));
+        }
+        if base != 0 && self.name == UNNAMED {
+            let text =
+                "The listing has addresses and no heading, so offsets count from its first row.";
+            notes.push(Note::new("base_unknown", text));
+        }
+        notes
+    }
+
+    fn source_table(
+        &self,
+        function: &Function,
+        offset_of: impl Fn(usize) -> Offset,
+    ) -> Option<SourceTable> {
+        let (files, chains, rows) = Default::default();
+        let mut table = SourceTable { basis: Basis::LineTable, origin: None, files, chains, rows };
+        let mut file_indexes = HashMap::new();
+        for (chain, row) in &self.chains {
+            let start = offset_of(*row);
+            let frames = chain.iter().enumerate().map(|(depth, (path, line))| {
+                let file = *file_indexes.entry(path).or_insert_with(|| {
+                    table.files.push(SourceFile { path: path.clone(), size: 0, modified: 0 });
+                    table.files.len() as u32 - 1
+                });
+                // Without `-gi` the one line may be an inlined function's, whose name is not given.
+                let is_outermost = depth > 0 && depth + 1 == chain.len();
+                TableFrame {
+                    file,
+                    line: *line,
+                    function: is_outermost.then(|| function.symbol_at(start).into()),
+                }
+            });
+            let frames = frames.collect();
+            let candidates = vec![Candidate { chain: table.chains.len() as u32, confidence: 1.0 }];
+            table.chains.push(frames);
+            table.rows.push(SourceRow { start, candidates });
+        }
+        // The comment before a routine that the compiler made up does not hold inside it.
+        let made_up = function.routines.iter().filter(|routine| is_compiler_made(&routine.name));
+        table
+            .rows
+            .extend(made_up.map(|it| SourceRow { start: it.range.start, candidates: Vec::new() }));
+        table.rows.sort_by_key(|row| row.start);
+        table.rows.dedup_by_key(|row| row.start);
+        Some(table).filter(|table| !table.chains.is_empty())
+    }
+}
+
+/// Writes nvdisasm's `` `(.L_x_3) `` as cuobjdump would.
+fn with_numeric_target(text: &str, labels: &HashMap<&str, Offset>, arch: Arch) -> String {
+    let replaced = text.split_once("`(").and_then(|(before, rest)| {
+        let (label, after) = rest.split_once(')')?;
+        let target = labels.get(label)?.0;
+        // A branch to the first instruction of a bundle names its control word.
+        let bundle = target.checked_sub(8).filter(|&word| arch.is_control_word(Offset(word)));
+        Some(format!("{before}{:#x}{after}", bundle.unwrap_or(target)))
+    });
+    replaced.unwrap_or_else(|| text.to_owned())
+}

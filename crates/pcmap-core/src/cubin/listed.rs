@@ -1,0 +1,28 @@
+//! The summary of a function that came from a listing, and not from a cubin's tables.
+
+use super::FunctionSummary;
+use crate::function::{Function, ListedRow};
+
+pub(super) fn summary(section: usize, function: &Function) -> FunctionSummary {
+    let is_regular = function.offsets().eq(function.arch().instruction_offsets(function.size()));
+    FunctionSummary {
+        name: function.name.clone(),
+        is_kernel: function.is_kernel,
+        size: function.size(),
+        padding: function.listed.as_ref().map(|listed| padding(&listed.rows) as u64),
+        load_address: function.load_address,
+        routines: function.routines.clone(),
+        section,
+        starts: (!is_regular).then(|| function.offsets().collect()),
+    }
+}
+
+/// How many of the last rows are a branch to itself and the NOPs after it.
+pub fn padding(rows: &[ListedRow]) -> usize {
+    let nops = rows.iter().rev().take_while(|row| row.text == "NOP").count();
+    let is_self_branch = |row: &ListedRow| {
+        // The first of a bundle is addressed by its control word.
+        [0, 8].iter().any(|back| row.text == format!("BRA {:#x}", row.offset.0.wrapping_sub(*back)))
+    };
+    nops + usize::from(rows[..rows.len() - nops].last().is_some_and(is_self_branch))
+}

@@ -1,0 +1,175 @@
+//! Places absolute addresses, and offsets whose base is certain.
+
+use super::catalog::{Catalog, Place, distinct, preferring};
+use super::finding::{Finding, MOST_MATCHES, has_line, no_instruction_at};
+use super::process::Process;
+use super::sighting::{Address, Origin, Role};
+use super::window::SECTION_ALIGNMENT;
+use crate::{Note, Offset};
+
+/// An address that waits for an anchor, with what later frames have said of it.
+#[derive(Debug)]
+pub struct Unplaced {
+    pub address: Address,
+    /// For an error PC, the innermost frame's PC, which is taken to be in the same function.
+    pub companion: Option<u64>,
+}
+
+impl Unplaced {
+    /// `None` while it can wait, and for what turns out to be no GPU PC.
+    pub fn answer(
+        &self,
+        catalog: &Catalog<'_>,
+        process: &Process,
+        origin: &Origin,
+        can_wait: bool,
+    ) -> Option<Finding> {
+        let Address { pc, function, role, is_surely_gpu, .. } = &self.address;
+        let (mut places, mut is_certain) = (catalog.loaded_at(*pc), true);
+        if places.is_empty() {
+            (places, is_certain) = process.anchored(*pc);
+        }
+        // A frame that names another function shows that the anchor is from another run. An
+        // inlined function's name is no symbol, and shows nothing.
+        let own_name = function.as_deref().filter(|_| self.companion.is_none());
+        if let Some(named) =
+            own_name.filter(|_| !places.is_empty()).and_then(|it| catalog.named(it).ok())
+        {
+            places.retain(|place| named.iter().any(|start| start.section().1 == place.section().1));
+            is_certain = true;
+        }
+        if (places.is_empty() || !is_certain) && (can_wait || !is_surely_gpu) {
+            return None;
+        }
+        let mut notes = Vec::new();
+        if places.is_empty() {
+            match self.by_alignment(catalog, process) {
+                Ok(found) => places = found,
+                Err(reason) => return Some(Finding::unresolved(origin, reason)),
+            }
+            let text = "The log does not say where this kernel was loaded, so only the offset modulo 128 is known. A line of `x/i $pc` in it, or the core dump as the BINARY, settles it.";
+            notes.push(Note::new("base_unknown", text));
+        } else if !is_certain {
+            let text = "For some architectures this address is past the kernel's end, and so in other code. `--arch` settles it.";
+            notes.push(Note::new("arch_unknown", text));
+        }
+        let mut places = match process.narrowed(places) {
+            Ok(places) => places,
+            Err(reason) => return Some(Finding::unresolved(origin, reason)),
+        };
+        let mut address = *pc;
+        if matches!(role, Role::Frame(1..)) {
+            let call = |place: &Place| Some((catalog.call_before(place)?, place.offset));
+            let calls: Vec<(Place, Offset)> =
+                places.iter().take(MOST_MATCHES).filter_map(call).collect();
+            if let Some((call, returns_to)) = calls.first() {
+                address = address.wrapping_sub(returns_to.0 - call.offset.0);
+                notes.push(return_address_note());
+                places = calls.into_iter().map(|(call, _)| call).collect();
+            }
+        }
+        let mut finding = Finding::at(catalog, origin, &places, notes).with_address(address);
+        let count = finding.matches.len();
+        finding.matches = preferring(finding.matches, |location| {
+            has_line(location, self.address.line.as_ref()) != Some(false)
+        });
+        finding.total -= count - finding.matches.len();
+        Some(finding)
+    }
+
+    /// The instructions of the named function that an aligned section can put at this address.
+    fn by_alignment(&self, catalog: &Catalog<'_>, process: &Process) -> Result<Vec<Place>, Note> {
+        let Address { pc, function, role, .. } = &self.address;
+        if *role == Role::WarpRow && process.has_physical_pcs {
+            let text = "An old cuda-gdb's physical PC has no known base. `info cuda threads` gives the virtual PC.";
+            return Err(Note::new("physical_pc", text));
+        }
+        let Some(name) = function else {
+            let text = "Nothing says where the code at this address was loaded. Add the output of `x/i $pc` to the log, give the core dump as the BINARY, or give `--kernel` and `--base`.";
+            return Err(Note::new("unanchored_address", text));
+        };
+        let mut places = Vec::new();
+        for start in catalog.named(name)? {
+            let function = start.function();
+            let (arch, summary) = (function.image.arch, &function.summary);
+            let alignment = if arch.number() >= 70 { SECTION_ALIGNMENT } else { 32 };
+            let padding = summary.padding.unwrap_or(0) * arch.instruction_size().unwrap_or(0);
+            let code = 0..summary.size.saturating_sub(padding);
+            let own =
+                function.routine().map_or(code.clone(), |it| it.range.start.0..it.range.end.0);
+            let has_companion = |offset: &u64| {
+                self.companion.is_none_or(|other| {
+                    own.contains(&other.wrapping_sub(*pc).wrapping_add(*offset))
+                })
+            };
+            let offsets = (pc % alignment..code.end).step_by(alignment as usize);
+            let offsets = offsets.filter(|offset| self.companion.is_some() || own.contains(offset));
+            places.extend(offsets.filter(has_companion).filter_map(|offset| start.at(offset)));
+        }
+        if places.is_empty() {
+            let text = format!(
+                "No instruction of `{name}` can have been loaded at {pc:#x}. This may not be the binary that ran."
+            );
+            return Err(Note::new("unanchored_address", text));
+        }
+        Ok(distinct(places))
+    }
+}
+
+pub fn return_address_note() -> Note {
+    Note::new("return_address", "The frame holds a return address; this is the call before it.")
+}
+
+/// `address <symbol+offset>`, which anchors the kernel. `None` unless it is in a GPU function.
+pub fn pair(
+    catalog: &Catalog<'_>,
+    process: &mut Process,
+    origin: &Origin,
+    (address, symbol, offset): (u64, &str, u64),
+) -> Option<Finding> {
+    // A kernel's host stub has its name, but is seldom aligned as GPU code is.
+    let is_aligned = |place: &Place| {
+        let alignment =
+            if place.function().image.arch.number() >= 70 { SECTION_ALIGNMENT } else { 32 };
+        address.wrapping_sub(place.offset.0).is_multiple_of(alignment)
+    };
+    if !address.is_multiple_of(8) || !offset.is_multiple_of(8) {
+        return None;
+    }
+    let starts = catalog.named(symbol).ok()?;
+    let places = starts.iter().filter_map(|start| start.plus(offset)).filter(is_aligned);
+    Some(match process.narrowed(places.collect()) {
+        Ok(places) if places.is_empty() => return None,
+        Ok(places) => {
+            process.anchor(address, &places);
+            Finding::at(catalog, origin, &places, Vec::new()).with_address(address)
+        }
+        Err(reason) => Finding::unresolved(origin, reason),
+    })
+}
+
+/// `offset` from `symbol`, or with none, in every function.
+pub fn offset(
+    catalog: &Catalog<'_>,
+    process: &Process,
+    origin: &Origin,
+    (symbol, offset, section): (Option<&str>, u64, Option<&str>),
+) -> Finding {
+    let find = || {
+        let starts = match symbol {
+            Some(symbol) => catalog.named(symbol)?,
+            None => catalog.all()?.to_vec(),
+        };
+        let starts = preferring(starts, |start| Some(start.section().1) == section);
+        let places: Vec<_> = starts.iter().filter_map(|start| start.plus(offset)).collect();
+        if places.is_empty() {
+            Err(no_instruction_at(&starts, offset))
+        } else {
+            process.narrowed(places)
+        }
+    };
+    match find() {
+        Ok(places) => Finding::at(catalog, origin, &places, Vec::new()),
+        Err(reason) => Finding::unresolved(origin, reason),
+    }
+}

@@ -1,0 +1,261 @@
+//! The binaries, as one set of functions to look names and addresses up in.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::forms::is_balanced;
+use crate::binary::{FunctionRef, Selection};
+use crate::container::Format;
+use crate::names::{self, Pattern, Rank};
+use crate::resolve::{Found, Hit, Pc};
+use crate::{Binary, Location, Note, Offset, Query, Resolver, VirtualPc};
+
+const MOST_REMEMBERED_NAMES: usize = 4096;
+/// A name this long that begins a symbol was cut short, and is not another function's.
+const SURELY_CUT: usize = 32;
+
+/// An offset in a function of one of the binaries.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub binary: usize,
+    selection: Arc<Selection>,
+    index: usize,
+    pub offset: Offset,
+}
+
+impl Place {
+    pub fn function(&self) -> &FunctionRef {
+        &self.selection.functions[self.index]
+    }
+
+    /// The same for one section, however it was found.
+    pub fn section(&self) -> (&str, &str) {
+        (&self.function().image.id, &self.function().summary.name)
+    }
+
+    /// `None` unless an instruction starts there.
+    pub fn at(&self, offset: u64) -> Option<Self> {
+        let FunctionRef { image, summary, .. } = self.function();
+        let is_instruction = offset < summary.size
+            && offset.is_multiple_of(image.arch.instruction_size().unwrap_or(4))
+            && !image.arch.is_control_word(Offset(offset))
+            && summary.starts.as_ref().is_none_or(|all| all.binary_search(&Offset(offset)).is_ok());
+        is_instruction.then(|| Self { offset: Offset(offset), ..self.clone() })
+    }
+
+    pub fn plus(&self, bytes: u64) -> Option<Self> {
+        self.at(self.offset.0.checked_add(bytes)?)
+    }
+
+    /// The instruction before this one, from Fermi on.
+    pub fn previous(&self) -> Option<Self> {
+        let step = self.function().image.arch.instruction_size()?;
+        (1..=2).find_map(|steps| self.at(self.offset.0.checked_sub(steps * step)?))
+    }
+}
+
+/// Drops the places that repeat an earlier one, as when two binaries hold one image.
+pub fn distinct(mut places: Vec<Place>) -> Vec<Place> {
+    let mut seen = HashSet::new();
+    places.retain(|place| {
+        let (image, name) = place.section();
+        seen.insert((image.to_owned(), name.to_owned(), place.offset))
+    });
+    places
+}
+
+/// The places of a look-up, or why there are none.
+pub type Places = Result<Vec<Place>, Note>;
+
+#[derive(Debug)]
+pub struct Catalog<'a> {
+    pub resolver: &'a Resolver,
+    pub binaries: &'a [Binary],
+    pub query: Query,
+    by_name: RefCell<HashMap<String, Places>>,
+    all: OnceCell<Places>,
+    damage: RefCell<Vec<Note>>,
+}
+
+impl<'a> Catalog<'a> {
+    pub fn new(resolver: &'a Resolver, binaries: &'a [Binary], query: Query) -> Self {
+        let (by_name, all, damage) = Default::default();
+        Self { resolver, binaries, query, by_name, all, damage }
+    }
+
+    /// What could not be read since the last call.
+    pub fn take_damage(&self) -> Vec<Note> {
+        self.damage.take()
+    }
+
+    pub fn note_damage(&self, notes: impl IntoIterator<Item = Note>) {
+        self.damage
+            .borrow_mut()
+            .extend(notes.into_iter().filter(|note| note.kind == Note::DAMAGED));
+    }
+
+    /// The start of each symbol that `kernel` selects in any binary.
+    fn select(&self, kernel: Option<&str>) -> Places {
+        let query = Query { kernel: kernel.map(str::to_owned), ..self.query.clone() };
+        let (mut places, mut reasons) = (Vec::new(), Vec::new());
+        for (binary, opened) in self.binaries.iter().enumerate() {
+            match self.resolver.select(opened, &query) {
+                Ok(Found { selection, notes, .. }) => {
+                    places.extend(selection.functions.iter().enumerate().map(
+                        |(index, function)| {
+                            let offset = function.routine().map_or(Offset(0), |r| r.range.start);
+                            Place { binary, selection: selection.clone(), index, offset }
+                        },
+                    ));
+                    reasons.extend(notes);
+                }
+                Err(error) => reasons.push(Note::of_damage(&error)),
+            }
+        }
+        self.note_damage(reasons.iter().cloned());
+        // "It is there, but not for this architecture" says more than "it is not here".
+        match reasons.into_iter().min_by_key(|note| note.kind == "no_such_kernel") {
+            Some(reason) if places.is_empty() => Err(reason),
+            _ => Ok(distinct(places)),
+        }
+    }
+
+    /// The start of every function that the flags leave.
+    pub fn all(&self) -> Result<&[Place], Note> {
+        let all = self.all.get_or_init(|| {
+            let places = self.select(self.query.kernel.as_deref())?.into_iter();
+            Ok(distinct(places.map(|place| Place { offset: Offset(0), ..place }).collect()))
+        });
+        all.as_deref().map_err(Note::clone)
+    }
+
+    /// The start of each symbol that a tool means by `name`.
+    pub fn named(&self, name: &str) -> Places {
+        if let Some(places) = self.by_name.borrow().get(name) {
+            return places.clone();
+        }
+        let mut places = self.best_named(name);
+        // A local name holds a hash of the source's path, which another build does not share.
+        let portable = names::build_independent(name);
+        if places.is_err() && name.contains("_GLOBAL__N_") && portable != name {
+            places = self.best_named(&portable).or(places);
+        }
+        let mut by_name = self.by_name.borrow_mut();
+        if by_name.len() >= MOST_REMEMBERED_NAMES {
+            by_name.clear();
+        }
+        by_name.insert(name.to_owned(), places.clone());
+        places
+    }
+
+    fn best_named(&self, name: &str) -> Places {
+        let pattern = Pattern::new(name);
+        let rank = |place: &Place| {
+            let symbol = symbol_of(place);
+            pattern.rank(symbol).filter(|&rank| rank < Rank::Part || is_abridged(name, symbol))
+        };
+        let mut places = self.select(Some(name))?;
+        let Some(best) = places.iter().filter_map(rank).min() else {
+            let text = format!("No function is named `{name}`; it is only a part of other names.");
+            return Err(Note::new("no_such_kernel", text));
+        };
+        places.retain(|place| rank(place) == Some(best));
+        if let Some(kernel) = self.query.kernel.as_deref().map(Pattern::new) {
+            places = preferring(places, |place| kernel.rank(place.section().1).is_some());
+        }
+        Ok(places)
+    }
+
+    /// Whether `name` is a symbol, to the letter.
+    pub fn has_symbol(&self, name: &str) -> bool {
+        let is_symbol = !name.contains([' ', '(', '<', ':']);
+        is_symbol
+            && self.named(name).is_ok_and(|places| places.iter().any(|at| symbol_of(at) == name))
+    }
+
+    /// Where `address` is by `--base`, or in a binary that records where it was loaded.
+    pub fn loaded_at(&self, address: u64) -> Vec<Place> {
+        if let Some(offset) = self.query.base.and_then(|base| address.checked_sub(base.0)) {
+            return self.all().unwrap_or_default().iter().filter_map(|at| at.at(offset)).collect();
+        }
+        let mut places = Vec::new();
+        for (binary, opened) in self.binaries.iter().enumerate() {
+            if !matches!(opened.format(), Format::Dump | Format::Cubin | Format::Listing) {
+                continue;
+            }
+            let query = Query { base: None, ..self.query.clone() };
+            let found = self.resolver.find(opened, &Pc::Virtual(VirtualPc(address)), &query);
+            let Ok(Found { selection, hits, .. }) = found else { continue };
+            places.extend(hits.iter().filter(|hit| hit.note.is_none()).map(|hit| Place {
+                binary,
+                selection: selection.clone(),
+                index: hit.function,
+                offset: hit.offset,
+            }));
+        }
+        distinct(places)
+    }
+
+    /// One location for each place, or `None` where it cannot be read.
+    pub fn locate(&self, places: &[Place]) -> Vec<Option<Location>> {
+        let mut locations = Vec::with_capacity(places.len());
+        for run in places.chunk_by(|a, b| Arc::ptr_eq(&a.selection, &b.selection)) {
+            let hit =
+                |place: &Place| Hit { function: place.index, offset: place.offset, note: None };
+            let hits = run.iter().map(hit).collect();
+            let mut found = Found { selection: run[0].selection.clone(), hits, notes: Vec::new() };
+            let binary = &self.binaries[run[0].binary];
+            let mut made = self.resolver.locate_hits(binary, &mut found, 0).into_iter().peekable();
+            locations.extend(run.iter().map(|place| {
+                made.next_if(|location| (&*location.image.id, &*location.kernel) == place.section())
+            }));
+            self.note_damage(found.notes);
+        }
+        locations
+    }
+
+    /// The places that can be read, with their locations.
+    pub fn located(&self, places: Vec<Place>) -> Vec<(Place, Location)> {
+        let locations = self.locate(&places);
+        places
+            .into_iter()
+            .zip(locations)
+            .filter_map(|(place, found)| Some((place, found?)))
+            .collect()
+    }
+
+    /// The call that returns to `place`, if the instruction before it is one.
+    pub fn call_before(&self, place: &Place) -> Option<Place> {
+        let (call, location) = self.located(vec![place.previous()?]).pop()?;
+        matches!(location.sass.opcode?.as_str(), "CALL" | "CAL" | "JCAL").then_some(call)
+    }
+}
+
+/// The items that pass `test`, or all of them if none does.
+pub fn preferring<T>(mut items: Vec<T>, test: impl Fn(&T) -> bool) -> Vec<T> {
+    if items.iter().any(&test) {
+        items.retain(test);
+    }
+    items
+}
+
+fn symbol_of(place: &Place) -> &str {
+    let function = place.function();
+    function.routine().map_or(&function.summary.name, |routine| &routine.name)
+}
+
+/// Whether `name`, which is a part of `symbol`, shows that it stands for more. A log's `blur` must
+/// not be taken for the binary's `blur_fast`.
+fn is_abridged(name: &str, symbol: &str) -> bool {
+    let has_placeholder = name
+        .split(|c: char| !c.is_alphanumeric())
+        .any(|word| word.strip_prefix('T').is_some_and(|digits| digits.parse::<u16>().is_ok()));
+    let is_start = symbol.starts_with(name) || names::plain_name(symbol).starts_with(name);
+    name.contains("...")
+        || name.contains('…')
+        || !is_balanced(name)
+        || has_placeholder
+        || is_start
+            && (name.len() >= SURELY_CUT || name.starts_with(['$']) || name.starts_with("_Z"))
+}

@@ -1,0 +1,125 @@
+//! What the lines so far have shown about one process.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use super::catalog::{Catalog, Place, preferring};
+use super::sighting::Access;
+use crate::Note;
+
+const MOST_ANCHORS: usize = 1024;
+
+/// One kernel's load address in each image that it may be from.
+#[derive(Debug)]
+struct Anchor(Vec<(u64, Place)>);
+
+impl Anchor {
+    fn overlaps(&self, other: &Self) -> bool {
+        // The smallest version is all that is surely there.
+        let range = |anchor: &Self| {
+            let ranges = anchor.0.iter().map(|(base, at)| (at.function().summary.size, *base));
+            ranges.min().map_or(0..0, |(size, base)| base..base.saturating_add(size))
+        };
+        range(self).start < range(other).end && range(other).start < range(self).end
+    }
+}
+
+/// The function that the rows below a heading are in.
+#[derive(Clone, Debug)]
+pub struct Within {
+    pub name: String,
+    /// The next row is its first instruction.
+    pub is_at_entry: bool,
+    pub last_position: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct Process {
+    pub within: Option<Within>,
+    /// The last headline of a sanitizer, and its line.
+    pub access: Option<(Access, u64)>,
+    pub has_physical_pcs: bool,
+    /// Latest first.
+    anchors: VecDeque<Anchor>,
+    /// Images whose code for some kernel is not what the text showed.
+    ruled_out: HashSet<String>,
+    /// Kernels whose code in every image is not what the text showed.
+    refuted: HashMap<String, Note>,
+}
+
+impl Process {
+    /// Learns that `address` is one of `places`, if they are versions of one instruction.
+    pub fn anchor(&mut self, address: u64, places: &[Place]) {
+        if !is_one_kernel(places) {
+            return;
+        }
+        let based = |place: &Place| Some((address.checked_sub(place.offset.0)?, place.clone()));
+        let anchor = Anchor(places.iter().filter_map(based).collect());
+        self.anchors.retain(|older| !older.overlaps(&anchor));
+        self.anchors.push_front(anchor);
+        self.anchors.truncate(MOST_ANCHORS);
+    }
+
+    /// Where `address` is, and whether that holds whichever image ran: a kernel is longer for
+    /// some architectures, and the address may be past its end for the others.
+    pub fn anchored(&self, address: u64) -> (Vec<Place>, bool) {
+        let mut in_some = Vec::new();
+        for Anchor(versions) in &self.anchors {
+            let place = |(base, at): &(u64, Place)| at.at(address.checked_sub(*base)?);
+            if versions.iter().all(|version| place(version).is_none()) {
+                continue;
+            }
+            let versions = preferring(versions.iter().collect(), |(_, at)| self.allows(at));
+            let places: Vec<_> = versions.iter().copied().filter_map(place).collect();
+            let holds = |(base, at): &&(u64, Place)| {
+                address.wrapping_sub(*base) < at.function().summary.size
+            };
+            if !places.is_empty() && versions.iter().all(holds) {
+                return (places, true);
+            }
+            in_some.extend(places);
+        }
+        (in_some, false)
+    }
+
+    /// Learns that the text shows the code of `places`, and not that of the kernel's other images.
+    pub fn confirm(&mut self, catalog: &Catalog<'_>, places: &[Place]) {
+        if !is_one_kernel(places) {
+            return;
+        }
+        let kernel = places[0].section().1;
+        self.refuted.remove(kernel);
+        let others = catalog.named(kernel).unwrap_or_default();
+        self.ruled_out.extend(others.iter().map(|place| place.section().0.to_owned()));
+        for place in places {
+            self.ruled_out.remove(place.section().0);
+        }
+    }
+
+    /// Learns that the kernels of `places` are not the ones that ran.
+    pub fn refute(&mut self, places: &[Place], reason: &Note) {
+        self.refuted.extend(places.iter().map(|at| (at.section().1.to_owned(), reason.clone())));
+    }
+
+    pub fn allows(&self, place: &Place) -> bool {
+        !self.ruled_out.contains(place.section().0)
+    }
+
+    /// Of `places`, those that the instructions shown so far leave.
+    pub fn narrowed(&self, mut places: Vec<Place>) -> Result<Vec<Place>, Note> {
+        let reason = places.iter().find_map(|place| self.refuted.get(place.section().1));
+        let reason = reason.cloned();
+        places.retain(|place| !self.refuted.contains_key(place.section().1));
+        match reason {
+            Some(reason) if places.is_empty() => Err(reason),
+            _ => Ok(preferring(places, |place| self.allows(place))),
+        }
+    }
+}
+
+/// Whether they are in one kernel, and once in each image.
+pub fn is_one_kernel(places: &[Place]) -> bool {
+    let images: HashSet<_> = places.iter().map(|place| place.section().0).collect();
+    !places.is_empty()
+        && images.len() == places.len()
+        && places.iter().all(|place| place.section().1 == places[0].section().1)
+}

@@ -1,0 +1,266 @@
+//! The PCs that wait for later lines, and what each new line does for them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::address::{self, Unplaced};
+use super::catalog::Catalog;
+use super::finding::Finding;
+use super::process::{Process, Within};
+use super::report::Blamed;
+use super::search::Search;
+use super::sighting::{Address, Heading, Origin, Report, Role, Row, Seen, Sighting};
+use super::window::Judge;
+use crate::limits::{LOG_PROCESSES, LOOKAHEAD_LINES, WINDOW_ROWS};
+
+/// Lines of source or of other processes that may stand between two rows, or a headline and its PC.
+const LONGEST_GAP: u64 = 64;
+/// Bytes between two rows of a window: a control word, or a row that was not understood.
+const WIDEST_STEP: u64 = 32;
+
+#[derive(Debug)]
+enum Kind {
+    Address(Unplaced),
+    Report(Blamed),
+    Window { rows: Vec<Seen<Row>>, within: Option<Within> },
+}
+
+#[derive(Debug)]
+struct Question {
+    process: String,
+    origin: Origin,
+    kind: Kind,
+    /// The next lines of its process may still belong to it, as rows or as frames.
+    is_open: bool,
+}
+
+impl Question {
+    /// The last line that may bear on it.
+    fn deadline(&self) -> u64 {
+        match &self.kind {
+            Kind::Window { rows, .. } if self.is_open => {
+                rows.last().map_or(0, |row| row.origin.line) + LONGEST_GAP
+            }
+            _ => self.origin.line + LOOKAHEAD_LINES,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Questions<'a> {
+    pub catalog: Catalog<'a>,
+    search: Search,
+    processes: HashMap<String, Process>,
+    /// In the order of the input.
+    waiting: Vec<Question>,
+    /// By the byte that each goes after.
+    pub answered: BTreeMap<u64, Finding>,
+}
+
+impl<'a> Questions<'a> {
+    pub fn new(catalog: Catalog<'a>) -> Self {
+        let (search, processes, waiting, answered) = Default::default();
+        Self { catalog, search, processes, waiting, answered }
+    }
+
+    /// The byte of the input from which output must wait.
+    pub fn waits_at(&self) -> Option<u64> {
+        self.waiting.first().map(|question| question.origin.end)
+    }
+
+    /// Answers, with what is known by now, all that cannot wait until `line`.
+    pub fn expire(&mut self, line: u64) {
+        // Windows first, since they anchor the rest.
+        while let Some(due) = self
+            .waiting
+            .iter()
+            .find(|it| it.is_open && matches!(it.kind, Kind::Window { .. }) && it.deadline() < line)
+        {
+            self.close(&due.process.clone());
+        }
+        self.answer(|question| (question.deadline() < line).then_some(false));
+    }
+
+    pub fn add(&mut self, name: String, Seen { what, origin }: Seen<Sighting>) {
+        self.expire(origin.line);
+        if self.processes.len() as u64 >= LOG_PROCESSES && !self.processes.contains_key(&name) {
+            self.expire(u64::MAX);
+            self.processes.clear();
+        }
+        let kind = match what {
+            Sighting::Row(row) => return self.add_row(name, Seen { what: row, origin }),
+            Sighting::Heading(heading) => return self.add_heading(&name, heading, origin.line),
+            Sighting::Address(address) => self.of_address(&name, address),
+            Sighting::Report(report) => match self.of_report(&name, report, origin.line) {
+                Some(kind) => kind,
+                None => return,
+            },
+            Sighting::Pair { address, symbol, offset } => {
+                self.close(&name);
+                let process = self.processes.entry(name.clone()).or_default();
+                let found =
+                    address::pair(&self.catalog, process, &origin, (address, &symbol, offset));
+                self.answered.extend(found.map(|finding| (origin.end, finding)));
+                return self.retry(&name);
+            }
+            Sighting::Offset { symbol, offset, section } => {
+                self.close(&name);
+                let process = self.processes.entry(name).or_default();
+                let pc = (symbol.as_deref(), offset, section.as_deref());
+                self.answered
+                    .insert(origin.end, address::offset(&self.catalog, process, &origin, pc));
+                return;
+            }
+        };
+        let (end, is_report) = (origin.end, matches!(kind, Kind::Report(_)));
+        self.waiting.push(Question { process: name.clone(), origin, kind, is_open: true });
+        // A new frame can settle the report's lines above it, but no address.
+        self.answer(|it| {
+            let is_affected = is_report && it.process == name && matches!(it.kind, Kind::Report(_));
+            (it.origin.end == end || is_affected).then_some(true)
+        });
+    }
+
+    fn open_in(&mut self, name: &str) -> impl Iterator<Item = &mut Question> {
+        self.waiting.iter_mut().filter(move |question| question.is_open && question.process == name)
+    }
+
+    fn of_address(&mut self, name: &str, address: Address) -> Kind {
+        let is_in_backtrace = |it: &mut Question| matches!(it.kind, Kind::Address(_));
+        if !self.open_in(name).all(is_in_backtrace) {
+            self.close(name);
+        }
+        for question in self.open_in(name) {
+            let Kind::Address(earlier) = &mut question.kind else { continue };
+            match (earlier.address.role, address.role) {
+                (Role::ErrorPc, Role::Frame(0)) if earlier.address.function.is_none() => {
+                    earlier.address.function =
+                        address.function.clone().filter(|_| address.is_surely_gpu);
+                    earlier.companion = Some(address.pc);
+                    question.is_open = false;
+                }
+                // What a GPU frame called is a GPU frame.
+                (Role::Frame(inner), Role::Frame(outer)) if inner < outer => {
+                    earlier.address.is_surely_gpu |= address.is_surely_gpu;
+                }
+                _ => question.is_open = false,
+            }
+        }
+        Kind::Address(Unplaced { address, companion: None })
+    }
+
+    fn of_report(&mut self, name: &str, mut report: Report, line: u64) -> Option<Kind> {
+        let is_in_report = |it: &mut Question| matches!(it.kind, Kind::Report(_));
+        if !report.is_caller || !self.open_in(name).all(is_in_report) {
+            self.close(name);
+        }
+        for question in self.open_in(name) {
+            if let Kind::Report(inner) = &mut question.kind {
+                inner.callers.push(report.function.clone());
+            }
+        }
+        let headline = self.processes.entry(name.to_owned()).or_default().access.take();
+        if let Some((access, _)) =
+            headline.filter(|(_, at)| !report.is_caller && line <= at + LONGEST_GAP)
+        {
+            report.access.get_or_insert(access);
+            report.is_surely_gpu = true;
+        }
+        report.offset?;
+        Some(Kind::Report(Blamed { report, callers: Vec::new() }))
+    }
+
+    fn add_row(&mut self, name: String, row: Seen<Row>) {
+        let Row { position, is_address, .. } = row.what;
+        let within = &mut self.processes.entry(name.clone()).or_default().within;
+        // Offsets that start again are another function's, and so are rows with their own symbol.
+        within.take_if(|within| {
+            position < within.last_position
+                || row.what.symbol.as_ref().is_some_and(|(name, _)| !name.is_empty())
+        });
+        let heading = within.clone();
+        if let Some(within) = within {
+            (within.is_at_entry, within.last_position) = (false, position);
+        }
+        let open = self.open_in(&name).find_map(|question| match &mut question.kind {
+            Kind::Window { rows, .. } => Some(rows),
+            _ => None,
+        });
+        let goes_on = |rows: &&mut Vec<Seen<Row>>| {
+            let last = &rows[rows.len() - 1].what;
+            (rows.len() as u64) < WINDOW_ROWS
+                && last.is_address == is_address
+                && position
+                    .checked_sub(last.position)
+                    .is_some_and(|step| (1..=WIDEST_STEP).contains(&step))
+        };
+        if let Some(rows) = open.filter(goes_on) {
+            return rows.push(row);
+        }
+        self.close(&name);
+        let (origin, kind) =
+            (row.origin.clone(), Kind::Window { rows: vec![row], within: heading });
+        self.waiting.push(Question { process: name, origin, kind, is_open: true });
+    }
+
+    fn add_heading(&mut self, name: &str, heading: Heading, line: u64) {
+        self.close(name);
+        if heading == Heading::NewRun {
+            self.answer(|question| (question.process == name).then_some(false));
+        }
+        let process = self.processes.entry(name.to_owned()).or_default();
+        let within = |name, is_at_entry| Some(Within { name, is_at_entry, last_position: 0 });
+        match heading {
+            Heading::Function(name) => process.within = within(name, false),
+            Heading::ProfiledKernel(name) => process.within = within(name, true),
+            Heading::EndOfFunction => process.within = None,
+            Heading::Access(access) => process.access = Some((access, line)),
+            Heading::WarpTable { has_physical_pcs } => process.has_physical_pcs = has_physical_pcs,
+            Heading::NewRun => *process = Process::default(),
+        }
+    }
+
+    /// Ends the window, backtrace or report that a process was printing.
+    fn close(&mut self, name: &str) {
+        let mut has_more_to_say = false;
+        for question in self.open_in(name) {
+            question.is_open = false;
+            has_more_to_say |= !matches!(question.kind, Kind::Address(_));
+        }
+        if has_more_to_say {
+            self.answer(|it| {
+                (it.process == name && matches!(it.kind, Kind::Window { .. })).then_some(true)
+            });
+            self.retry(name);
+        }
+    }
+
+    /// A report that has ended has nothing left to wait for.
+    fn retry(&mut self, name: &str) {
+        self.answer(|it| (it.process == name).then_some(!matches!(it.kind, Kind::Report(_))));
+    }
+
+    /// Tries the questions for which `can_wait` says whether they may go on waiting.
+    fn answer(&mut self, can_wait: impl Fn(&Question) -> Option<bool>) {
+        let Self { catalog, search, processes, waiting, answered } = self;
+        waiting.retain(|question| {
+            let Some(can_wait) = can_wait(question) else { return true };
+            let process = processes.entry(question.process.clone()).or_default();
+            let origin = &question.origin;
+            let findings = match &question.kind {
+                Kind::Address(it) => {
+                    it.answer(catalog, process, origin, can_wait).map(|it| vec![it])
+                }
+                Kind::Report(it) => {
+                    it.answer(catalog, process, origin, can_wait).map(|it| vec![it])
+                }
+                Kind::Window { rows, within } => {
+                    Judge { catalog, search, process, within: within.as_ref() }
+                        .window(rows, can_wait)
+                }
+            };
+            let goes_on_waiting = findings.is_none() && can_wait;
+            answered.extend(findings.into_iter().flatten().map(|finding| (finding.end, finding)));
+            goes_on_waiting
+        });
+    }
+}

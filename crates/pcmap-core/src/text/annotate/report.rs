@@ -1,0 +1,163 @@
+//! Places the offsets of a sanitizer's report.
+//!
+//! Only a kernel's own offset has a documented base. An inlined function's seems to count from the
+//! function around it, a callee's may count from itself or from its section, and a `Device Frame`'s
+//! may be no PC at all. So each reading is checked against the line and the access that are named.
+
+use super::address::return_address_note;
+use super::catalog::{Catalog, Place, distinct, preferring};
+use super::finding::{Finding, has_line, no_instruction_at};
+use super::process::Process;
+use super::sighting::{Access, Origin, Report};
+use crate::{Location, Note};
+
+/// A report's line, with the `Device Frame`s that have followed it.
+#[derive(Debug)]
+pub struct Blamed {
+    pub report: Report,
+    pub callers: Vec<String>,
+}
+
+fn is_kernel(start: &Place) -> bool {
+    start.function().summary.is_kernel && start.offset.0 == 0
+}
+
+impl Blamed {
+    /// `None` while it can wait, and for what turns out to be no GPU PC.
+    pub fn answer(
+        &self,
+        catalog: &Catalog<'_>,
+        process: &Process,
+        origin: &Origin,
+        can_wait: bool,
+    ) -> Option<Finding> {
+        let Report { function, offset, line, is_caller, is_surely_gpu, .. } = &self.report;
+        let own = catalog.named(function);
+        let is_own_kernel = own.as_ref().is_ok_and(|starts| starts.iter().all(is_kernel));
+        let callers = self.callers.iter().filter_map(|name| catalog.named(name).ok());
+        let callers: Vec<Vec<Place>> = callers.collect();
+        if can_wait && !is_own_kernel && !callers.iter().flatten().any(is_kernel) {
+            return None;
+        }
+        let mut starts = own.clone().unwrap_or_default();
+        // Without line information, no inlined function is named.
+        if !is_own_kernel && (line.is_some() || starts.is_empty()) {
+            let given = || catalog.query.kernel.as_ref().and_then(|_| catalog.all().ok());
+            starts.extend_from_slice(
+                callers.first().map(Vec::as_slice).or_else(given).unwrap_or_default(),
+            );
+        }
+        // A callee has a copy in each kernel that calls it.
+        let starts = preferring(starts, |start| {
+            start.offset.0 == 0
+                || callers.iter().flatten().any(|it| it.section() == start.section())
+        });
+        if let (true, Err(reason)) = (starts.is_empty(), &own) {
+            return is_surely_gpu.then(|| Finding::unresolved(origin, reason.clone()));
+        }
+        let is_base_known = !is_caller
+            && (is_own_kernel
+                || own.is_ok() && line.is_none() && starts.iter().all(|it| it.offset.0 == 0));
+        let checked = self.check(catalog, process, &starts, (*offset)?, is_base_known);
+        Some(match checked {
+            Ok((matches, notes)) => Finding::new(origin, matches, notes),
+            Err(reason) => Finding::unresolved(origin, reason),
+        })
+    }
+
+    fn check(
+        &self,
+        catalog: &Catalog<'_>,
+        process: &Process,
+        starts: &[Place],
+        offset: u64,
+        is_base_known: bool,
+    ) -> Result<(Vec<Location>, Vec<Note>), Note> {
+        let readings = |start: &Place| {
+            let is_inside = |place: &Place| {
+                start.function().routine().is_none_or(|it| it.range.contains(&place.offset))
+            };
+            [start.plus(offset), start.at(offset)].map(|place| place.filter(is_inside))
+        };
+        let mut places = distinct(starts.iter().flat_map(readings).flatten().collect());
+        if places.is_empty() {
+            return Err(no_instruction_at(starts, offset));
+        }
+        places = process.narrowed(places)?;
+        let mut notes = Vec::new();
+        if self.report.is_caller {
+            let calls: Vec<_> = places.iter().filter_map(|at| catalog.call_before(at)).collect();
+            if !calls.is_empty() {
+                places = calls;
+                notes.push(return_address_note());
+            }
+        }
+        let Report { line, access, .. } = &self.report;
+        let line_fits = |location: &Location| has_line(location, line.as_ref());
+        let access_fits = |location: &Location| {
+            Some(performs(location.sass.opcode.as_deref()?, access.as_ref()?))
+        };
+        let matches: Vec<_> = catalog.locate(&places).into_iter().flatten().collect();
+        let matches = preferring(matches, |location| line_fits(location) != Some(false));
+        let matches = preferring(matches, |location| access_fits(location) != Some(false));
+        let first = matches
+            .first()
+            .ok_or_else(|| Note::new(Note::DAMAGED, "Its function cannot be read."))?;
+
+        let objection = match (line_fits(first), access_fits(first), line, access) {
+            (Some(false), _, Some(at), _) => Some(format!("is not from {}:{}", at.file, at.line)),
+            (_, Some(false), _, Some(Access { action, space })) => {
+                let opcode = first.sass.opcode.as_deref().unwrap_or_default();
+                Some(format!("is {opcode}, which is no {}", format!("{space} {action}").trim()))
+            }
+            _ => None,
+        };
+        let is_confirmed = line_fits(first) == Some(true) || access_fits(first) == Some(true);
+        match objection {
+            Some(what) if is_base_known || line_fits(first) == Some(true) => {
+                let text = format!(
+                    "The instruction at +{} {what}, as the report says. This may not be the binary that ran.",
+                    first.offset
+                );
+                notes.push(Note::new("report_disagrees", text));
+            }
+            Some(what) => {
+                let text = format!(
+                    "What this offset counts from is not documented, and the instruction that it would give {what}."
+                );
+                return Err(Note::new("unconfirmed_offset", text));
+            }
+            None if is_base_known || is_confirmed || !notes.is_empty() => {}
+            None => {
+                let text = "What this offset counts from is not documented, and there is no line or access to check it against.";
+                notes.push(Note::new("unchecked_offset", text));
+            }
+        }
+        Ok((matches, notes))
+    }
+}
+
+/// Whether an opcode can make this access.
+fn performs(opcode: &str, Access { action, space }: &Access) -> bool {
+    let is_one_of = |starts: &[&str]| starts.iter().any(|start| opcode.starts_with(start));
+    let does_both = is_one_of(&["ATOM", "LDGSTS", "UBLK", "UTMA", "UTC", "SYNCS", "ARRIVES", "SU"])
+        || matches!(opcode, "RED" | "REDG" | "REDAS");
+    let does_it = match action.as_str() {
+        "read" => {
+            does_both || is_one_of(&["LD", "ULD", "GLD", "TEX", "TLD"]) || opcode.ends_with("GMMA")
+        }
+        "write" => does_both || is_one_of(&["ST", "GST"]),
+        "barrier" => is_one_of(&[
+            "BAR", "WARPSYNC", "SYNCS", "UCGABAR", "ARRIVES", "SHFL", "VOTE", "MATCH", "REDUX",
+        ]),
+        _ => does_both,
+    };
+    let own_space = match opcode {
+        "LDG" | "STG" | "ATOMG" | "REDG" => "global",
+        "LDS" | "STS" | "ATOMS" | "LDSM" | "STSM" => "shared",
+        "LDL" | "STL" => "local",
+        "LDC" | "ULDC" | "LDCU" => "constant",
+        _ => space,
+    };
+    does_it && (space.is_empty() || space == own_space)
+}

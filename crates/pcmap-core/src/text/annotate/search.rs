@@ -1,0 +1,196 @@
+//! Finds a run of opcodes anywhere in the binaries.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::catalog::{Catalog, Place};
+use super::sighting::Row;
+use crate::cubin::LoadedCubin;
+use crate::function::Function;
+use crate::sass::{self, Instruction};
+use crate::{Binary, Note, Offset, Result};
+
+/// Bytes of code kept for the next search.
+const KEPT_BUDGET: u64 = 256 << 20;
+/// Images that are unpacked at a time, and functions that share a run of the disassembler.
+const BATCH: usize = 32;
+
+const NO_INSTRUCTION: u8 = 0;
+const UNKNOWN: u8 = 1;
+
+/// A function's code, and a byte for the guard and opcode at each step.
+#[derive(Debug)]
+struct Outline {
+    function: Function,
+    step: u64,
+    opcodes: Vec<u8>,
+}
+
+fn opcode_byte(guard: Option<&str>, opcode: Option<&str>) -> u8 {
+    let seed = xxh3_64_with_seed(guard.unwrap_or_default().as_bytes(), 0);
+    opcode.map_or(UNKNOWN, |opcode| (xxh3_64_with_seed(opcode.as_bytes(), seed) as u8).max(2))
+}
+
+impl Outline {
+    /// Without opcodes, if our decoder cannot read the function.
+    fn decoded(function: Function) -> Self {
+        let byte = |instruction: Instruction| {
+            let guard = instruction.guard().map(|guard| guard.to_string());
+            opcode_byte(guard.as_deref(), instruction.opcode())
+        };
+        let opcodes = sass::decode_all(function.arch(), &function.code).map(byte).collect();
+        Self { function: Function { source: None, ptx: None, ..function }, step: 16, opcodes }
+    }
+
+    /// `wanted` holds each row's distance from the first, and its byte.
+    fn fits(&self, start: u64, wanted: &[(u64, u8)]) -> bool {
+        let mut unknown = 0;
+        let agrees = wanted.iter().all(|&(distance, byte)| {
+            let offset = start + distance;
+            let found = self.opcodes.get((offset / self.step) as usize);
+            unknown += usize::from(found == Some(&UNKNOWN));
+            offset.is_multiple_of(self.step) && found.is_some_and(|&f| f == byte || f == UNKNOWN)
+        });
+        agrees && 2 * unknown < wanted.len()
+    }
+}
+
+/// Whether the registers and target that `row` shows are those that our decoder finds.
+pub fn operands_fit(function: &Function, offset: Offset, row: &Row) -> bool {
+    let decoded = sass::decode(function.arch(), &function.code, offset);
+    let Some(decoded) = decoded.filter(|it| function.has_encodings() && it.opcode().is_some())
+    else {
+        return true;
+    };
+    let registers = decoded.reads().iter().chain(decoded.writes().iter());
+    let registers: Vec<String> = registers.map(|register| register.to_string()).collect();
+    let base = row.position.wrapping_sub(offset.0);
+    let target = decoded.target().filter(|_| !function.is_relocated_at(offset));
+    let target_fits = target
+        .zip(row.instruction.last_number())
+        .is_none_or(|(target, shown)| shown == target.0 || shown == target.0.wrapping_add(base));
+    target_fits && row.instruction.registers().all(|name| registers.iter().any(|has| has == name))
+}
+
+/// Where the opcodes of some rows are.
+#[derive(Debug, Default)]
+pub struct Sites {
+    /// Of the first row, where all that our decoder can check agrees.
+    pub likely: Vec<Place>,
+    /// Where only the opcodes do.
+    pub similar: Vec<Place>,
+}
+
+#[derive(Debug, Default)]
+pub struct Search {
+    /// By image and name.
+    kept: RefCell<HashMap<(String, String), Arc<Outline>>>,
+    kept_bytes: Cell<u64>,
+}
+
+impl Search {
+    /// `sections` must be in the order of their images. Rows with offsets are tried only there.
+    pub fn find(&self, catalog: &Catalog<'_>, sections: &[Place], rows: &[&Row]) -> Sites {
+        let first = rows[0].position;
+        let wanted = rows.iter().map(|Row { position, instruction, .. }| {
+            (
+                position - first,
+                opcode_byte(instruction.guard.as_deref(), Some(instruction.opcode())),
+            )
+        });
+        let wanted: Vec<_> = wanted.collect();
+        // Three rows show the width of an instruction, which spares disassembling older code.
+        let is_wide = wanted.iter().all(|(distance, _)| distance.is_multiple_of(16));
+        let has_that_width = |place: &&Place| {
+            rows.len() < 3
+                || is_wide == (place.function().image.arch.instruction_size() == Some(16))
+        };
+        let sections: Vec<&Place> = sections.iter().filter(has_that_width).collect();
+        let images: Vec<_> = sections.chunk_by(|a, b| a.section().0 == b.section().0).collect();
+
+        let mut sites = Sites::default();
+        for (place, outline) in images.chunks(BATCH).flat_map(|batch| self.outlines(catalog, batch))
+        {
+            let count = if rows[0].is_address { outline.opcodes.len() as u64 } else { 1 };
+            let lowest = if rows[0].is_address { 0 } else { first };
+            let starts = (0..count).map(|index| lowest + index * outline.step);
+            for start in starts.filter(|&start| outline.fits(start, &wanted)) {
+                let is_likely = rows.iter().all(|row| {
+                    operands_fit(&outline.function, Offset(start + (row.position - first)), row)
+                });
+                if is_likely { &mut sites.likely } else { &mut sites.similar }
+                    .extend(place.at(start));
+            }
+        }
+        sites
+    }
+
+    fn outlines<'a>(
+        &self,
+        catalog: &Catalog<'_>,
+        images: &[&[&'a Place]],
+    ) -> Vec<(&'a Place, Arc<Outline>)> {
+        let key = |place: &Place| (place.section().0.to_owned(), place.section().1.to_owned());
+        let mut kept = self.kept.borrow_mut();
+        let (mut outlines, mut missing) = (Vec::new(), Vec::new());
+        for &image in images {
+            let known = image.iter().map(|&place| Some((place, kept.get(&key(place))?.clone())));
+            match known.collect::<Option<Vec<_>>>() {
+                Some(known) => outlines.extend(known),
+                None => missing.push(image),
+            }
+        }
+        let binaries = catalog.binaries;
+        let mut fresh = Vec::new();
+        for outcome in missing.par_iter().map(|image| read(binaries, image)).collect::<Vec<_>>() {
+            match outcome {
+                Ok(read) => fresh.extend(read),
+                Err(error) => catalog.note_damage([Note::of_damage(&error)]),
+            }
+        }
+        fresh.chunks_mut(BATCH).for_each(|batch| fill_from_text(catalog, batch));
+        for (place, outline) in fresh {
+            let outline = Arc::new(outline);
+            let total = self.kept_bytes.get() + outline.function.size() + 1024;
+            if total <= KEPT_BUDGET {
+                self.kept_bytes.set(total);
+                kept.insert(key(place), outline.clone());
+            }
+            outlines.push((place, outline));
+        }
+        outlines
+    }
+}
+
+/// The given sections of one image.
+fn read<'a>(binaries: &[Binary], image: &[&'a Place]) -> Result<Vec<(&'a Place, Outline)>> {
+    let entry = binaries[image[0].binary].entry(image[0].function().entry)?;
+    let cubin = LoadedCubin::read(entry, &|_| true).map_err(|error| error.within(entry.place()))?;
+    let outline = |&place: &&'a Place| {
+        Some((place, Outline::decoded(cubin.function(&place.function().summary)?)))
+    };
+    Ok(image.iter().filter_map(outline).collect())
+}
+
+/// Takes the opcodes that our decoder could not give from a listing or a disassembler.
+fn fill_from_text(catalog: &Catalog<'_>, batch: &mut [(&Place, Outline)]) {
+    let mut lacking: Vec<_> = batch.iter_mut().filter(|(_, it)| it.opcodes.is_empty()).collect();
+    let places = lacking.iter().flat_map(|(place, outline)| {
+        outline.function.offsets().filter_map(|offset| place.at(offset.0))
+    });
+    let mut located = catalog.located(places.collect()).into_iter().peekable();
+    for (section, outline) in &mut lacking {
+        outline.step = 4;
+        outline.opcodes = vec![NO_INSTRUCTION; outline.function.size().div_ceil(4) as usize];
+        while let Some((_, row)) =
+            located.next_if(|(place, _)| place.section() == section.section())
+        {
+            let byte = opcode_byte(row.sass.guard.as_deref(), row.sass.opcode.as_deref());
+            outline.opcodes[row.offset.0 as usize / 4] = byte;
+        }
+    }
+}

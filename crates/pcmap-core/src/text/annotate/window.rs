@@ -1,0 +1,337 @@
+//! Judges consecutive instruction rows together: which image, which kernel, loaded where.
+
+use super::catalog::{Catalog, Place, preferring};
+use super::finding::{Finding, MOST_MATCHES};
+use super::process::{Process, Within, is_one_kernel};
+use super::search::{Search, operands_fit};
+use super::sighting::{Row, Seen};
+use crate::sass::Printed;
+use crate::{Location, Note, names};
+
+/// Fewer rows than this, with nothing else to go by, may fit one place by chance.
+const FEWEST_ROWS: usize = 3;
+/// Sections start on multiples of this.
+pub const SECTION_ALIGNMENT: u64 = 128;
+
+/// How well the code at a place agrees with the rows, worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Different,
+    OperandsDiffer,
+    /// Nothing here can read that code.
+    Unchecked,
+    /// As far as our decoder can tell.
+    Decoded,
+    Exact,
+}
+
+struct Candidate {
+    /// Of the first row.
+    place: Place,
+    fit: Fit,
+    /// How many rows agree.
+    agreeing: usize,
+    /// The first of the worst rows.
+    difference: String,
+    locations: Vec<Location>,
+}
+
+/// Where one run of rows is.
+#[derive(Default)]
+struct Placed {
+    candidates: Vec<Candidate>,
+    /// Places that fit the opcodes, and were too many to look at.
+    unexamined: usize,
+    notes: Vec<Note>,
+}
+
+pub struct Judge<'a> {
+    pub catalog: &'a Catalog<'a>,
+    pub search: &'a Search,
+    pub process: &'a mut Process,
+    pub within: Option<&'a Within>,
+}
+
+impl Judge<'_> {
+    /// One finding for each row. `None` if an anchor in a later line may yet place them.
+    pub fn window(&mut self, seen: &[Seen<Row>], can_wait: bool) -> Option<Vec<Finding>> {
+        let rows: Vec<&Row> = seen.iter().map(|row| &row.what).collect();
+        let mut runs = Vec::new();
+        for run in rows.chunk_by(|a, b| symbol_start(a) == symbol_start(b)) {
+            match self.place(run) {
+                Err(reason) if can_wait && reason.kind == "short_window" => return None,
+                Err(reason) if run[0].symbol.is_none() && run[0].is_address => {
+                    runs.extend(self.place_across_functions(run, reason));
+                }
+                placed => runs.push((run.len(), placed)),
+            }
+        }
+        // What one run rules out, it rules out for the others.
+        let mut seen = seen;
+        for (_, placed) in &mut runs {
+            if let Ok(Placed { candidates, .. }) = placed {
+                keep_common_images(candidates, self.process);
+                let places: Vec<_> = candidates.iter().map(|it| it.place.clone()).collect();
+                if candidates.iter().all(|it| it.fit >= Fit::Decoded) {
+                    self.process.confirm(self.catalog, &places);
+                }
+            }
+        }
+        let mut findings = Vec::new();
+        for (length, placed) in runs {
+            let run = seen.split_off(..length)?;
+            findings.extend(self.findings(run, placed));
+        }
+        Some(findings)
+    }
+
+    fn findings(&mut self, rows: &[Seen<Row>], placed: Result<Placed, Note>) -> Vec<Finding> {
+        let Placed { mut candidates, unexamined, mut notes } =
+            placed.unwrap_or_else(|reason| Placed { notes: vec![reason], ..Placed::default() });
+        keep_common_images(&mut candidates, self.process);
+        let first = &rows[0].what;
+        let places: Vec<_> = candidates.iter().map(|it| it.place.clone()).collect();
+        if is_one_kernel(&places) && unexamined == 0 {
+            if first.is_address {
+                self.process.anchor(first.position, &places);
+            }
+        } else if !places.is_empty() {
+            let text = format!(
+                "These instructions fit {} places. Paste a longer window, as from `x/60i $pc-480`, or name the kernel with `--kernel`.",
+                places.len() + unexamined
+            );
+            notes.insert(0, Note::new("ambiguous_window", text));
+        }
+        if candidates.iter().any(|it| it.fit == Fit::Decoded) {
+            let text = "With no disassembler, instructions were compared by opcodes alone, with their registers and branch targets. `--cuda DIR` names a toolkit.";
+            notes.push(Note::new("opcodes_only", text));
+        }
+        let mut columns: Vec<_> =
+            candidates.into_iter().map(|it| it.locations.into_iter()).collect();
+        let finding = |(index, row): (usize, &Seen<Row>)| {
+            let matches = columns.iter_mut().filter_map(Iterator::next).collect();
+            let mut finding = Finding::new(&row.origin, matches, notes.clone());
+            finding.total += unexamined;
+            finding.continues_window = index > 0;
+            if row.what.is_address { finding.with_address(row.what.position) } else { finding }
+        };
+        rows.iter().enumerate().map(finding).collect()
+    }
+
+    fn place(&mut self, rows: &[&Row]) -> Result<Placed, Note> {
+        let first = rows[0];
+        let heading = self.within.map(|within| within.name.as_str());
+        let own_name = first.symbol.as_ref().map(|(name, _)| name.as_str());
+        let name = own_name.filter(|name| !name.is_empty()).or(heading);
+        let offset = first.symbol.as_ref().map(|(_, offset)| *offset);
+        if let (Some(name), Some(offset)) =
+            (name, offset.or((!first.is_address).then_some(first.position)))
+        {
+            let starts = self.catalog.named(name)?;
+            return self.check_named(name, &starts, offset, rows);
+        }
+        if first.is_address {
+            let mut known = self.catalog.loaded_at(first.position);
+            if known.is_empty() {
+                known = self.process.anchored(first.position).0;
+            }
+            let candidates = best_fitting(self.examine(known, rows), Fit::Unchecked);
+            if !candidates.is_empty() {
+                return Ok(Placed { candidates, ..Placed::default() });
+            }
+        }
+        let is_narrowed =
+            name.is_some() || !first.is_address || self.catalog.query.kernel.is_some();
+        if rows.len() < FEWEST_ROWS && !is_narrowed {
+            let text = format!(
+                "An instruction with no symbol cannot be found by itself. Paste at least {FEWEST_ROWS}, as from `x/20i $pc-80`."
+            );
+            return Err(Note::new("short_window", text));
+        }
+        match name {
+            Some(name) => self.look_for(&self.catalog.named(name)?, rows),
+            None => self.look_for(self.catalog.all()?, rows),
+        }
+    }
+
+    /// Rows that say where they are only have to choose the image.
+    fn check_named(
+        &mut self,
+        name: &str,
+        starts: &[Place],
+        offset: u64,
+        rows: &[&Row],
+    ) -> Result<Placed, Note> {
+        let places = starts.iter().filter_map(|start| start.plus(offset)).collect();
+        let mut examined = self.examine(places, rows);
+        examined.sort_by_key(|it| std::cmp::Reverse((it.fit, it.agreeing)));
+        let Some(best) = examined.first() else {
+            let end = offset.saturating_add(rows[rows.len() - 1].position - rows[0].position);
+            let reason = different_code(
+                name,
+                &format!("it has no instructions from +{offset:#x} to +{end:#x}"),
+            );
+            self.process.refute(starts, &reason);
+            return Err(reason);
+        };
+        let warning = different_code(name, &best.difference);
+        // A few operands may be a later tool's spelling. More are another build's registers.
+        let is_near = best.fit == Fit::OperandsDiffer && 4 * best.agreeing >= 3 * rows.len();
+        if is_near {
+            let agreeing = best.agreeing;
+            examined.retain(|it| (it.fit, it.agreeing) == (Fit::OperandsDiffer, agreeing));
+            return Ok(Placed { candidates: examined, unexamined: 0, notes: vec![warning] });
+        }
+        if best.fit < Fit::Unchecked {
+            self.process.refute(starts, &warning);
+            return Err(warning);
+        }
+        Ok(Placed { candidates: best_fitting(examined, Fit::Unchecked), ..Placed::default() })
+    }
+
+    fn look_for(&self, sections: &[Place], rows: &[&Row]) -> Result<Placed, Note> {
+        let sites = self.search.find(self.catalog, sections, rows);
+        let mut likely = sites.likely;
+        if self.within.is_some_and(|within| within.is_at_entry) {
+            likely = preferring(likely, |place| place.offset.0 == 0);
+        }
+        if let Some((_, offset)) = rows[0].symbol {
+            likely = preferring(likely, |place| is_counted_from_a_symbol(place, offset));
+        }
+        // The likeliest first. The others stay, since a paste's addresses may have been edited.
+        likely
+            .sort_by_key(|at| rows[0].position.wrapping_sub(at.offset.0) % SECTION_ALIGNMENT != 0);
+        let unexamined = likely.split_off(likely.len().min(MOST_MATCHES)).len();
+        let mut similar = sites.similar.into_iter().chain(likely.first().cloned());
+        let candidates = best_fitting(self.examine(likely, rows), Fit::Decoded);
+        if !candidates.is_empty() {
+            return Ok(Placed { candidates, unexamined, notes: Vec::new() });
+        }
+        let near = similar.next_back().filter(|_| rows.len() >= FEWEST_ROWS).map(|place| {
+            let (name, arch) = (names::plain_name(place.section().1), place.function().image.arch);
+            format!(" {name}+{} on {arch} has the same opcodes with other operands.", place.offset)
+        });
+        let text = format!(
+            "These instructions are in no function that was searched, so this may not be the binary that ran.{}",
+            near.unwrap_or_default()
+        );
+        Err(Note::new("window_not_found", text))
+    }
+
+    /// `x/20i $pc-80` near a function's start or end runs on into its neighbour.
+    fn place_across_functions(
+        &mut self,
+        rows: &[&Row],
+        reason: Note,
+    ) -> Vec<(usize, Result<Placed, Note>)> {
+        let is_border = |last: &Row, next: &Row| {
+            next.position.is_multiple_of(SECTION_ALIGNMENT)
+                && matches!(last.instruction.opcode(), "NOP" | "BRA")
+                && next.instruction.opcode() != "NOP"
+                && (last.instruction.opcode() == "NOP" || is_self_branch(last))
+        };
+        let parts: Vec<_> = rows.chunk_by(|last, next| !is_border(last, next)).collect();
+        if parts.len() == 1 {
+            return vec![(rows.len(), Err(reason))];
+        }
+        let is_padding = |row: &&Row| row.instruction.opcode() == "NOP" || is_self_branch(row);
+        let mut place = |part: &[&Row]| {
+            if part.iter().all(is_padding) {
+                return Err(Note::new("padding", "This is the padding between two functions."));
+            }
+            self.place(part)
+        };
+        parts.into_iter().map(|part| (part.len(), place(part))).collect()
+    }
+
+    /// Compares the rows with the code at each place that has room for them.
+    fn examine(&self, firsts: Vec<Place>, rows: &[&Row]) -> Vec<Candidate> {
+        let spread = |first: &Place| -> Option<Vec<Place>> {
+            rows.iter().map(|row| first.plus(row.position - rows[0].position)).collect()
+        };
+        let places: Vec<Place> = firsts.iter().filter_map(spread).flatten().collect();
+        let mut locations = self.catalog.locate(&places).into_iter();
+        let candidate = |places: &[Place]| {
+            let locations: Vec<_> = locations.by_ref().take(places.len()).collect();
+            self.compare(&places[0], locations.into_iter().collect::<Option<_>>()?, rows)
+        };
+        places.chunks(rows.len()).filter_map(candidate).collect()
+    }
+
+    fn compare(&self, place: &Place, locations: Vec<Location>, rows: &[&Row]) -> Option<Candidate> {
+        let binary = &self.catalog.binaries[place.binary];
+        let prepared = self.catalog.resolver.prepare(binary, place.function()).ok()?;
+        let function = &prepared.function;
+        let fit = |(row, location): (&&Row, &Location)| {
+            let (shown, sass) = (&row.instruction, &location.sass);
+            let Some(opcode) = &sass.opcode else { return Fit::Unchecked };
+            if (shown.opcode(), &shown.guard) != (opcode, &sass.guard) {
+                return Fit::Different;
+            }
+            let base = row.position.checked_sub(location.offset.0);
+            let (agrees, fit) = match sass.text.as_deref().and_then(Printed::parse) {
+                Some(actual) => (
+                    shown.agrees_with(&actual, base) || function.is_relocated_at(location.offset),
+                    Fit::Exact,
+                ),
+                None => (operands_fit(function, location.offset, row), Fit::Decoded),
+            };
+            if agrees { fit } else { Fit::OperandsDiffer }
+        };
+        let fits: Vec<Fit> = rows.iter().zip(&locations).map(fit).collect();
+        let agreeing = fits.iter().filter(|&&fit| fit >= Fit::Decoded).count();
+        let (worst, &fit) = fits.iter().enumerate().min_by_key(|(_, fit)| **fit)?;
+        let Location { offset, sass, image, .. } = &locations[worst];
+        let difference = format!(
+            "at +{offset} the text has `{}`, and its {} code has `{}`",
+            rows[worst].instruction.text,
+            image.arch,
+            sass.text.as_deref().or(sass.opcode.as_deref()).unwrap_or_default()
+        );
+        // An opcode that our decoder lacks does not undo the rest.
+        let fit =
+            if fit == Fit::Unchecked && 2 * agreeing > rows.len() { Fit::Decoded } else { fit };
+        Some(Candidate { place: place.clone(), fit, agreeing, difference, locations })
+    }
+}
+
+/// Those that agree with the rows, or else those that are no worse than `least`.
+fn best_fitting(mut candidates: Vec<Candidate>, least: Fit) -> Vec<Candidate> {
+    candidates.retain(|it| it.fit >= least);
+    preferring(candidates, |it| it.fit >= Fit::Decoded)
+}
+
+fn keep_common_images(candidates: &mut Vec<Candidate>, process: &Process) {
+    let places: Vec<_> = candidates.iter().map(|it| it.place.clone()).collect();
+    if is_one_kernel(&places) {
+        *candidates = preferring(std::mem::take(candidates), |it| process.allows(&it.place));
+    }
+}
+
+fn different_code(name: &str, difference: &str) -> Note {
+    let name = names::plain_name(name);
+    let text = format!("The binary's {name} is not the one that ran: {difference}.");
+    Note::new("different_code", text)
+}
+
+/// The same for the rows of one symbol.
+fn symbol_start(row: &Row) -> Option<u64> {
+    row.symbol.as_ref().map(|(_, offset)| row.position.wrapping_sub(*offset))
+}
+
+fn is_counted_from_a_symbol(place: &Place, offset: u64) -> bool {
+    let mut starts = place.function().summary.routines.iter().map(|routine| routine.range.start.0);
+    place
+        .offset
+        .0
+        .checked_sub(offset)
+        .is_some_and(|start| start == 0 || starts.any(|at| at == start))
+}
+
+/// Its target may be an address or an offset, which agree only in their low bits.
+fn is_self_branch(row: &Row) -> bool {
+    let is_here = |target: u64| row.position.wrapping_sub(target).is_multiple_of(SECTION_ALIGNMENT);
+    row.instruction.opcode() == "BRA"
+        && row.instruction.guard.is_none()
+        && row.instruction.last_number().is_some_and(is_here)
+}

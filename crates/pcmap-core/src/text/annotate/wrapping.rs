@@ -1,0 +1,128 @@
+//! Joins the pieces of a line that a terminal or gdb wrapped.
+
+use super::catalog::Catalog;
+use super::forms::{self, Ending, Reading, lazy_pattern};
+use super::sighting::{Origin, Seen, Sighting};
+use crate::limits::NAME_LENGTH;
+use crate::text::Line;
+
+/// A name of 5,000 characters on a terminal of 80 columns.
+const MOST_PIECES: usize = 64;
+
+/// A sighting, and the process that printed it.
+pub type Joined = (String, Seen<Sighting>);
+
+#[derive(Debug, Default)]
+pub struct Joiner {
+    open: Option<Open>,
+}
+
+/// A line that may go on.
+#[derive(Debug)]
+struct Open {
+    process: String,
+    has_prefix: bool,
+    text: String,
+    first_line: u64,
+    first_end: u64,
+    /// Where each piece starts in `text`.
+    starts: Vec<usize>,
+    ending: Ending,
+    /// What it says if no later piece completes it.
+    as_it_is: Option<Seen<Sighting>>,
+}
+
+impl Open {
+    fn seen(&self, reading: Reading, end: u64) -> Option<Seen<Sighting>> {
+        let (query, at) = reading.query;
+        let piece = self.starts.partition_point(|&start| start <= at).saturating_sub(1);
+        let origin = Origin { line: self.first_line + piece as u64, end, query };
+        Some(Seen { what: reading.sighting?, origin })
+    }
+
+    /// What `line` adds, unless it is another process's. A terminal's pieces have no prefix, even
+    /// if they start like one.
+    fn piece_in<'a>(&self, line: &'a Line, cleaned: &'a str) -> Option<&'a str> {
+        let is_same_process = line.process == self.process;
+        let piece = if self.has_prefix && is_same_process { &line.text } else { cleaned };
+        let is_digits =
+            || lazy_pattern!(r"^[0-9a-f]{1,4}(?: in | \[| *$)").is_match(piece.as_bytes());
+        let fits = (is_same_process || line.process.is_empty() || !self.has_prefix)
+            && !piece.trim().is_empty()
+            && !piece.contains("(cuda-gdb)")
+            && !piece.contains("=========")
+            && (self.ending != Ending::InNumber || is_digits());
+        fits.then_some(piece)
+    }
+}
+
+impl Joiner {
+    /// The byte of the input from which output must wait.
+    pub fn waits_at(&self) -> Option<u64> {
+        self.open.as_ref().map(|open| open.first_end)
+    }
+
+    /// Gives up on a further piece.
+    pub fn close(&mut self) -> Option<Joined> {
+        let open = self.open.take()?;
+        Some((open.process, open.as_it_is?))
+    }
+
+    /// Takes the line that ends at byte `end`. While one is open, no line may be left out.
+    pub fn add(
+        &mut self,
+        number: u64,
+        cleaned: &str,
+        end: u64,
+        catalog: &Catalog<'_>,
+    ) -> Vec<Joined> {
+        if self.open.is_none() && !forms::may_hold_one(cleaned) {
+            return Vec::new();
+        }
+        let line = Line::of_cleaned(number, cleaned);
+        let own = forms::read(&line.text);
+        if own.is_none()
+            && let Some(open) = &mut self.open
+            && let Some(piece) = open.piece_in(&line, cleaned)
+        {
+            open.starts.push(open.text.len());
+            open.text += piece;
+            let joined = forms::read(&open.text);
+            return self.take_in(joined, end, catalog).into_iter().collect();
+        }
+        let before = self.close();
+        self.open = Some(Open {
+            has_prefix: line.text.len() < cleaned.len(),
+            process: line.process,
+            text: line.text,
+            first_line: number,
+            first_end: end,
+            starts: vec![0],
+            ending: Ending::Whole,
+            as_it_is: None,
+        });
+        before.into_iter().chain(self.take_in(own, end, catalog)).collect()
+    }
+
+    /// `reading` is that of all the pieces so far.
+    fn take_in(
+        &mut self,
+        reading: Option<Reading>,
+        end: u64,
+        catalog: &Catalog<'_>,
+    ) -> Option<Joined> {
+        let Some(reading) = reading else { return self.close() };
+        let open = self.open.as_mut()?;
+        open.ending = reading.ending;
+        let seen = open.seen(reading, end);
+        let name = seen.as_ref().and_then(|seen| seen.what.name());
+        // Half a name can be a whole one, as `scale` is, so only a symbol settles it.
+        let is_whole = open.ending == Ending::Whole
+            || open.ending == Ending::InName && name.is_some_and(|name| catalog.has_symbol(name));
+        if is_whole || open.as_it_is.is_none() || open.ending == Ending::InNumber {
+            open.as_it_is = seen;
+        }
+        let is_too_long = open.starts.len() >= MOST_PIECES || open.text.len() as u64 > NAME_LENGTH;
+        if is_whole || is_too_long { self.close() } else { None }
+    }
+}

@@ -1,0 +1,162 @@
+//! `pcmap annotate`: a log, with a location under each GPU PC.
+
+use std::collections::HashSet;
+use std::io::{self, IsTerminal, Read, Write};
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use pcmap_core::container::Tier;
+use pcmap_core::text::annotate::{Annotator, Finding, Layout, Sink};
+use pcmap_core::{Binary, Note, Resolver, VirtualPc};
+
+use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, parse_address};
+use crate::interrupt;
+use crate::output::{Output, Status, complain};
+use crate::render::annotation::{self, Tally};
+
+const EXAMPLES: &str = "\
+It reads what cuda-gdb, compute-sanitizer, the driver, profilers and disassemblers print.
+
+Examples:
+  pcmap annotate ./solver < ci.log
+  compute-sanitizer ./solver 2>&1 | pcmap annotate ./solver
+  tail -f train.log | pcmap annotate venv/lib/python3.12/site-packages/vllm
+  pcmap annotate core.nvcudmp < session.txt         a dump places every address
+  pcmap annotate ./solver --rebuild 'nvcc -O3 -arch=sm_90 solver.cu'
+                                                    then paste `x/20i $pc-80` and press Ctrl-D";
+
+/// How long output is held for a line that may complete a PC, once the input has gone quiet.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// Small enough to stay in a core's cache.
+const BLOCK: usize = 128 << 10;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The programs, libraries, core dumps, listings or folders that hold the log's kernels
+    #[arg(required = true, value_name = "BINARY")]
+    binaries: Vec<PathBuf>,
+    /// Where the kernel was loaded, for a log that does not say
+    #[arg(long, value_name = "ADDR", value_parser = parse_address)]
+    base: Option<VirtualPc>,
+    #[command(flatten)]
+    narrow: NarrowArgs,
+    #[command(flatten)]
+    resolver: ResolverArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+struct Printer {
+    output: Output,
+    tally: Tally,
+    status: Status,
+    /// The warnings given so far: a kind, and for some, a kernel.
+    warned: HashSet<(String, String)>,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<Status> {
+    interrupt::clean_up_on_signals();
+    let binaries = args.binaries.iter().map(Binary::open).collect::<Result<Vec<_>, _>>()?;
+    let resolver = Resolver::new(args.resolver.options()?);
+    // A wrong file is told now, and not at the first PC, which may be hours away.
+    for binary in &binaries {
+        binary.show_progress();
+        binary.contents(Tier::Ordinary)?;
+    }
+    let mut query = args.narrow.query();
+    query.base = args.base;
+    let mut printer = Printer {
+        output: Output::new(&args.output),
+        tally: Tally::default(),
+        status: Status::Answered,
+        warned: HashSet::new(),
+    };
+    if io::stdin().is_terminal() {
+        complain("paste the text; Ctrl-D ends");
+    }
+    let outcome = pump(Annotator::new(&resolver, &binaries, query), &mut printer);
+    printer.output.flush()?;
+    outcome?;
+    complain(printer.tally.summary());
+    Ok(printer.status)
+}
+
+fn pump(mut annotator: Annotator<'_>, printer: &mut Printer) -> anyhow::Result<()> {
+    let blocks = read_stdin();
+    let mut waiting: Option<(u64, Instant)> = None;
+    loop {
+        let is_same_wait = |(at, _): &(u64, Instant)| Some(*at) == annotator.waits_at();
+        waiting =
+            waiting.filter(is_same_wait).or(annotator.waits_at().map(|at| (at, Instant::now())));
+        let mut next = blocks.recv_timeout(Duration::ZERO);
+        if matches!(next, Err(RecvTimeoutError::Timeout)) {
+            printer.output.flush()?;
+            let left = |(_, since): (u64, Instant)| PATIENCE.saturating_sub(since.elapsed());
+            next = blocks.recv_timeout(waiting.map_or(Duration::MAX, left));
+        }
+        match next {
+            Ok(Ok(block)) => annotator.feed(&block, printer)?,
+            Ok(Err(cause)) => {
+                annotator.finish(printer)?;
+                return Err(cause).context("reading stdin");
+            }
+            Err(RecvTimeoutError::Timeout) => annotator.settle(printer)?,
+            Err(RecvTimeoutError::Disconnected) => return Ok(annotator.finish(printer)?),
+        }
+    }
+}
+
+/// On a thread of its own, so that waiting for input can time out.
+fn read_stdin() -> Receiver<io::Result<Vec<u8>>> {
+    let (sender, receiver) = mpsc::sync_channel(8);
+    std::thread::spawn(move || {
+        let mut buffer = vec![0; BLOCK];
+        loop {
+            let block = match io::stdin().read(&mut buffer) {
+                Ok(0) => return,
+                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => continue,
+                outcome => outcome.map(|count| buffer[..count].to_vec()),
+            };
+            let has_failed = block.is_err();
+            if sender.send(block).is_err() || has_failed {
+                return;
+            }
+        }
+    });
+    receiver
+}
+
+impl Sink for Printer {
+    fn input(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.output.is_json { Ok(()) } else { self.output.stdout.write_all(bytes) }
+    }
+
+    fn finding(&mut self, finding: &Finding, layout: Layout) -> io::Result<()> {
+        if self.output.is_json {
+            self.output.json(finding)?;
+        } else {
+            for line in annotation::lines(finding, self.output.palette) {
+                self.output.stdout.write_all(&layout.encode(&line))?;
+            }
+        }
+        self.tally.add(finding);
+        let has_matches = !finding.matches.is_empty();
+        self.status = self.status.max(Status::of(has_matches, &finding.notes));
+        for (note, subject) in annotation::warnings(finding) {
+            self.status = self.status.max(Status::of(true, std::slice::from_ref(note)));
+            if self.warned.len() < annotation::MOST_WARNINGS
+                && self.warned.insert((note.kind.clone(), subject.to_owned()))
+            {
+                self.output.warn(std::slice::from_ref(note))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn damage(&mut self, note: &Note) -> io::Result<()> {
+        self.output.warn(std::slice::from_ref(note))
+    }
+}
