@@ -16,7 +16,7 @@ pub fn clean_up_on_signals() {
 }
 
 /// As under `nohup`, whose choice a handler would undo.
-fn is_ignored(signal: i32) -> bool {
+pub fn is_ignored(signal: i32) -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let mask = status
         .lines()

@@ -1,15 +1,17 @@
 //! A running process, as `/proc` shows it.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pcmap_core::{Error, ErrorKind, Result};
+
+use super::Environment;
 
 /// A pid and its start time, which no later process shares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Process {
-    pid: u32,
-    started: u64,
+    pub(super) pid: u32,
+    pub(super) started: u64,
 }
 
 /// What `/proc/PID/stat` says.
@@ -17,6 +19,9 @@ pub struct Process {
 struct Stat {
     state: char,
     parent: u32,
+    group: i32,
+    /// The group that has its terminal, or -1 with no terminal.
+    foreground: i32,
     started: u64,
 }
 
@@ -25,13 +30,19 @@ impl Stat {
         Self::parse(&String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
     }
 
+    fn is_live(&self) -> bool {
+        !matches!(self.state, 'Z' | 'X')
+    }
+
     fn parse(text: &str) -> Option<Self> {
         // The name before it may hold anything.
         let mut fields = text.rsplit_once(')')?.1.split_whitespace();
         Some(Self {
             state: fields.next()?.chars().next()?,
             parent: fields.next()?.parse().ok()?,
-            started: fields.nth(17)?.parse().ok()?,
+            group: fields.next()?.parse().ok()?,
+            foreground: fields.nth(2)?.parse().ok()?,
+            started: fields.nth(13)?.parse().ok()?,
         })
     }
 }
@@ -40,6 +51,73 @@ impl Process {
     pub fn find(pid: u32) -> Result<Self> {
         let missing = || Error::new(ErrorKind::Io, format!("there is no process {pid}"));
         Ok(Self { pid, started: Stat::of(pid).ok_or_else(missing)?.started })
+    }
+
+    /// Every live process, with its parent's pid. Older ones come first.
+    pub fn all() -> Vec<(Self, u32)> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let live = |entry: fs::DirEntry| {
+            let pid = entry.file_name().to_str()?.parse().ok()?;
+            let stat = Stat::of(pid).filter(Stat::is_live)?;
+            Some((Self { pid, started: stat.started }, stat.parent))
+        };
+        let mut all: Vec<_> = entries.filter_map(live).collect();
+        all.sort_by_key(|(process, _)| (process.started, process.pid));
+        all
+    }
+
+    fn stat(&self) -> Option<Stat> {
+        Stat::of(self.pid).filter(|stat| stat.started == self.started)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.stat().is_some_and(|stat| stat.is_live())
+    }
+
+    /// By a signal or a debugger.
+    pub fn is_stopped(&self) -> bool {
+        self.stat().is_some_and(|stat| matches!(stat.state, 'T' | 't'))
+    }
+
+    /// `None` with no terminal, and else whether the terminal's Ctrl-C reaches it.
+    pub(super) fn is_in_foreground(&self) -> Option<bool> {
+        let stat = self.stat().filter(|stat| stat.foreground != -1)?;
+        Some(stat.group == stat.foreground)
+    }
+
+    pub fn name(&self) -> String {
+        let name = fs::read(self.file("comm")).unwrap_or_default();
+        String::from_utf8_lossy(&name).trim_end().to_owned()
+    }
+
+    pub fn environment(&self) -> std::io::Result<Environment> {
+        Ok(Environment::parse(&fs::read(self.file("environ"))?))
+    }
+
+    /// What `getpid` tells it, which differs in a container.
+    pub(super) fn own_pid(&self) -> u32 {
+        let status = fs::read(self.file("status")).unwrap_or_default();
+        let status = String::from_utf8_lossy(&status);
+        let pids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
+        pids.and_then(|pids| pids.split_whitespace().last()?.parse().ok()).unwrap_or(self.pid)
+    }
+
+    pub(super) fn shares_namespace(&self, kind: &str) -> bool {
+        let ours = fs::read_link(format!("/proc/self/ns/{kind}")).ok();
+        fs::read_link(self.file("ns").join(kind)).ok() == ours
+    }
+
+    /// Our way to what it calls `path`: the plain one where there is one, which outlives it.
+    pub(super) fn reach(&self, path: &Path) -> PathBuf {
+        let (start, rest) = path.strip_prefix("/").map_or(("cwd", path), |rest| ("root", rest));
+        let is_ours = self.shares_namespace("mnt");
+        let plain = fs::read_link(self.file(start)).ok().filter(|start| is_ours && start.exists());
+        plain.unwrap_or_else(|| self.file(start)).join(rest)
+    }
+
+    pub fn has_loaded_the_driver(&self) -> bool {
+        let maps = fs::read(self.file("maps")).unwrap_or_default();
+        String::from_utf8_lossy(&maps).contains("/libcuda.so")
     }
 
     pub fn pid(&self) -> u32 {
@@ -63,5 +141,17 @@ impl Process {
 
     fn file(&self, name: &str) -> PathBuf {
         format!("/proc/{}/{name}", self.pid).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_pose_as_other_fields() {
+        let text = "7 (a) S 1 (b) R 42 9 3 34816 11 4194304 0 0 0 0 0 0 0 0 20 0 1 0 5551 8 9";
+        let stat = Stat { state: 'R', parent: 42, group: 9, foreground: 11, started: 5551 };
+        assert_eq!(Stat::parse(text), Some(stat));
     }
 }

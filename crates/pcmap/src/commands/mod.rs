@@ -2,7 +2,9 @@
 
 mod annotate;
 mod cache;
+mod capture;
 mod daemon;
+mod doctor;
 mod disasm;
 mod gdb;
 mod hang;
@@ -25,6 +27,10 @@ pub enum Command {
     Annotate(annotate::Args),
     /// Say who is stuck where in a hung job, and the likely cause
     Hang(hang::Args),
+    /// Take a GPU core dump of a running process
+    Capture(capture::Args),
+    /// Run a job so that a fault, a timeout or SIGTERM ends in a report
+    Run(capture::run::Args),
     /// Print the cuda-gdb commands, for `source` or ~/.cuda-gdbinit
     GdbScript(gdb::ScriptArgs),
     /// The other end of the cuda-gdb commands
@@ -36,6 +42,8 @@ pub enum Command {
     Status(daemon::StatusArgs),
     /// Stop the daemon
     Stop(daemon::StopArgs),
+    /// Say what is set up and what is missing, and whether a process can be captured
+    Doctor(doctor::Args),
     /// Show or clear the cache
     Cache(cache::Args),
 }
@@ -47,11 +55,14 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Disasm(args) => disasm::run(&args)?.into(),
         Command::Annotate(args) => annotate::run(&args)?.into(),
         Command::Hang(args) => hang::run(&args)?.into(),
+        Command::Capture(args) => capture::run(&args)?.into(),
+        Command::Run(args) => capture::run::run(&args)?,
         Command::GdbScript(_) => gdb::print_script()?.into(),
         Command::FromGdb(args) => gdb::run(&args)?,
         Command::Serve(args) => daemon::serve(&args)?.into(),
         Command::Status(args) => daemon::status(&args)?.into(),
         Command::Stop(args) => daemon::stop(&args)?.into(),
+        Command::Doctor(args) => doctor::run(&args)?.into(),
         Command::Cache(args) => cache::run(&args)?.into(),
     })
 }
