@@ -212,6 +212,45 @@ library behind a dump. It counts until this debugger exits.
 With no PATH, list those that were added.
 end
 
+define pcmap--fault
+  if $errorpc != 0
+    printf "The exception was triggered at PC 0x%lx\n", $errorpc
+  end
+end
+document pcmap--fault
+Part of pcmap: prints the error PC, and fails if there is none.
+end
+
+define pcmap--threads
+  echo @hang\n
+  set $_pcmap_depth = 0
+  pcmap--setting
+  echo @transcript\n
+  # Names the copy of every loaded module.
+  maintenance info bfds
+  frame apply level 0 -q -s pcmap--fault
+  frame apply level 0 -q -s info cuda devices
+  frame apply level 0 -q -s info cuda kernels
+  frame apply level 0 -q -s info cuda threads kernel any
+end
+document pcmap--threads
+Part of pcmap: the facts for `pcmap-hang`.
+end
+
+define pcmap-hang
+  if $_thread == 0
+    pcmap--no-process
+  else
+    pcmap--send pcmap--threads
+  end
+end
+document pcmap-hang
+Say who is stuck where, over all GPU threads, and the likely cause.
+Usage: pcmap-hang
+It needs no GPU focus. A core dump tells more, such as the polled values: see
+`generate-core-file` and `pcmap hang --help`.
+end
+
 define pcmap--stop
   echo @stop\n
   pcmap--setting

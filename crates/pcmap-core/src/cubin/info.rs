@@ -70,7 +70,8 @@ impl Recipe {
 
 /// The first number pair after `release `, as in ptxas's banner.
 pub fn parse_release(banner: &str) -> Option<(u32, u32)> {
-    let mut numbers = banner.split_once("release ")?.1.split(['.', ',']);
+    let (_, after) = banner.split_once("release ").or_else(|| banner.split_once("cuda-gdb "))?;
+    let mut numbers = after.split(['.', ',', '\n']);
     Some((numbers.next()?.parse().ok()?, numbers.next()?.trim().parse().ok()?))
 }
 

@@ -150,8 +150,8 @@ mod tests {
         let table = [
             (1, 0, 0),
             (5, 1, 1),
-            (10, 20, 5), // Us.
-            (11, 21, 5), // A sibling.
+            (10, 20, 5),  // Us.
+            (11, 21, 5),  // A sibling.
             (12, 21, 10), // Ours from before the job,
             (13, 30, 12), // and its later child.
             (14, 25, 10),

@@ -23,7 +23,10 @@ pub struct Target {
 pub enum Obstacle {
     Unreadable(String),
     NotStartedForIt,
-    NoPipe { expected: PathBuf, has_driver: bool },
+    NoPipe {
+        expected: PathBuf,
+        has_driver: bool,
+    },
     Stopped,
     /// The dump would go to a command or a FIFO.
     NotAFile(String),

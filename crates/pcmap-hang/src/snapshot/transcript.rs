@@ -115,7 +115,7 @@ type Reader = fn(&mut Transcript, &Captures<'_>) -> Option<()>;
 
 /// The most frequent lines come first. In a pattern, `XYZ` is a triple and `HEX` a number.
 static READERS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
-    let readers: [(&str, Reader); 19] = [
+    let readers: [(&str, Reader); 20] = [
         (r"(\*)? *(XYZ) +(XYZ) +(XYZ) +(XYZ) +(\d+) +(HEX)", Transcript::thread_run),
         (r"(\*)? *(\d+) +(HEX) +(HEX) +(HEX) +(\d+) +(XYZ) +(XYZ)", Transcript::warp),
         (r"(\*)? *(XYZ) +(XYZ) +(HEX) +\d+ +\d+ +\d+ +\d+", Transcript::thread),
@@ -150,6 +150,7 @@ static READERS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
             Transcript::exception_name,
         ),
         (r"exception was triggered at PC (HEX)", Transcript::error_pc),
+        (r"^\d+ +HEX +(.*/cuda-dbg/.*?) *$", Transcript::image_file),
     ];
     let compile = |(pattern, reader): (&str, Reader)| {
         let pattern = pattern.replace("XYZ", r"\(\d+, ?\d+, ?\d+\)").replace("HEX", "0x[0-9a-f]+");
@@ -395,6 +396,13 @@ impl Transcript {
             }
             Some(_) => {}
         }
+        Some(())
+    }
+
+    /// A row of `maintenance info bfds`.
+    fn image_file(&mut self, found: &Captures<'_>) -> Option<()> {
+        let file = Some(PathBuf::from(&found[1]));
+        self.image_files.extend(file.filter(|file| !self.image_files.contains(file)));
         Some(())
     }
 

@@ -97,7 +97,11 @@ fn render(check: &Check, output: &Output) -> String {
     format!("{}  {:<13} {}\n", paint(style, mark), check.name, lines.join(&format!("\n{:18}", "")))
 }
 
-fn tool((name, cost, package): (&'static str, &str, &str), toolkits: &Toolkits, cache: &Cache) -> Check {
+fn tool(
+    (name, cost, package): (&'static str, &str, &str),
+    toolkits: &Toolkits,
+    cache: &Cache,
+) -> Check {
     let copies: Vec<_> =
         toolkits.find(name).into_iter().map(|path| (release_of(&path, cache), path)).collect();
     let line = |(release, path): &(Option<(u32, u32)>, PathBuf)| match release {
@@ -108,10 +112,14 @@ fn tool((name, cost, package): (&'static str, &str, &str), toolkits: &Toolkits, 
     if copies.iter().any(|(release, _)| release.is_some()) {
         return Check::passed(name, found);
     }
-    let fix = format!(
-        "set CUDA_HOME to a CUDA toolkit, or run `conda install -c conda-forge {package}`"
-    );
-    Check::failed(name, if found.is_empty() { "not found".into() } else { found.join("\n") }, cost, &fix)
+    let fix =
+        format!("set CUDA_HOME to a CUDA toolkit, or run `conda install -c conda-forge {package}`");
+    Check::failed(
+        name,
+        if found.is_empty() { "not found".into() } else { found.join("\n") },
+        cost,
+        &fix,
+    )
 }
 
 fn on_path() -> Check {
@@ -133,9 +141,11 @@ fn on_path() -> Check {
 
 fn gdb_commands() -> Check {
     let startup = std::env::home_dir().unwrap_or_default().join(".cuda-gdbinit");
-    let text = startup.is_file().then(|| std::fs::read(&startup).ok()).flatten().unwrap_or_default();
+    let text =
+        startup.is_file().then(|| std::fs::read(&startup).ok()).flatten().unwrap_or_default();
     let loads = |line: &str| {
-        line.trim() == "define pcmap" || line.trim().starts_with("source ") && line.contains("pcmap")
+        line.trim() == "define pcmap"
+            || line.trim().starts_with("source ") && line.contains("pcmap")
     };
     if String::from_utf8_lossy(&text).lines().any(loads) {
         return Check::passed("gdb commands", vec![startup.display().to_string()]);

@@ -1,6 +1,10 @@
 //! pcmap beside running processes: the daemon, the debugger, and jobs that are captured.
 
+mod capture;
 mod daemon_life;
 mod daemon_requests;
+mod doctor;
 mod gdb;
+mod run;
 mod sandbox;
+mod stand_in;

@@ -28,6 +28,14 @@ impl Sandbox {
         self.0.path().join(name)
     }
 
+    /// What is in it, sorted.
+    pub fn names(&self) -> Vec<String> {
+        let entries = self.0.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+        let mut names: Vec<_> = entries.map(|name| name.into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
     /// Any program, with the pcmap under test on its PATH.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);

@@ -149,7 +149,8 @@ fn check(target: Target, args: &Args) -> anyhow::Result<Target> {
         "it would abort after its dump, since CUDA_COREDUMP_GENERATION_FLAGS lacks skip_abort; --force does it anyway"
     );
     let label = args.report.label.clone();
-    args.report.check_room(&label.unwrap_or_else(|| dumps::label(target.rank, target.process.pid())))?;
+    args.report
+        .check_room(&label.unwrap_or_else(|| dumps::label(target.rank, target.process.pid())))?;
     Ok(target)
 }
 
@@ -159,7 +160,9 @@ mod tests {
 
     #[test]
     fn times_have_units() {
-        for (text, millis) in [("90", 90_000), ("250ms", 250), ("10m", 600_000), ("1.5h", 5_400_000)] {
+        for (text, millis) in
+            [("90", 90_000), ("250ms", 250), ("10m", 600_000), ("1.5h", 5_400_000)]
+        {
             assert_eq!(parse_duration(text).unwrap().as_millis(), millis);
         }
         for text in ["", "0", "-1s", "m", "10min", "inf", "NaN", "1e99"] {

@@ -82,7 +82,9 @@ impl ReportArgs {
         let one = |dump: &Taken| {
             let path = self.summary_path(&dump.label)?;
             let outcome = self.write_summary(dump, &path);
-            outcome.map_err(|error| complain(format_args!("{}: {error:#}", path.display()))).ok()?;
+            outcome
+                .map_err(|error| complain(format_args!("{}: {error:#}", path.display())))
+                .ok()?;
             Some(path)
         };
         dumps.iter().map(one).collect()

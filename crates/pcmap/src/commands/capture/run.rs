@@ -43,7 +43,7 @@ pub struct Args {
     /// Report and end the job after this long, such as 90s, 10m or 2h
     #[arg(long, value_name = "T", value_parser = parse_duration)]
     timeout: Option<Duration>,
-    /// How long the job has to exit by itself after a fault, and to obey SIGTERM
+    /// How long the job is left alone after a fault or a summary, and then has to obey SIGTERM
     #[arg(long, value_name = "T", default_value = "10s", value_parser = parse_duration)]
     grace: Duration,
     /// Where to make the folder for dumps. It is removed if it stays empty
@@ -82,8 +82,9 @@ impl DumpFolder {
             std::path::absolute(tempfile::Builder::new().prefix(&prefix).tempdir_in(parent)?.keep())
         };
         // A job may well run in a folder that it cannot write.
-        let elsewhere =
-            |cause| if parent == Path::new(".") { within(&std::env::temp_dir()) } else { Err(cause) };
+        let elsewhere = |cause| {
+            if parent == Path::new(".") { within(&std::env::temp_dir()) } else { Err(cause) }
+        };
         let folder = within(parent).or_else(elsewhere);
         folder.map(Self).with_context(|| format!("--dumps {}", parent.display()))
     }
@@ -134,7 +135,8 @@ fn command(args: &Args, dumps: &Path, pipes: &Path) -> Command {
 /// Dies of the signal that the job died of, which is what a shell looks for.
 fn end_as(status: ExitStatus) -> ExitCode {
     let Some(signal) = status.signal() else { return (status.code().unwrap_or(1) as u8).into() };
-    let _ = rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    let _ =
+        rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
     let _ = signal_hook::low_level::emulate_default_handler(signal);
     (128 + signal as u8).into()
 }
@@ -169,7 +171,8 @@ impl Supervisor<'_> {
         let identified: Vec<_> = new.into_iter().filter_map(|path| self.identify(path)).collect();
         for (path, pid, writer, label) in identified {
             let written = Written::wait_for(path, writer, PATIENCE);
-            let died_writing = written.problem.is_some() && !writer.is_some_and(|it| it.is_running());
+            let died_writing =
+                written.problem.is_some() && !writer.is_some_and(|it| it.is_running());
             if died_writing || is_fault(&written.path) {
                 dumps::add(&mut self.dumps, Taken { pid, label, written });
             }
@@ -201,7 +204,10 @@ impl Supervisor<'_> {
         });
         self.capture_the_rest();
         self.report();
-        let own_exit = if event == Event::Fault { self.job.wait(self.args.grace) } else { None };
+        // A launcher ends every rank once one has ended, so the others get time for their dumps.
+        let has_peers = event == Event::Timeout && self.args.report.summary.is_some();
+        let waits = has_peers || event == Event::Fault;
+        let own_exit = waits.then(|| self.job.wait(self.args.grace)).flatten();
         own_exit.or_else(|| self.job.end(self.args.grace))
     }
 

@@ -15,6 +15,8 @@ pub enum Question {
     Stop,
     /// What the user typed after `pcmap-with`.
     With(String),
+    /// cuda-gdb's tables.
+    Hang(String),
     /// The output of `show user`.
     Hooks(String),
 }
@@ -94,7 +96,9 @@ impl Symbol {
 pub fn parse(text: &str) -> anyhow::Result<(Question, Facts)> {
     let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
     let (name, value) = first.split_once(' ').unwrap_or((first, ""));
+    let (rest, transcript) = rest.split_once("\n@transcript\n").unwrap_or((rest, ""));
     let question = match name {
+        "@hang" => Question::Hang(transcript.to_owned()),
         "@where" => Question::Where,
         "@backtrace" => Question::Backtrace,
         "@stop" => Question::Stop,

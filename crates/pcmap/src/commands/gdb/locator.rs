@@ -34,8 +34,8 @@ pub struct Located {
     subject: Subject,
 }
 
-/// Everything that the daemon must take from the client and not from its own starter.
-fn options(session: &Session, facts: &Facts) -> anyhow::Result<Options> {
+/// The debugger's settings and environment. The daemon's own are those of whoever started it.
+pub fn options(session: &Session, facts: &Facts) -> anyhow::Result<Options> {
     let mut options = Options::from_environment();
     options.with.splice(..0, session.paths()?);
     // Its embedded PTX gives a PTX line even without `-lineinfo`.

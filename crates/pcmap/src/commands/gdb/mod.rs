@@ -6,11 +6,11 @@ mod on_disk;
 mod session;
 mod show;
 
-use std::io::{self, Read};
-use std::process::ExitCode;
+use std::io::{self, Read, Write};
+use std::process::{Command, ExitCode, Stdio};
 
-use anyhow::Context;
-use pcmap_core::limits;
+use anyhow::{Context, ensure};
+use pcmap_core::{Options, limits};
 use pcmap_hang::capture::Process;
 use pcmap_server::client::Client;
 
@@ -66,6 +66,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Question::Backtrace => show::backtrace(locator, &facts, palette),
         Question::List(count) => show::listing(locator, &facts, count, palette),
         Question::Stop => show::stop(locator, &facts, palette),
+        Question::Hang(transcript) => {
+            return hang(&transcript, &locator::options(&session, &facts)?);
+        }
         Question::With(typed) => with(&session, &typed),
         Question::Hooks(commands) => return Ok(check_hook(&commands)),
     };
@@ -75,6 +78,27 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     }
     output.flush()?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn hang(transcript: &str, options: &Options) -> anyhow::Result<ExitCode> {
+    ensure!(
+        transcript.contains("BlockIdx"),
+        "no GPU thread is running; if the program hangs, it waits on the host: try `thread apply all bt`."
+    );
+    let mut hang = Command::new("/proc/self/exe");
+    hang.args(["hang", "-"]).env_remove("PCMAP_PATH");
+    for (flag, paths) in [("--with", &options.with), ("--cuda", &options.cuda)] {
+        for path in paths.iter().filter(|path| path.exists()) {
+            hang.arg(flag).arg(path);
+        }
+    }
+    for (old, new) in &options.source_map {
+        hang.arg(format!("--source-map={}={}", old.display(), new.display()));
+    }
+    let mut child = hang.stdin(Stdio::piped()).spawn().context("running `pcmap hang`")?;
+    // If it stops reading, it says why.
+    let _ = child.stdin.take().map(|mut stdin| stdin.write_all(transcript.as_bytes()));
+    Ok(if child.wait()?.success() { Status::Answered } else { Status::Failed }.into())
 }
 
 fn with(session: &Session, typed: &str) -> anyhow::Result<String> {

@@ -9,7 +9,8 @@ use pcmap_testkit::{Toolkit, fixture, repo};
 use self::scene::{SOURCE, Scene, cubin, debugger, line_of, run};
 use crate::sandbox::{Sandbox, assert_has};
 
-const EVERY_QUESTION: [&str; 4] = ["pcmap", "pcmap $pc - 80", "pcmap-bt", "pcmap-list"];
+const EVERY_QUESTION: [&str; 5] =
+    ["pcmap", "pcmap $pc - 80", "pcmap-bt", "pcmap-list", "pcmap-hang"];
 
 #[track_caller]
 fn assert_one_line(text: &str, part: &str) {
@@ -87,12 +88,25 @@ fn cuda_gdb_gets_a_plain_builds_line_from_a_twin() {
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
+fn cuda_gdb_explains_a_hang_and_a_fault() {
+    for scene in Scene::in_every_debugger(&["-lineinfo"]) {
+        let [fault] = scene.run(["pcmap-hang"]);
+        assert_has(&fault, &["fault", &line_of("callee"), &line_of("innermost")]);
+
+        fs::copy(repo("examples/spin.nvcudmp"), scene.sandbox.path("core")).unwrap();
+        let [hang] = scene.run(["pcmap-hang"]);
+        assert_has(&hang, &["relax<<<4096, 64>>>", "spin.cu:5 peek < :12 grid_wait", "suspect"]);
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
 fn cuda_gdb_is_left_as_it_was() {
     const STATE: &str = "define state\ncuda thread\nframe\noutput/x $pc\noutput $\noutput $_\n\
                          show print demangle\nshow confirm\nshow language\nend\n";
     for scene in Scene::in_every_debugger(&["-lineinfo"]) {
         fs::write(scene.sandbox.path("state.gdb"), STATE).unwrap();
-        let [.., before, _, _, _, _, _, _, _, after, history] = scene.run([
+        let [.., before, _, _, _, _, _, _, _, _, after, history] = scene.run([
             "source state.gdb",
             "set confirm on",
             "cuda thread 5",
@@ -104,6 +118,7 @@ fn cuda_gdb_is_left_as_it_was() {
             "pcmap $errorpc",
             "pcmap-bt",
             "pcmap-list",
+            "pcmap-hang",
             "pcmap-auto on",
             "hook-stop",
             "state",
@@ -258,7 +273,7 @@ fn cuda_gdb_prints_what_its_manual_page_shows() {
 fn plain_gdb_sources_the_script_and_is_told_of_host_frames() {
     let sandbox = Sandbox::new();
     let mut gdb = debugger(&sandbox, "gdb".as_ref());
-    let [again, help, _, stop, here, backtrace, list, _] = run(
+    let [again, help, _, stop, here, backtrace, list, hang, _] = run(
         &sandbox,
         gdb.arg("/bin/true"),
         [
@@ -269,6 +284,7 @@ fn plain_gdb_sources_the_script_and_is_told_of_host_frames() {
             "pcmap",
             "pcmap-bt",
             "pcmap-list",
+            "pcmap-hang",
             "continue",
         ],
     );
@@ -277,6 +293,7 @@ fn plain_gdb_sources_the_script_and_is_told_of_host_frames() {
     assert!(stop.contains("Program stopped") && !stop.contains("pcmap"), "{stop}");
     assert_one_line(&here, "which is not GPU code");
     assert_one_line(&list, "which is not GPU code");
+    assert_one_line(&hang, "no GPU thread is running");
     assert_one_line(&backtrace, "no frame on the GPU");
 }
 
@@ -303,6 +320,5 @@ fn plain_gdb_keeps_added_paths_for_one_run() {
 
     let [later] = run(&sandbox, &mut debugger(&sandbox, "gdb".as_ref()), ["pcmap-with one"]);
     assert_eq!(later, line("one"));
-    let names = sandbox.path("").read_dir().unwrap().map(|entry| entry.unwrap().file_name());
-    assert_eq!(names.filter(|name| name.to_string_lossy().starts_with("socket.gdb-")).count(), 1);
+    assert_eq!(sandbox.names().iter().filter(|name| name.starts_with("socket.gdb-")).count(), 1);
 }
