@@ -2,15 +2,18 @@
 //!
 //! It depends on none of pcmap's crates, so that it can't share their mistakes.
 
+pub mod agreement;
 pub mod dump;
 mod library;
 pub mod oracle;
+mod sandbox;
 pub mod toolkit;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub use library::Library;
+pub use sandbox::{Run, Sandbox};
 pub use toolkit::Toolkit;
 
 /// A path in the repository.

@@ -71,6 +71,8 @@ pub struct Annotation {
     pub frames: Vec<(String, u32)>,
     /// Whether they stand right before this instruction. If not, the callers may be stale.
     pub is_fresh: bool,
+    /// Under a `$__internal_…` label.
+    pub is_in_compiler_routine: bool,
 }
 
 /// By section name without `.text.`, and offset.
@@ -92,6 +94,8 @@ pub fn parse_annotations(listing: &str) -> Annotations {
                 current.frames.clear();
             }
             current.frames.push((found[1].to_owned(), found[2].parse().expect("digits")));
+        } else if line.starts_with('$') {
+            current.is_in_compiler_routine = line.starts_with("$__internal_");
         } else if let Some(instruction) = instruction(line) {
             all.entry(name.clone()).or_default().insert(instruction.offset, current.clone());
             current.is_fresh = false;

@@ -1,0 +1,101 @@
+//! Operand text, and disassemblers that are missing or broken.
+
+use pcmap_testkit::{Sandbox, Toolkit, oracle};
+use serde_json::Value;
+
+use crate::{built, chain, note, planted, sandbox};
+
+fn ask(sandbox: &Sandbox, flags: &[&str]) -> Value {
+    let cubin = built("basic.sm_90.cubin");
+    let run = sandbox.run(&[&[&cubin, "hidden+48", "--json"], flags].concat());
+    run.exits(0).documents()[0]["matches"][0].clone()
+}
+
+#[test]
+fn a_bad_disassembler_costs_the_operand_text_and_nothing_else() {
+    for (script, complaint) in [
+        (None, "no nvdisasm was found"),
+        (Some("echo 'Value SM90 is not defined' >&2; exit 255"), "Value SM90 is not defined"),
+        (Some("ulimit -c 0; kill -SEGV $$"), "SIGSEGV"),
+        (Some("echo nonsense"), "printed no instruction"),
+        (Some("sleep 600"), "did not finish in 5 s"),
+    ] {
+        let sandbox = sandbox();
+        script.map(|script| sandbox.script("bin/nvdisasm", script));
+        let location = ask(&sandbox, &["--cuda", ".", "--tool-timeout", "5"]);
+        assert!(note(&location, "no_operand_text").unwrap().contains(complaint), "{location}");
+        assert_eq!(
+            (&location["sass"]["opcode"], &location["sass"]["text"]),
+            (&"LDG".into(), &Value::Null)
+        );
+        assert_eq!(chain(&location), ["level0", "hidden"].map(planted));
+    }
+}
+
+#[test]
+fn no_tools_starts_nothing() {
+    let sandbox = sandbox();
+    for tool in ["nvdisasm", "cuobjdump", "ptxas"] {
+        sandbox.script(&format!("bin/{tool}"), "touch started");
+    }
+    let plain = built("plain.o");
+    sandbox.run(&[&plain, "hidden+48", "--cuda", ".", "--no-tools"]).exits(0);
+    assert!(!sandbox.path("started").exists());
+    sandbox.run(&[&plain, "hidden+48", "--cuda", "."]).exits(0);
+    assert!(sandbox.path("started").exists());
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn operand_text_is_cuobjdumps_for_whole_functions_and_for_windows() {
+    let (sandbox, toolkit) = (sandbox(), Toolkit::newest());
+    let (cubin, root) = (built("basic.sm_80.cubin"), toolkit.root.to_str().unwrap());
+    let printed = oracle::sass(&toolkit, cubin.as_ref());
+    let mut ours = sandbox.run(&["disasm", &cubin, "--json", "--cuda", root]).documents();
+    let answer = sandbox.run(&[&cubin, "0x40", "--json", "--no-cache", "--cuda", root]).documents();
+    ours.extend(answer[0]["matches"].as_array().unwrap().clone());
+    assert_eq!(
+        ours.len(),
+        printed.iter().map(|function| function.instructions.len() + 1).sum::<usize>()
+    );
+    for location in ours {
+        let function =
+            printed.iter().find(|function| location["kernel"] == *function.name).unwrap();
+        let theirs = function.at(pcmap_testkit::agreement::offset_of(&location)).unwrap();
+        assert_eq!(location["sass"]["text"], *theirs.text);
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn the_next_disassembler_is_tried_and_its_text_is_cached() {
+    let sandbox = sandbox();
+    sandbox.script("old/nvdisasm", "exit 1");
+    let real = Toolkit::newest().path_of("nvdisasm");
+    sandbox.script("new/nvdisasm", &format!("echo run >> runs; exec '{}' \"$@\"", real.display()));
+    for _ in 0..2 {
+        let location = ask(&sandbox, &["--cuda", "old", "--cuda", "new"]);
+        assert_eq!(location["sass"]["text"], "LDG.E.STRONG.SYS R5, desc[UR4][R2.64+0x24]");
+    }
+    assert_eq!(std::fs::read_to_string(sandbox.path("runs")).unwrap(), "run\n");
+}
+
+#[test]
+fn disassemblers_are_found_through_the_environment() {
+    for (variable, folder) in [
+        ("PATH", ""),
+        ("CUDA_HOME", "bin"),
+        ("CONDA_PREFIX", "bin"),
+        ("VIRTUAL_ENV", "lib/python3.12/site-packages/nvidia/cu13/bin"),
+        ("VIRTUAL_ENV", "lib/python3.12/site-packages/triton/backends/nvidia/bin"),
+    ] {
+        let sandbox = sandbox();
+        sandbox.script(&format!("./{folder}/nvdisasm"), "echo it was found >&2; exit 1");
+        // No real disassembler knows this architecture, so every one is tried.
+        let mut cubin = crate::bytes_of("basic.sm_90.cubin");
+        cubin[0x31] = 250;
+        sandbox.write("future.cubin", cubin);
+        let mut command = sandbox.command(&["future.cubin", "hidden+48"]);
+        pcmap_testkit::Run::of(command.env(variable, sandbox.path("")), b"").prints("it was found");
+    }
+}
