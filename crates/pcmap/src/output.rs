@@ -46,6 +46,7 @@ pub struct Output {
     pub palette: Palette,
     pub is_json: bool,
     warned: HashSet<Note>,
+    line: Vec<u8>,
 }
 
 impl Output {
@@ -59,6 +60,7 @@ impl Output {
             palette: Palette::new(is_colored),
             is_json: args.json,
             warned: HashSet::new(),
+            line: Vec::new(),
         }
     }
 
@@ -74,7 +76,9 @@ impl Output {
             #[serde(flatten)]
             document: &'a T,
         }
-        serde_json::to_writer(&mut self.stdout, &Versioned { schema: 1, document })?;
+        self.line.clear();
+        serde_json::to_writer(&mut self.line, &Versioned { schema: 1, document })?;
+        write_without_controls(&mut self.stdout, &self.line)?;
         self.stdout.write_all(b"\n")
     }
 
@@ -93,6 +97,20 @@ impl Output {
         }
         Ok(())
     }
+}
+
+/// JSON may hold DEL and the C1 controls as they are, and a terminal may obey those.
+fn write_without_controls(out: &mut impl Write, json: &[u8]) -> io::Result<()> {
+    if json.is_ascii() && !json.contains(&0x7f) {
+        return out.write_all(json);
+    }
+    String::from_utf8_lossy(json).chars().try_for_each(|character| {
+        if character.is_control() {
+            write!(out, "\\u{:04x}", u32::from(character))
+        } else {
+            write!(out, "{character}")
+        }
+    })
 }
 
 /// One message on stderr.

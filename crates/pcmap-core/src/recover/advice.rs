@@ -47,9 +47,10 @@ pub(super) fn no_line_table(wanted: &FunctionRef) -> Note {
     Note::new("no_line_table", text)
 }
 
-pub(super) fn no_matching_ptxas(wanted: &FunctionRef) -> Note {
+pub(super) fn no_matching_ptxas(wanted: &FunctionRef, no_tools: bool) -> Note {
+    let how = if no_tools { ", but for `--no-tools`" } else { "; `--cuda DIR` names a toolkit" };
     let text = format!(
-        "Its PTX is at hand, so the ptxas of {} would give the exact PTX line; `--cuda DIR` names a toolkit.",
+        "Its PTX is at hand, so the ptxas of {} would give the exact PTX line{how}.",
         toolkit(wanted)
     );
     Note::new("no_matching_ptxas", text)
@@ -65,4 +66,9 @@ pub(super) fn approximate(wanted: &FunctionRef) -> Note {
         toolkit(wanted)
     );
     Note::new("approximate", text)
+}
+
+pub(super) fn no_ptx() -> Note {
+    let text = "The binary holds no PTX for this code, so there is no PTX line; `--with` takes the PTX that `nvcc -keep` leaves.";
+    Note::new("no_ptx", text)
 }

@@ -38,7 +38,9 @@ impl Toolkits {
         let mut seen = HashSet::new();
         let folders = self.folders.get_or_init(|| {
             let roots = if self.roots.is_empty() { usual_places() } else { self.roots.clone() };
-            roots.into_iter().flat_map(|root| [root.join("bin"), root]).collect()
+            // A tool may be started in another folder.
+            let roots = roots.into_iter().filter_map(|root| std::path::absolute(root).ok());
+            roots.flat_map(|root| [root.join("bin"), root]).collect()
         });
         let copies = folders.iter().map(|folder| folder.join(tool)).filter(is_program);
         copies.filter(|path| seen.insert(path.canonicalize().ok())).collect()

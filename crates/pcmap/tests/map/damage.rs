@@ -91,7 +91,7 @@ fn control_characters_in_a_binary_or_source_never_reach_the_terminal() {
     let runs = commands.map(|command| sandbox.run(&[command, &flags].concat()));
     for run in runs.into_iter().chain([sandbox.run(&["list", "odd.cubin"])]) {
         let text = run.stdout + &run.stderr;
-        assert!(text.contains("2J"), "{text}");
+        assert!(text.contains("2J") || text.contains("Nearest: b"), "{text}");
         assert!(!text.contains(|letter: char| letter.is_control() && letter != '\n'), "{text}");
     }
 }

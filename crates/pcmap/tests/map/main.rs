@@ -26,7 +26,11 @@ fn bytes_of(name: &str) -> Vec<u8> {
 /// Every instruction that passes `flags`.
 fn instructions(binary: &str, flags: &[&str]) -> Vec<Value> {
     let arguments = [&["disasm", binary, "--json", "--no-tools"], flags].concat();
-    sandbox().run(&arguments).exits(0).documents()
+    let mut locations = sandbox().run(&arguments).exits(0).documents();
+    for location in &mut locations {
+        assert_eq!(location.as_object_mut().unwrap().remove("schema").unwrap(), 1);
+    }
+    locations
 }
 
 fn images(binary: &str, flags: &[&str]) -> Vec<Value> {

@@ -39,5 +39,19 @@ fn every_way_to_match_nothing_has_its_sentence() {
 fn code_without_a_table_gets_its_instruction_and_the_command_for_a_line() {
     let run = sandbox().run(&[&built("plain.o"), "hidden+48", "--no-tools"]).exits(0);
     let run = run.prints("=> /*0030*/  LDG").prints("the CUDA 13.2 command");
-    run.prints("--rebuild 'nvcc -arch=sm_90 YOUR_FLAGS basic.cu'").prints("no PTX line");
+    run.prints("--rebuild 'nvcc -arch=sm_90 YOUR_FLAGS basic.cu'").prints("ptxas of CUDA 13.2");
+}
+
+#[test]
+fn a_cubin_without_ptx_says_why_there_is_no_ptx_line() {
+    let (sandbox, mut cubin) = (sandbox(), crate::bytes_of("basic.sm_90.cubin"));
+    while let Some(at) = cubin.windows(10).position(|window| window == b"debug_line") {
+        cubin[at] = b'x';
+    }
+    sandbox.write("bare.cubin", cubin);
+    sandbox
+        .run(&["bare.cubin", "shallow+0", "--no-tools"])
+        .exits(0)
+        .prints("no PTX line")
+        .prints("-keep");
 }

@@ -17,6 +17,9 @@ const SMALL_PTX: u64 = 1 << 20;
 impl Climb<'_> {
     pub(super) fn own_ptx(&mut self) -> bool {
         let entries = self.readable(ptx_text::embedded(self.binary, self.wanted));
+        if self.texts.is_empty() && entries.as_ref().is_some_and(Vec::is_empty) {
+            self.obstacles.push(advice::no_ptx());
+        }
         let mut texts = Vec::new();
         for (id, entry) in entries.into_iter().flatten() {
             if entry.payload.size() > SMALL_PTX && !self.has_matching_ptxas() {
@@ -36,8 +39,9 @@ impl Climb<'_> {
     }
 
     fn miss_ptxas(&mut self) {
-        if self.means.may_reassemble && !self.means.options.no_tools {
-            self.obstacles.push(advice::no_matching_ptxas(self.wanted));
+        if self.means.may_reassemble {
+            self.obstacles
+                .push(advice::no_matching_ptxas(self.wanted, self.means.options.no_tools));
         }
     }
 

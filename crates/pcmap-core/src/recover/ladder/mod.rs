@@ -195,7 +195,7 @@ impl Climb<'_> {
         let has_ptx_line = self.target.ptx.is_some();
         for note in notes {
             let told = &mut self.target.notes;
-            let is_moot = has_ptx_line && note.kind == "no_matching_ptxas";
+            let is_moot = has_ptx_line && ["no_ptx", "no_matching_ptxas"].contains(&&*note.kind);
             let alike = told.iter().filter(|other| other.kind == note.kind).count();
             if !is_moot && alike < MOST_OF_A_KIND && !told.contains(&note) {
                 told.push(note);

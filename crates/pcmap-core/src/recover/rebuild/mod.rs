@@ -195,7 +195,7 @@ fn nvcc(unit: &Unit, wanted: &FunctionRef, scratch: &Path, means: &Means<'_>) ->
     };
     let folder = &unit.command.folder;
     folder.metadata().map_err(|cause| Error::io(folder.display(), &cause))?;
-    let mut command = Command::new(std::path::absolute(&program).unwrap_or(program));
+    let mut command = Command::new(program);
     command.current_dir(folder).envs(unit.command.variables.iter().cloned()).env("TMPDIR", scratch);
     for name in FLAG_VARIABLES.into_iter().chain(["DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"]) {
         command.env_remove(name);

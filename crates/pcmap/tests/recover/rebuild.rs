@@ -1,0 +1,139 @@
+//! `--rebuild`: it makes an exact twin, and touches nothing of the user's.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use pcmap_testkit::{Run, Toolkit};
+use serde_json::json;
+
+use crate::{Project, assert_exact, note};
+
+fn snapshot(project: &Project) -> Vec<(PathBuf, u64, SystemTime)> {
+    let entries = walkdir::WalkDir::new(project.path("")).sort_by_file_name().into_iter().flatten();
+    let describe = |entry: walkdir::DirEntry| {
+        let metadata = entry.metadata().unwrap();
+        (entry.into_path(), metadata.len(), metadata.modified().unwrap())
+    };
+    entries.map(describe).collect()
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn no_option_that_writes_deletes_or_runs_reaches_nvcc() {
+    let project = Project::newest();
+    project.nvcc("-c spin.cu -arch=sm_90 -o spin.o -MD -MF spin.d");
+    project.write("out/.keep", "");
+    project.write("inner.rsp", "-o=spin.o --keep\n-MMD");
+    project.write("outer.rsp", "--options-file inner.rsp \"-DNAME=a b\"");
+    let before = snapshot(&project);
+    for (flags, appended) in [
+        ("ccache nvcc -c -o spin.o -MD -MT spin.o -MF spin.d -MP", ""),
+        ("nvcc -keep --keep-dir out -save-temps -odir out --time times.csv -objtemp", ""),
+        ("nvcc --fdevice-time-trace trace -Xcompiler -MD,-MF,host.d -Xcompiler=-Wp,-MD,more.d", ""),
+        ("nvcc -c --output-file=spin.o -clean", ""),
+        ("nvcc -run -dryrun -M -ptx -o spin.o", ""),
+        ("nvcc -c -optf outer.rsp,inner.rsp", "-o spin.o -keep -MD"),
+        (
+            "NVCC_PREPEND_FLAGS=-keep nvcc -forward-unknown-to-host-compiler -Wall -Wp,-MMD,x.d -x cu",
+            "",
+        ),
+    ] {
+        let line = format!("{flags} -arch=native spin.cu");
+        let root = project.toolkit.root.to_str().unwrap();
+        let mut command = project.command(&["spin.o", "0x210", "--cuda", root, "--rebuild", &line]);
+        let run = Run::of(command.env("NVCC_APPEND_FLAGS", appended), b"").exits(0);
+        run.warns("rebuilding spin.cu for sm_90").prints("exact, from").prints("spin.cu:12");
+        assert_eq!(snapshot(&project), before, "{flags}");
+        assert_eq!(project.private("tmp").read_dir().unwrap().count(), 0);
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn a_database_builds_only_the_unit_and_architecture_needed() {
+    let project = Project::newest();
+    let archs = "--generate-code=arch=compute_80,code=[compute_80,sm_80] --generate-code=arch=compute_90,code=[compute_90,sm_90]";
+    project.nvcc(&format!("{archs} -c basic.cu -o plain.o"));
+    project.nvcc("-arch=sm_90 -c basic.cu -lineinfo -o truth.o");
+    let log = project.path("log");
+    let real = project.toolkit.path_of("nvcc");
+    let nvcc = project.script("a b/nvcc", &format!("echo \"$*\" >> {log:?}; exec {real:?} \"$@\""));
+    let entry = |source| {
+        let command = format!("{nvcc:?} {archs} -x cu -c ../{source} -o {source}.o");
+        json!({"directory": project.path("build"), "file": source, "command": command})
+    };
+    let host =
+        json!({"directory": "/", "file": "host.cpp", "arguments": ["g++", "-c", "host.cpp"]});
+    let database = json!([host, entry("spin.cu"), entry("basic.cu"), entry("deep.cu")]);
+    project.write("build/compile_commands.json", database.to_string());
+
+    let flags = ["--arch", "sm_90", "--rebuild", "build/compile_commands.json"];
+    assert_exact(&project.disasm("plain.o", &flags), &project.disasm("truth.o", &["--no-tools"]));
+    let runs = std::fs::read_to_string(&log).unwrap();
+    assert!(
+        runs.lines().count() == 1 && runs.contains("../basic.cu") && !runs.contains("sm_80"),
+        "{runs}"
+    );
+
+    project.disasm("plain.o", &flags);
+    assert_eq!(std::fs::read_to_string(&log).unwrap(), runs, "the twin is cached");
+    project.shift("basic.cu", "basic.cu", 3);
+    project.ask(&[&["plain.o", "shallow+0"], &flags[..]].concat()).prints("basic.cu:7");
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn code_that_depends_on_the_list_of_architectures_is_built_with_all_of_them() {
+    let project = Project::newest();
+    let source = "constexpr int archs[] = {__CUDA_ARCH_LIST__};\n__global__ void k(int *p) {\n*p = sizeof archs; }\n";
+    project.write("list.cu", source);
+    let build =
+        "-gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90 -c list.cu";
+    project.nvcc(build);
+    let run =
+        project.ask(&["list.o", "0", "--arch", "sm_90", "--rebuild", &format!("nvcc {build}")]);
+    run.prints("exact, from").prints("list.cu:2");
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn separate_compilation_and_link_time_optimization_rebuild_exactly() {
+    for project in Toolkit::all().into_iter().map(Project::new) {
+        for mode in ["-rdc=true", "-dlto"] {
+            let build = format!("-arch=sm_90 {mode} linked_main.cu linked_library.cu");
+            project.nvcc(&format!("{build} -o plain"));
+            project.nvcc(&format!("{build} -o truth -lineinfo"));
+            let rebuild = format!("nvcc {build} -o plain -lm");
+            let ours = project.disasm("plain", &["--kernel", "linked", "--rebuild", &rebuild]);
+            assert_exact(&ours, &project.disasm("truth", &["--kernel", "linked", "--no-tools"]));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn a_failed_rebuild_shows_the_cause_and_still_gives_the_instruction() {
+    let project = Project::newest();
+    project.nvcc("-cubin spin.cu -arch=sm_90");
+    project.write("loop.rsp", "-optf loop.rsp");
+    project.write("empty.json", "[]");
+    for (rebuild, cause) in [
+        ("nvcc -Drelax=+ spin.cu", "error: expected an identifier"),
+        ("make all", "neither an nvcc command nor a file"),
+        ("nvcc spin.cu && rm spin.cu", "no shell runs the command"),
+        ("nvcc spin.o -o spin", "no CUDA source"),
+        ("nvcc -optf loop.rsp spin.cu", "includes itself"),
+        ("nvcc 'spin.cu", "a quote is left open"),
+        ("empty.json", "has no nvcc command"),
+        ("spin.cu", "not a compilation database"),
+        ("missing.json", "No such file"),
+    ] {
+        project
+            .ask(&["spin.cubin", "0x210", "--rebuild", rebuild])
+            .exits(2)
+            .warns(cause)
+            .prints("BRA");
+    }
+    let other = project.disasm("spin.cubin", &["--rebuild", "nvcc deep.cu"]);
+    assert!(other[0]["source"].is_null() && note(&other[0], "no_twin").is_some());
+}
