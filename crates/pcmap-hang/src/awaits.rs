@@ -7,7 +7,7 @@ use pcmap_core::dump::{Dump, Lane, Warp};
 use pcmap_core::names::demangle;
 use pcmap_core::sass::{Instruction, Memory, Register, Value};
 
-use crate::code::{Operation, Origin, Space};
+use crate::code::{Operation, Origin};
 use crate::report::{Awaits, MemorySpace, Wait};
 use crate::scene::{Doing, Scene, Site};
 
@@ -70,7 +70,7 @@ pub fn of_site(scene: &Scene<'_>, site: &Site) -> Option<Awaits> {
 impl<'a> Witness<'a> {
     pub fn new(scene: &'a Scene<'a>, bundle: usize) -> Option<Self> {
         let doing = scene.doing(bundle)?;
-        let instruction = doing.place.code.at(doing.activity.anchor)?;
+        let instruction = doing.place.code.listing.at(doing.activity.anchor)?;
         let lanes = &scene.snapshot.bundles[bundle];
         let dumped = scene.snapshot.dump.as_ref().and_then(|dump| {
             let warp = &dump.warps[lanes.dumped_warp?];
@@ -95,10 +95,11 @@ impl<'a> Witness<'a> {
     fn operand(&self, register: Register) -> Option<u32> {
         let Doing { place, .. } = self.doing;
         let from_registers = || {
-            let is_intact = place.code.holds_operand(place.offset, self.instruction, register);
+            let is_intact =
+                place.code.listing.holds_operand(place.offset, self.instruction, register);
             is_intact.then(|| self.held(register))?
         };
-        self.fixed(&place.code.origin(self.instruction, register)).or_else(from_registers)
+        self.fixed(&place.code.listing.origin(self.instruction, register)).or_else(from_registers)
     }
 
     fn fixed(&self, origin: &Option<Origin>) -> Option<u32> {
@@ -150,7 +151,7 @@ impl<'a> Witness<'a> {
     /// The variable whose address the code puts in the base register, and the offset into it.
     fn variable(&self, memory: &Memory) -> Option<(String, i64)> {
         let base = memory.base.xor(memory.uniform)?;
-        let (name, addend) = match self.doing.place.code.origin(self.instruction, base)? {
+        let (name, addend) = match self.doing.place.code.listing.origin(self.instruction, base)? {
             Origin::Symbol { name, addend } => (name, addend),
             Origin::Constant { bank: 4, offset } => {
                 let (name, addend) =
@@ -175,8 +176,7 @@ impl<'a> Witness<'a> {
 
     /// Where the instruction reads, and the variable there with the offset into it.
     fn target(&self) -> (MemorySpace, Option<u64>, Option<(String, i64)>) {
-        let is_shared = Space::of(self.instruction) == Space::Shared
-            || self.doing.activity.wait == Wait::Mbarrier;
+        let is_shared = self.doing.activity.is_shared;
         let space = if is_shared { MemorySpace::Shared } else { MemorySpace::Global };
         let Some(memory) = self.instruction.memory() else { return (space, None, None) };
         let address = self.address(&memory);
@@ -247,7 +247,7 @@ impl<'a> Witness<'a> {
         let results: Vec<Register> = results.take(2).collect();
         let Doing { place, .. } = self.doing;
         let is_kept = |&register: &Register| {
-            place.code.holds_result(place.offset, self.instruction, register)
+            place.code.listing.holds_result(place.offset, self.instruction, register)
         };
         let is_read = Operation::of(self.instruction).reads_memory();
         (is_read && !results.is_empty() && results.iter().all(is_kept)).then_some(())?;

@@ -272,13 +272,29 @@ fn doing(frames: &[Place], reporting: Reporting, is_split: bool) -> Option<Doing
     // A wait loop's test, or its sleep, may be a function of its own.
     let is_waiting =
         !matches!(activity.wait, Wait::None | Wait::Loop) || activity.endless.is_some();
-    let outer = frames.iter().enumerate().skip(1).filter(|_| !is_waiting);
-    let (depth, activity) = outer
-        .filter_map(|(depth, call)| Some((depth, call.code.spin_at(call.offset)?)))
-        .next()
-        .unwrap_or((0, activity));
-    let (place, callers) = (frames[depth].clone(), frames[depth + 1..].to_vec());
-    Some(Doing { activity, place, is_in_callee: depth > 0, callers })
+    let calls = if is_waiting { &[] } else { &frames[1..] };
+    for (depth, call) in calls.iter().enumerate() {
+        if let Some(activity) = call.code.spin_at(call.offset) {
+            let callers = calls[depth + 1..].to_vec();
+            return Some(Doing { activity, place: call.clone(), is_in_callee: true, callers });
+        }
+    }
+    // A transcript has no stacks. Then a routine that only one wait calls is part of that wait,
+    // whose first try may stand before its loop.
+    if !is_waiting && frames.len() == 1 {
+        let calls = own.code.calls_of_routine_at(own.offset);
+        let spins =
+            Vec::from_iter(calls.iter().filter_map(|&call| Some((call, own.code.spin_at(call)?))));
+        if let (&[(call, activity)], ..=2) = (&spins[..], calls.len()) {
+            return Some(Doing {
+                activity,
+                place: own.at(call),
+                is_in_callee: true,
+                callers: Vec::new(),
+            });
+        }
+    }
+    Some(Doing { activity, place: own.clone(), is_in_callee: false, callers: frames[1..].to_vec() })
 }
 
 fn site_of(

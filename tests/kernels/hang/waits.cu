@@ -212,7 +212,7 @@ __global__ void until_stopped(float *data) {
 }
 
 // Waits that only newer GPUs have.
-#if __CUDA_ARCH__ >= 900
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) || defined(__CUDA_ARCH_FEAT_SM100_ALL)
 __global__ void __launch_bounds__(384, 1) greedy(float *data) {
     if (threadIdx.x < 128) {
         asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
@@ -225,6 +225,19 @@ __global__ void __launch_bounds__(384, 1) greedy(float *data) {
     data[threadIdx.x] += 1.0f;
 }
 
+// 128 x 40 + 256 x 232 is just what 384 x 168 gives.
+__global__ void __launch_bounds__(384, 1) modest(float *data) {
+    if (threadIdx.x < 128) {
+        data[threadIdx.x] *= 3.0f; // @modest_work
+        asm volatile("setmaxnreg.dec.sync.aligned.u32 40;" ::: "memory");
+    } else {
+        asm volatile("setmaxnreg.inc.sync.aligned.u32 232;"); // @modest
+        data[threadIdx.x] *= 2.0f;
+    }
+}
+#endif
+
+#if __CUDA_ARCH__ >= 900
 __global__ void __cluster_dims__(2, 1, 1) cluster(int *out) {
     if (blockIdx.x % 2 == 1) {
         while (ready == 0) {} // @cluster_poll

@@ -177,7 +177,8 @@ impl Binary {
     }
 
     /// The functions of one image that have exactly this name.
-    pub(crate) fn functions_named(
+    #[doc(hidden)]
+    pub fn functions_named(
         &self,
         id: EntryId,
         name: &str,

@@ -6,9 +6,18 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use pcmap_core::Offset;
 use pcmap_core::sass::{Instruction, Register};
 
-use super::{Code, Operation, STEP};
+use super::{Listing, Operation, STEP, Space};
 
 const ZERO_REGISTER: u64 = 255;
+const STACK_POINTER: Register = Register::General(1);
+
+/// The loop that a search stays in.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    /// Sorted.
+    pub blocks: &'a [usize],
+    pub header: usize,
+}
 
 /// A value that is the same on every path.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,17 +74,16 @@ impl Slice {
     }
 }
 
-impl Code {
-    /// Searches backwards from `user`, through the sorted `blocks` or the whole routine.
-    fn writers(&self, blocks: Option<&[usize]>, user: &Instruction, register: Register) -> Writers {
+impl Listing {
+    /// Searches backwards from `user`, through one loop or the whole routine.
+    fn writers(&self, scope: Option<Scope<'_>>, user: &Instruction, register: Register) -> Writers {
         let mut found = Writers::default();
         let Some(first) = self.flow.block_at(user.offset) else { return found };
         let mut seen = HashSet::new();
         let mut pending = vec![(first, user.offset, false)];
         'paths: while let Some((block, end, is_carried)) = pending.pop() {
             for writer in self.instructions_of(block).iter().rev().filter(|i| i.offset < end) {
-                found.is_incomplete |= Operation::of(writer) == Operation::Call;
-                if writer.writes().contains(register) {
+                if self.sets(writer, register) {
                     found.offsets.push(writer.offset);
                     found.is_carried |= is_carried;
                     // Under the user's own guard it runs whenever the user does.
@@ -83,14 +91,15 @@ impl Code {
                         continue 'paths;
                     }
                 }
+                found.is_incomplete |=
+                    Operation::of(writer) == Operation::Call && self.callee(writer).is_none();
             }
-            let here = &self.flow.blocks[block];
-            found.is_incomplete |= here.predecessors.is_empty();
-            let latches = here.innermost_loop.map(|index| &self.flow.loops[index]);
-            let latches = latches.filter(|l| l.header == block).map_or(&[][..], |l| &l.latches);
-            for &before in &here.predecessors {
-                let is_carried = is_carried || latches.contains(&before);
-                let is_inside = blocks.is_none_or(|blocks| blocks.binary_search(&before).is_ok());
+            let predecessors = &self.flow.blocks[block].predecessors;
+            found.is_incomplete |= predecessors.is_empty();
+            let is_carried = is_carried || scope.is_some_and(|scope| scope.header == block);
+            for &before in predecessors {
+                let is_inside =
+                    scope.is_none_or(|scope| scope.blocks.binary_search(&before).is_ok());
                 if is_inside && seen.insert((before, is_carried)) {
                     pending.push((before, Offset(u64::MAX), is_carried));
                 }
@@ -101,20 +110,45 @@ impl Code {
         found
     }
 
-    /// Grows `slice` by all in `blocks` that `registers` depend on at `user`.
+    /// Where an access leads. Unoptimized code reaches its stack through generic addresses.
+    pub(super) fn space_of(&self, access: &Instruction) -> Space {
+        const MOST_STEPS: usize = 24;
+        let is_plain = access.strength().is_some_and(|strength| !strength.is_strong());
+        let base = access.memory().and_then(|memory| memory.base);
+        let Some(base) = base.filter(|_| is_plain && matches!(access.opcode(), Some("LD" | "ST")))
+        else {
+            return Space::of(access);
+        };
+        let mut pending = vec![(access, base)];
+        for _ in 0..MOST_STEPS {
+            let Some((user, register)) = pending.pop() else { break };
+            if register == STACK_POINTER {
+                return Space::Local;
+            }
+            let writers = self.writers(None, user, register).offsets;
+            let writers = writers.into_iter().filter_map(|at| self.at(at));
+            for writer in writers.filter(|writer| Operation::of(writer) == Operation::Logic) {
+                let sources = writer.reads().iter().filter(|source| !source.is_predicate());
+                pending.splice(..0, sources.map(|source| (writer, source)));
+            }
+        }
+        Space::Global
+    }
+
+    /// Grows `slice` by all in `scope` that `registers` depend on at `user`.
     ///
     /// `inputs` gives the registers to follow further from each new member.
     pub(super) fn extend_slice(
         &self,
         slice: &mut Slice,
-        blocks: &[usize],
+        scope: Scope<'_>,
         (user, registers): (&Instruction, Vec<Register>),
         inputs: impl Fn(&Instruction) -> Vec<Register>,
     ) {
         let mut pending = vec![(user, registers, false)];
         while let Some((user, registers, is_member)) = pending.pop() {
             for register in registers {
-                let writers = self.writers(Some(blocks), user, register);
+                let writers = self.writers(Some(scope), user, register);
                 slice.is_carried |= writers.is_carried;
                 for &at in &writers.offsets {
                     if let Entry::Vacant(member) = slice.members.entry(at) {
@@ -132,7 +166,7 @@ impl Code {
 
     /// What `user` reads in `register`, if a chain of moves leads to one fixed value.
     pub fn origin(&self, user: &Instruction, register: Register) -> Option<Origin> {
-        const LONGEST_CHAIN: usize = 8;
+        const LONGEST_CHAIN: usize = 12;
         let (mut user, mut register) = (user, register);
         for _ in 0..LONGEST_CHAIN {
             let writers = self.writers(None, user, register);
@@ -145,11 +179,20 @@ impl Code {
                 "CS2R" if writer.bits(72, 8) == ZERO_REGISTER => return Some(Origin::Immediate(0)),
                 _ => return None,
             }
-            if let Some(patch) = self.function().relocations.iter().find(|r| r.offset == at) {
+            if let Some(patch) = self.patches.get(&at) {
                 return Some(Origin::Symbol { name: patch.symbol.clone(), addend: patch.addend });
             }
             let sources: Vec<Register> = writer.reads().iter().collect();
             match (&sources[..], writer.constant()) {
+                // `-G` indexes the parameters with a register that it has just cleared.
+                (&[index], Some(from)) if from.index == Some(index) => {
+                    let Origin::Immediate(index) = self.shallow_origin(writer, index)? else {
+                        return None;
+                    };
+                    let offset =
+                        from.offset.wrapping_add(index as i32).wrapping_add(4 * word as i32);
+                    return Some(Origin::Constant { bank: from.bank, offset });
+                }
                 ([], Some(from)) => {
                     let offset = from.offset + 4 * word as i32;
                     return Some(Origin::Constant { bank: from.bank, offset });
@@ -162,6 +205,15 @@ impl Code {
             }
         }
         None
+    }
+
+    /// The constant that one move has put in `register`.
+    fn shallow_origin(&self, user: &Instruction, register: Register) -> Option<Origin> {
+        let &[at] = &self.writers(None, user, register).offsets[..] else { return None };
+        let is_constant = |mov: &&Instruction| {
+            mov.opcode() == Some("MOV") && mov.reads().is_empty() && mov.constant().is_none()
+        };
+        self.at(at).filter(is_constant).map(|mov| Origin::Immediate(mov.immediate().unwrap_or(0)))
     }
 
     /// Whether a thread at `at` has in `register` what `user` reads there.

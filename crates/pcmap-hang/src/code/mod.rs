@@ -1,21 +1,26 @@
 //! What the instructions alone say of a PC: whether a thread there waits, and on what.
 
+mod body;
+mod callees;
 mod dataflow;
+mod listing;
 mod loops;
 mod operations;
 mod paths;
+mod probes;
 
 use std::sync::{Arc, OnceLock};
 
 use pcmap_core::Offset;
 use pcmap_core::function::Function;
 use pcmap_core::resolve::Prepared;
-use pcmap_core::sass::{ControlFlow, Instruction, decode_all};
 
 pub use dataflow::Origin;
+pub use listing::Listing;
 pub use operations::{Operation, Space, access_size};
 pub use paths::RegisterCounts;
 
+use self::callees::CallReader;
 use self::loops::LoopKind;
 use crate::report::{Certainty, Wait};
 
@@ -26,9 +31,8 @@ pub const STEP: u64 = 16;
 #[derive(Debug)]
 pub struct Code {
     pub prepared: Arc<Prepared>,
-    instructions: Vec<Instruction>,
-    flow: ControlFlow,
-    /// One for each loop of `flow`, made on first use.
+    pub listing: Listing,
+    /// One for each loop of the listing, made on first use.
     loop_kinds: Vec<OnceLock<LoopKind>>,
 }
 
@@ -45,32 +49,34 @@ pub struct Activity {
     pub wait: Wait,
     /// The instruction that waits: for a loop, the one that polls, or else its backward branch.
     pub anchor: Offset,
+    /// What it reads is known to be in shared memory.
+    pub is_shared: bool,
     /// How sure it is that nothing can end this loop.
     pub endless: Option<Certainty>,
 }
 
 impl Activity {
     pub fn plain(wait: Wait, anchor: Offset) -> Self {
-        Self { wait, anchor, endless: None }
+        Self { wait, anchor, is_shared: wait == Wait::Mbarrier, endless: None }
     }
 }
 
 impl Code {
-    pub fn new(prepared: Arc<Prepared>) -> Self {
-        let function = &prepared.function;
-        let instructions = decode_all(function.arch(), &function.code).collect();
-        let flow = ControlFlow::of(function);
-        let loop_kinds = flow.loops.iter().map(|_| OnceLock::new()).collect();
-        Self { prepared, instructions, flow, loop_kinds }
+    /// `function_named` gives the other functions of the image, which this one may call.
+    pub fn new(prepared: Arc<Prepared>, function_named: &dyn Fn(&str) -> Option<Function>) -> Self {
+        let mut listing = Listing::of(&prepared.function);
+        let mut reader = CallReader::new(function_named);
+        let calls = listing.instructions.iter().filter(|i| Operation::of(i) == Operation::Call);
+        let callees = calls.filter_map(|call| {
+            Some((call.offset, reader.callee(&prepared.function, &listing, call)?))
+        });
+        listing.callees = callees.collect();
+        let loop_kinds = listing.flow.loops.iter().map(|_| OnceLock::new()).collect();
+        Self { prepared, listing, loop_kinds }
     }
 
     pub fn function(&self) -> &Function {
         &self.prepared.function
-    }
-
-    /// `None` past the end, and before sm_70.
-    pub fn at(&self, offset: Offset) -> Option<&Instruction> {
-        self.instructions.get(usize::try_from(offset.0 / STEP).ok()?)
     }
 
     /// What a thread at `offset` shows of the [`Reporting`], if only one reading has it wait.
@@ -100,7 +106,7 @@ impl Code {
         };
         let spin = self.spin_at(offset);
         spin.or_else(|| self.endless_loop_at(offset)).or(blocked).unwrap_or_else(|| {
-            match self.flow.loops_at(offset).next() {
+            match self.listing.flow.loops_at(offset).next() {
                 Some(index) => self.looping(index, None),
                 None => Activity::plain(Wait::None, offset),
             }
@@ -110,59 +116,58 @@ impl Code {
     /// The instruction at `offset` and the one before it, each if it can block.
     fn blockers_at(&self, offset: Offset) -> [Option<Activity>; 2] {
         [Some(offset.0), offset.0.checked_sub(STEP)].map(|at| {
-            let instruction = self.at(Offset(at?))?;
+            let instruction = self.listing.at(Offset(at?))?;
             Some(Activity::plain(Operation::of(instruction).blocks_on()?, instruction.offset))
         })
     }
 
     fn loop_kind(&self, index: usize) -> &LoopKind {
-        self.loop_kinds[index].get_or_init(|| loops::classify(self, index))
+        self.loop_kinds[index].get_or_init(|| loops::classify(&self.listing, index))
     }
 
     pub fn spin_at(&self, offset: Offset) -> Option<Activity> {
-        let block = self.flow.block_at(offset)?;
+        let block = self.listing.flow.block_at(offset)?;
         let mut found: Option<Activity> = None;
-        for index in self.flow.loops_at(offset) {
+        for index in self.listing.flow.loops_at(offset) {
             let LoopKind::Spin(spin) = self.loop_kind(index) else { continue };
             // Test-and-test-and-set polls the lock's word between its attempts to take it.
             let is_better = found.is_none_or(|inner| {
-                inner.wait == Wait::Poll && spin.wait == Wait::Lock && spin.does_nothing_else
+                inner.wait == Wait::Poll && spin.probe.wait == Wait::Lock && spin.does_nothing_else
             });
             if is_better && spin.blocks.binary_search(&block).is_ok() {
-                found = Some(Activity::plain(spin.wait, spin.anchor));
+                found = Some(Activity {
+                    is_shared: spin.probe.space == Space::Shared,
+                    ..Activity::plain(spin.probe.wait, spin.anchor)
+                });
             }
         }
         found
     }
 
     fn endless_loop_at(&self, offset: Offset) -> Option<Activity> {
-        self.flow.loops_at(offset).find_map(|index| match self.loop_kind(index) {
+        self.listing.flow.loops_at(offset).find_map(|index| match self.loop_kind(index) {
             LoopKind::Endless(certainty) => Some(self.looping(index, Some(*certainty))),
             _ => None,
         })
     }
 
     fn looping(&self, index: usize, endless: Option<Certainty>) -> Activity {
-        let latches = self.flow.loops[index].latches.iter();
-        let anchor = latches.map(|&latch| self.flow.blocks[latch].last()).max().unwrap_or_default();
-        Activity { wait: Wait::Loop, anchor, endless }
-    }
-
-    fn instructions_of(&self, block: usize) -> &[Instruction] {
-        let range = &self.flow.blocks[block].range;
-        &self.instructions[(range.start.0 / STEP) as usize..(range.end.0 / STEP) as usize]
-    }
-
-    pub fn instructions(&self) -> &[Instruction] {
-        &self.instructions
+        let latches = self.listing.flow.loops[index].latches.iter();
+        let anchor =
+            latches.map(|&latch| self.listing.flow.blocks[latch].last()).max().unwrap_or_default();
+        Activity { endless, ..Activity::plain(Wait::Loop, anchor) }
     }
 
     /// The calls, within this section, of the routine that holds `offset`.
     pub fn calls_of_routine_at(&self, offset: Offset) -> Vec<Offset> {
         let routine = self.function().routine_at(offset);
-        let entry = routine.and_then(|routine| self.flow.block_at(routine.range.start));
-        let calls =
-            self.flow.blocks.iter().filter(|block| entry.is_some() && block.callee == entry);
+        let entry = routine.and_then(|routine| self.listing.flow.block_at(routine.range.start));
+        let calls = self
+            .listing
+            .flow
+            .blocks
+            .iter()
+            .filter(|block| entry.is_some() && block.callee == entry);
         calls.map(|block| block.last()).collect()
     }
 }

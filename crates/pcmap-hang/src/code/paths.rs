@@ -6,7 +6,8 @@ use pcmap_core::Offset;
 use pcmap_core::sass::Instruction;
 
 use super::dataflow::address_registers;
-use super::{Code, Operation, STEP, Space};
+use super::{Listing, Operation, STEP, Space};
+use crate::report::Wait;
 
 /// What a backward search met.
 #[derive(Default)]
@@ -24,7 +25,7 @@ pub struct RegisterCounts {
     pub least_to_come: Option<u32>,
 }
 
-impl Code {
+impl Listing {
     /// Follows every path that leads to `start` back to its first stop.
     fn search_back(&self, start: Offset, is_stop: impl Fn(&Instruction) -> bool) -> Search {
         let mut search = Search::default();
@@ -71,6 +72,11 @@ impl Code {
         let releases = |i: &Instruction| match Operation::of(i) {
             _ if takes(i) || i.guard().is_some() => false,
             Operation::Atomic(atomic) => atomic.suits_a_lock(),
+            // An unlock is often a function of its own, and always is under `-G`.
+            Operation::Call => self.callee(i).is_none_or(|callee| {
+                callee.probe.is_some_and(|probe| probe.wait == Wait::Lock)
+                    || callee.has_strong_store
+            }),
             Operation::Store if place(i) == place(acquire) => {
                 address_registers(i) == address_registers(acquire)
                     || lock.is_some() && origin(i) == lock

@@ -72,8 +72,10 @@ impl Inquiry<'_> {
             doings.flat_map(|doing| doing.callers.iter().chain([&doing.place])).collect();
         places.sort_by_key(|place| place.base);
         places.dedup_by_key(|place| place.base);
-        let barriers =
-            places.iter().flat_map(|place| place.code.instructions()).filter_map(|i| i.barrier());
+        let barriers = places
+            .iter()
+            .flat_map(|place| place.code.listing.instructions())
+            .filter_map(|i| i.barrier());
         let id = |id| match id {
             Value::Immediate(id) => Some(id),
             Value::Register(_) => None,
@@ -147,8 +149,9 @@ impl Inquiry<'_> {
         }
         // Lanes that only wait to reconverge are behind those at a barrier that the user wrote.
         let is_written = |&bundle: &usize| {
-            let anchor =
-                scene.doing(bundle).and_then(|doing| doing.place.code.at(doing.activity.anchor));
+            let anchor = scene
+                .doing(bundle)
+                .and_then(|doing| doing.place.code.listing.at(doing.activity.anchor));
             anchor.is_some_and(|anchor| anchor.opcode() != Some("BSYNC"))
         };
         let suspects: Vec<usize> = block.bundles.clone().filter(is_written).collect();

@@ -65,7 +65,8 @@ impl Inquiry<'_> {
             )),
             _ => {}
         }
-        let instruction = site.anchor.as_ref().and_then(|anchor| anchor.code.at(anchor.offset));
+        let instruction =
+            site.anchor.as_ref().and_then(|anchor| anchor.code.listing.at(anchor.offset));
         let is_trap =
             instruction.is_some_and(|i| i.opcode() == Some("BPT") && i.flow() == Flow::Exit);
         Some(finding.with_fix(if is_trap {

@@ -92,6 +92,6 @@ fn holds(spinner: &Doing, other: &Doing) -> Option<bool> {
     let positions = || std::iter::once(&other.place).chain(&other.callers);
     attempts.into_iter().find_map(|attempt| {
         let mut here = positions().filter(|position| position.base == attempt.base);
-        here.find_map(|position| attempt.code.may_hold(attempt.offset, position.offset))
+        here.find_map(|position| attempt.code.listing.may_hold(attempt.offset, position.offset))
     })
 }

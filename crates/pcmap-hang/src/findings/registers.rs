@@ -105,7 +105,7 @@ impl Inquiry<'_> {
             let place = doing.callers.last().unwrap_or(&doing.place);
             let counts = counts
                 .entry(place.address())
-                .or_insert_with(|| place.code.register_counts_at(place.offset));
+                .or_insert_with(|| place.code.listing.register_counts_at(place.offset));
             let (claim, registers) = match waiting {
                 Some(bundle) => (Claim::Asked, Witness::new(scene, bundle)?.registers()?),
                 // Where paths with different counts have joined, only the least is sure.
@@ -118,7 +118,8 @@ impl Inquiry<'_> {
         }
         let exited = threads.saturating_sub(warps.len() as u64 * u64::from(WARP_SIZE));
         if exited > 0 && scene.snapshot.is_complete {
-            let least = first.place.code.register_counts_at(Default::default()).least_to_come;
+            let least =
+                first.place.code.listing.register_counts_at(Default::default()).least_to_come;
             budget.add(Claim::HeldAtExit, least.unwrap_or(at_launch), None, exited.min(1 << 20));
         }
         Some(budget)

@@ -106,7 +106,8 @@ impl<'a> Stall<'a> {
         let scene = self.scene;
         // A transcript doesn't tell which blocks form a cluster, so any of them may.
         let uses_clusters = |launch: usize| {
-            let code = scene.kernels[launch].iter().flat_map(|kernel| kernel.code.instructions());
+            let code =
+                scene.kernels[launch].iter().flat_map(|kernel| kernel.code.listing.instructions());
             scene.snapshot.dump.is_none()
                 && code.map(Operation::of).any(|operation| operation == Operation::ClusterWait)
         };
@@ -151,14 +152,16 @@ impl<'a> Stall<'a> {
         if past <= crate::code::STEP && is_same_call {
             return false;
         }
-        if sync.code.at(sync.offset).map(Operation::of) == Some(Operation::WarpSync) {
+        if sync.code.listing.at(sync.offset).map(Operation::of) == Some(Operation::WarpSync) {
             let mask = Witness::new(scene, bundle).and_then(|witness| witness.lane_mask());
             let lanes = |bundle: usize| scene.snapshot.bundles[bundle].lanes;
             // A mask that leaves its own lanes out was misread.
             return mask.is_none_or(|mask| mask & lanes(other) != 0 || mask & lanes(bundle) == 0);
         }
-        let region =
-            self.regions.entry(sync.address()).or_insert_with(|| sync.code.region_of(sync.offset));
+        let region = self
+            .regions
+            .entry(sync.address())
+            .or_insert_with(|| sync.code.listing.region_of(sync.offset));
         let mut frames = std::iter::once(&theirs.place).chain(&theirs.callers);
         let is_elsewhere = |place: &crate::program::Place| {
             let symbol = |offset| sync.code.function().symbol_at(offset);
@@ -207,7 +210,8 @@ impl<'a> Stall<'a> {
 }
 
 fn first_impression(scene: &Scene<'_>, bundle: usize) -> State {
-    let doing = scene.doing(bundle).filter(|doing| !doing.place.code.instructions().is_empty());
+    let doing =
+        scene.doing(bundle).filter(|doing| !doing.place.code.listing.instructions().is_empty());
     match (scene.site_of(bundle).wait, doing) {
         (Wait::Fault, _) => State::Faulted,
         (_, None) => State::Unknown,

@@ -162,7 +162,7 @@ impl Program<'_> {
     /// Why the function can't be the one that the transcript shows at its base.
     fn contradiction(&self, function: &Place) -> Option<String> {
         if !function.base.0.is_multiple_of(CODE_ALIGNMENT)
-            && !function.code.instructions().is_empty()
+            && !function.code.listing.instructions().is_empty()
         {
             return Some(format!("it would start at {}, where no function can", function.base));
         }
@@ -171,7 +171,7 @@ impl Program<'_> {
                 let is_its_own = address.0.wrapping_sub(offset.0) == function.base.0;
                 return is_its_own.then(|| format!("it ends before +{}", Offset(offset.0)));
             };
-            let (seen, held) = (opcode.as_deref()?, place.code.at(place.offset)?.opcode()?);
+            let (seen, held) = (opcode.as_deref()?, place.code.listing.at(place.offset)?.opcode()?);
             (seen != held)
                 .then(|| format!("it has {held} at +{}, and cuda-gdb shows {seen}", place.offset))
         })

@@ -8,6 +8,7 @@ use pcmap_core::binary::{Filter, FunctionRef, Selection};
 use pcmap_core::cache::Cache;
 use pcmap_core::container::Format;
 use pcmap_core::cubin::Variables;
+use pcmap_core::function::Function;
 use pcmap_core::stamp::Watched;
 use pcmap_core::walk::files_under;
 use pcmap_core::{Binary, Location, Offset, Query, Resolver, Result, VirtualPc};
@@ -42,6 +43,13 @@ impl Image {
 
     pub fn functions(&self) -> &[FunctionRef] {
         &self.selection.functions
+    }
+
+    /// Another function of the same cubin, by its mangled name.
+    fn function_beside(&self, other: &FunctionRef, name: &str) -> Option<Function> {
+        let cache = Cache::default();
+        let found = self.binary.functions_named(other.entry, name, &cache).ok()?;
+        self.binary.function(found.first()?, &cache).ok()
     }
 
     /// The index and start of the loaded function that holds `pc`.
@@ -89,7 +97,8 @@ impl Library {
             return Ok(code.clone());
         }
         // With no lock held: the resolver uses the thread pool, whose threads may be waiting here.
-        let code = Arc::new(Code::new(self.resolver.prepare(&image.binary, wanted)?));
+        let prepared = self.resolver.prepare(&image.binary, wanted)?;
+        let code = Arc::new(Code::new(prepared, &|name| image.function_beside(wanted, name)));
         Ok(decoded().entry(key).or_insert(code).clone())
     }
 

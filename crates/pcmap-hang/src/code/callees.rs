@@ -1,0 +1,159 @@
+//! What a call does, as far as a loop around it cares.
+//!
+//! A wait's test or its sleep may be a function of its own. Under `-G` even `atomicCAS` is one.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
+use std::sync::Arc;
+
+use pcmap_core::Offset;
+use pcmap_core::function::Function;
+use pcmap_core::sass::{Flow, Instruction, Register};
+
+use super::probes::Probe;
+use super::{Listing, Operation, STEP, Space};
+
+/// libcu++ reaches an atomic through about a dozen calls under `-G`.
+const DEEPEST_CALL: usize = 32;
+/// A larger function computes something.
+const LARGEST_CALLEE: u64 = 4096 * STEP;
+/// Where the calling convention passes arguments and results.
+const ARGUMENTS: Range<u8> = 4..16;
+const RESULTS: Range<u8> = 4..8;
+
+#[derive(Clone, Debug, Default)]
+pub struct Callee {
+    /// Its most telling read of memory that others may write.
+    pub probe: Option<Probe>,
+    /// It changes or computes something, or is not understood.
+    pub does_work: bool,
+    /// As an unlock has.
+    pub has_strong_store: bool,
+    pub reads: Vec<Register>,
+    pub writes: Vec<Register>,
+}
+
+/// Follows calls, into other sections of the image too.
+pub struct CallReader<'a> {
+    function_named: &'a dyn Fn(&str) -> Option<Function>,
+    /// By section and start. `None` while it is being read, or if it can't be.
+    known: HashMap<(String, Offset), Option<Arc<Callee>>>,
+    depth: usize,
+}
+
+impl<'a> CallReader<'a> {
+    pub fn new(function_named: &'a dyn Fn(&str) -> Option<Function>) -> Self {
+        Self { function_named, known: HashMap::new(), depth: 0 }
+    }
+
+    /// `None` for an indirect or recursive call, and for one of the driver's, such as `printf`.
+    pub fn callee(
+        &mut self,
+        function: &Function,
+        listing: &Listing,
+        call: &Instruction,
+    ) -> Option<Arc<Callee>> {
+        let patched = listing.patches.get(&call.offset).map(|patch| patch.symbol.clone());
+        let key = match patched {
+            Some(name) => (name, Offset(0)),
+            None => (function.name.clone(), function.routine_at(call.target()?)?.range.start),
+        };
+        if let Some(known) = self.known.get(&key) {
+            return known.clone();
+        }
+        if self.depth >= DEEPEST_CALL {
+            return None;
+        }
+        self.known.insert(key.clone(), None);
+        self.depth += 1;
+        let callee = match key.1 {
+            Offset(0) => self.read_section(&key.0),
+            start => function
+                .routine_at(start)
+                .and_then(|routine| self.read(function, listing, routine.range.clone())),
+        };
+        self.depth -= 1;
+        let callee = callee.map(Arc::new);
+        self.known.insert(key, callee.clone());
+        callee
+    }
+
+    fn read_section(&mut self, name: &str) -> Option<Callee> {
+        let function =
+            (self.function_named)(name).filter(|function| function.size() <= LARGEST_CALLEE)?;
+        let mut callee =
+            self.read(&function, &Listing::of(&function), Offset(0)..Offset(function.size()))?;
+        // It saves and restores the other registers that it uses.
+        callee.reads.retain(
+            |register| matches!(register, Register::General(number) if ARGUMENTS.contains(number)),
+        );
+        callee.writes = RESULTS.map(Register::General).collect();
+        Some(callee)
+    }
+
+    fn read(
+        &mut self,
+        function: &Function,
+        listing: &Listing,
+        range: Range<Offset>,
+    ) -> Option<Callee> {
+        (range.end.0 - range.start.0 <= LARGEST_CALLEE).then_some(())?;
+        // Unoptimized, the toolkit's functions pass results through pointers to the stack.
+        let name = function.symbol_at(range.start);
+        let is_toolkits = name.starts_with("__")
+            || ["4cuda", "18cooperative_groups"].iter().any(|space| name.contains(space));
+        let mut callee = Callee::default();
+        let (mut reads, mut writes, mut set) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        let body = (range.start.0 / STEP..range.end.0 / STEP)
+            .filter_map(|index| listing.at(Offset(index * STEP)));
+        for instruction in body.filter(|instruction| listing.flow.is_reachable(instruction.offset))
+        {
+            let operation = Operation::of(instruction);
+            let inner = (operation == Operation::Call)
+                .then(|| self.callee(function, listing, instruction))
+                .flatten();
+            let probe = listing.probe(instruction, inner.as_deref());
+            callee.does_work |= match operation {
+                Operation::Call => inner.as_ref().is_none_or(|inner| {
+                    inner.does_work || inner.probe.is_some() && probe.is_none()
+                }),
+                Operation::Store => {
+                    let is_plain =
+                        instruction.strength().is_none_or(|strength| !strength.is_strong());
+                    let is_generic = instruction.opcode() == Some("ST");
+                    listing.space_of(instruction) != Space::Local
+                        && !(is_toolkits && is_generic && is_plain)
+                }
+                Operation::Atomic(_) => probe.is_none(),
+                Operation::Arithmetic | Operation::Barrier | Operation::Other => true,
+                _ => false,
+            };
+            callee.probe = callee.probe.into_iter().chain(probe).min_by_key(|probe| probe.rank);
+
+            let inner = inner.unwrap_or_default();
+            let is_strong = instruction.strength().is_some_and(|strength| strength.is_strong());
+            callee.has_strong_store |=
+                inner.has_strong_store || operation == Operation::Store && is_strong;
+            // A return reads only where to go back to.
+            let operands =
+                instruction.reads().iter().filter(|_| instruction.flow() != Flow::Return);
+            reads.extend(
+                operands
+                    .chain(inner.reads.iter().copied())
+                    .filter(|register| !set.contains(register)),
+            );
+            writes.extend(instruction.writes().iter().chain(inner.writes.iter().copied()));
+            set.extend(
+                instruction
+                    .writes()
+                    .iter()
+                    .filter(|&register| !instruction.reads().contains(register)),
+            );
+        }
+        Some(Callee {
+            reads: reads.into_iter().collect(),
+            writes: writes.into_iter().collect(),
+            ..callee
+        })
+    }
+}

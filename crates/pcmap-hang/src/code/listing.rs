@@ -1,0 +1,83 @@
+//! A function's instructions, with its control flow and what each instruction reads and writes.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use pcmap_core::Offset;
+use pcmap_core::function::{CodeRelocation, Function};
+use pcmap_core::sass::{BarrierMode, ControlFlow, Instruction, Register, decode_all};
+
+use super::callees::Callee;
+use super::{Operation, STEP};
+
+/// `BAR.RED` leaves its result for `B2R` in a place that has no name. No real register has this one.
+const BARRIER_RESULT: Register = Register::UniformPredicate(7);
+
+#[derive(Debug)]
+pub struct Listing {
+    pub arch: u32,
+    pub(super) instructions: Vec<Instruction>,
+    pub(super) flow: ControlFlow,
+    pub(super) patches: HashMap<Offset, CodeRelocation>,
+    /// By call, for those that are understood.
+    pub(super) callees: HashMap<Offset, Arc<Callee>>,
+}
+
+impl Listing {
+    pub(super) fn of(function: &Function) -> Self {
+        Self {
+            arch: function.arch().number(),
+            instructions: decode_all(function.arch(), &function.code).collect(),
+            flow: ControlFlow::of(function),
+            patches: function
+                .relocations
+                .iter()
+                .map(|patch| (patch.offset, patch.clone()))
+                .collect(),
+            callees: HashMap::new(),
+        }
+    }
+
+    /// `None` past the end, and before sm_70.
+    pub fn at(&self, offset: Offset) -> Option<&Instruction> {
+        self.instructions.get(usize::try_from(offset.0 / STEP).ok()?)
+    }
+
+    pub fn instructions(&self) -> &[Instruction] {
+        &self.instructions
+    }
+
+    pub(super) fn instructions_of(&self, block: usize) -> &[Instruction] {
+        let range = &self.flow.blocks[block].range;
+        &self.instructions[(range.start.0 / STEP) as usize..(range.end.0 / STEP) as usize]
+    }
+
+    pub(super) fn callee(&self, call: &Instruction) -> Option<&Callee> {
+        self.callees.get(&call.offset).map(Arc::as_ref)
+    }
+
+    /// Whether it gives `register` a new value.
+    pub(super) fn sets(&self, instruction: &Instruction, register: Register) -> bool {
+        if register == BARRIER_RESULT {
+            return instruction
+                .barrier()
+                .is_some_and(|barrier| barrier.mode == BarrierMode::Reduce);
+        }
+        if instruction.writes().contains(register) {
+            // `-G` is full of `MOV R4, R4`.
+            return !(instruction.opcode() == Some("MOV")
+                && instruction.reads().contains(register));
+        }
+        Operation::of(instruction) == Operation::Call
+            && self.callee(instruction).is_some_and(|callee| callee.writes.contains(&register))
+    }
+
+    /// The registers that its result comes from, without its guard.
+    pub(super) fn operands(&self, instruction: &Instruction) -> Vec<Register> {
+        match self.callee(instruction) {
+            Some(callee) => callee.reads.clone(),
+            None if instruction.opcode() == Some("B2R") => vec![BARRIER_RESULT],
+            None => instruction.reads().iter().collect(),
+        }
+    }
+}
