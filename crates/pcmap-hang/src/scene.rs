@@ -270,8 +270,9 @@ fn doing(frames: &[Place], reporting: Reporting, is_split: bool) -> Option<Doing
     let own = frames.first()?;
     let activity = own.code.activity_at(own.offset, reporting, is_split);
     // A wait loop's test, or its sleep, may be a function of its own.
-    let is_waiting =
-        !matches!(activity.wait, Wait::None | Wait::Loop) || activity.endless.is_some();
+    let is_one_try = activity.wait == Wait::Mbarrier && own.code.spin_at(own.offset).is_none();
+    let is_waiting = activity.endless.is_some()
+        || !(matches!(activity.wait, Wait::None | Wait::Loop) || is_one_try);
     let calls = if is_waiting { &[] } else { &frames[1..] };
     for (depth, call) in calls.iter().enumerate() {
         if let Some(activity) = call.code.spin_at(call.offset) {

@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 
-use pcmap_core::sass::{Flow, Instruction, Register};
+use pcmap_core::sass::{Flow, Instruction, Memory, Register};
 
 use super::dataflow::{Scope, Slice, address_registers};
-use super::{Listing, Operation, Space};
+use super::probes::Rank;
+use super::{Listing, Operation, Space, access_size};
 
 /// Stores to shared memory in a loop that only passes a flag on to the rest of its block.
 const MOST_RELAYS: usize = 2;
@@ -52,8 +53,11 @@ impl<'a> Body<'a> {
         self.blocks.iter().flat_map(|&block| self.listing.instructions_of(block))
     }
 
-    pub fn has(&self, operation: Operation) -> bool {
-        self.instructions().any(|instruction| Operation::of(instruction) == operation)
+    pub fn has_barrier(&self) -> bool {
+        self.instructions().any(|instruction| {
+            Operation::of(instruction) == Operation::Barrier
+                || self.listing.callee(instruction).is_some_and(|callee| callee.has_barrier)
+        })
     }
 
     pub fn members(&self, slice: &Slice) -> impl Iterator<Item = &'a Instruction> {
@@ -77,9 +81,18 @@ impl<'a> Body<'a> {
         let relays: Vec<_> = stores.filter(is_shared).collect();
         let reads_shared =
             self.members(&test.slice).filter(is_shared).any(|i| Operation::of(i).reads_memory());
-        if reads_shared && relays.len() <= MOST_RELAYS && self.has(Operation::Barrier) {
+        if reads_shared && relays.len() <= MOST_RELAYS && self.has_barrier() {
             self.explain(&mut test, relays);
         }
+        // What was read may be spilled before it is tested.
+        let is_spill = |store: &&Instruction| {
+            store.opcode() == Some("STL")
+                && self
+                    .members(&test.slice)
+                    .any(|load| load.opcode() == Some("LDL") && overlaps(store, load))
+        };
+        let spills = self.instructions().filter(is_spill).collect();
+        self.explain(&mut test, spills);
         test
     }
 
@@ -178,12 +191,12 @@ impl<'a> Body<'a> {
         let is_load_on_stack = is_on_stack(load);
         self.instructions().any(|other| match Operation::of(other) {
             Operation::Store if is_load_on_stack => is_on_stack(other),
-            Operation::Store => other.memory() == load.memory(),
+            Operation::Store => Space::of(other) == Space::of(load) && overlaps(other, load),
             Operation::Call => {
                 is_load_on_stack
                     && self.listing.callee(other).is_none_or(|callee| {
                         callee.does_work
-                            || callee.probe.is_some_and(|probe| probe.open_atomic.is_some())
+                            || callee.probe.is_some_and(|probe| probe.rank == Rank::Attempt)
                     })
             }
             _ => false,
@@ -193,6 +206,15 @@ impl<'a> Body<'a> {
     pub fn has_steady_address(&self, instruction: &Instruction) -> bool {
         self.are_steady(instruction, address_registers(instruction))
     }
+}
+
+/// Whether two accesses through the same registers touch the same bytes.
+fn overlaps(store: &Instruction, load: &Instruction) -> bool {
+    let Some((stored, loaded)) = store.memory().zip(load.memory()) else { return false };
+    let (start, read) = (i64::from(stored.offset), i64::from(loaded.offset));
+    Memory { offset: loaded.offset, ..stored } == loaded
+        && start < read + access_size(load) as i64
+        && read < start + access_size(store) as i64
 }
 
 impl Listing {

@@ -25,8 +25,11 @@ const RESULTS: Range<u8> = 4..8;
 pub struct Callee {
     /// Its most telling read of memory that others may write.
     pub probe: Option<Probe>,
-    /// It changes or computes something, or is not understood.
+    /// It changes something, or is not understood.
     pub does_work: bool,
+    /// With floating point, which is work unless the loop's test needs it.
+    pub computes: bool,
+    pub has_barrier: bool,
     /// As an unlock has.
     pub has_strong_store: bool,
     pub reads: Vec<Register>,
@@ -54,6 +57,10 @@ impl<'a> CallReader<'a> {
         call: &Instruction,
     ) -> Option<Arc<Callee>> {
         let patched = listing.patches.get(&call.offset).map(|patch| patch.symbol.clone());
+        // It never returns, so no round of a loop goes through it.
+        if patched.as_deref() == Some("__assertfail") {
+            return Some(Arc::default());
+        }
         let key = match patched {
             Some(name) => (name, Offset(0)),
             None => (function.name.clone(), function.routine_at(call.target()?)?.range.start),
@@ -125,12 +132,14 @@ impl<'a> CallReader<'a> {
                         && !(is_toolkits && is_generic && is_plain)
                 }
                 Operation::Atomic(_) => probe.is_none(),
-                Operation::Arithmetic | Operation::Barrier | Operation::Other => true,
+                Operation::Other => true,
                 _ => false,
             };
             callee.probe = callee.probe.into_iter().chain(probe).min_by_key(|probe| probe.rank);
 
             let inner = inner.unwrap_or_default();
+            callee.computes |= inner.computes || operation == Operation::Arithmetic;
+            callee.has_barrier |= inner.has_barrier || operation == Operation::Barrier;
             let is_strong = instruction.strength().is_some_and(|strength| strength.is_strong());
             callee.has_strong_store |=
                 inner.has_strong_store || operation == Operation::Store && is_strong;

@@ -127,8 +127,7 @@ impl Body<'_> {
             // A wait may spill a register, pass a flag on, or note that it has given up.
             Operation::Store => {
                 let is_relay = test.branches.contains(&instruction);
-                let is_aside =
-                    is_guarded && !self.has(Operation::Barrier) || is_relay || is_on_stack();
+                let is_aside = is_guarded && !self.has_barrier() || is_relay || is_on_stack();
                 !(is_aside && self.has_steady_address(instruction))
             }
             Operation::Atomic(_) => self.wait_of(instruction, test).is_none(),
@@ -136,6 +135,7 @@ impl Body<'_> {
                 Some(callee) if !callee.does_work => {
                     let is_atomic = callee.probe.is_some_and(|probe| probe.rank == Rank::Attempt);
                     is_atomic && self.wait_of(instruction, test).is_none()
+                        || callee.computes && !test.depends_on(instruction)
                 }
                 _ => !is_guarded,
             },
@@ -152,7 +152,10 @@ impl Body<'_> {
         let is_same_place = |store: &&Instruction| {
             let is_same_base = match origin(read) {
                 Some(base) => origin(store) == Some(base),
-                None => store.memory() == read.memory(),
+                None => {
+                    store.memory() == read.memory()
+                        && self.slice_of(read, address_registers(read)).members.is_empty()
+                }
             };
             Operation::of(store) == Operation::Store
                 && offset(store) == offset(read)
@@ -191,7 +194,7 @@ impl Body<'_> {
             |&block: &usize| listing.instructions_of(block).iter().any(|i| self.is_work(i, test));
         let busy: BTreeSet<usize> = self.blocks.iter().copied().filter(works).collect();
         let is_idle = |block| !busy.contains(&block);
-        let has_barrier = self.has(Operation::Barrier);
+        let has_barrier = self.has_barrier();
         // An unmarked load may be a bound that the compiler could not hoist past a store or barrier.
         let stores = |i: &Instruction| {
             Operation::of(i) == Operation::Store && listing.space_of(i) != Space::Local
@@ -199,6 +202,9 @@ impl Body<'_> {
         let is_bare = busy.is_empty()
             && !has_barrier
             && !self.instructions().any(|i| stores(i) && i.guard().is_none());
+        // ptxas has a loop over a `volatile` give way, which is all that marks one in shared memory.
+        let gives_way =
+            self.instructions().any(|i| matches!(i.opcode(), Some("YIELD" | "NANOSLEEP")));
         let behind_header = self.distances(self.header, false, is_idle);
         let from_header = self.distances(self.header, true, is_idle);
         // Of several reads, the one on the shortest round is awaited. The others check for an abort.
@@ -207,12 +213,26 @@ impl Body<'_> {
             let is_sound = match probe.rank {
                 _ if (is_inner || has_barrier) && !busy.is_empty() => false,
                 // Compared with a counter, it is a bound that an unoptimized build reads again.
-                Rank::Plain => is_bare && !is_inner && !self.is_bound(read, test),
+                Rank::Plain => {
+                    is_bare
+                        && !is_inner
+                        && !self.is_bound(read, test)
+                        && (gives_way || !test.slice.is_carried)
+                }
                 _ => true,
             };
             let back = if block == self.header { 0 } else { *behind_header.get(&block)? };
             let round = from_header.get(&block)? + back;
-            let order = (is_inner, probe.rank.min(Rank::Strong), round, probe.rank, read.offset);
+            // NCCL has both reads, each under its own guard. The ordinary one is the usual one.
+            let is_multicast = read.opcode() == Some("LDGMC");
+            let order = (
+                is_inner,
+                probe.rank.min(Rank::Strong),
+                round,
+                probe.rank,
+                is_multicast,
+                read.offset,
+            );
             (is_sound && round <= LONGEST_ROUND).then_some((order, probe, read.offset))
         });
         let (_, probe, anchor) = candidates.min_by_key(|&(order, ..)| order)?;

@@ -74,9 +74,11 @@ impl Operation {
                 let is_clock = SPECIAL_REGISTER_CLOCKS.contains(&instruction.bits(72, 8));
                 if is_clock { Self::Sample } else { Self::Logic }
             }
+            // Integer division is made of these.
+            "I2F" | "MUFU" | "F2I" => Self::Logic,
             "FADD" | "FMUL" | "FFMA" | "FSETP" | "FSET" | "FSEL" | "FMNMX" | "DADD" | "DMUL"
-            | "DFMA" | "DSETP" | "HADD2" | "HMUL2" | "HFMA2" | "HSETP2" | "MUFU" | "I2F"
-            | "I2FP" | "F2I" | "F2F" | "FRND" => Self::Arithmetic,
+            | "DFMA" | "DSETP" | "HADD2" | "HMUL2" | "HFMA2" | "HSETP2" | "I2FP" | "F2F"
+            | "FRND" => Self::Arithmetic,
             "NOP" | "YIELD" | "NANOSLEEP" | "BRA" | "EXIT" | "RET" | "BPT" | "BSSY" | "BREAK"
             | "MEMBAR" | "FENCE" | "ERRBAR" | "CGAERRBAR" | "CCTL" | "DEPBAR" | "ENDCOLLECTIVE" => {
                 Self::Control
@@ -86,6 +88,8 @@ impl Operation {
             "LD" | "LDG" | "LDS" | "LDL" => {
                 Self::Load { is_strong: instruction.strength().is_some_and(Strength::is_strong) }
             }
+            // `multimem.ld_reduce`, which reads the same word on several GPUs.
+            "LDGMC" => Self::Load { is_strong: true },
             "ST" | "STG" | "STS" | "STL" => Self::Store,
             "ATOM" | "ATOMG" | "ATOMS" => Self::Atomic(Atomic::of(instruction)),
             "BAR" if instruction.barrier().is_some_and(|bar| bar.mode != BarrierMode::Arrive) => {
@@ -156,13 +160,13 @@ impl Space {
     }
 }
 
-/// The bytes that a load or an atomic reads.
+/// The bytes that a load, a store or an atomic touches.
 pub fn access_size(instruction: &Instruction) -> u64 {
-    let is_load = matches!(Operation::of(instruction), Operation::Load { .. });
     let is_general = |register: &Register| matches!(register, Register::General(_));
-    match instruction.bits(73, 3) {
-        0 | 1 if is_load => 1,
-        2 | 3 if is_load => 2,
-        _ => 4 * instruction.writes().iter().filter(is_general).count().max(1) as u64,
+    match (Operation::of(instruction), instruction.opcode()) {
+        (Operation::Atomic(_), _) | (_, Some("LDGMC")) => {
+            4 * instruction.writes().iter().filter(is_general).count().max(1) as u64
+        }
+        _ => [1, 1, 2, 2, 4, 8, 16, 16][instruction.bits(73, 3) as usize],
     }
 }
