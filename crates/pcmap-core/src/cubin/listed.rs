@@ -1,7 +1,9 @@
-//! The summary of a function that came from a listing, and not from a cubin's tables.
+//! What a cubin's tables would say of a function that came from a listing.
 
 use super::FunctionSummary;
+use crate::Offset;
 use crate::function::{Function, ListedRow};
+use crate::sass::Printed;
 
 pub(super) fn summary(section: usize, function: &Function) -> FunctionSummary {
     let is_regular = function.offsets().eq(function.arch().instruction_offsets(function.size()));
@@ -25,4 +27,17 @@ pub fn padding(rows: &[ListedRow]) -> usize {
         [0, 8].iter().any(|back| row.text == format!("BRA {:#x}", row.offset.0.wrapping_sub(*back)))
     };
     nops + usize::from(rows[..rows.len() - nops].last().is_some_and(is_self_branch))
+}
+
+/// Where the first callee starts. cuobjdump prints callees under their kernel, with no name.
+pub fn first_callee(rows: &[ListedRow]) -> Option<Offset> {
+    let calls = rows.iter().filter(|row| row.text.contains("CAL"));
+    let targets = calls.filter_map(|row| {
+        let call = Printed::parse(&row.text)?;
+        let is_relative = call.opcode() == "CAL" || call.opcode() == "CALL" && call.has("REL");
+        call.last_number().map(Offset).filter(|target| is_relative && *target > row.offset)
+    });
+    // ptxas also leaves long loops by a call, and then the kernel goes on to its `EXIT`.
+    let last_exit = rows.iter().rfind(|row| row.text.contains("EXIT")).map(|row| row.offset);
+    targets.filter(|target| Some(*target) > last_exit).min()
 }

@@ -69,6 +69,10 @@ impl Printed {
         self.mnemonic.split('.').next().unwrap_or_default()
     }
 
+    pub fn has(&self, modifier: &str) -> bool {
+        self.mnemonic.split('.').skip(1).any(|part| part == modifier)
+    }
+
     /// Whether it is SASS, and not just any line that starts with a word in capitals.
     pub fn is_surely_sass(&self) -> bool {
         table::has_opcode(self.opcode())

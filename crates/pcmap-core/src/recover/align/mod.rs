@@ -49,7 +49,7 @@ impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::OldArchitecture(arch) => {
-                write!(f, "alignment needs code for sm_70 or later, and this is {arch}")
+                write!(f, "{arch} code aligns only from a saved `cuobjdump -sass` listing of it")
             }
             Self::NoLines => f.write_str("it has no line table"),
             Self::NotInPtx(name) => write!(f, "it does not define {name}"),
@@ -118,8 +118,8 @@ struct Rows {
 impl Rows {
     fn add(&mut self, pair: &RoutinePair, matching: &Matching, lines: &Lines) {
         // The routine before ended with empty rows, which this one may start on.
-        self.source.pop_if(|last| last.start == pair.start);
-        self.ptx.pop_if(|last| last.start == pair.start);
+        self.source.pop_if(|last| last.start == pair.offset_of(0));
+        self.ptx.pop_if(|last| last.start == pair.offset_of(0));
         for (row, guesses) in (0..).zip(&lines.guesses) {
             let candidates = confidence::calibrate(guesses, lines.similarity);
             let ptx_line = pair.ptx_lines[matching.best(row).column as usize];

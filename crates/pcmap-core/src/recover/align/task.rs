@@ -5,17 +5,18 @@ use std::ops::Range;
 
 use super::Refusal;
 use super::graph::from_sass::{self, INSTRUCTION_SIZE};
-use super::graph::{Graph, from_ptx};
+use super::graph::{Graph, from_listing, from_ptx};
 use super::origins::{Origin, Origins};
-use crate::function::{Function, SourceTable, is_compiler_made};
+use crate::cubin::listed;
+use crate::function::{Function, ListedRow, SourceTable, is_compiler_made};
 use crate::names::{build_independent, callee_of};
 use crate::{Basis, Offset, ptx, sass};
 
 /// One routine and its counterpart. Neither graph is empty.
 #[derive(Debug)]
 pub struct RoutinePair<'a> {
-    /// Where the target's first node is.
-    pub start: Offset,
+    /// Where each of the target's nodes is, and then where they end.
+    offsets: Vec<Offset>,
     pub target: Graph,
     pub reference: Graph,
     /// For each reference node.
@@ -35,7 +36,7 @@ pub struct Task<'a> {
 
 impl RoutinePair<'_> {
     pub fn offset_of(&self, row: u32) -> Offset {
-        Offset(self.start.0 + u64::from(row) * INSTRUCTION_SIZE)
+        self.offsets[row as usize]
     }
 }
 
@@ -58,8 +59,8 @@ impl<'a> Task<'a> {
         let mut pairs = Vec::new();
         for (callee, range) in bodies(target)? {
             let Some(their_range) = theirs.get(&callee) else { continue };
-            let reference = Graph::new(&from_sass::operations(twin, their_range));
-            let offsets = (their_range.start.0..).step_by(INSTRUCTION_SIZE as usize).map(Offset);
+            let reference = graph_of(twin, their_range);
+            let offsets = offsets_in(twin, their_range).into_iter();
             let offsets = offsets.take(reference.nodes.len());
             let origin_at = |offset| {
                 let source = twin.source.as_ref()?;
@@ -72,8 +73,8 @@ impl<'a> Task<'a> {
                 row.map_or((0, None), |row| (row.line, row.text.as_deref()))
             };
             pairs.push(RoutinePair {
-                start: range.start,
-                target: Graph::new(&from_sass::operations(target, &range)),
+                offsets: offsets_in(target, &range),
+                target: graph_of(target, &range),
                 reference,
                 origins: offsets.clone().map(origin_at).collect(),
                 ptx_lines: offsets.map(ptx_line_at).collect(),
@@ -119,8 +120,8 @@ impl<'a> Task<'a> {
                         .map_or((function.line, None), |own| (own.line, Some(own.text.as_str())))
                 };
             pairs.push(RoutinePair {
-                start: range.start,
-                target: Graph::new(&from_sass::operations(target, range)),
+                offsets: offsets_in(target, range),
+                target: graph_of(target, range),
                 reference: Graph::new(&lowered.operations),
                 origins: origins.of_statements(module, &lowered),
                 ptx_lines: lowered.statements.iter().map(line_of).collect(),
@@ -142,18 +143,48 @@ impl<'a> Task<'a> {
     }
 }
 
+/// The rows in `range`, if only a listing's text says what the function's instructions are.
+fn text_in<'a>(function: &'a Function, range: &Range<Offset>) -> Option<&'a [ListedRow]> {
+    let is_decoded = sass::decode(function.arch(), &function.code, range.start).is_some();
+    let rows = &function.listed.as_ref().filter(|_| !is_decoded)?.rows;
+    let index = |offset| rows.partition_point(|row| row.offset < offset);
+    Some(&rows[index(range.start)..index(range.end)])
+}
+
+fn graph_of(function: &Function, range: &Range<Offset>) -> Graph {
+    Graph::new(&match text_in(function, range) {
+        Some(rows) => from_listing::operations(function.arch(), rows),
+        None => from_sass::operations(function, range),
+    })
+}
+
+/// Where each node of [`graph_of`] is, and then the end of `range`.
+fn offsets_in(function: &Function, range: &Range<Offset>) -> Vec<Offset> {
+    let mut offsets: Vec<_> = match text_in(function, range) {
+        Some(rows) => rows.iter().map(|row| row.offset).collect(),
+        None => {
+            (range.start.0..range.end.0).step_by(INSTRUCTION_SIZE as usize).map(Offset).collect()
+        }
+    };
+    offsets.push(range.end);
+    offsets
+}
+
 /// A callee's name as every build spells it, or `None` for the function itself; and its code.
 type Body = (Option<String>, Range<Offset>);
 
 /// The code that has a source: no padding, and no routine that the compiler made up.
 fn bodies(function: &Function) -> Result<Vec<Body>, Refusal> {
     let arch = function.arch();
-    if arch.instruction_size() != Some(INSTRUCTION_SIZE) {
+    if arch.instruction_size() != Some(INSTRUCTION_SIZE) && function.listed.is_none() {
         return Err(Refusal::OldArchitecture(arch));
     }
     let padding = sass::padding(arch, &function.code).unwrap_or(0) * INSTRUCTION_SIZE;
     let end = Offset(function.size().saturating_sub(padding));
-    let first = function.routines.first().map_or(end, |routine| routine.range.start);
+    let rows = function.listed.as_ref().map_or(&[][..], |listed| &listed.rows);
+    let end = rows.get(rows.len() - listed::padding(rows)).map_or(end, |row| row.offset);
+    let first = function.routines.first().map(|routine| routine.range.start);
+    let first = first.or_else(|| listed::first_callee(rows)).unwrap_or(end);
     let routines = function.routines.iter().map(|routine| {
         (&routine.name, Some(build_independent(callee_of(&routine.name))), routine.range.clone())
     });

@@ -89,7 +89,7 @@ fn add_slots(instruction: &Instruction, operation: &mut Operation) {
 }
 
 /// `UIADD3` is `IADD3` on the uniform datapath, and `FMUL32I` is `FMUL` with a wide immediate.
-fn plain_name(opcode: &str) -> &str {
+pub(super) fn plain_name(opcode: &str) -> &str {
     let is_uniform = !["UTMA", "UTC", "UBLK", "UCGA", "USET"].iter().any(|p| opcode.starts_with(p));
     let name = opcode.strip_prefix('U').filter(|_| is_uniform).unwrap_or(opcode);
     name.trim_end_matches("32I").trim_end_matches('_')
@@ -104,12 +104,28 @@ fn class_of(name: &str, instruction: &Instruction) -> Class {
         "IMAD" => imad_class(instruction, copy),
         "HFMA2" if reads == 0 => Literal,
         "CS2R" | "CS2UR" if instruction.bits(72, 8) == 0xff => Literal,
-        "S2R" | "S2UR" | "CS2R" | "CS2UR" => SpecialRegister,
         "LDC" | "LDCU" if reads > 0 => LoadConstant,
         "LDC" | "LDCU" => Literal,
+        "SHF" if is_sign_extension(instruction) => Resize,
+        "HADD2" if is_half_to_float(instruction) => Convert,
+        _ => class_by_name(name).unwrap_or_else(|| match instruction.flow() {
+            Flow::Next => Other,
+            Flow::Call => Call,
+            Flow::IndirectBranch => Branch,
+            _ if instruction.is_conditional() => Branch,
+            Flow::Branch => Jump,
+            Flow::Exit | Flow::Return => Exit,
+        }),
+    }
+}
+
+/// The class of an opcode whose operands do not bear on it.
+pub(super) fn class_by_name(name: &str) -> Option<Class> {
+    use Class::*;
+    Some(match name {
+        "S2R" | "S2UR" | "CS2R" | "CS2UR" => SpecialRegister,
         "IADD3" | "IADD" | "VIADD" | "LEA" => Add,
         "IMUL" | "IDP" => Multiply,
-        "SHF" if is_sign_extension(instruction) => Resize,
         "SHF" | "SHL" | "SHR" => Shift,
         "LOP3" | "LOP" => Logic,
         "ISETP" => Compare,
@@ -119,7 +135,6 @@ fn class_of(name: &str, instruction: &Instruction) -> Class {
         "IABS" | "VABSDIFF" | "VABSDIFF4" => Sign,
         "PRMT" | "SGXT" | "BMSK" => BitField,
         "POPC" | "FLO" | "BREV" => BitCount,
-        "HADD2" if is_half_to_float(instruction) => Convert,
         "FADD" | "DADD" | "HADD2" | "FADD2" => FloatAdd,
         "FMUL" | "DMUL" | "HMUL2" | "FMUL2" => FloatMultiply,
         "FFMA" | "DFMA" | "HFMA2" | "FFMA2" => FloatFma,
@@ -150,15 +165,8 @@ fn class_of(name: &str, instruction: &Instruction) -> Class {
         "BSYNC" => Converge,
         "NOP" | "YIELD" | "BREAK" | "BMOV" => Filler,
         "LEPC" => Call,
-        _ => match instruction.flow() {
-            Flow::Next => Other,
-            Flow::Call => Call,
-            Flow::IndirectBranch => Branch,
-            _ if instruction.is_conditional() => Branch,
-            Flow::Branch => Jump,
-            Flow::Exit | Flow::Return => Exit,
-        },
-    }
+        _ => return None,
+    })
 }
 
 /// ptxas moves, adds and shifts with `IMAD` to keep the multiplier's pipe busy.
@@ -189,12 +197,17 @@ fn is_sign_extension(instruction: &Instruction) -> bool {
     instruction.immediate() == Some(31) && instruction.bits(73, 4) == 0b1010
 }
 
-fn add_constant(arch: Arch, constant: Constant, operation: &mut Operation) {
+pub(super) fn add_constant(arch: Arch, constant: Constant, operation: &mut Operation) {
     const LAUNCH_SHAPE: [&str; 6] =
         ["ntid.x", "ntid.y", "ntid.z", "nctaid.x", "nctaid.y", "nctaid.z"];
     // Where bank 0 holds each of these.
     let (shape, stack, descriptor, parameters) = match arch.number() {
-        ..90 => (0, 0x28, 0x118, 0x160),
+        // Tesla has none of them there, and no descriptor is loaded before sm_80.
+        ..20 => (i32::MAX, -1, -1, i32::MAX),
+        20..30 => (0x8, -1, -1, 0x20),
+        30..50 => (0x28, 0x44, -1, 0x140),
+        50..70 => (0x8, 0x20, -1, 0x140),
+        70..90 => (0, 0x28, 0x118, 0x160),
         90..100 => (0, 0x28, 0x208, 0x210),
         100.. => (0x360, 0x37c, 0x358, 0x380),
     };

@@ -1,8 +1,10 @@
 //! A routine as a graph: each instruction with its tokens and its neighbours in dataflow.
 
 mod dataflow;
+pub(super) mod from_listing;
 pub(super) mod from_ptx;
 pub(super) mod from_sass;
+mod listed_tokens;
 mod operation;
 mod ptx_opcode;
 

@@ -1,0 +1,94 @@
+//! `pcmap annotate`, and the kinds of BINARY that people paste or save.
+
+mod alignment;
+mod forms;
+mod inputs;
+mod real_gdb;
+mod stream;
+mod windows;
+
+use std::ffi::OsStr;
+use std::io::{Seek, Write};
+use std::process::Command;
+
+use serde_json::Value;
+
+const SPIN: &str = "examples/spin";
+const BASIC: &str = "tests/fixtures/map/basic.sm_90.cubin";
+/// basic.cu for sm_80 and sm_120.
+const TWO_ARCHS: &str = "tests/fixtures/map/zstd.fatbin";
+
+struct Run {
+    stdout: Vec<u8>,
+    stderr: String,
+    status: i32,
+}
+
+/// pcmap in the repository's root, with no cache.
+fn pcmap(args: &[impl AsRef<OsStr>]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pcmap"));
+    command.current_dir(pcmap_testkit::repo("")).args(args).arg("--no-cache");
+    command.env_remove("PCMAP_PATH").env_remove("CLICOLOR_FORCE");
+    command
+}
+
+fn run(args: &[&str], input: impl AsRef<[u8]>) -> Run {
+    // A file is always ready, so a slow machine cannot end a wait for later lines early.
+    let mut stdin = tempfile::tempfile().unwrap();
+    stdin.write_all(input.as_ref()).and_then(|()| stdin.rewind()).unwrap();
+    let output = pcmap(args).stdin(stdin).output().unwrap();
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    Run { stdout: output.stdout, stderr, status: output.status.code().expect("no signal") }
+}
+
+impl Run {
+    fn text(&self) -> &str {
+        str::from_utf8(&self.stdout).unwrap()
+    }
+
+    fn documents(&self) -> Vec<Value> {
+        self.text().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+/// `annotate --json` with no tools.
+fn findings(binary: &str, log: impl AsRef<[u8]>) -> Vec<Value> {
+    run(&["annotate", binary, "--json", "--no-tools"], log).documents()
+}
+
+fn matches(document: &Value) -> &[Value] {
+    document["matches"].as_array().unwrap()
+}
+
+/// `relax+0x1e0`.
+fn place(location: &Value) -> String {
+    let kernel = pcmap_core::names::plain_name(location["kernel"].as_str().unwrap());
+    format!("{kernel}+{}", location["offset"].as_str().unwrap())
+}
+
+/// For each PC, its line, its places and the kinds of its notes: `2: relax+0x1e0 (return_address)`.
+fn summary(findings: &[Value]) -> Vec<String> {
+    let one = |finding: &Value| {
+        let notes = finding["notes"].as_array().unwrap().iter();
+        let kinds = notes.map(|note| note["kind"].as_str().unwrap());
+        let kinds = kinds.filter(|kind| *kind != "opcodes_only").map(|kind| format!("({kind})"));
+        let words: Vec<_> = matches(finding).iter().map(place).chain(kinds).collect();
+        format!("{}: {}", finding["input_line"], words.join(" "))
+    };
+    findings.iter().map(one).collect()
+}
+
+#[track_caller]
+fn check(binary: &str, log: &str, expected: &[&str]) {
+    assert_eq!(summary(&findings(binary, log)), expected, "in\n{log}");
+}
+
+fn hex(value: &Value) -> u64 {
+    u64::from_str_radix(&value.as_str().unwrap()[2..], 16).unwrap()
+}
+
+/// The line of the user's frame.
+fn line_of(location: &Value) -> Option<u64> {
+    let source = &location["source"];
+    source["frames"][source["user_frame"].as_u64().unwrap_or(0) as usize]["line"].as_u64()
+}
