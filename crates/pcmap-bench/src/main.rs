@@ -1,5 +1,6 @@
 //! Measures pcmap beside a peer in the same run, checks that they agree, and prints ratios.
 
+mod annotate;
 mod daemon;
 mod figure;
 mod measure;
@@ -15,6 +16,7 @@ type Topic = (&'static str, fn(&Setting) -> Result<()>);
 const TOPICS: &[Topic] = &[
     ("queries", queries::run), // One a line.
     ("daemon", daemon::run),
+    ("annotate", annotate::run),
 ];
 
 fn main() -> Result<()> {

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use pcmap_core::container::Tier;
+use pcmap_core::container::{Format, Tier};
 use pcmap_core::text::annotate::{Annotator, Finding, Layout, Sink};
 use pcmap_core::{Binary, Note, Resolver, VirtualPc};
 
@@ -60,7 +60,14 @@ struct Printer {
 pub fn run(args: &Args) -> anyhow::Result<Status> {
     interrupt::clean_up_on_signals();
     let binaries = args.binaries.iter().map(Binary::open).collect::<Result<Vec<_>, _>>()?;
-    let resolver = Resolver::new(args.resolver.options()?);
+    let mut options = args.resolver.options()?;
+    // A dump or listing says where the code is, and the files beside it may know its lines.
+    let is_copy = |binary: &&Binary| matches!(binary.format(), Format::Dump | Format::Listing);
+    if binaries.iter().any(|binary| is_copy(&binary)) {
+        let builds = binaries.iter().filter(|binary| !is_copy(binary));
+        options.with.extend(builds.map(|binary| binary.path().to_owned()));
+    }
+    let resolver = Resolver::new(options);
     // A wrong file is told now, and not at the first PC, which may be hours away.
     for binary in &binaries {
         binary.show_progress();

@@ -63,7 +63,7 @@ pub fn lines(finding: &Finding, palette: Palette) -> Vec<String> {
     } else {
         paint(palette.caution, &format!("  ({})", remarks.join("; ")))
     };
-    let groups = grouped(&finding.matches);
+    let groups = grouped(&finding.matches, is_ambiguous);
     if !is_ambiguous {
         return groups.iter().map(|group| marked(row(group, palette) + &remark)).collect();
     }
@@ -81,12 +81,12 @@ pub fn lines(finding: &Finding, palette: Palette) -> Vec<String> {
     lines
 }
 
-/// Images that agree on the offset and the line share a row.
-fn grouped(matches: &[Location]) -> Vec<Vec<&Location>> {
+/// Images that agree on the line share a row. A callee's offset may differ between them.
+fn grouped(matches: &[Location], is_ambiguous: bool) -> Vec<Vec<&Location>> {
     let (mut groups, mut by_key) = (Vec::<Vec<_>>::new(), BTreeMap::new());
     for location in matches {
         let line = location.source.as_ref().map(|_| brief(location));
-        let key = (&location.kernel, location.offset, line);
+        let key = (&location.kernel, is_ambiguous.then_some(location.offset), line);
         let index = *by_key.entry(key).or_insert(groups.len());
         groups.resize_with(groups.len().max(index + 1), Vec::new);
         groups[index].push(location);
@@ -97,10 +97,14 @@ fn grouped(matches: &[Location]) -> Vec<Vec<&Location>> {
 /// `relax+0x1e0  sm_90  spin.cu:5 peek < :12 grid_wait < :22 relax  PTX 140`.
 fn row(group: &[&Location], palette: Palette) -> String {
     let first = group[0];
-    let mut archs: Vec<_> = group.iter().map(|location| location.image.arch).collect();
-    archs.sort_unstable();
-    archs.dedup();
-    let archs: Vec<_> = archs.iter().map(ToString::to_string).collect();
+    let mut versions: Vec<_> = group.iter().map(|it| (it.offset, it.image.arch)).collect();
+    versions.sort_unstable();
+    versions.dedup();
+    let offsets = versions.chunk_by(|a, b| a.0 == b.0).map(|alike| {
+        let archs: Vec<_> = alike.iter().map(|(_, arch)| arch.to_string()).collect();
+        format!("+{}  {}", alike[0].0, archs.join(" "))
+    });
+    let offsets = offsets.collect::<Vec<_>>().join(", ");
     let ptx = |location: &Location| location.ptx.as_ref().map(ptx_number);
     let common_ptx = ptx(first).filter(|_| group.iter().all(|other| ptx(other) == ptx(first)));
     let (line, ptx) = match (&first.source, common_ptx) {
@@ -112,7 +116,7 @@ fn row(group: &[&Location], palette: Palette) -> String {
     let kernel = abridged(&name_of(&first.kernel), 60).into_owned();
     format!(
         "{}  {}{ptx}",
-        paint(Style::new(), &format!("{kernel}+{}  {}", first.offset, archs.join(" "))),
+        paint(Style::new(), &format!("{kernel}{offsets}")),
         paint(if is_exact { palette.strong } else { palette.caution }, &line),
     )
 }

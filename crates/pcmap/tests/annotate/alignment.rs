@@ -57,9 +57,8 @@ fn real_listings_align_with_their_ptx_by_text() {
         let key = |row: &Value| format!("{} {}", row["kernel"], row["offset"]);
         let truth = on("disasm", &cubin, &["--no-tools"]).documents();
         let truth: HashMap<_, _> = truth.iter().map(|row| (key(row), line_of(row))).collect();
-        let rows =
-            on("disasm", &saved.path().join("k"), &["--no-tools", "--with", ptx.to_str().unwrap()])
-                .documents();
+        let rows = on("disasm", &saved.path("k"), &["--no-tools", "--with", ptx.to_str().unwrap()])
+            .documents();
         let rows =
             rows.iter().filter(|row| row["sass"]["opcode"] != "NOP" && truth[&key(row)].is_some());
         let score = |least: f64| {

@@ -257,6 +257,7 @@ fn names_match_in_each_spelling_but_never_by_a_mere_part() {
 fn a_line_wrapped_inside_its_name_or_number_is_read_whole() {
     let name = "void scale<float, (int)4, (bool)1>(T1 *, const T1 *)";
     let mangled = "_Z5scaleIfLi4ELb1EEvPT_PKS0_";
+    let row = "FFMA R0,R11,R8,R0";
     let anchor = format!("0x7f10a0001000 <{mangled}>");
     for (line, from) in [
         (format!("=========     at {name}+0x110"), 18),
@@ -264,6 +265,12 @@ fn a_line_wrapped_inside_its_name_or_number_is_read_whole() {
         ("#0  0x00007f10a0001110 in scale<float, 4, true><<<(1,1,1),(32,1,1)>>> ()".to_owned(), 27),
         (format!("coredump:   #0\t0x7f10a0001110\t{mangled}"), 31),
         (format!("$1 = (void (*)()) 0x7f10a0001110 <{mangled}+272>"), 34),
+        (
+            format!(
+                "   0x7f10a0001110 <void scale<float, 4, true>(float*, float const*)+272>:\t{row}"
+            ),
+            20,
+        ),
     ] {
         // One process for each cut, so that one run judges them all.
         let cuts = from..line.len();
@@ -297,12 +304,12 @@ fn images_that_agree_are_said_once_and_an_instruction_chooses_among_them() {
         added("=========     at caller+0x0"),
         ["caller+0x0  sm_80 sm_120  basic.cu:24 caller"]
     );
-    let differing = added("=========     at branchy+0xa0");
-    assert!(differing[0].starts_with("branchy+0xa0  sm_80  "), "{differing:?}");
-    assert!(differing[1].starts_with("branchy+0xa0  sm_120  "), "{differing:?}");
+    let differing = added("=========     at branchy+0xb0");
+    assert!(differing[0].starts_with("branchy+0xb0  sm_80  "), "{differing:?}");
+    assert!(differing[1].starts_with("branchy+0xb0  sm_120  "), "{differing:?}");
     // The choice holds for the later lines of the process.
     let chosen =
-        added("0x7f10a0001000 <_Z6callerPi>:\tLDC R1,c[0x0][0x37c]\n=========     at branchy+0xa0");
+        added("0x7f10a0001000 <_Z6callerPi>:\tLDC R1,c[0x0][0x37c]\n=========     at branchy+0xb0");
     assert_eq!(chosen[1..], differing[1..]);
 }
 
@@ -329,4 +336,12 @@ fn each_kernel_is_found_in_its_own_binary() {
         "{}",
         wrong.stderr
     );
+}
+
+#[test]
+fn a_listing_takes_its_lines_from_the_files_beside_it() {
+    let [listing, ptx] =
+        ["fermi.sass", "scale.ptx"].map(|name| format!("tests/fixtures/listings/{name}"));
+    let outcome = run(&["annotate", &listing, &ptx, "--no-tools"], "=========     at scale+0x38");
+    assert!(outcome.text().contains("scale+0x38  sm_20  ~scale.cu:5"), "{}", outcome.text());
 }

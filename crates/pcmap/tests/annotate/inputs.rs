@@ -5,19 +5,15 @@ use std::path::Path;
 
 use pcmap_core::text::Encoding;
 use pcmap_testkit::dump::Module;
-use pcmap_testkit::{Toolkit, fixture, repo, stdout_of};
+use pcmap_testkit::{Sandbox, Toolkit, fixture, repo, stdout_of};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-use crate::{BASIC, Run, SPIN, TWO_ARCHS, check, hex, matches, place, run};
+use crate::{BASIC, Run, SPIN, TWO_ARCHS, check, hex, matches, place, run, sandbox};
 
 /// A folder with these files.
-pub fn folder(files: &[(&str, &[u8])]) -> TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    for (name, content) in files {
-        let path = folder.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, content)).unwrap();
-    }
+pub fn folder(files: &[(&str, &[u8])]) -> Sandbox {
+    let folder = sandbox();
+    files.iter().for_each(|(name, content)| drop(folder.write(name, content)));
     folder
 }
 
@@ -26,7 +22,7 @@ pub fn on(command: &str, binary: &Path, more: &[&str]) -> Run {
 }
 
 fn on_content(command: &str, content: &[u8], more: &[&str]) -> Run {
-    on(command, &folder(&[("saved", content)]).path().join("saved"), more)
+    on(command, &folder(&[("saved", content)]).path("saved"), more)
 }
 
 /// Each image's architecture and kind, with its functions' names and instruction counts.
@@ -188,7 +184,7 @@ fn a_listing_has_exact_twins_its_own_ptx_and_load_addresses() {
     let cubin = toolkit.build(&source, &["-cubin", "-arch=sm_90"], "spin.cubin");
     let module = Module::load(&fs::read(cubin).unwrap(), 0x7f3a_5d2b_0000);
     let relocated = folder(&[("image", &module.relocated)]);
-    let saved = stdout_of(toolkit.command("nvdisasm").arg(relocated.path().join("image")));
+    let saved = stdout_of(toolkit.command("nvdisasm").arg(relocated.path("image")));
     let pc = format!("{:#x}", module.address_of("_Z5relaxPfPKfi") + 0x1e0);
     assert_eq!(place(&ask(on_content("map", saved.as_bytes(), &[&pc]))), "relax+0x1e0");
 }
@@ -288,13 +284,13 @@ fn a_folder_is_searched_past_copies_noise_and_damage() {
         ("__init__.py", b"import os\n"),
         ("empty", b""),
     ]);
-    let outcome = on("map", package.path(), &["relax+0x1e0", "caller+0x0", "--no-tools"]);
+    let outcome = on("map", &package.path(""), &["relax+0x1e0", "caller+0x0", "--no-tools"]);
     let images: Vec<Vec<_>> = (outcome.documents().iter())
         .map(|answer| matches(answer).iter().map(|it| it["image"]["name"].to_string()).collect())
         .collect();
     assert_eq!(images, [["\"lib/_C.so:spin.sm_90.cubin\""], ["\"cache/1f/kernel.cubin\""]]);
     assert!(outcome.stderr.contains("cache/2e/cut.cubin"), "{}", outcome.stderr);
-    let empty = on("list", folder(&[]).path(), &[]);
+    let empty = on("list", &folder(&[]).path(""), &[]);
     assert!(
         empty.status == 2 && empty.stderr.contains("the folder has no files"),
         "{}",
@@ -307,7 +303,6 @@ fn a_folder_may_have_more_files_than_can_be_open_and_may_change() {
     let cubin = fs::read(fixture("dump/pull.sm_90.cubin")).unwrap();
     let names: Vec<_> = (0..200).map(|index| format!("{index}/k.cubin")).collect();
     let cache = folder(&names.iter().map(|name| (name.as_str(), &*cubin)).collect::<Vec<_>>());
-    let stored = tempfile::tempdir().unwrap();
     let ask = |pc: &str| {
         let mut shell = std::process::Command::new("sh");
         shell.args([
@@ -318,14 +313,14 @@ fn a_folder_may_have_more_files_than_can_be_open_and_may_change() {
             "--no-tools",
         ]);
         shell
-            .arg(cache.path())
+            .arg(cache.path(""))
             .arg(pc)
-            .env("PCMAP_CACHE_DIR", stored.path())
+            .env("PCMAP_CACHE_DIR", cache.private("cache"))
             .env("RAYON_NUM_THREADS", "4");
         shell.output().unwrap().status.code()
     };
     assert_eq!((ask("pull+0x10"), ask("caller+0x10")), (Some(0), Some(1)));
-    fs::copy(repo(TWO_ARCHS), cache.path().join("7/k.cubin")).unwrap();
+    fs::copy(repo(TWO_ARCHS), cache.path("7/k.cubin")).unwrap();
     assert_eq!(ask("caller+0x10"), Some(0), "the cached answer no longer holds");
 }
 

@@ -7,10 +7,9 @@ mod real_gdb;
 mod stream;
 mod windows;
 
-use std::ffi::OsStr;
-use std::io::{Seek, Write};
-use std::process::Command;
+use std::fs::File;
 
+use pcmap_testkit::{Sandbox, repo};
 use serde_json::Value;
 
 const SPIN: &str = "examples/spin";
@@ -24,19 +23,16 @@ struct Run {
     status: i32,
 }
 
-/// pcmap in the repository's root, with no cache.
-fn pcmap(args: &[impl AsRef<OsStr>]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_pcmap"));
-    command.current_dir(pcmap_testkit::repo("")).args(args).arg("--no-cache");
-    command.env_remove("PCMAP_PATH").env_remove("CLICOLOR_FORCE");
-    command
+fn sandbox() -> Sandbox {
+    Sandbox::new(env!("CARGO_BIN_EXE_pcmap"))
 }
 
+/// In the repository's root. Output stays bytes, since a log need not be UTF-8.
 fn run(args: &[&str], input: impl AsRef<[u8]>) -> Run {
+    let sandbox = sandbox();
     // A file is always ready, so a slow machine cannot end a wait for later lines early.
-    let mut stdin = tempfile::tempfile().unwrap();
-    stdin.write_all(input.as_ref()).and_then(|()| stdin.rewind()).unwrap();
-    let output = pcmap(args).stdin(stdin).output().unwrap();
+    let stdin = File::open(sandbox.write("stdin", input)).unwrap();
+    let output = sandbox.command(args).current_dir(repo("")).stdin(stdin).output().unwrap();
     let stderr = String::from_utf8(output.stderr).unwrap();
     Run { stdout: output.stdout, stderr, status: output.status.code().expect("no signal") }
 }
@@ -78,9 +74,14 @@ fn summary(findings: &[Value]) -> Vec<String> {
     findings.iter().map(one).collect()
 }
 
+/// The log follows other text, so that it has to catch the eye of the fast search.
 #[track_caller]
 fn check(binary: &str, log: &str, expected: &[&str]) {
-    assert_eq!(summary(&findings(binary, log)), expected, "in\n{log}");
+    let mut found = findings(binary, format!("other\ntext\n{log}"));
+    for finding in &mut found {
+        finding["input_line"] = (finding["input_line"].as_u64().unwrap() - 2).into();
+    }
+    assert_eq!(summary(&found), expected, "in\n{log}");
 }
 
 fn hex(value: &Value) -> u64 {

@@ -10,7 +10,7 @@ use pcmap_core::text::annotate::{Annotator, Finding, Layout, MARK, Sink};
 use pcmap_core::{Binary, Note, Options, Query, Resolver};
 use proptest::prelude::*;
 
-use crate::{SPIN, findings, pcmap, run, summary};
+use crate::{SPIN, findings, run, sandbox, summary};
 
 const LOG: &str = "\
 The exception was triggered at PC 0x7f10a0001100 (spin.cu:20)
@@ -79,7 +79,9 @@ fn added_lines_take_the_inputs_encoding_and_newline() {
 
 #[test]
 fn output_comes_while_the_input_is_still_open() {
-    let mut command = pcmap(&["annotate", SPIN, "--no-tools"]);
+    let sandbox = sandbox();
+    let mut command = sandbox.command(&["annotate", SPIN, "--no-tools"]);
+    command.current_dir(pcmap_testkit::repo(""));
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let (mut stdin, stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());

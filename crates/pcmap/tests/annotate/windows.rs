@@ -88,3 +88,14 @@ fn an_address_past_the_end_of_one_version_is_doubted() {
     assert_eq!((matches(&found[0]).len(), matches(&found[1]).len()), (2, 1));
     assert_eq!(found[1]["notes"][0]["kind"], "arch_unknown");
 }
+
+#[test]
+fn the_empty_row_of_a_control_word_is_no_pc() {
+    let log = "\
+0x7f10a0001038 <_Z5scalePffi+56>:\t@P0 EXIT
+0x7f10a0001040 <_Z5scalePffi+64>:\t
+0x7f10a0001048 <_Z5scalePffi+72>:\tISCADD R2, R2, c[0x0][0x140], 0x2";
+    let listings = ["maxwell", "fermi"].map(|name| format!("tests/fixtures/listings/{name}.sass"));
+    let found = run(&["annotate", &listings[0], &listings[1], "--json", "--no-tools"], log);
+    assert_eq!(crate::summary(&found.documents()), ["1: scale+0x38", "3: scale+0x48"]);
+}

@@ -7,8 +7,8 @@ use regex::bytes::{Captures, Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 use super::sighting::{FileLine, Heading, Sighting};
 use super::{MARK, gdb_forms, sanitizer_forms, tracer_forms};
 
-/// A line with none of these holds no form. No cleaning can make or break one.
-const CUES: &str = r"0x|PC|/\*|/\\\*|\w/[ \t]{2}|=====|Invalid|Uninitialized|Barrier|Race|[fF]unction|assembler|Kernel|section|\.text\.|\.{10}|Starting|Opening";
+/// A line with none of these starts no form. Plain words make the search as fast as grep's.
+const CUES: &str = r#"0x|PC|pcOffset|functionName|/\*|/\\\*|[08]/ |\.text\.|\.{10}|=====|Invalid|Uninitialized|Barrier|Race|Function|Dump|"Kernel|Starting|Opening"#;
 
 /// Host frames in other tools' spelling, and pcmap's own lines.
 const LEFT_ALONE: &str = r"Host Frame|systemd-coredump|frame #\d+: ";
@@ -29,6 +29,7 @@ pub enum Ending {
     Whole,
     InName,
     InNumber,
+    InInstruction,
 }
 
 /// A pattern, and what to make of a match. `None` leaves the line to the forms after it.

@@ -1,8 +1,11 @@
 //! What cuda-gdb prints. Addresses are hex, and `+N` after a symbol is decimal.
 
-use super::forms::{Form, Match, Reading, is_balanced, lazy_pattern};
+use super::forms::{Ending, Form, Match, Reading, is_balanced, lazy_pattern};
 use super::sighting::{Address, Heading, Role, Row, Sighting};
 use crate::sass::Printed;
+
+/// Only a symbol's name makes a row this long, which a terminal may then wrap.
+const LONG_ROW: usize = 72;
 
 pub const FORMS: &[Form] = &[
     Form(r"triggered at PC (?<pc>0x[0-9a-f]+)(?<rest>.*)", error_pc),
@@ -83,7 +86,9 @@ fn row(found: &Match<'_>) -> Option<Reading> {
     let position = found.hex("pc")?;
     // Without gdb's padding, a number this short is an offset.
     let is_address = symbol.is_some() || found.get("pc")?.len() > 7;
-    Some(found.reading(Sighting::Row(Row { position, is_address, symbol, instruction })))
+    let may_go_on = symbol.is_some() && found.text.len() >= LONG_ROW;
+    let reading = found.reading(Sighting::Row(Row { position, is_address, symbol, instruction }));
+    Some(if may_go_on { Reading { ending: Ending::InInstruction, ..reading } } else { reading })
 }
 
 fn frame(found: &Match<'_>) -> Option<Reading> {
@@ -107,7 +112,7 @@ fn frame(found: &Match<'_>) -> Option<Reading> {
     };
     let mut reading = found.reading(Sighting::Address(address));
     if end.is_none() {
-        reading.ending = super::forms::Ending::InName;
+        reading.ending = Ending::InName;
     }
     Some(reading)
 }
@@ -126,6 +131,10 @@ fn pair_at_entry(found: &Match<'_>) -> Option<Reading> {
 }
 
 fn pair_of(found: &Match<'_>, name: &str, offset: u64) -> Option<Reading> {
+    // A row that was cut before its opcode, or the empty row of a control word.
+    if lazy_pattern!(r">: *(?:@\S* *)?[A-Z]?$").is_match(found.text.as_bytes()) {
+        return Some(Reading { ending: Ending::InInstruction, ..Reading::default() });
+    }
     // A row of host code, or of data.
     let is_row = lazy_pattern!(r">: +(?:[a-z]|-?\d)").is_match(found.text.as_bytes());
     let pair = Sighting::Pair { address: found.hex("pc")?, symbol: name.to_owned(), offset };

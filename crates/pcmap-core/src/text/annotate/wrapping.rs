@@ -1,5 +1,7 @@
 //! Joins the pieces of a line that a terminal or gdb wrapped.
 
+use regex::bytes::Regex;
+
 use super::catalog::Catalog;
 use super::forms::{self, Ending, Reading, lazy_pattern};
 use super::sighting::{Origin, Seen, Sighting};
@@ -45,13 +47,21 @@ impl Open {
     fn piece_in<'a>(&self, line: &'a Line, cleaned: &'a str) -> Option<&'a str> {
         let is_same_process = line.process == self.process;
         let piece = if self.has_prefix && is_same_process { &line.text } else { cleaned };
-        let is_digits =
-            || lazy_pattern!(r"^[0-9a-f]{1,4}(?: in | \[| *$)").is_match(piece.as_bytes());
+        let has = |pattern: &Regex| pattern.is_match(piece.as_bytes());
+        let goes_on = match self.ending {
+            Ending::Whole | Ending::InName => true,
+            Ending::InNumber => has(lazy_pattern!(r"^[0-9a-f]{1,4}(?: in | \[| *$)")),
+            // The small letters are those of hex, `desc` and `reuse`. Source lines have numbers.
+            Ending::InInstruction => {
+                has(lazy_pattern!(r"^[ !+,.0-9@-\[\]_a-frsux|~-]{1,80}$"))
+                    && !has(lazy_pattern!(r"^\d+ +(?:\S|$)"))
+            }
+        };
         let fits = (is_same_process || line.process.is_empty() || !self.has_prefix)
             && !piece.trim().is_empty()
             && !piece.contains("(cuda-gdb)")
             && !piece.contains("=========")
-            && (self.ending != Ending::InNumber || is_digits());
+            && goes_on;
         fits.then_some(piece)
     }
 }
@@ -119,7 +129,7 @@ impl Joiner {
         // Half a name can be a whole one, as `scale` is, so only a symbol settles it.
         let is_whole = open.ending == Ending::Whole
             || open.ending == Ending::InName && name.is_some_and(|name| catalog.has_symbol(name));
-        if is_whole || open.as_it_is.is_none() || open.ending == Ending::InNumber {
+        if is_whole || open.as_it_is.is_none() || open.ending != Ending::InName {
             open.as_it_is = seen;
         }
         let is_too_long = open.starts.len() >= MOST_PIECES || open.text.len() as u64 > NAME_LENGTH;
