@@ -26,6 +26,10 @@ pub const DUMP_ROWS: u64 = 1 << 23;
 pub const DUMP_TABLES: u64 = 1 << 30;
 /// Bytes that a compressed core dump may take on disk when unpacked.
 pub const UNPACKED_DUMP: u64 = 32 << 30;
+/// Bytes in one file of summaries. 10,000 ranks take under 100 MB.
+pub const SUMMARY_SIZE: u64 = 2 << 30;
+/// Ranks in a job, for `--expect` and for gaps in the labels.
+pub const RANKS: u64 = 1_000_000;
 /// Bytes that one gdb command pipes to pcmap.
 pub const GDB_FACTS: u64 = 256 << 20;
 /// Lines after a PC that `annotate` reads for its kernel's name or load address.

@@ -13,6 +13,8 @@ use crate::{findings, summary};
 
 /// Analyses snapshots, from any number of threads. It decodes a function and finds its lines once,
 /// however many snapshots hold it and wherever they loaded it.
+///
+/// Those threads must not be rayon's: one waits here while another's work needs the pool.
 #[derive(Debug)]
 pub struct Analyzer {
     library: Library,

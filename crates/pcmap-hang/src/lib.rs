@@ -11,11 +11,15 @@
 //! 4. `scene`: the threads by site, and what each site awaits.
 //! 5. `findings`: who can end which wait, and what that suggests.
 //! 6. `summary`: all of it as a [`report::Summary`], which needs neither dump nor binary.
+//!
+//! `ranks` then compares any number of summaries, with each other and with earlier ones.
 
 #[doc(hidden)]
 pub mod capture;
 #[doc(hidden)]
 pub mod ranges;
+#[doc(hidden)]
+pub mod ranks;
 #[doc(hidden)]
 pub mod report;
 

@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+const MOST_SHOWN: usize = 12;
+
 /// Inclusive ranges, ascending, with gaps between them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -31,12 +33,29 @@ impl Ranges {
 
     /// How many numbers are in both.
     pub fn shared_with(&self, other: &Self) -> u64 {
+        self.intersection(other).len()
+    }
+
+    pub fn intersection(&self, other: &Self) -> Self {
         let overlaps = self.0.iter().flat_map(|&(first, last)| {
             let rest = &other.0[other.0.partition_point(|range| range.1 < first)..];
             let touching = rest.iter().take_while(move |range| range.0 <= last);
             touching.map(move |range| (range.0.max(first), range.1.min(last)))
         });
-        Self(overlaps.collect()).len()
+        Self(overlaps.collect())
+    }
+
+    #[must_use]
+    pub fn without(&self, other: &Self) -> Self {
+        self.intersection(&other.gaps_below(u64::MAX))
+    }
+
+    /// For a sentence: the first few ranges, padded to `width` digits.
+    pub fn abridged(&self, width: usize) -> String {
+        match self.0.get(MOST_SHOWN..) {
+            Some([_, ..]) => Self(self.0[..MOST_SHOWN].to_vec()).padded(width) + ",...",
+            _ => self.padded(width),
+        }
     }
 
     /// The numbers below `end` that are not in it.
@@ -53,7 +72,7 @@ impl Ranges {
     }
 
     /// With each number padded to `width` digits.
-    pub fn padded(&self, width: usize) -> String {
+    fn padded(&self, width: usize) -> String {
         let text = |&(first, last): &(u64, u64)| {
             if first == last {
                 format!("{first:0width$}")
@@ -124,6 +143,9 @@ mod tests {
         assert_eq!(ranges.gaps_below(12).padded(2), "00,04-06,08,11");
         assert_eq!(ranges.gaps_below(6).to_string(), "0,4-5");
         assert_eq!(ranges.shared_with(&"3-9".parse().unwrap()), 3);
+        assert_eq!(ranges.without(&"2,9-20".parse().unwrap()).to_string(), "1,3,7");
+        let even: Ranges = (0..100).step_by(2).collect();
+        assert_eq!(even.abridged(0), "0,2,4,6,8,10,12,14,16,18,20,22,...");
         assert!(["3-1", "2,2", "1,,2", "x"].iter().all(|text| text.parse::<Ranges>().is_err()));
     }
 }

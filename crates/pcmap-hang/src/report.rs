@@ -1,5 +1,5 @@
 //! What `pcmap hang --json` prints. It needs neither dump nor binary to be read again, and users
-//! keep it, so a field may be added with a default but never changed. `docs/hangs.md` lists them.
+//! keep it, so a field may be added with a default but never changed. `docs/summaries.md` lists them.
 
 use pcmap_core::{Location, Note, Offset, VirtualPc};
 use serde::{Deserialize, Serialize};
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::ranges::Ranges;
 
 /// Any number of snapshots, compared.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Report {
     /// By label.
     pub snapshots: Vec<Summary>,
@@ -15,12 +15,35 @@ pub struct Report {
     pub groups: Vec<Group>,
     /// Most likely first.
     pub findings: Vec<Finding>,
+    /// How many ranks the job has, if the user said.
+    pub expected: Option<u64>,
+    /// By label.
+    pub unreadable: Vec<Unreadable>,
 }
 
 /// Snapshots with the same kernels and the same suspects.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Group {
     pub labels: Vec<String>,
+    /// What they do, as in "`ring`: a poll of `flag` at ring.cu:12".
+    pub text: String,
+    /// Whether an `odd_rank` finding is about it.
+    pub is_odd: bool,
+    /// The index of the snapshot that stands for it.
+    pub example: usize,
+    /// Indexes of its snapshots.
+    #[serde(skip)]
+    pub members: Vec<usize>,
+    /// Those of its members, each once.
+    #[serde(skip)]
+    pub findings: Vec<Finding>,
+}
+
+/// A file that should have been a snapshot.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unreadable {
+    pub label: String,
+    pub error: String,
 }
 
 /// One snapshot, analysed.
@@ -41,6 +64,29 @@ pub struct Summary {
     pub notes: Vec<Note>,
     /// False if the snapshot may hide threads, as a truncated dump does.
     pub is_complete: bool,
+    /// What changed since an earlier snapshot, if one was given.
+    #[serde(default)]
+    pub since: Option<Since>,
+}
+
+/// The difference between two snapshots of one process. Each count is a lower bound.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Since {
+    /// The earlier snapshot's.
+    pub label: String,
+    /// `None` where the snapshots show too little to tell.
+    pub has_moved: Option<bool>,
+    pub grids_finished: u64,
+    pub grids_started: u64,
+    pub blocks_finished: u64,
+    pub blocks_started: u64,
+    /// Warps that have left the wait or loop that they were in.
+    pub warps_left: u64,
+    /// Waits whose address, value or phase is another.
+    pub values_changed: u64,
+    /// The same in sentences, with which blocks, warps and values.
+    pub changes: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -193,8 +239,12 @@ pub enum Kind {
     GridNotResident,
     WaitingOnPeer,
     UnansweredWait,
+    NoProgress,
+    OddRank,
+    MissingRank,
     NoVerdict,
     NoHangEvident,
+    NoOutlier,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -208,7 +258,12 @@ pub enum Certainty {
 impl Kind {
     /// Whether it names something that may be wrong.
     pub fn is_cause(self) -> bool {
-        !matches!(self, Self::NoVerdict | Self::NoHangEvident)
+        !matches!(self, Self::NoVerdict | Self::NoHangEvident | Self::NoOutlier)
+    }
+
+    /// Whether it comes from comparing ranks, and not from one snapshot.
+    pub fn is_across_ranks(self) -> bool {
+        matches!(self, Self::OddRank | Self::MissingRank | Self::NoOutlier)
     }
 }
 

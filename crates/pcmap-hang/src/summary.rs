@@ -45,6 +45,7 @@ pub fn summarize(scene: &Scene<'_>, diagnosis: Diagnosis, label: &str) -> Summar
         findings,
         notes: scene.notes.clone(),
         is_complete: scene.snapshot.is_complete,
+        since: None,
     }
 }
 

@@ -17,7 +17,10 @@ impl Binary {
     /// One image of a dump, by itself. A job has hundreds of modules, and hangs in one or two.
     #[doc(hidden)]
     pub fn module(&self, image: &Span) -> Result<Self> {
-        let contents = container::read(image, Format::Cubin, &self.path, Tier::Ordinary)?;
+        // Not named after the dump: every rank that has loaded it shares one answer.
+        let contents =
+            container::read(image, Format::Cubin, "loaded.cubin".as_ref(), Tier::Ordinary)
+                .map_err(|error| error.within(self.path.display()))?;
         if let Some(damage) = contents.damage.first() {
             return Err(Error::clone(damage).within(self.path.display()));
         }

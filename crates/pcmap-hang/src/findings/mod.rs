@@ -12,7 +12,7 @@ mod polls;
 mod registers;
 mod stall;
 mod verdict;
-mod words;
+pub mod words;
 
 use self::stall::{Stall, State};
 use crate::report::{Certainty, Finding, Role};

@@ -70,8 +70,11 @@ pub struct Library {
     paths: Vec<PathBuf>,
     binaries: OnceLock<Vec<Arc<Binary>>>,
     /// By the image's id, which does not depend on the load address, and the section.
-    decoded: Mutex<HashMap<(String, usize, String), Arc<Code>>>,
+    decoded: Mutex<HashMap<(String, usize, String), Slot>>,
 }
+
+/// Locked while it is filled, so that 64 ranks do not start 64 rebuilds of one function.
+type Slot = Arc<Mutex<Option<Arc<Code>>>>;
 
 impl Library {
     pub fn new(resolver: Resolver, paths: Vec<PathBuf>, query: Query) -> Self {
@@ -92,14 +95,16 @@ impl Library {
     pub fn code(&self, image: &Image, function: usize) -> Result<Arc<Code>> {
         let wanted = &image.functions()[function];
         let key = (wanted.image.id.clone(), wanted.summary.section, wanted.summary.name.clone());
-        let decoded = || self.decoded.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(code) = decoded().get(&key) {
+        let mut decoded = self.decoded.lock().unwrap_or_else(PoisonError::into_inner);
+        let slot = decoded.entry(key).or_default().clone();
+        drop(decoded);
+        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(code) = &*slot {
             return Ok(code.clone());
         }
-        // With no lock held: the resolver uses the thread pool, whose threads may be waiting here.
         let prepared = self.resolver.prepare(&image.binary, wanted)?;
         let code = Arc::new(Code::new(prepared, &|name| image.function_beside(wanted, name)));
-        Ok(decoded().entry(key).or_insert(code).clone())
+        Ok(slot.insert(code).clone())
     }
 
     pub fn locate(&self, code: &Code, offset: Offset) -> Location {

@@ -4,6 +4,7 @@ pub mod annotation;
 mod disassembly;
 mod listing;
 pub mod location;
+pub mod ranks;
 pub mod snapshot;
 mod table;
 

@@ -94,6 +94,7 @@ pub fn finding(finding: &Finding, palette: Palette) -> String {
     let lead = match (finding.kind, finding.certainty) {
         (Kind::Fault, _) => "Fault",
         (Kind::NoHangEvident, _) => "No hang evident",
+        (Kind::NoOutlier, _) => "No rank stands out",
         (kind, _) if !kind.is_cause() => "No verdict",
         (_, Certainty::Proved) => "Cause",
         (_, Certainty::Likely) => "Likely cause",

@@ -1,0 +1,102 @@
+//! Reads `pcmap hang --json` back. `docs/summaries.md` describes the format.
+
+use pcmap_core::{Error, ErrorKind, Result, limits};
+use serde::Deserialize;
+use serde_json::Deserializer;
+
+use super::Gathered;
+use crate::report::{Summary, Unreadable};
+
+/// The newest version that this release reads.
+const SCHEMA: u64 = 1;
+
+#[derive(Deserialize)]
+struct Document {
+    schema: u64,
+    snapshots: Vec<Summary>,
+    #[serde(default)]
+    expected: Option<u64>,
+    #[serde(default)]
+    unreadable: Vec<Unreadable>,
+}
+
+/// All that is sure to be in every version.
+#[derive(Deserialize)]
+struct Version {
+    schema: u64,
+}
+
+/// By a file's first bytes.
+pub fn may_be_summary(head: &[u8]) -> bool {
+    head.trim_ascii_start().starts_with(b"{")
+}
+
+/// One document, or several in a row. `None` if it is some other text, such as a log of JSON lines.
+pub fn read_summaries(text: &[u8]) -> Result<Option<Gathered>> {
+    let mut gathered = Gathered::default();
+    let mut documents = Deserializer::from_slice(text).into_iter::<Document>();
+    loop {
+        let rest = &text[documents.byte_offset()..];
+        match documents.next() {
+            None => return Ok(Some(gathered)),
+            Some(Ok(Document { schema, snapshots, expected, unreadable })) => {
+                check_version(schema)?;
+                limits::check(
+                    "the number of ranks expected",
+                    expected.unwrap_or(0),
+                    limits::RANKS,
+                )?;
+                snapshots.iter().try_for_each(check)?;
+                gathered.add(Gathered { snapshots, expected, unreadable });
+            }
+            Some(Err(cause)) => {
+                let version = Deserializer::from_slice(rest).into_iter::<Version>().next();
+                if let Some(Ok(Version { schema })) = version {
+                    check_version(schema)?;
+                }
+                let has = |key: &[u8]| text.windows(key.len()).any(|window| window == key);
+                let is_ours =
+                    has(b"\"snapshots\"") || b"{\"schema\":1,\"snapshots\"".starts_with(text);
+                return if is_ours { Err(damaged(&cause)) } else { Ok(None) };
+            }
+        }
+    }
+}
+
+fn check_version(schema: u64) -> Result<()> {
+    let message = match schema {
+        1..=SCHEMA => return Ok(()),
+        0 => "no pcmap writes summaries of version 0".to_owned(),
+        _ => format!(
+            "this summary is of version {schema}, from a newer pcmap. This one ({}) reads version {SCHEMA}: upgrade it",
+            env!("CARGO_PKG_VERSION")
+        ),
+    };
+    Err(Error::new(ErrorKind::Unsupported, message))
+}
+
+fn damaged(cause: &serde_json::Error) -> Error {
+    Error::damaged(match cause.to_string() {
+        text if cause.is_eof() => format!("the summary is cut short: {text}"),
+        text if text.starts_with("unknown variant") => {
+            format!("the summary is damaged, or from a newer pcmap: {text}")
+        }
+        text => format!("the summary is damaged: {text}"),
+    })
+}
+
+/// So that later steps may trust its indexes.
+fn check(summary: &Summary) -> Result<()> {
+    let mut grids = summary.sites.iter().flat_map(|site| site.grid);
+    let mut sites = summary.findings.iter().flat_map(|finding| &finding.sites);
+    let flaw = if grids.any(|grid| grid >= summary.grids.len()) {
+        "a site names a grid that is not there"
+    } else if sites.any(|&site| site >= summary.sites.len()) {
+        "a finding names a site that is not there"
+    } else if summary.findings.iter().any(|finding| finding.kind.is_across_ranks()) {
+        "it holds a finding about other ranks"
+    } else {
+        return Ok(());
+    };
+    Err(Error::damaged(format!("the summary of {} is damaged: {flaw}", summary.label)))
+}

@@ -1,0 +1,123 @@
+//! A report as text: what sets ranks apart, the groups, and one snapshot of each.
+
+use std::borrow::Cow;
+
+use anstyle::Style;
+use pcmap_hang::ranks::labels;
+use pcmap_hang::report::{Finding, Group, Report, Since, Summary};
+
+use super::{Palette, Table, abridged, paint, plural, snapshot};
+
+/// So that the answer is not lost among them. JSON holds them all.
+const MOST_FINDINGS: usize = 6;
+const MOST_GROUPS: usize = 16;
+const MOST_EXAMPLES: usize = 4;
+
+pub fn report(report: &Report, palette: Palette) -> String {
+    let across: Vec<&Finding> =
+        report.findings.iter().filter(|it| it.kind.is_across_ranks()).collect();
+    if let ([only], []) = (&report.snapshots[..], &across[..]) {
+        return one(only, palette);
+    }
+    let mut blocks = vec![paint(palette.strong, &headline(report)) + "\n"];
+    // A fault or a proof in a large group may come before them, and is not left to its section.
+    let leading = report.findings.first().filter(|it| {
+        !it.kind.is_across_ranks() && across[..].iter().any(|other| other.kind.is_cause())
+    });
+    blocks.extend(leading.map(|found| snapshot::finding(&with_labels(found), palette)));
+    blocks.extend(across.iter().take(MOST_FINDINGS).map(|found| snapshot::finding(found, palette)));
+    blocks.push(groups(report, palette));
+    let shown = most_telling(report, MOST_EXAMPLES);
+    blocks.extend(shown.iter().map(|group| example(group, report, palette)));
+    if let more @ 1.. = report.groups.len() - shown.len() {
+        let text = format!("--html and --json show {}.", plural(more, "more group"));
+        blocks.push(paint(palette.faint, &text) + "\n");
+    }
+    blocks.join("\n")
+}
+
+/// `512 snapshots in 2 groups`.
+pub fn headline(report: &Report) -> String {
+    let (snapshots, groups) = (report.snapshots.len(), report.groups.len());
+    let mut text = format!("{} in {}", plural(snapshots, "snapshot"), plural(groups, "group"));
+    let compared = || report.snapshots.iter().filter_map(|it| it.since.as_ref()?.has_moved);
+    if let total @ 1.. = compared().count() {
+        let moved = compared().filter(|&has_moved| has_moved).count();
+        text += &format!("; of {total} compared with earlier ones, {moved} moved");
+    }
+    if !report.unreadable.is_empty() {
+        text += &format!("; {} could not be read", plural(report.unreadable.len(), "file"));
+    }
+    text
+}
+
+/// The odd groups in the order of their findings, and then the largest, of which one always has room.
+pub fn most_telling(report: &Report, most: usize) -> Vec<&Group> {
+    let across = report.findings.iter().filter(|finding| finding.kind.is_across_ranks());
+    let of = |finding: &Finding| {
+        report.groups.iter().find(|group| group.is_odd && group.labels == finding.labels)
+    };
+    let odd = across.filter_map(of).take(most - 1);
+    odd.chain(report.groups.iter().filter(|group| !group.is_odd)).take(most).collect()
+}
+
+/// A finding that stands away from its snapshots says whose it is.
+pub fn with_labels(finding: &Finding) -> Finding {
+    let text = format!("In {}: {}", labels::abridged(&finding.labels), finding.text);
+    Finding { text, ..finding.clone() }
+}
+
+fn groups(report: &Report, palette: Palette) -> String {
+    let mut table = Table::with_right_aligned(&[1]);
+    table.row(palette.faint, ["", "ranks", "labels", "doing"]);
+    let shown = most_telling(report, MOST_GROUPS);
+    for group in &shown {
+        let (style, mark) = if group.is_odd { (palette.strong, "odd") } else { (Style::new(), "") };
+        let (size, labels) = (group.labels.len().to_string(), labels::abridged(&group.labels));
+        table.row(style, [mark, &size, &labels, &abridged(&group.text, 160)]);
+    }
+    if let more @ 1.. = report.groups.len() - shown.len() {
+        let ranks = report.snapshots.len() - shown.iter().map(|it| it.labels.len()).sum::<usize>();
+        table.aside(format!("  and {} in {}", plural(ranks, "rank"), plural(more, "more group")));
+    }
+    table.render("  ")
+}
+
+/// The snapshot that stands for a group, with any findings that only other members have.
+pub fn example_of<'a>(group: &Group, report: &'a Report) -> Cow<'a, Summary> {
+    let mut example = Cow::Borrowed(&report.snapshots[group.example]);
+    let label = &report.snapshots[group.example].label;
+    for finding in group.findings.iter().filter(|finding| !finding.labels.contains(label)) {
+        example.to_mut().findings.push(Finding { sites: Vec::new(), ..with_labels(finding) });
+    }
+    example
+}
+
+fn example(group: &Group, report: &Report, palette: Palette) -> String {
+    let example = example_of(group, report);
+    let heading = match group.labels.len() {
+        1 => example.label.clone(),
+        _ => format!("{}, as seen in {}", labels::abridged(&group.labels), example.label),
+    };
+    format!("{}\n{}", paint(palette.strong, &format!("== {heading} ==")), one(&example, palette))
+}
+
+fn one(summary: &Summary, palette: Palette) -> String {
+    let text = snapshot::snapshot(summary, palette);
+    let Some(since) = &summary.since else { return text };
+    let changes =
+        since.changes.iter().map(|change| format!("  - {}\n", paint(Style::new(), change)));
+    format!(
+        "{text}\n{}\n{}",
+        paint(palette.strong, since_heading(since)),
+        changes.collect::<String>()
+    )
+}
+
+pub fn since_heading(since: &Since) -> &'static str {
+    match since.has_moved {
+        Some(true) => "Since the earlier snapshot:",
+        Some(false) => "Since the earlier snapshot, nothing has changed.",
+        None => "Since the earlier snapshot, no change is seen, but the two don't show everything.",
+    }
+}
