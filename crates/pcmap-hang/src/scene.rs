@@ -1,7 +1,7 @@
 //! A snapshot's threads, each at its site.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use pcmap_core::function::{TableFrame, is_compiler_made};
 use pcmap_core::names::plain_name;
@@ -88,7 +88,9 @@ impl<'a> Scene<'a> {
             let position = position(bundle);
             frames.entry(position).or_insert_with(|| frames_at(snapshot, program, position));
         }
-        let reporting = reporting(frames.values().filter_map(|frames| frames.first()));
+        let unharmed = snapshot.bundles.iter().filter(|bundle| bundle.fault.is_none());
+        let positions: HashSet<Position> = unharmed.map(position).collect();
+        let reporting = reporting(positions.iter().filter_map(|position| frames[position].first()));
 
         let (sites, stances, kernels, notes) = Default::default();
         let mut scene = Self { snapshot, library: program.library, kernels, sites, stances, notes };
@@ -234,9 +236,10 @@ impl Doing {
         self.place.at(self.activity.anchor)
     }
 
-    /// Whether the threads have gone one instruction past the one that holds them.
-    pub fn is_reported_after(&self) -> bool {
-        self.place.offset != self.activity.anchor
+    /// Threads that stand after a barrier may have passed it, and a guard may let them skip it.
+    pub fn may_not_be_held(&self) -> bool {
+        let barrier = self.place.code.listing.at(self.activity.anchor);
+        self.place.offset != self.activity.anchor || barrier.is_some_and(|barrier| barrier.guard().is_some())
     }
 }
 
@@ -255,6 +258,13 @@ fn frames_at(snapshot: &Snapshot, program: &mut Program<'_>, position: Position)
             break;
         };
         frames.push(call);
+    }
+    // A transcript has no stacks, but such a routine often has just one caller.
+    if let [routine] = &frames[..]
+        && is_in_compiler_routine(routine)
+        && let [only] = routine.code.calls_of_routine_at(routine.offset)[..]
+    {
+        frames.push(routine.at(only));
     }
     frames
 }
@@ -318,14 +328,9 @@ fn site_of(
         if anchor.as_ref().map(symbol) != doing.map(|doing| symbol(&doing.place)) {
             callers.clear();
         }
-        (wait, address) = (Wait::Fault, fault.error_pc);
-    } else if let Some(routine) = anchor.as_ref().filter(|anchor| is_in_compiler_routine(anchor)) {
+        (wait, address) = (Wait::Fault, fault.error_pc);} else if anchor.as_ref().is_some_and(is_in_compiler_routine) && !callers.is_empty() {
         // It has no line of its own, and the call is what the user wrote.
-        if !callers.is_empty() {
-            anchor = Some(callers.remove(0));
-        } else if let [only] = routine.code.calls_of_routine_at(routine.offset)[..] {
-            anchor = Some(routine.at(only));
-        }
+        anchor = Some(callers.remove(0));
     }
     let line = anchor.as_ref().filter(|_| matches!(wait, Wait::Poll | Wait::Lock | Wait::Mbarrier));
     let line = line.and_then(|anchor| {

@@ -8,6 +8,7 @@ use super::stall::{State, Team, warps};
 use super::words::triple;
 use super::{Grid, Inquiry};
 use crate::report::{Certainty, Finding, Kind, Wait};
+use crate::scene::Doing;
 use crate::snapshot::WARP_SIZE;
 
 /// Why one team is stuck.
@@ -100,10 +101,8 @@ impl Inquiry<'_> {
             |id: &u32| arrive_ids.contains(&Some(*id)) || arrive_ids.contains(&None);
         let has_unseen_arrivals = arrivals.keys().any(may_have_arrived)
             || block.bundles.clone().any(|bundle| wait(bundle) == Wait::ClusterBarrier);
-        // A thread that stands after a barrier may have passed it.
-        let is_after =
-            |bundle: usize| scene.doing(bundle).is_some_and(|doing| doing.is_reported_after());
-        let is_unambiguous = !has_unseen_arrivals && !block.bundles.clone().any(is_after);
+        let may_move = |bundle: usize| scene.doing(bundle).is_some_and(Doing::may_not_be_held);
+        let is_unambiguous = !has_unseen_arrivals && !block.bundles.clone().any(may_move);
         let certainty = if has_unseen_arrivals { Certainty::Possible } else { Certainty::Likely };
         let mut evidence = Vec::new();
         if arrivals.keys().any(may_have_arrived) {

@@ -13,6 +13,8 @@ use crate::snapshot::WARP_SIZE;
 
 /// Registers are given out in steps of this many for each thread.
 const GRANULE: u32 = 8;
+/// They all run the same `setmaxnreg`.
+const WARPS_IN_A_GROUP: usize = 4;
 
 /// What the warps of one block hold or ask for.
 #[derive(Default)]
@@ -22,11 +24,14 @@ struct Budget {
     /// The sum, if every warp gave back all that its code ever does.
     least: u64,
     waiting: Vec<usize>,
+    /// For each warp where paths with different counts have joined, the least and the most.
+    undecided: Vec<(u32, u32)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Claim {
     Asked,
+    Inferred,
     Held,
     HeldAtExit,
 }
@@ -47,10 +52,13 @@ impl Inquiry<'_> {
 
         let (mut counts, mut waiting, mut example) = (HashMap::new(), Vec::new(), None);
         for block in grid.blocks.clone() {
-            let Some(budget) = self.budget(block, at_launch, threads, &mut counts) else {
+            let Some(mut budget) = self.budget(block, at_launch, threads, &mut counts) else {
                 continue;
             };
             let is_stalled = !self.stall.teams[self.stall.team_of(budget.waiting[0])].is_working;
+            if is_stalled && budget.least <= pool {
+                budget.explain_the_wait(pool);
+            }
             let has_exits = budget.terms.keys().any(|&(claim, _)| claim == Claim::HeldAtExit);
             let certainty = match budget.least > pool {
                 true if !has_exits => Certainty::Proved,
@@ -67,6 +75,7 @@ impl Inquiry<'_> {
         let term = |(&(claim, registers), threads): (&(Claim, u32), &u64)| {
             let what = match claim {
                 Claim::Asked => "asked for",
+                Claim::Inferred => "that seem to have been granted",
                 Claim::Held => "held",
                 Claim::HeldAtExit => "held by warps that have exited",
             };
@@ -108,11 +117,15 @@ impl Inquiry<'_> {
                 .or_insert_with(|| place.code.listing.register_counts_at(place.offset));
             let (claim, registers) = match waiting {
                 Some(bundle) => (Claim::Asked, Witness::new(scene, bundle)?.registers()?),
-                // Where paths with different counts have joined, only the least is sure.
-                None => (
-                    Claim::Held,
-                    counts.so_far.iter().map(|count| count.unwrap_or(at_launch)).min()?,
-                ),
+                None => {
+                    let possible = || counts.so_far.iter().map(|count| count.unwrap_or(at_launch));
+                    let dumped = scene.snapshot.dump.as_ref().zip(scene.snapshot.bundles[warp.start].dumped_warp);
+                    let recorded = dumped.and_then(|(dump, warp)| dump.warps[warp].registers);
+                    let recorded = recorded.filter(|&count| possible().any(|other| other == count));
+                    let (least, most) = (possible().min()?, possible().max()?);
+                    budget.undecided.extend((recorded.is_none() && least < most).then_some((least, most)));
+                    (Claim::Held, recorded.unwrap_or(least))
+                }
             };
             budget.add(claim, registers, counts.least_to_come, WARP_SIZE.into());
         }
@@ -131,6 +144,21 @@ impl Budget {
         *self.terms.entry((claim, registers)).or_default() += threads;
         self.least +=
             threads * u64::from(least_to_come.map_or(registers, |least| least.min(registers)));
+    }
+
+    /// A request that fits is granted at once. So of the warpgroups that may hold more than the
+    /// least, as many do as it takes for it not to fit.
+    fn explain_the_wait(&mut self, pool: u64) {
+        for warpgroup in std::mem::take(&mut self.undecided).chunks(WARPS_IN_A_GROUP) {
+            if self.total() > pool {
+                break;
+            }
+            for &(least, most) in warpgroup {
+                *self.terms.entry((Claim::Held, least)).or_default() -= u64::from(WARP_SIZE);
+                *self.terms.entry((Claim::Inferred, most)).or_default() += u64::from(WARP_SIZE);
+            }
+        }
+        self.terms.retain(|_, threads| *threads > 0);
     }
 
     fn total(&self) -> u64 {

@@ -6,7 +6,8 @@ use std::ops::Range;
 use pcmap_core::{Offset, VirtualPc};
 
 use crate::awaits::{BarrierUse, Witness};
-use crate::code::Operation;
+use crate::code::{Operation, STEP};
+use crate::program::Place;
 use crate::report::Wait;
 use crate::scene::Scene;
 use crate::snapshot::WARP_SIZE;
@@ -147,9 +148,7 @@ impl<'a> Stall<'a> {
         };
         let sync = own.anchor();
         let past = theirs.place.address().0.wrapping_sub(sync.address().0);
-        let is_same_call =
-            scene.snapshot.bundles[other].stack == scene.snapshot.bundles[bundle].stack;
-        if past <= crate::code::STEP && is_same_call {
+        if past <= STEP {
             return false;
         }
         if sync.code.listing.at(sync.offset).map(Operation::of) == Some(Operation::WarpSync) {
@@ -163,7 +162,7 @@ impl<'a> Stall<'a> {
             .entry(sync.address())
             .or_insert_with(|| sync.code.listing.region_of(sync.offset));
         let mut frames = std::iter::once(&theirs.place).chain(&theirs.callers);
-        let is_elsewhere = |place: &crate::program::Place| {
+        let is_elsewhere = |place: &Place| {
             let symbol = |offset| sync.code.function().symbol_at(offset);
             place.base != sync.base || symbol(place.offset) != symbol(sync.offset)
         };

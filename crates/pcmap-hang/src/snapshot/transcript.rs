@@ -97,6 +97,8 @@ struct Context {
     table: Option<TableKind>,
     /// The next row of threads starts its kernel's table anew.
     is_new_table: bool,
+    /// A dump names the thread before its exception, and a live session after it.
+    follows_exception: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -219,7 +221,7 @@ impl Transcript {
 
     fn command(&mut self, found: &Captures<'_>) -> Option<()> {
         self.context.command = found.get(1).or(found.get(2))?.as_str().trim().to_owned();
-        self.context.table = None;
+        (self.context.table, self.context.follows_exception) = (None, false);
         Some(())
     }
 
@@ -234,7 +236,7 @@ impl Transcript {
     }
 
     fn table_heading(&mut self, found: &Captures<'_>) -> Option<()> {
-        self.context.is_new_table = true;
+        (self.context.is_new_table, self.context.follows_exception) = (true, false);
         self.context.table = Some(TableKind::Threads);
         if found[0].starts_with("Wp") {
             self.context.table = Some(TableKind::Warps);
@@ -340,14 +342,15 @@ impl Transcript {
         (self.context.focus, self.context.kernel) = (Some(focus), focus.kernel);
         let kernel = self.kernels.entry(focus.kernel).or_default();
         (kernel.grid, kernel.device) = (found[2].parse().ok(), found[5].parse().ok()?);
-        if let Some(exception) = &mut self.exception {
-            exception.thread.get_or_insert(focus);
+        if let Some(exception) = self.exception.as_mut().filter(|_| self.context.follows_exception) {
+            exception.thread = Some(focus);
         }
+        self.context.follows_exception = false;
         Some(())
     }
 
     fn kernel_frame(&mut self, found: &Captures<'_>) -> Option<()> {
-        // Source lines show launches too, but never with both sizes in this form.
+        self.context.follows_exception = false;
         let kernel = self
             .kernels
             .entry(self.context.focus.map_or(self.context.kernel, |focus| focus.kernel))
@@ -406,15 +409,20 @@ impl Transcript {
         Some(())
     }
 
+    fn exception(&mut self) -> &mut Exception {
+        self.context.follows_exception = true;
+        self.exception.get_or_insert(Exception { thread: self.context.focus, ..Exception::default() })
+    }
+
     fn exception_name(&mut self, found: &Captures<'_>) -> Option<()> {
         let name = found.get(1).or(found.get(2))?.as_str().to_lowercase();
         let scope = ["warp ", "lane ", "device "].iter().find_map(|scope| name.strip_prefix(scope));
-        self.exception.get_or_insert_default().name = Some(scope.unwrap_or(&name).to_owned());
+        self.exception().name = Some(scope.unwrap_or(&name).to_owned());
         Some(())
     }
 
     fn error_pc(&mut self, found: &Captures<'_>) -> Option<()> {
-        self.exception.get_or_insert_default().error_pc = address(&found[1]);
+        self.exception().error_pc = address(&found[1]);
         Some(())
     }
 }

@@ -1,0 +1,119 @@
+//! Saved cuda-gdb output. The fixtures are real output, on `examples/spin.nvcudmp`.
+
+use pcmap_testkit::{Run, fixture, repo};
+use serde_json::{Value, json};
+
+use crate::dumps::{KERNEL, expected_rows};
+use crate::{digest, findings, list, sandbox, snapshot_of};
+
+const RELEASES: [&str; 3] = ["12.4", "12.9", "13.2"];
+const LAUNCH: &str = "info cuda kernels";
+const THREADS: &str = "info cuda threads kernel any";
+const WARPS: &str = "info cuda warps sm any";
+const INSTRUCTION: &str = "x/i $pc";
+
+/// Some of a session's commands, each with its output.
+fn session(release: &str, commands: &[&str]) -> String {
+    let text = std::fs::read_to_string(fixture(&format!("hang/spin.{release}.txt"))).unwrap();
+    let part = |command: &&str| {
+        let found = text.split("(cuda-gdb) ").find(|part| part.lines().next() == Some(*command));
+        format!("(cuda-gdb) {}", found.unwrap())
+    };
+    commands.iter().map(part).collect()
+}
+
+fn run(text: &str, flags: &[&str]) -> Run {
+    let sandbox = sandbox();
+    Run::of(sandbox.command(&["hang", "-", "--json", "--no-tools"]).args(flags), text.as_bytes())
+}
+
+fn with_binary(text: &str, flags: &[&str]) -> Run {
+    run(text, &[&["--with", repo("examples/spin").to_str().unwrap()], flags].concat())
+}
+
+fn rows(run: Run) -> Value {
+    let row = |site: &Value| json!([site["wait"], site["role"], site["threads"], site["location"]["offset"]]);
+    list(&snapshot_of(&run.exits(0)), "sites").iter().map(row).collect()
+}
+
+#[test]
+fn any_line_that_gives_the_base_will_do() {
+    for release in RELEASES {
+        for command in [INSTRUCTION, "info symbol $pc", "disassemble"] {
+            let run = with_binary(&session(release, &[LAUNCH, THREADS, command]), &[]);
+            assert_eq!(findings(&snapshot_of(&run)), ["grid_not_resident likely"], "{release} {command}");
+            assert_eq!(rows(run), expected_rows(), "{release} {command}");
+        }
+    }
+}
+
+#[test]
+fn flags_stand_in_for_missing_lines() {
+    let base = ["--base", "0x7f3a5d2b0000"];
+    assert_eq!(rows(with_binary(&session("13.2", &[LAUNCH, THREADS]), &base)), expected_rows());
+    let run = with_binary(&session("13.2", &[THREADS]), &[&base[..], &["--kernel", "relax"]].concat());
+    assert_eq!(rows(run.prints("Add `info cuda kernels`")), expected_rows());
+}
+
+#[test]
+fn it_says_what_to_add() {
+    let run = with_binary(&session("13.2", &[LAUNCH, THREADS]), &[]).exits(1).prints("`x/i $pc`");
+    assert_eq!(findings(&snapshot_of(&run)), ["no_verdict possible"]);
+    self::run(&session("13.2", &[LAUNCH, THREADS, INSTRUCTION]), &[]).exits(1).prints("`--with PATH`");
+    with_binary(&session("13.2", &[LAUNCH, INSTRUCTION]), &[]).exits(2).warns(THREADS);
+}
+
+#[test]
+fn another_build_is_refused_rather_than_given_wrong_lines() {
+    let text = session("13.2", &[LAUNCH, THREADS, INSTRUCTION]);
+    let run = with_binary(&text.replace("LDG.E", "STG.E"), &[]).exits(1);
+    run.prints("it has LDG at +0x1e0, and cuda-gdb shows STG");
+    with_binary(&text.replace(&format!("{KERNEL}+480"), &format!("{KERNEL}+496")), &[]).exits(1).prints("is not the build");
+}
+
+#[test]
+fn the_table_of_warps_keeps_its_diverged_lanes_and_its_doubts() {
+    for release in RELEASES {
+        let snapshot = snapshot_of(&with_binary(&session(release, &[LAUNCH, WARPS, INSTRUCTION]), &[]).exits(0));
+        assert_eq!(findings(&snapshot), ["grid_not_resident possible"], "{}", digest(&snapshot));
+        let hidden = list(&snapshot, "sites").iter().find(|site| site["location"].is_null()).unwrap();
+        assert_eq!((&hidden["threads"], &hidden["pcs"]), (&json!(124), &json!([])));
+        assert_eq!(rows(with_binary(&session(release, &[LAUNCH, WARPS, THREADS, INSTRUCTION]), &[])), expected_rows());
+    }
+}
+
+#[test]
+fn a_part_of_a_table_is_not_taken_for_the_whole() {
+    let whole = session("13.2", &[LAUNCH, INSTRUCTION, THREADS]);
+    let start = Vec::from_iter(whole.lines().rev().skip(3)).into_iter().rev().collect::<Vec<_>>().join("\n");
+    let one_sm = session("13.2", &[LAUNCH, INSTRUCTION, "info cuda warps"]);
+    let filtered = whole.replace("kernel any", "block (0,0,0)");
+    for text in [start.clone() + "\nQuit\n", start + "\n...\n", one_sm, filtered] {
+        let snapshot = snapshot_of(&with_binary(&text, &[]).exits(0).prints("may hide threads"));
+        assert_eq!(findings(&snapshot), ["waiting_on_peer possible"], "{text}");
+    }
+}
+
+#[test]
+fn pasting_and_repeating_change_nothing() {
+    let text = session("12.4", &[THREADS, LAUNCH, THREADS, INSTRUCTION]);
+    let pasted: String = text.lines().map(|line| format!("> 10:02:03 \x1b[34m{}\x1b[m\r\n", line.replace('<', "&lt;"))).collect();
+    assert_eq!(rows(with_binary(&pasted, &[])), expected_rows());
+}
+
+#[test]
+fn interleaved_ranks_are_told_apart() {
+    let text = session("13.2", &[LAUNCH, THREADS, INSTRUCTION]);
+    let both = |line: &str| format!("[rank0]: {line}\n[rank1]: {}\n", line.replace("7f3a5d", "7e0000"));
+    let report = &with_binary(&text.lines().map(both).collect::<String>(), &[]).exits(0).documents()[0];
+    let polls = Vec::from_iter(list(report, "snapshots").iter().map(|snapshot| &snapshot["sites"][0]["pcs"][0]));
+    assert_eq!(polls, ["0x7f3a5d2b01e0", "0x7e00002b01e0"]);
+}
+
+#[test]
+fn absurd_numbers_are_refused_or_doubted() {
+    let row = |count: &str| format!("(0,0,0) (0,0,0) (4294967295,4294967295,9) (4294967295,4294967295,9) {count} 0x7f3a5d2b01e0\n");
+    run(&row("99999999999"), &[]).exits(2).warns("past pcmap's limit");
+    run(&row("70"), &[]).exits(1).prints("may hide threads");
+    run("", &[]).exits(2);
+}
