@@ -3,6 +3,7 @@
 mod annotate;
 mod daemon;
 mod figure;
+mod hang;
 mod measure;
 mod queries;
 mod setting;
@@ -17,6 +18,7 @@ const TOPICS: &[Topic] = &[
     ("queries", queries::run), // One a line.
     ("daemon", daemon::run),
     ("annotate", annotate::run),
+    ("hang", hang::run),
 ];
 
 fn main() -> Result<()> {

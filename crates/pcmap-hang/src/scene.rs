@@ -239,7 +239,8 @@ impl Doing {
     /// Threads that stand after a barrier may have passed it, and a guard may let them skip it.
     pub fn may_not_be_held(&self) -> bool {
         let barrier = self.place.code.listing.at(self.activity.anchor);
-        self.place.offset != self.activity.anchor || barrier.is_some_and(|barrier| barrier.guard().is_some())
+        self.place.offset != self.activity.anchor
+            || barrier.is_some_and(|barrier| barrier.guard().is_some())
     }
 }
 
@@ -328,7 +329,8 @@ fn site_of(
         if anchor.as_ref().map(symbol) != doing.map(|doing| symbol(&doing.place)) {
             callers.clear();
         }
-        (wait, address) = (Wait::Fault, fault.error_pc);} else if anchor.as_ref().is_some_and(is_in_compiler_routine) && !callers.is_empty() {
+        (wait, address) = (Wait::Fault, fault.error_pc);
+    } else if anchor.as_ref().is_some_and(is_in_compiler_routine) && !callers.is_empty() {
         // It has no line of its own, and the call is what the user wrote.
         anchor = Some(callers.remove(0));
     }

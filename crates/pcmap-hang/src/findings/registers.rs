@@ -119,11 +119,17 @@ impl Inquiry<'_> {
                 Some(bundle) => (Claim::Asked, Witness::new(scene, bundle)?.registers()?),
                 None => {
                     let possible = || counts.so_far.iter().map(|count| count.unwrap_or(at_launch));
-                    let dumped = scene.snapshot.dump.as_ref().zip(scene.snapshot.bundles[warp.start].dumped_warp);
+                    let dumped = scene
+                        .snapshot
+                        .dump
+                        .as_ref()
+                        .zip(scene.snapshot.bundles[warp.start].dumped_warp);
                     let recorded = dumped.and_then(|(dump, warp)| dump.warps[warp].registers);
                     let recorded = recorded.filter(|&count| possible().any(|other| other == count));
                     let (least, most) = (possible().min()?, possible().max()?);
-                    budget.undecided.extend((recorded.is_none() && least < most).then_some((least, most)));
+                    budget
+                        .undecided
+                        .extend((recorded.is_none() && least < most).then_some((least, most)));
                     (Claim::Held, recorded.unwrap_or(least))
                 }
             };

@@ -342,7 +342,8 @@ impl Transcript {
         (self.context.focus, self.context.kernel) = (Some(focus), focus.kernel);
         let kernel = self.kernels.entry(focus.kernel).or_default();
         (kernel.grid, kernel.device) = (found[2].parse().ok(), found[5].parse().ok()?);
-        if let Some(exception) = self.exception.as_mut().filter(|_| self.context.follows_exception) {
+        if let Some(exception) = self.exception.as_mut().filter(|_| self.context.follows_exception)
+        {
             exception.thread = Some(focus);
         }
         self.context.follows_exception = false;
@@ -411,7 +412,8 @@ impl Transcript {
 
     fn exception(&mut self) -> &mut Exception {
         self.context.follows_exception = true;
-        self.exception.get_or_insert(Exception { thread: self.context.focus, ..Exception::default() })
+        self.exception
+            .get_or_insert(Exception { thread: self.context.focus, ..Exception::default() })
     }
 
     fn exception_name(&mut self, found: &Captures<'_>) -> Option<()> {

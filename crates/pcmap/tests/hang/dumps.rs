@@ -15,7 +15,7 @@ pub const POLL: u64 = 0x1e0;
 const WARP_SYNC: u64 = 0x220;
 const BARRIER: u64 = 0x230;
 
-/// The cubin in `examples/spin` is the second ELF file with NVIDIA's machine number there.
+/// The cubin in `examples/spin` is the ELF file with NVIDIA's machine number there.
 fn module(base: u64) -> Module {
     let program = std::fs::read(repo("examples/spin")).unwrap();
     let is_cubin = |&at: &usize| program[at..].starts_with(b"\x7fELF") && program[at + 18] == 190;
@@ -26,7 +26,9 @@ fn module(base: u64) -> Module {
 fn stuck(module: &Module, blocks: u32, resident: u32) -> Grid {
     let entry = module.address_of(KERNEL);
     Grid::new(module, KERNEL, [blocks, 1, 1], [64, 1, 1]).resident(resident, |_, thread| {
-        Some(Thread::at(entry + [POLL, WARP_SYNC, BARRIER][usize::from(thread > 0) + usize::from(thread > 31)]))
+        Some(Thread::at(
+            entry + [POLL, WARP_SYNC, BARRIER][usize::from(thread > 0) + usize::from(thread > 31)],
+        ))
     })
 }
 
@@ -35,19 +37,29 @@ fn oversubscribed() -> Dump {
 }
 
 fn rows(snapshot: &Value) -> Value {
-    let row = |site: &Value| json!([site["wait"], site["role"], site["threads"], site["location"]["offset"]]);
+    let row = |site: &Value| {
+        json!([site["wait"], site["role"], site["threads"], site["location"]["offset"]])
+    };
     list(snapshot, "sites").iter().map(row).collect()
 }
 
 pub fn expected_rows() -> Value {
-    json!([["poll", "suspect", 4, "0x1e0"], ["warp_sync", "victim", 124, "0x220"], ["barrier", "victim", 128, "0x230"]])
+    json!([
+        ["poll", "suspect", 4, "0x1e0"],
+        ["warp_sync", "victim", 124, "0x220"],
+        ["barrier", "victim", 128, "0x230"]
+    ])
 }
 
 #[test]
 fn the_example_is_explained_on_one_screen() {
-    let run = sandbox().run(&["hang", repo("examples/spin.nvcudmp").to_str().unwrap(), "--no-tools"]).exits(0);
-    let run = run.prints("relax<<<4096, 64>>>   4 of 4096 blocks resident").prints("Likely cause: ");
-    let run = run.prints("a poll of `arrived`").prints("spin.cu:5 peek < :12 grid_wait < :22 relax");
+    let run = sandbox()
+        .run(&["hang", repo("examples/spin.nvcudmp").to_str().unwrap(), "--no-tools"])
+        .exits(0);
+    let run =
+        run.prints("relax<<<4096, 64>>>   4 of 4096 blocks resident").prints("Likely cause: ");
+    let run =
+        run.prints("a poll of `arrived`").prints("spin.cu:5 peek < :12 grid_wait < :22 relax");
     assert!(run.stdout.lines().count() <= 24, "{}", run.stdout);
 }
 
@@ -55,7 +67,11 @@ fn the_example_is_explained_on_one_screen() {
 fn every_drivers_entries_and_both_compressions_give_one_answer() {
     let drivers = [Driver::R346, Driver::R525, Driver::R575, Driver::R590, Driver::Future];
     for driver in drivers {
-        assert_eq!(rows(&analyse(&Dump { driver, ..oversubscribed() })), expected_rows(), "{driver:?}");
+        assert_eq!(
+            rows(&analyse(&Dump { driver, ..oversubscribed() })),
+            expected_rows(),
+            "{driver:?}"
+        );
     }
     let (sandbox, bytes) = (sandbox(), oversubscribed().bytes());
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
@@ -73,7 +89,8 @@ fn the_signature_ignores_addresses_and_counts_but_not_the_kind_of_wait() {
     let signature = |dump: Dump| analyse(&dump)["signature"].clone();
     let grid = stuck(&there, 77, 9);
     assert_eq!(signature(Dump::of(there, grid)), signature(oversubscribed()));
-    let running = Grid::new(&here, KERNEL, [9, 1, 1], [1; 3]).resident(1, |_, _| Some(Thread::at(BASE)));
+    let running =
+        Grid::new(&here, KERNEL, [9, 1, 1], [1; 3]).resident(1, |_, _| Some(Thread::at(BASE)));
     assert_ne!(signature(Dump::of(here, running)), signature(oversubscribed()));
 }
 
@@ -91,15 +108,22 @@ fn absent_blocks_are_the_cause_only_if_they_may_not_have_started() {
 fn a_fault_leads_on_any_device_even_if_its_warp_has_exited() {
     let (first, second) = (module(BASE), module(0x7e00_0000_0000));
     // cuobjdump has the store of line 20 there.
-    let store = second.address_of(KERNEL) + 0x100;
-    let faulted = Device { sm_faults: vec![(1, 14, store)], ..Device::new(vec![second], Vec::new()) };
+    let store = second.address_of(KERNEL) + 0x120;
+    let faulted =
+        Device { sm_faults: vec![(1, 14, store)], ..Device::new(vec![second], Vec::new()) };
     let grid = stuck(&first, 4096, 4);
     let snapshot = analyse(&Dump::of_devices(vec![Device::new(vec![first], vec![grid]), faulted]));
     assert_eq!(findings(&snapshot), ["fault proved", "grid_not_resident likely"]);
     let site = &snapshot["sites"][0];
-    assert_eq!((&site["wait"], &site["threads"], hex(&site["location"]["address"])), (&json!("fault"), &json!(0), store));
+    assert_eq!(
+        (&site["wait"], &site["threads"], hex(&site["location"]["address"])),
+        (&json!("fault"), &json!(0), store)
+    );
     assert_eq!(lines(&site["location"]), [20]);
-    assert!(digest(&snapshot).contains("Illegal address at spin.cu:20, in a warp of SM 1 that has since exited"));
+    assert!(
+        digest(&snapshot)
+            .contains("Illegal address at spin.cu:20, in a warp of SM 1 that has since exited")
+    );
 }
 
 #[test]
@@ -127,7 +151,8 @@ fn a_truncated_dump_gives_what_survives_and_no_cause_that_rests_on_the_rest() {
         assert!(matches!(run.code, Some(0 | 1)), "{kept}: {}", run.stderr);
         let snapshot = snapshot_of(&run);
         assert!(snapshot["notes"].to_string().contains("truncated"), "{kept}");
-        let threads: u64 = list(&snapshot, "sites").iter().map(|site| site["threads"].as_u64().unwrap()).sum();
+        let threads: u64 =
+            list(&snapshot, "sites").iter().map(|site| site["threads"].as_u64().unwrap()).sum();
         if threads < 256 {
             assert_eq!(snapshot["is_complete"], false, "{kept}");
             assert!(findings(&snapshot).iter().all(|found| found.ends_with(" possible")), "{kept}");
@@ -135,7 +160,10 @@ fn a_truncated_dump_gives_what_survives_and_no_cause_that_rests_on_the_rest() {
         }
         counts.push(threads);
     }
-    assert!(counts.is_sorted() && counts.iter().any(|count| (1..256).contains(count)), "{counts:?}");
+    assert!(
+        counts.is_sorted() && counts.iter().any(|count| (1..256).contains(count)),
+        "{counts:?}"
+    );
 }
 
 #[test]

@@ -48,7 +48,11 @@ fn kernels(stage: &Stage) -> Vec<Kernel<'_>> {
 
 /// Each warp is at an instruction of its own, picked by a hash. No thread reaches the padding.
 fn scattered(k: Kernel<'_>, seed: u32) -> Grid {
-    let code = k.function.instructions.iter().take_while(|found| branch_target(found) != Some(found.offset));
+    let code = k
+        .function
+        .instructions
+        .iter()
+        .take_while(|found| branch_target(found) != Some(found.offset));
     let length = code.count() as u32;
     let grid = k.grid(100, 128).resident(3, |block, thread| {
         let hash = (seed * 64 + block * 4 + thread / 32 + 1).wrapping_mul(0x9e37_79b9);
@@ -63,10 +67,17 @@ fn the_corpus_has_waits_only_where_its_source_does_and_never_a_cause() {
     for stage in corpus() {
         let kernels = kernels(&stage);
         assert!(kernels.len() > 40);
-        let snapshot = analyse_all(&stage, kernels.iter().map(|&k| thread_at_each_instruction(k)).collect());
+        let snapshot =
+            analyse_all(&stage, kernels.iter().map(|&k| thread_at_each_instruction(k)).collect());
         for (grid, k) in kernels.iter().enumerate() {
             let waits = THAT_WAIT.iter().any(|name| k.function.name.contains(name));
-            assert_eq!(!spins(&snapshot, grid).is_empty(), waits, "{} {}", stage.name, k.function.name);
+            assert_eq!(
+                !spins(&snapshot, grid).is_empty(),
+                waits,
+                "{} {}",
+                stage.name,
+                k.function.name
+            );
         }
 
         let scattered = (0..8).flat_map(|seed| kernels.iter().map(move |&k| scattered(k, seed)));
@@ -74,10 +85,19 @@ fn the_corpus_has_waits_only_where_its_source_does_and_never_a_cause() {
 
         // The hardest state: every thread has just come to one barrier, or has just left it.
         let mut together = Vec::new();
-        for k in kernels.iter().filter(|k| !THAT_WAIT.iter().any(|name| k.function.name.contains(name))) {
-            let syncs = k.function.instructions.iter().filter(|found| ["BAR", "WARPSYNC"].contains(&found.opcode()));
+        for k in
+            kernels.iter().filter(|k| !THAT_WAIT.iter().any(|name| k.function.name.contains(name)))
+        {
+            let syncs = k
+                .function
+                .instructions
+                .iter()
+                .filter(|found| ["BAR", "WARPSYNC"].contains(&found.opcode()));
             for offset in syncs.flat_map(|sync| [sync.offset, sync.offset + 16]) {
-                together.push(Grid { registers: 8, ..k.grid(100, 64).resident(1, |_, _| Some(k.at(offset))) });
+                together.push(Grid {
+                    registers: 8,
+                    ..k.grid(100, 64).resident(1, |_, _| Some(k.at(offset)))
+                });
             }
         }
         assert_no_cause(&stage, &analyse_all(&stage, together));
@@ -89,7 +109,9 @@ const MOMENTS: &[(&str, fn(Kernel<'_>) -> Grid)] = &[
     // One block has yet to come to the grid's barrier.
     ("relax", |k| {
         let spin = k.spin("grid_wait", "LDG");
-        k.grid(64, 32).resident(4, |block, _| Some(if block == 3 { k.at(0x20) } else { k.spinning(&spin, block) }))
+        k.grid(64, 32).resident(4, |block, _| {
+            Some(if block == 3 { k.at(0x20) } else { k.spinning(&spin, block) })
+        })
     }),
     // The lock's holder is at work in another warp.
     ("spin_lock", |k| {
@@ -102,11 +124,15 @@ const MOMENTS: &[(&str, fn(Kernel<'_>) -> Grid)] = &[
     }),
     // The producer is at work.
     ("pipeline", |k| {
-        k.grid(2, 96).resident(2, |_, thread| Some(if thread < 32 { k.at(k.find("produce", "STG")) } else { pipeline_waits(k, 0) }))
+        k.grid(2, 96).resident(2, |_, thread| {
+            Some(if thread < 32 { k.at(k.find("produce", "STG")) } else { pipeline_waits(k, 0) })
+        })
     }),
     // One block of many is between two copies.
     ("pipeline", |k| {
-        k.grid(8, 32).resident(8, |block, _| Some(if block == 0 { pipeline_waits(k, 0) } else { k.at(k.find("produce", "STG")) }))
+        k.grid(8, 32).resident(8, |block, _| {
+            Some(if block == 0 { pipeline_waits(k, 0) } else { k.at(k.find("produce", "STG")) })
+        })
     }),
     // Warps at two barriers with one number meet.
     ("smooth", |k| {
@@ -114,16 +140,31 @@ const MOMENTS: &[(&str, fn(Kernel<'_>) -> Grid)] = &[
         k.grid(9, 256).resident(2, |_, thread| Some(k.held(mark(thread), "BAR")))
     }),
     // A barrier does not wait for threads that have exited.
-    ("smooth", |k| k.grid(1, 256).resident(1, |_, thread| (thread < 200).then(|| k.held("smooth_barrier", "BAR")))),
+    ("smooth", |k| {
+        k.grid(1, 256)
+            .resident(1, |_, thread| (thread < 200).then(|| k.held("smooth_barrier", "BAR")))
+    }),
     ("short_count", |k| k.grid(1, 256).resident(1, |_, _| Some(k.held("short_count", "BAR")))),
     ("chase", |k| k.grid(9, 32).resident(1, |_, _| Some(k.at(k.find("chase", "LDG"))))),
-    ("multiply", |k| k.grid(9, 32).resident(1, |_, _| Some(k.spinning(&k.spin("multiply", "ATOMG"), 1)))),
-    ("take_work", |k| k.grid(9, 32).resident(1, |_, _| Some(k.spinning(&k.spin("take_work", "ATOMG"), 1)))),
-    ("until_stopped", |k| k.grid(9, 32).resident(1, |_, _| Some(k.spinning(&k.spin("until_stopped", "STG"), 1)))),
+    ("multiply", |k| {
+        k.grid(9, 32).resident(1, |_, _| Some(k.spinning(&k.spin("multiply", "ATOMG"), 1)))
+    }),
+    ("take_work", |k| {
+        k.grid(9, 32).resident(1, |_, _| Some(k.spinning(&k.spin("take_work", "ATOMG"), 1)))
+    }),
+    ("until_stopped", |k| {
+        k.grid(9, 32).resident(1, |_, _| Some(k.spinning(&k.spin("until_stopped", "STG"), 1)))
+    }),
     // The registers that it waits for are about to be given back.
     ("modest", |k| {
         let spin = k.spin("modest", "USETMAXREG");
-        k.grid(1, 384).resident(1, |_, thread| Some(if thread < 128 { k.at(k.find("modest_work", "LDG")) } else { k.spinning(&spin, 0) }))
+        k.grid(1, 384).resident(1, |_, thread| {
+            Some(if thread < 128 {
+                k.at(k.find("modest_work", "LDG"))
+            } else {
+                k.spinning(&spin, 0)
+            })
+        })
     }),
     ("cluster", |k| {
         let grid = k.grid(2, 64).resident(2, |_, _| Some(k.held("cluster_wait", "UCGABAR_WAIT")));
@@ -131,7 +172,9 @@ const MOMENTS: &[(&str, fn(Kernel<'_>) -> Grid)] = &[
     }),
     // The other block of the cluster may be the producer.
     ("pipeline", |k| {
-        let grid = k.grid(2, 32).resident(2, |block, _| Some(if block == 0 { pipeline_waits(k, 0) } else { k.at(0) }));
+        let grid = k
+            .grid(2, 32)
+            .resident(2, |block, _| Some(if block == 0 { pipeline_waits(k, 0) } else { k.at(0) }));
         Grid { cluster_dim: [2, 1, 1], ..grid }
     }),
 ];
@@ -140,10 +183,14 @@ const MOMENTS: &[(&str, fn(Kernel<'_>) -> Grid)] = &[
 #[ignore = "needs a CUDA toolkit"]
 fn a_passing_wait_is_no_cause() {
     let toolkit = Toolkit::newest();
-    for arch in ["sm_80", "sm_90a", "sm_100a", "sm_120"].into_iter().filter(|arch| toolkit.supports(arch)) {
+    for arch in
+        ["sm_80", "sm_90a", "sm_100a", "sm_120"].into_iter().filter(|arch| toolkit.supports(arch))
+    {
         let stage = Stage::build(&toolkit, WAITS, arch, "-lineinfo");
         for reports_next in [false, true] {
-            let grids = MOMENTS.iter().filter_map(|(name, grid)| Some(grid(Kernel { reports_next, ..stage.kernel(name)? })));
+            let grids = MOMENTS.iter().filter_map(|(name, grid)| {
+                Some(grid(Kernel { reports_next, ..stage.kernel(name)? }))
+            });
             assert_no_cause(&stage, &analyse_all(&stage, grids.collect()));
         }
     }
@@ -155,9 +202,14 @@ fn a_dependent_grid_is_never_blamed_for_the_one_before() {
     let stage = Stage::build(&Toolkit::newest(), WAITS, "sm_90a", "-lineinfo");
     let [earlier, later] = ["acquire_poll", "dependent"].map(|name| stage.kernel(name).unwrap());
     let waiting = later.grid(1, 32).resident(1, |_, _| Some(later.held("dependent", "ACQBULK")));
-    let at = |offset| vec![earlier.grid(1, 32).resident(1, |_, _| Some(earlier.at(offset))), waiting.clone()];
+    let at = |offset| {
+        vec![earlier.grid(1, 32).resident(1, |_, _| Some(earlier.at(offset))), waiting.clone()]
+    };
     assert_no_cause(&stage, &analyse_all(&stage, at(0)));
     let stuck = analyse_all(&stage, at(*earlier.spin("acquire_poll", "LDG").start()));
     assert_eq!(findings(&stuck), ["waiting_on_peer possible"]);
-    assert_eq!((&stuck["sites"][1]["wait"], &stuck["sites"][1]["role"]), (&"dependent_launch".into(), &"victim".into()));
+    assert_eq!(
+        (&stuck["sites"][1]["wait"], &stuck["sites"][1]["role"]),
+        (&"dependent_launch".into(), &"victim".into())
+    );
 }

@@ -33,7 +33,8 @@ const WAITING: [(&str, &str); 20] = [
     ("locked_in_callee", "lock"),
 ];
 /// Under `-G` their loops are in libcu++'s functions, and not in the kernel.
-const IN_LIBRARY_FUNCTIONS: [&str; 5] = ["block_barrier", "device_barrier", "latch", "atomic_wait", "semaphore"];
+const IN_LIBRARY_FUNCTIONS: [&str; 5] =
+    ["block_barrier", "device_barrier", "latch", "atomic_wait", "semaphore"];
 const WORKING: [&str; 8] = [
     "not_a_lock",
     "not_a_poll",
@@ -50,7 +51,9 @@ pub fn thread_at_each_instruction(k: Kernel<'_>) -> Grid {
     let count = k.function.instructions.len() as u32;
     let blocks = count.div_ceil(1024);
     let grid = k.grid(blocks, 1024).resident(blocks, |block, thread| {
-        Some(block * 1024 + thread).filter(|&index| index < count).map(|index| k.at(u64::from(index) * 16))
+        Some(block * 1024 + thread)
+            .filter(|&index| index < count)
+            .map(|index| k.at(u64::from(index) * 16))
     });
     Grid { registers: 8, ..grid }
 }
@@ -66,15 +69,21 @@ pub fn spins(snapshot: &Value, grid: usize) -> Vec<&Value> {
 }
 
 fn check_idioms(stage: &Stage, is_debug: bool) {
-    let waiting = WAITING.iter().filter(|(name, _)| !(is_debug && IN_LIBRARY_FUNCTIONS.contains(name)));
-    let kernels: Vec<(&str, Option<&str>)> =
-        waiting.map(|&(name, wait)| (name, Some(wait))).chain(WORKING.map(|name| (name, None))).collect();
-    let grids = kernels.iter().map(|(name, _)| thread_at_each_instruction(stage.kernel(name).unwrap()));
+    let waiting =
+        WAITING.iter().filter(|(name, _)| !(is_debug && IN_LIBRARY_FUNCTIONS.contains(name)));
+    let kernels: Vec<(&str, Option<&str>)> = waiting
+        .map(|&(name, wait)| (name, Some(wait)))
+        .chain(WORKING.map(|name| (name, None)))
+        .collect();
+    let grids =
+        kernels.iter().map(|(name, _)| thread_at_each_instruction(stage.kernel(name).unwrap()));
     let mut device = Device::new(vec![stage.module.clone()], grids.collect());
     device.sms = device.grids.iter().map(|grid| grid.blocks.len() as u32).sum();
     let snapshot = analyse(&Dump::of_devices(vec![device]));
     for (grid, (name, wait)) in kernels.into_iter().enumerate() {
-        let found = |site: &&Value| (site["wait"].as_str().unwrap().to_owned(), *lines(&site["location"]).last().unwrap());
+        let found = |site: &&Value| {
+            (site["wait"].as_str().unwrap().to_owned(), *lines(&site["location"]).last().unwrap())
+        };
         let found: BTreeSet<_> = spins(&snapshot, grid).iter().map(found).collect();
         let expected = BTreeSet::from_iter(wait.map(|wait| (wait.to_owned(), stage.line(name))));
         assert_eq!(found, expected, "{} {name}", stage.name);
@@ -102,15 +111,21 @@ fn threads_inside_a_debug_builds_atomic_are_at_the_lock_that_calls_it() {
     let k = stage.kernel("spin_lock").unwrap();
     let call = k.find("spin_lock", "CALL");
     let named = |part: &str| stage.functions.iter().find(|function| function.name.contains(part));
-    let [wrapper, atomic] = ["9atomicCAS", "__iAtomicCAS"].map(|part| stage.kernel(&named(part).unwrap().name).unwrap());
+    let [wrapper, atomic] = ["9atomicCAS", "__iAtomicCAS"]
+        .map(|part| stage.kernel(&named(part).unwrap().name).unwrap());
     let deep = Thread::at(atomic.entry() + atomic.next(0, "ATOM"))
         .returning_to(wrapper.entry() + wrapper.next(0, "CALL") + 16)
         .returning_to(k.entry() + call + 16);
     let spin = loop_around(k.function, call).unwrap();
-    let grid = k.grid(1, 96).resident(1, |_, thread| Some(if thread < 32 { deep.clone() } else { k.spinning(&spin, thread / 32) }));
+    let grid = k.grid(1, 96).resident(1, |_, thread| {
+        Some(if thread < 32 { deep.clone() } else { k.spinning(&spin, thread / 32) })
+    });
     let snapshot = analyse(&Dump::of(stage.module.clone(), grid));
     let [site] = list(&snapshot, "sites") else { panic!("{}", digest(&snapshot)) };
-    assert_eq!((site["wait"].as_str(), lines(&site["location"])), (Some("lock"), vec![stage.line("spin_lock")]));
+    assert_eq!(
+        (site["wait"].as_str(), lines(&site["location"])),
+        (Some("lock"), vec![stage.line("spin_lock")])
+    );
     assert_eq!(findings(&snapshot), ["unanswered_wait possible"]);
 }
 
@@ -125,8 +140,17 @@ fn one_wait_that_two_calls_lead_to_is_two_sites() {
         Some(k.spinning(&spin, thread / 32).returning_to(k.entry() + call + 16))
     });
     let snapshot = analyse(&Dump::of(stage.module.clone(), grid));
-    let path = |site: &Value| (site["threads"].as_u64().unwrap(), lines(&site["location"])[0], lines(&site["callers"][0])[0]);
+    let path = |site: &Value| {
+        (
+            site["threads"].as_u64().unwrap(),
+            lines(&site["location"])[0],
+            lines(&site["callers"][0])[0],
+        )
+    };
     let paths = Vec::from_iter(list(&snapshot, "sites").iter().map(path));
     let poll = stage.line("await");
-    assert_eq!(paths, [(64, poll, stage.line("second_call")), (32, poll, stage.line("first_call"))]);
+    assert_eq!(
+        paths,
+        [(64, poll, stage.line("second_call")), (32, poll, stage.line("first_call"))]
+    );
 }

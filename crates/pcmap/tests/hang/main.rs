@@ -4,6 +4,7 @@ mod awaits;
 mod dumps;
 mod healthy;
 mod idioms;
+mod record;
 mod scenes;
 mod stage;
 mod stuck;
@@ -35,7 +36,10 @@ fn list<'a>(parent: &'a Value, field: &str) -> &'a [Value] {
 /// Each finding as `kind certainty`.
 fn findings(snapshot: &Value) -> Vec<String> {
     let word = |finding: &Value, field: &str| finding[field].as_str().unwrap().to_owned();
-    list(snapshot, "findings").iter().map(|found| word(found, "kind") + " " + &word(found, "certainty")).collect()
+    list(snapshot, "findings")
+        .iter()
+        .map(|found| word(found, "kind") + " " + &word(found, "certainty"))
+        .collect()
 }
 
 fn hex(value: &Value) -> u64 {
@@ -52,7 +56,13 @@ fn lines(location: &Value) -> Vec<u64> {
 fn digest(snapshot: &Value) -> String {
     let site = |site: &Value| {
         let (location, pcs) = (&site["location"], &site["pcs"]);
-        format!("{} {} {} {:?} {pcs}\n", site["wait"], site["role"], location["offset"], lines(location))
+        format!(
+            "{} {} {} {:?} {pcs}\n",
+            site["wait"],
+            site["role"],
+            location["offset"],
+            lines(location)
+        )
     };
     list(snapshot, "sites").iter().map(site).chain([snapshot["findings"].to_string()]).collect()
 }

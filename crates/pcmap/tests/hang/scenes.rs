@@ -95,7 +95,8 @@ pub const SCENES: &[Scene] = &[
         archs: ALL,
         grid: |k| {
             let spin = k.spin("shared_poll", LOADS);
-            k.grid(1, 96).resident(1, |_, thread| (thread >= 32).then(|| k.spinning(&spin, thread / 32)))
+            k.grid(1, 96)
+                .resident(1, |_, thread| (thread >= 32).then(|| k.spinning(&spin, thread / 32)))
         },
         finding: "unanswered_wait likely",
         suspect: ("poll", "shared_poll"),
@@ -173,7 +174,11 @@ pub const SCENES: &[Scene] = &[
         archs: ALL,
         grid: |k| {
             k.grid(2, 96).resident(2, |block, thread| {
-                Some(if thread < 32 { k.held("pipeline_end", "BAR") } else { pipeline_waits(k, block + thread / 32) })
+                Some(if thread < 32 {
+                    k.held("pipeline_end", "BAR")
+                } else {
+                    pipeline_waits(k, block + thread / 32)
+                })
             })
         },
         finding: "mbarrier_wait likely",
@@ -225,7 +230,11 @@ pub const SCENES: &[Scene] = &[
         grid: |k| {
             let spin = k.spin("greedy", "USETMAXREG");
             k.grid(1, 384).resident(1, |_, thread| {
-                Some(if thread < 256 { k.held("greedy_barrier", "BAR") } else { k.spinning(&spin, thread / 32) })
+                Some(if thread < 256 {
+                    k.held("greedy_barrier", "BAR")
+                } else {
+                    k.spinning(&spin, thread / 32)
+                })
             })
         },
         finding: "register_budget likely",
@@ -238,7 +247,11 @@ pub const SCENES: &[Scene] = &[
         grid: |k| {
             let spin = k.spin("cluster_poll", LOADS);
             let grid = k.grid(2, 64).resident(2, |block, thread| {
-                Some(if block == 0 { k.held("cluster_wait", "UCGABAR_WAIT") } else { k.spinning(&spin, thread / 32) })
+                Some(if block == 0 {
+                    k.held("cluster_wait", "UCGABAR_WAIT")
+                } else {
+                    k.spinning(&spin, thread / 32)
+                })
             });
             Grid { cluster_dim: [2, 1, 1], ..grid }
         },
@@ -260,7 +273,11 @@ pub const SCENES: &[Scene] = &[
         grid: |k| {
             let spin = k.spin("tensor_memory", "UTCATOMSWS");
             k.grid(2, 32).resident(2, |block, thread| {
-                Some(if thread == 0 { k.spinning(&spin, block) } else { k.syncing(k.next(*spin.end(), "WARPSYNC")) })
+                Some(if thread == 0 {
+                    k.spinning(&spin, block)
+                } else {
+                    k.syncing(k.next(*spin.end(), "WARPSYNC"))
+                })
             })
         },
         finding: "unanswered_wait likely",

@@ -35,7 +35,8 @@ pub struct Kernel<'a> {
 impl Stage {
     /// `flag` is `-lineinfo` or `-G`.
     pub fn build(toolkit: &Toolkit, source: &'static str, arch: &str, flag: &str) -> Self {
-        let cubin = toolkit.build(&[source], &["-cubin", flag, &format!("-arch={arch}")], "hang.cubin");
+        let cubin =
+            toolkit.build(&[source], &["-cubin", flag, &format!("-arch={arch}")], "hang.cubin");
         let module = Module::load(&std::fs::read(&cubin).unwrap(), BASE);
         Self {
             name: format!("CUDA {} {arch} {flag}", toolkit.name()),
@@ -62,13 +63,15 @@ impl Stage {
 }
 
 pub fn branch_target(instruction: &SassInstruction) -> Option<u64> {
-    let (_, digits) = instruction.text.rsplit_once("0x").filter(|_| instruction.opcode() == "BRA")?;
+    let (_, digits) =
+        instruction.text.rsplit_once("0x").filter(|_| instruction.opcode() == "BRA")?;
     u64::from_str_radix(digits, 16).ok()
 }
 
 /// The shortest stretch from a backward branch to its target that holds `offset`.
 pub fn loop_around(function: &SassFunction, offset: u64) -> Option<RangeInclusive<u64>> {
-    let loops = function.instructions.iter().filter_map(|last| Some(branch_target(last)?..=last.offset));
+    let loops =
+        function.instructions.iter().filter_map(|last| Some(branch_target(last)?..=last.offset));
     loops.filter(|range| range.contains(&offset)).min_by_key(|range| range.end() - range.start())
 }
 
@@ -87,7 +90,9 @@ impl Kernel<'_> {
         let is_wanted = |instruction: &&SassInstruction| {
             let frames = &self.stage.annotations[&self.function.name][&instruction.offset].frames;
             opcodes.split('|').any(|opcode| opcode == "*" || opcode == instruction.opcode())
-                && frames.iter().any(|(path, number)| path.ends_with(file) && u64::from(*number) == line)
+                && frames
+                    .iter()
+                    .any(|(path, number)| path.ends_with(file) && u64::from(*number) == line)
         };
         self.function.instructions.iter().filter(is_wanted).map(|found| found.offset).collect()
     }
@@ -101,12 +106,15 @@ impl Kernel<'_> {
     pub fn next(&self, offset: u64, opcodes: &str) -> u64 {
         let mut rest = self.function.instructions.iter().filter(|found| found.offset >= offset);
         let found = rest.find(|found| opcodes.split('|').any(|opcode| opcode == found.opcode()));
-        found.unwrap_or_else(|| panic!("{}: no {opcodes} after {offset:#x}", self.stage.name)).offset
+        found
+            .unwrap_or_else(|| panic!("{}: no {opcodes} after {offset:#x}", self.stage.name))
+            .offset
     }
 
     /// The tightest loop around such an instruction.
     pub fn spin(&self, mark: &str, opcodes: &str) -> RangeInclusive<u64> {
-        let loops = self.all(mark, opcodes).into_iter().filter_map(|at| loop_around(self.function, at));
+        let loops =
+            self.all(mark, opcodes).into_iter().filter_map(|at| loop_around(self.function, at));
         let found = loops.min_by_key(|range| range.end() - range.start());
         found.unwrap_or_else(|| panic!("{}: no loop with {opcodes} at {mark}", self.stage.name))
     }
@@ -145,7 +153,8 @@ impl Kernel<'_> {
     /// The number of the `nth` register that cuobjdump prints for an instruction, of a kind such as
     /// `R` or `UR`.
     pub fn register(&self, offset: u64, kind: &str, nth: usize) -> Option<u8> {
-        let words = self.function.at(offset).unwrap().text.split(|c: char| !c.is_ascii_alphanumeric());
+        let words =
+            self.function.at(offset).unwrap().text.split(|c: char| !c.is_ascii_alphanumeric());
         words.filter_map(|word| word.strip_prefix(kind)?.parse().ok()).nth(nth)
     }
 }

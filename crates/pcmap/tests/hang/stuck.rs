@@ -22,7 +22,11 @@ fn check(stage: &Stage, scene: &Scene, snapshot: &Value) {
     assert_eq!(findings(snapshot), [scene.finding], "{about}");
     let sites = list(snapshot, "sites");
     let (wait, mark) = scene.suspect;
-    assert_eq!((&sites[0]["wait"], &sites[0]["role"]), (&json!(wait), &json!("suspect")), "{about}");
+    assert_eq!(
+        (&sites[0]["wait"], &sites[0]["role"]),
+        (&json!(wait), &json!("suspect")),
+        "{about}"
+    );
     let source = &sites[0]["location"]["source"];
     let line = lines(&sites[0]["location"])[source["user_frame"].as_u64().unwrap() as usize];
     assert_eq!(line, stage.line(mark), "{about}");
@@ -53,8 +57,13 @@ fn our_threads_by_pc(snapshot: &Value) -> BTreeMap<u64, u64> {
 /// All of the sites but what only registers, memory and stacks tell.
 fn outline(snapshot: &Value) -> Vec<Value> {
     let outline = |site: &Value| {
-        let fields = ["wait", "role", "threads", "warps", "blocks", "pcs", "threads_by_pc", "members"];
-        json!([fields.map(|field| &site[field]), site["location"]["offset"], site["location"]["source"]])
+        let fields =
+            ["wait", "role", "threads", "warps", "blocks", "pcs", "threads_by_pc", "members"];
+        json!([
+            fields.map(|field| &site[field]),
+            site["location"]["offset"],
+            site["location"]["source"]
+        ])
     };
     list(snapshot, "sites").iter().map(outline).collect()
 }
@@ -72,7 +81,8 @@ fn judged_by_cuda_gdb(arch: &str) {
         let transcript = cuda_gdb(&toolkit, &sandbox.path("core"), &commands);
         assert_eq!(our_threads_by_pc(&of_dump), threads_by_pc(&transcript), "{}", scene.kernel);
         sandbox.write("gdb.txt", &transcript);
-        let arguments = ["hang", "gdb.txt", "--json", "--no-tools", "--with", stage.cubin.to_str().unwrap()];
+        let arguments =
+            ["hang", "gdb.txt", "--json", "--no-tools", "--with", stage.cubin.to_str().unwrap()];
         let of_transcript = snapshot_of(&sandbox.run(&arguments).exits(0));
         assert_eq!(outline(&of_transcript), outline(&of_dump), "{}:\n{transcript}", scene.kernel);
         assert_eq!(findings(&of_transcript), findings(&of_dump), "{}", scene.kernel);
@@ -108,7 +118,10 @@ fn stuck_scenes_agree_with_cuda_gdb_on_sm_120() {
 #[ignore = "needs a CUDA toolkit"]
 fn blocked_warps_may_report_the_next_instruction_with_any_compiler() {
     for toolkit in Toolkit::all() {
-        for arch in ["sm_80", "sm_90a", "sm_100a", "sm_120"].into_iter().filter(|arch| toolkit.supports(arch)) {
+        for arch in ["sm_80", "sm_90a", "sm_100a", "sm_120"]
+            .into_iter()
+            .filter(|arch| toolkit.supports(arch))
+        {
             let stage = Stage::build(&toolkit, WAITS, arch, "-lineinfo");
             for (scene, dump) in scenes(&stage, true) {
                 check(&stage, scene, &analyse(&dump));

@@ -32,7 +32,9 @@ fn with_binary(text: &str, flags: &[&str]) -> Run {
 }
 
 fn rows(run: Run) -> Value {
-    let row = |site: &Value| json!([site["wait"], site["role"], site["threads"], site["location"]["offset"]]);
+    let row = |site: &Value| {
+        json!([site["wait"], site["role"], site["threads"], site["location"]["offset"]])
+    };
     list(&snapshot_of(&run.exits(0)), "sites").iter().map(row).collect()
 }
 
@@ -41,7 +43,11 @@ fn any_line_that_gives_the_base_will_do() {
     for release in RELEASES {
         for command in [INSTRUCTION, "info symbol $pc", "disassemble"] {
             let run = with_binary(&session(release, &[LAUNCH, THREADS, command]), &[]);
-            assert_eq!(findings(&snapshot_of(&run)), ["grid_not_resident likely"], "{release} {command}");
+            assert_eq!(
+                findings(&snapshot_of(&run)),
+                ["grid_not_resident likely"],
+                "{release} {command}"
+            );
             assert_eq!(rows(run), expected_rows(), "{release} {command}");
         }
     }
@@ -51,7 +57,8 @@ fn any_line_that_gives_the_base_will_do() {
 fn flags_stand_in_for_missing_lines() {
     let base = ["--base", "0x7f3a5d2b0000"];
     assert_eq!(rows(with_binary(&session("13.2", &[LAUNCH, THREADS]), &base)), expected_rows());
-    let run = with_binary(&session("13.2", &[THREADS]), &[&base[..], &["--kernel", "relax"]].concat());
+    let run =
+        with_binary(&session("13.2", &[THREADS]), &[&base[..], &["--kernel", "relax"]].concat());
     assert_eq!(rows(run.prints("Add `info cuda kernels`")), expected_rows());
 }
 
@@ -59,7 +66,9 @@ fn flags_stand_in_for_missing_lines() {
 fn it_says_what_to_add() {
     let run = with_binary(&session("13.2", &[LAUNCH, THREADS]), &[]).exits(1).prints("`x/i $pc`");
     assert_eq!(findings(&snapshot_of(&run)), ["no_verdict possible"]);
-    self::run(&session("13.2", &[LAUNCH, THREADS, INSTRUCTION]), &[]).exits(1).prints("`--with PATH`");
+    self::run(&session("13.2", &[LAUNCH, THREADS, INSTRUCTION]), &[])
+        .exits(1)
+        .prints("`--with PATH`");
     with_binary(&session("13.2", &[LAUNCH, INSTRUCTION]), &[]).exits(2).warns(THREADS);
 }
 
@@ -68,24 +77,36 @@ fn another_build_is_refused_rather_than_given_wrong_lines() {
     let text = session("13.2", &[LAUNCH, THREADS, INSTRUCTION]);
     let run = with_binary(&text.replace("LDG.E", "STG.E"), &[]).exits(1);
     run.prints("it has LDG at +0x1e0, and cuda-gdb shows STG");
-    with_binary(&text.replace(&format!("{KERNEL}+480"), &format!("{KERNEL}+496")), &[]).exits(1).prints("is not the build");
+    with_binary(&text.replace(&format!("{KERNEL}+480"), &format!("{KERNEL}+496")), &[])
+        .exits(1)
+        .prints("is not the build");
 }
 
 #[test]
 fn the_table_of_warps_keeps_its_diverged_lanes_and_its_doubts() {
     for release in RELEASES {
-        let snapshot = snapshot_of(&with_binary(&session(release, &[LAUNCH, WARPS, INSTRUCTION]), &[]).exits(0));
+        let snapshot = snapshot_of(
+            &with_binary(&session(release, &[LAUNCH, WARPS, INSTRUCTION]), &[]).exits(0),
+        );
         assert_eq!(findings(&snapshot), ["grid_not_resident possible"], "{}", digest(&snapshot));
-        let hidden = list(&snapshot, "sites").iter().find(|site| site["location"].is_null()).unwrap();
+        let hidden =
+            list(&snapshot, "sites").iter().find(|site| site["location"].is_null()).unwrap();
         assert_eq!((&hidden["threads"], &hidden["pcs"]), (&json!(124), &json!([])));
-        assert_eq!(rows(with_binary(&session(release, &[LAUNCH, WARPS, THREADS, INSTRUCTION]), &[])), expected_rows());
+        assert_eq!(
+            rows(with_binary(&session(release, &[LAUNCH, WARPS, THREADS, INSTRUCTION]), &[])),
+            expected_rows()
+        );
     }
 }
 
 #[test]
 fn a_part_of_a_table_is_not_taken_for_the_whole() {
     let whole = session("13.2", &[LAUNCH, INSTRUCTION, THREADS]);
-    let start = Vec::from_iter(whole.lines().rev().skip(3)).into_iter().rev().collect::<Vec<_>>().join("\n");
+    let start = Vec::from_iter(whole.lines().rev().skip(3))
+        .into_iter()
+        .rev()
+        .collect::<Vec<_>>()
+        .join("\n");
     let one_sm = session("13.2", &[LAUNCH, INSTRUCTION, "info cuda warps"]);
     let filtered = whole.replace("kernel any", "block (0,0,0)");
     for text in [start.clone() + "\nQuit\n", start + "\n...\n", one_sm, filtered] {
@@ -97,22 +118,33 @@ fn a_part_of_a_table_is_not_taken_for_the_whole() {
 #[test]
 fn pasting_and_repeating_change_nothing() {
     let text = session("12.4", &[THREADS, LAUNCH, THREADS, INSTRUCTION]);
-    let pasted: String = text.lines().map(|line| format!("> 10:02:03 \x1b[34m{}\x1b[m\r\n", line.replace('<', "&lt;"))).collect();
+    let pasted: String = text
+        .lines()
+        .map(|line| format!("> 10:02:03 \x1b[34m{}\x1b[m\r\n", line.replace('<', "&lt;")))
+        .collect();
     assert_eq!(rows(with_binary(&pasted, &[])), expected_rows());
 }
 
 #[test]
 fn interleaved_ranks_are_told_apart() {
     let text = session("13.2", &[LAUNCH, THREADS, INSTRUCTION]);
-    let both = |line: &str| format!("[rank0]: {line}\n[rank1]: {}\n", line.replace("7f3a5d", "7e0000"));
-    let report = &with_binary(&text.lines().map(both).collect::<String>(), &[]).exits(0).documents()[0];
-    let polls = Vec::from_iter(list(report, "snapshots").iter().map(|snapshot| &snapshot["sites"][0]["pcs"][0]));
+    let both =
+        |line: &str| format!("[rank0]: {line}\n[rank1]: {}\n", line.replace("7f3a5d", "7e0000"));
+    let report =
+        &with_binary(&text.lines().map(both).collect::<String>(), &[]).exits(0).documents()[0];
+    let polls = Vec::from_iter(
+        list(report, "snapshots").iter().map(|snapshot| &snapshot["sites"][0]["pcs"][0]),
+    );
     assert_eq!(polls, ["0x7f3a5d2b01e0", "0x7e00002b01e0"]);
 }
 
 #[test]
 fn absurd_numbers_are_refused_or_doubted() {
-    let row = |count: &str| format!("(0,0,0) (0,0,0) (4294967295,4294967295,9) (4294967295,4294967295,9) {count} 0x7f3a5d2b01e0\n");
+    let row = |count: &str| {
+        format!(
+            "(0,0,0) (0,0,0) (4294967295,4294967295,9) (4294967295,4294967295,9) {count} 0x7f3a5d2b01e0\n"
+        )
+    };
     run(&row("99999999999"), &[]).exits(2).warns("past pcmap's limit");
     run(&row("70"), &[]).exits(1).prints("may hide threads");
     run("", &[]).exits(2);

@@ -1,0 +1,163 @@
+//! The waits in NCCL's real kernels, on synthetic dumps around its cubin. `tests/libraries` runs this.
+//!
+//! The truth comes from cuobjdump's text. Each of NCCL's waits counts its rounds, and looks at the
+//! abort flag at every 10,000th: so the tightest loop around that comparison is a wait.
+
+use std::ops::RangeInclusive;
+
+use pcmap_testkit::dump::{Device, Dump, Grid, Module, Thread};
+use pcmap_testkit::oracle::{self, SassFunction, SassInstruction};
+use pcmap_testkit::{Library, Sandbox, Toolkit, stdout_of};
+use serde_json::Value;
+
+const KERNEL: &str = "_Z21ncclDevKernel_Generic24ncclDevKernelArgsStorageILm4096EE";
+const FUNCTIONS: [&str; 4] = [
+    "_Z41ncclDevFunc_AllReduce_Sum_f32_RING_SIMPLEv",
+    "_Z37ncclDevFunc_AllReduce_Sum_f32_RING_LLv",
+    "_Z40ncclDevFunc_AllReduce_Sum_f32_RING_LL128v",
+    "_Z20ncclDevFunc_SendRecvv",
+];
+
+fn waits(function: &SassFunction) -> Vec<RangeInclusive<u64>> {
+    let target = |branch: &SassInstruction| {
+        let (_, digits) = branch.text.rsplit_once("0x").filter(|_| branch.opcode() == "BRA")?;
+        u64::from_str_radix(digits, 16).ok()
+    };
+    let loops =
+        || function.instructions.iter().filter_map(|last| Some(target(last)?..=last.offset));
+    let counts =
+        |found: &&SassInstruction| found.opcode() == "ISETP" && found.text.contains(", 0x270f,");
+    let around = |found: &SassInstruction| {
+        loops()
+            .filter(|range| range.contains(&found.offset))
+            .min_by_key(|range| range.end() - range.start())
+    };
+    function.instructions.iter().filter(counts).filter_map(around).collect()
+}
+
+fn hex(value: &Value) -> u64 {
+    u64::from_str_radix(&value.as_str().unwrap()[2..], 16).unwrap()
+}
+
+/// The module with the collectives is by far the largest.
+fn load(sandbox: &Sandbox, arch: &str) -> (Module, Vec<SassFunction>) {
+    let cuobjdump = || Toolkit::newest().command("cuobjdump");
+    stdout_of(
+        cuobjdump().current_dir(sandbox.path("")).args(["-xelf", arch]).arg(Library::Nccl.path()),
+    );
+    let files = std::fs::read_dir(sandbox.path("")).unwrap().map(|entry| entry.unwrap().path());
+    let cubin = files.max_by_key(|path| path.metadata().unwrap().len()).unwrap();
+    let names = [&[KERNEL], &FUNCTIONS[..]].concat().join(",");
+    let listing = stdout_of(cuobjdump().args(["-sass", "-fun", &names]).arg(&cubin));
+    (Module::load(&std::fs::read(cubin).unwrap(), 0x7f3a_0000_0000), oracle::parse_sass(&listing))
+}
+
+fn analyse(sandbox: &Sandbox, module: &Module, grids: Vec<Grid>) -> Value {
+    let mut device = Device::new(vec![module.clone()], grids);
+    device.sms = device.grids.iter().map(|grid| grid.blocks.len() as u32).sum();
+    Dump::of_devices(vec![device]).write(&sandbox.path("core"));
+    sandbox.run(&["hang", "core", "--json", "--no-tools"]).exits(0).documents()[0]["snapshots"][0]
+        .clone()
+}
+
+#[test]
+fn nccls_waits_are_polls_and_its_copies_are_not() {
+    for arch in ["sm_90", "sm_100"] {
+        let sandbox = Sandbox::new(env!("CARGO_BIN_EXE_pcmap"));
+        let (module, listed) = load(&sandbox, arch);
+        let named = |name: &str| listed.iter().find(|function| function.name == name).unwrap();
+        let call =
+            named(KERNEL).instructions.iter().find(|found| found.opcode() == "CALL").unwrap();
+        let at = |name: &str, offset: u64| {
+            Thread::at(module.address_of(name) + offset)
+                .returning_to(module.address_of(KERNEL) + call.offset + 16)
+        };
+        let launch = |blocks, threads| Grid {
+            registers: 8,
+            ..Grid::new(&module, KERNEL, [blocks, 1, 1], [threads, 1, 1])
+        };
+
+        // A thread at every instruction of each function.
+        let everywhere = FUNCTIONS.map(|name| {
+            let count = named(name).instructions.len() as u32;
+            let thread = |index: u32| (index < count).then(|| at(name, u64::from(index) * 16));
+            launch(count.div_ceil(1024), 1024)
+                .resident(count.div_ceil(1024), |block, index| thread(block * 1024 + index))
+        });
+        let snapshot = analyse(&sandbox, &module, everywhere.into());
+        for (grid, name) in FUNCTIONS.into_iter().enumerate() {
+            let (function, base) = (named(name), module.address_of(name));
+            let sites =
+                || snapshot["sites"].as_array().unwrap().iter().filter(|site| site["grid"] == grid);
+            let pcs = |site: &Value| {
+                Vec::from_iter(site["pcs"].as_array().unwrap().iter().map(|pc| hex(pc) - base))
+            };
+            let polls = Vec::from_iter(sites().filter(|site| site["wait"] == "poll"));
+            let waits = waits(function);
+            for wait in &waits {
+                let site = polls.iter().find(|site| pcs(site).contains(wait.end()));
+                let site = site.unwrap_or_else(|| panic!("{arch} {name}: no poll at {wait:x?}"));
+                // The abort flag is the one 32-bit word that a wait reads.
+                let load = &function.at(hex(&site["location"]["offset"])).unwrap().text;
+                assert!(
+                    load.contains(".64.STRONG") || load.contains(".128.STRONG"),
+                    "{name}: {load}"
+                );
+                assert!(
+                    wait.clone().step_by(16).all(|pc| pcs(site).contains(&pc)),
+                    "{name}: {wait:x?}"
+                );
+                assert!(site["location"]["source"].is_null());
+            }
+            assert_eq!(polls.len(), waits.len(), "{arch} {name}");
+            let barriers = function.instructions.iter().filter(|found| found.opcode() == "BAR");
+            let held =
+                Vec::from_iter(sites().filter(|site| site["wait"] == "barrier").flat_map(pcs));
+            assert!(
+                barriers.clone().all(|barrier| held.contains(&barrier.offset)),
+                "{arch} {name}"
+            );
+            println!("{arch} {name}: {} waits, {} barriers", waits.len(), barriers.count());
+            assert!(!waits.is_empty());
+        }
+
+        // An all-reduce whose peer never sends.
+        let (name, function) = (FUNCTIONS[0], named(FUNCTIONS[0]));
+        let is_for_peer = |wait: &RangeInclusive<u64>| {
+            wait.clone().step_by(16).any(|pc| function.at(pc).unwrap().opcode() == "LDG")
+        };
+        let wait = waits(function).into_iter().find(is_for_peer).unwrap();
+        let next = |opcode| {
+            function
+                .instructions
+                .iter()
+                .find(|found| found.offset > *wait.end() && found.opcode() == opcode)
+                .unwrap()
+                .offset
+        };
+        let stuck = launch(2, 128).resident(2, |_, thread| {
+            Some(at(
+                name,
+                match thread {
+                    0 => *wait.end(),
+                    1..32 => next("BSYNC"),
+                    _ => next("BAR"),
+                },
+            ))
+        });
+        let snapshot = analyse(&sandbox, &module, vec![stuck]);
+        assert_eq!(snapshot["findings"][0]["kind"], "waiting_on_peer");
+        let roles = Vec::from_iter(
+            snapshot["sites"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|site| format!("{} {}", site["wait"], site["role"])),
+        );
+        assert_eq!(
+            roles.join(", ").replace('"', ""),
+            "poll suspect, warp_sync victim, barrier victim"
+        );
+        print!("{}", sandbox.run(&["hang", "core", "--no-tools"]).stdout);
+    }
+}
