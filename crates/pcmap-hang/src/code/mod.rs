@@ -144,6 +144,13 @@ impl Code {
         found
     }
 
+    /// Whether `offset` is in the loop that waits at `anchor`, if only in a part that does work.
+    pub fn is_in_spin_of(&self, anchor: Offset, offset: Offset) -> bool {
+        let is_its =
+            |index| matches!(self.loop_kind(index), LoopKind::Spin(spin) if spin.anchor == anchor);
+        self.listing.flow.loops_at(offset).any(is_its)
+    }
+
     fn endless_loop_at(&self, offset: Offset) -> Option<Activity> {
         self.listing.flow.loops_at(offset).find_map(|index| match self.loop_kind(index) {
             LoopKind::Endless(certainty) => Some(self.looping(index, Some(*certainty))),

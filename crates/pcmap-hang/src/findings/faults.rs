@@ -35,7 +35,12 @@ impl Inquiry<'_> {
         let fault = &scene.snapshot.faults[site.fault?];
         let place = match (scene.location(site), fault.error_pc) {
             (Some(location), _) => format!(" at {}", position(location)),
-            (None, Some(pc)) => format!(" at {pc}"),
+            (None, Some(pc)) => match site.callers.first() {
+                Some(call) => {
+                    format!(" at {pc}, under the call at {}", position(&scene.locate(call)))
+                }
+                None => format!(" at {pc}"),
+            },
             (None, None) => String::new(),
         };
         let who = match (&site.bundles[..], fault.sm) {

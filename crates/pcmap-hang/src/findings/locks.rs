@@ -55,9 +55,20 @@ impl Inquiry<'_> {
                 }
             }
         }
+        sites.sort_unstable();
+        sites.dedup();
         let is_working = |bundle: usize| self.stall.states[bundle] == State::Working;
         // A holder that is itself spinning is where to look, and that has a finding of its own.
         holders.retain(|&holder| self.stall.states[holder] != State::Spinning);
+        // Work inside the retry loop is the form that is safe: the other lanes wait for it.
+        let is_inside = |holder: usize| {
+            let Some(Doing { place, .. }) = scene.doing(holder) else { return false };
+            let mut locks = sites.iter().filter_map(|&site| scene.sites[site].anchor.as_ref());
+            locks.any(|lock| {
+                lock.base == place.base && place.code.is_in_spin_of(lock.offset, place.offset)
+            })
+        };
+        holders.retain(|&holder| !(is_working(holder) && is_inside(holder)));
         // If others get on with their work, the lock is being handed round.
         let is_busy =
             grid.bundles.clone().any(|b| is_working(b) && holders.binary_search(&b).is_err());
@@ -80,7 +91,6 @@ impl Inquiry<'_> {
         let finding = Finding::new(Kind::LockInWarp, self.as_far_as_seen(grid, certainty), text)
             .with_evidence([past])
             .with_fix("Do the guarded work and the unlock inside the retry loop, with no sync in between, or let one lane take the lock for its warp.");
-        sites.sort_unstable();
         let is_blamed = |bundle: &usize| sites.binary_search(&scene.stances[*bundle].site).is_ok();
         self.blame(&Vec::from_iter(spinners.into_iter().filter(is_blamed)), finding);
     }

@@ -168,6 +168,9 @@ impl Inquiry<'_> {
     }
 
     fn device_waits(&mut self, grid: &Grid, bundles: &[usize]) {
+        if bundles.is_empty() {
+            return;
+        }
         let snapshot = self.scene.snapshot;
         let device = snapshot.launches[grid.launch].device;
         let is_other =

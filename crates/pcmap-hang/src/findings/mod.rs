@@ -15,7 +15,7 @@ mod verdict;
 pub mod words;
 
 use self::stall::{Stall, State};
-use crate::report::{Certainty, Finding, Role};
+use crate::report::{Certainty, Finding, Role, Wait};
 use crate::scene::Scene;
 
 #[derive(Debug)]
@@ -87,7 +87,12 @@ impl Inquiry<'_> {
             is_team_stuck[stall.team_of(bundle)] = true;
             is_device_stuck[scene.launch_of(bundle).device] = true;
         }
-        let role = |bundle: usize| match stall.states[bundle] {
+        // A barrier holds its threads even if its number is not known.
+        let state = |bundle: usize| match stall.states[bundle] {
+            State::Unknown if scene.site_of(bundle).wait == Wait::Barrier => State::Held,
+            known => known,
+        };
+        let role = |bundle: usize| match state(bundle) {
             _ if self.is_suspect[bundle] => Role::Suspect,
             State::Held | State::Spinning if is_team_stuck[stall.team_of(bundle)] => Role::Victim,
             State::Held | State::Spinning

@@ -174,11 +174,13 @@ impl<'a> Stall<'a> {
     pub fn arrivals(&self, warps: &[Range<usize>]) -> BTreeMap<u32, (u32, Vec<usize>)> {
         let mut arrivals: BTreeMap<u32, (u32, Vec<usize>)> = BTreeMap::new();
         let id_of = |bundle: usize| self.barriers.get(&bundle).map(|barrier| barrier.id);
+        let anchor = |bundle: usize| Some(self.scene.doing(bundle)?.anchor().address());
         for warp in warps {
             for bundle in warp.clone() {
                 let Some(id) = id_of(bundle) else { continue };
-                let is_whole =
-                    bundle == warp.start && warp.clone().all(|other| id_of(other) == Some(id));
+                // Warps may meet from different instructions, but a warp's lanes arrive together.
+                let is_beside = |other| id_of(other) == Some(id) && anchor(other) == anchor(bundle);
+                let is_whole = bundle == warp.start && warp.clone().all(is_beside);
                 let (whole_warps, bundles) = arrivals.entry(id).or_default();
                 *whole_warps += u32::from(is_whole);
                 bundles.push(bundle);

@@ -127,6 +127,9 @@ fn frame(location: &Location, kernel: Option<&str>) -> String {
 pub fn place(site: &Site, summary: &Summary) -> [String; 2] {
     let kernel = site.grid.and_then(|grid| summary.grids.get(grid)?.kernel.as_deref());
     let Some(location) = &site.location else {
+        if let Some(call) = site.callers.first() {
+            return [String::new(), format!("code that is not at hand < {}", frame(call, kernel))];
+        }
         return match &site.pcs[..] {
             _ if site.wait == Wait::Fault => [String::new(), "not known".into()],
             [] => [String::new(), "diverged lanes, whose PCs are not listed".into()],

@@ -180,3 +180,30 @@ fn no_damaged_byte_makes_it_panic() {
         assert!(matches!(run.code, Some(0..=2)), "seed {seed}: {}", run.stderr);
     }
 }
+
+#[test]
+fn lanes_of_one_warp_at_two_barriers_do_not_meet_though_whole_warps_do() {
+    const FIRST_BARRIER: u64 = 0x180;
+    let module = module(BASE);
+    let parted_at = |first: u32| {
+        let thread =
+            |thread| Thread::at(BASE + if thread < first { FIRST_BARRIER } else { BARRIER });
+        let grid = Grid::new(&module, KERNEL, [1; 3], [64, 1, 1])
+            .resident(1, |_, index| Some(thread(index)));
+        findings(&analyse(&Dump::of(module.clone(), grid)))
+    };
+    assert_eq!(parted_at(16), ["divergent_barrier likely"]);
+    assert_eq!(parted_at(32), ["no_hang_evident likely"]);
+}
+
+#[test]
+fn a_fault_in_the_drivers_code_is_shown_under_its_call() {
+    let (module, elsewhere) = (module(BASE), 0x7000_0000_0100);
+    let thread = Thread::at(elsewhere).returning_to(BASE + 0x130).faulted(12, elsewhere);
+    let grid = Grid::new(&module, KERNEL, [1; 3], [1; 3]).resident(1, |_, _| Some(thread.clone()));
+    let snapshot = analyse(&Dump::of(module, grid));
+    assert!(
+        digest(&snapshot)
+            .contains("Failed assertion at 0x700000000100, under the call at spin.cu:20")
+    );
+}

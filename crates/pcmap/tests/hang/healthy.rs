@@ -2,11 +2,12 @@
 
 use pcmap_testkit::Toolkit;
 use pcmap_testkit::dump::{Device, Dump, Grid};
+use pcmap_testkit::oracle::SassInstruction;
 use serde_json::Value;
 
 use crate::idioms::{spins, thread_at_each_instruction};
-use crate::scenes::pipeline_waits;
-use crate::stage::{Kernel, Stage, WAITS, branch_target};
+use crate::scenes::{Setup, pipeline_waits};
+use crate::stage::{Kernel, LIBRARY, Stage, WAITS, branch_target};
 use crate::{analyse, digest, findings, list};
 
 const CORPUS: &str = "tests/kernels/corpus/tune/kernels.cu";
@@ -83,7 +84,7 @@ fn the_corpus_has_waits_only_where_its_source_does_and_never_a_cause() {
         let scattered = (0..8).flat_map(|seed| kernels.iter().map(move |&k| scattered(k, seed)));
         assert_no_cause(&stage, &analyse_all(&stage, scattered.collect()));
 
-        // The hardest state: every thread has just come to one barrier, or has just left it.
+        // The hardest state: every thread is at one barrier, just past it, or in one loop.
         let mut together = Vec::new();
         for k in
             kernels.iter().filter(|k| !THAT_WAIT.iter().any(|name| k.function.name.contains(name)))
@@ -93,7 +94,11 @@ fn the_corpus_has_waits_only_where_its_source_does_and_never_a_cause() {
                 .instructions
                 .iter()
                 .filter(|found| ["BAR", "WARPSYNC"].contains(&found.opcode()));
-            for offset in syncs.flat_map(|sync| [sync.offset, sync.offset + 16]) {
+            let goes_back = |last: &&SassInstruction| {
+                branch_target(last).is_some_and(|target| target < last.offset)
+            };
+            let loops = k.function.instructions.iter().filter(goes_back).map(|last| last.offset);
+            for offset in syncs.flat_map(|sync| [sync.offset, sync.offset + 16]).chain(loops) {
                 together.push(Grid {
                     registers: 8,
                     ..k.grid(100, 64).resident(1, |_, _| Some(k.at(offset)))
@@ -105,7 +110,7 @@ fn the_corpus_has_waits_only_where_its_source_does_and_never_a_cause() {
 }
 
 /// Kernels that can hang, at moments when they don't.
-const MOMENTS: &[(&str, fn(Kernel<'_>) -> Grid)] = &[
+const MOMENTS: &[(&str, Setup)] = &[
     // One block has yet to come to the grid's barrier.
     ("relax", |k| {
         let spin = k.spin("grid_wait", "LDG");
@@ -212,4 +217,17 @@ fn a_dependent_grid_is_never_blamed_for_the_one_before() {
         (&stuck["sites"][1]["wait"], &stuck["sites"][1]["role"]),
         (&"dependent_launch".into(), &"victim".into())
     );
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn a_lock_whose_work_is_inside_its_loop_is_no_cause() {
+    let stage = Stage::build(&Toolkit::newest(), LIBRARY, "sm_90a", "-lineinfo");
+    let k = stage.kernel("lock_inside").unwrap();
+    let attempt = k.find("lock_inside", "ATOMG");
+    let work = k.next(attempt, "STG");
+    assert!(k.spin("lock_inside", "ATOMG").contains(&work));
+    let grid =
+        k.grid(1, 32).resident(1, |_, thread| Some(k.at(if thread == 0 { work } else { attempt })));
+    assert_no_cause(&stage, &analyse_all(&stage, vec![grid]));
 }

@@ -4,11 +4,13 @@ use pcmap_testkit::dump::{Grid, Thread};
 
 use crate::stage::Kernel;
 
+pub type Setup = fn(Kernel<'_>) -> Grid;
+
 pub struct Scene {
     pub kernel: &'static str,
     /// The architectures that have this wait.
     pub archs: &'static [u32],
-    pub grid: fn(Kernel<'_>) -> Grid,
+    pub grid: Setup,
     /// The first finding's kind and certainty.
     pub finding: &'static str,
     /// The first site's wait, and the mark of its line.

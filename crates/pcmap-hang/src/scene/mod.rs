@@ -1,14 +1,18 @@
 //! A snapshot's threads, each at its site.
 
+mod doing;
+
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
-use pcmap_core::function::{TableFrame, is_compiler_made};
+use pcmap_core::function::TableFrame;
 use pcmap_core::names::plain_name;
 use pcmap_core::{Location, Note, Offset, VirtualPc};
 
+pub use doing::Doing;
+
+use self::doing::{Frames, Position, is_in_compiler_routine, reporting};
 use crate::awaits;
-use crate::code::{Activity, Reporting, STEP};
 use crate::program::{Library, Place, Program};
 use crate::report::{Awaits, Wait};
 use crate::snapshot::{Block, Bundle, Launch, Snapshot};
@@ -31,17 +35,6 @@ pub struct Stance {
     pub site: usize,
     /// `None` where the code is not at hand.
     pub doing: Option<Doing>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Doing {
-    pub activity: Activity,
-    /// The threads' place in the function that waits: their PC, or else a call on their stack.
-    pub place: Place,
-    /// The threads are in a callee of `place`, so their registers are not those of its code.
-    pub is_in_callee: bool,
-    /// The calls that lead to `place`, innermost first.
-    pub callers: Vec<Place>,
 }
 
 #[derive(Debug)]
@@ -76,21 +69,19 @@ enum Spot {
     Line(VirtualPc, Vec<TableFrame>),
 }
 
-/// A launch, a PC and a stack.
-type Position = (usize, Option<VirtualPc>, u32);
-
 impl<'a> Scene<'a> {
     pub fn new(snapshot: &'a Snapshot, program: &mut Program<'a>) -> Self {
         let position =
             |bundle: &Bundle| (snapshot.blocks[bundle.block].launch, bundle.pc, bundle.stack);
-        let mut frames: HashMap<Position, Vec<Place>> = HashMap::new();
+        let mut frames: HashMap<Position, Frames> = HashMap::new();
         for bundle in &snapshot.bundles {
             let position = position(bundle);
-            frames.entry(position).or_insert_with(|| frames_at(snapshot, program, position));
+            frames.entry(position).or_insert_with(|| Frames::at(snapshot, program, position));
         }
         let unharmed = snapshot.bundles.iter().filter(|bundle| bundle.fault.is_none());
         let positions: HashSet<Position> = unharmed.map(position).collect();
-        let reporting = reporting(positions.iter().filter_map(|position| frames[position].first()));
+        let reporting =
+            reporting(positions.iter().filter_map(|position| frames[position].own.as_ref()));
 
         let (sites, stances, kernels, notes) = Default::default();
         let mut scene = Self { snapshot, library: program.library, kernels, sites, stances, notes };
@@ -100,8 +91,9 @@ impl<'a> Scene<'a> {
             for bundle in warp {
                 let (position, is_split) = (position(bundle), warp.len() > 1);
                 let stance = known.entry((position, is_split, bundle.fault)).or_insert_with(|| {
-                    let doing = doing(&frames[&position], reporting, is_split);
-                    let (key, site) = site_of(snapshot, program, bundle, doing.as_ref());
+                    let frames = &frames[&position];
+                    let doing = frames.doing(reporting, is_split);
+                    let (key, site) = site_of(snapshot, program, bundle, frames, doing.as_ref());
                     let site = *numbers.entry(key).or_insert_with(|| {
                         scene.sites.push(site);
                         scene.sites.len() - 1
@@ -139,10 +131,15 @@ impl<'a> Scene<'a> {
     }
 
     /// A transcript has no entry address, but a kernel is what a launch's outermost frames are in.
-    fn find_kernels(&mut self, program: &mut Program<'_>, frames: &HashMap<Position, Vec<Place>>) {
+    fn find_kernels(&mut self, program: &mut Program<'_>, frames: &HashMap<Position, Frames>) {
         let mut outermost: HashMap<usize, &Place> = HashMap::new();
         for (&(launch, ..), frames) in frames {
-            if let Some(frame) = frames.last().filter(|frame| frame.code.function().is_kernel) {
+            if let Some(frame) = frames
+                .calls
+                .last()
+                .or(frames.own.as_ref())
+                .filter(|frame| frame.code.function().is_kernel)
+            {
                 outermost.insert(launch, frame);
             }
         }
@@ -230,95 +227,17 @@ impl Site {
     }
 }
 
-impl Doing {
-    /// The instruction that waits.
-    pub fn anchor(&self) -> Place {
-        self.place.at(self.activity.anchor)
-    }
-
-    /// Threads that stand after a barrier may have passed it, and a guard may let them skip it.
-    pub fn may_not_be_held(&self) -> bool {
-        let barrier = self.place.code.listing.at(self.activity.anchor);
-        self.place.offset != self.activity.anchor
-            || barrier.is_some_and(|barrier| barrier.guard().is_some())
-    }
-}
-
-/// The PC, and then each call on the stack, as far as the code is at hand.
-fn frames_at(snapshot: &Snapshot, program: &mut Program<'_>, position: Position) -> Vec<Place> {
-    let (launch, pc, stack) = position;
-    let Launch { device, module, .. } = snapshot.launches[launch];
-    let own = pc.and_then(|pc| program.place(device, module, pc));
-    let mut frames = Vec::from_iter(own);
-    for &return_address in snapshot.stacks.get(stack as usize).into_iter().flatten() {
-        let Some(callee) = frames.last() else { break };
-        let step = callee.code.function().arch().instruction_size().unwrap_or(STEP);
-        let Some(call) =
-            program.place(device, module, VirtualPc(return_address.0.wrapping_sub(step)))
-        else {
-            break;
-        };
-        frames.push(call);
-    }
-    // A transcript has no stacks, but such a routine often has just one caller.
-    if let [routine] = &frames[..]
-        && is_in_compiler_routine(routine)
-        && let [only] = routine.code.calls_of_routine_at(routine.offset)[..]
-    {
-        frames.push(routine.at(only));
-    }
-    frames
-}
-
-/// Whether blocked warps report the instruction that holds them, or the next: by majority.
-fn reporting<'a>(places: impl Iterator<Item = &'a Place>) -> Reporting {
-    let shown = places.filter_map(|place| place.code.reporting_shown_at(place.offset));
-    let lead: i64 = shown.map(|shown| if shown == Reporting::TheNext { 1 } else { -1 }).sum();
-    if lead > 0 { Reporting::TheNext } else { Reporting::ThatInstruction }
-}
-
-fn doing(frames: &[Place], reporting: Reporting, is_split: bool) -> Option<Doing> {
-    let own = frames.first()?;
-    let activity = own.code.activity_at(own.offset, reporting, is_split);
-    // A wait loop's test, or its sleep, may be a function of its own.
-    let is_one_try = activity.wait == Wait::Mbarrier && own.code.spin_at(own.offset).is_none();
-    let is_waiting = activity.endless.is_some()
-        || !(matches!(activity.wait, Wait::None | Wait::Loop) || is_one_try);
-    let calls = if is_waiting { &[] } else { &frames[1..] };
-    for (depth, call) in calls.iter().enumerate() {
-        if let Some(activity) = call.code.spin_at(call.offset) {
-            let callers = calls[depth + 1..].to_vec();
-            return Some(Doing { activity, place: call.clone(), is_in_callee: true, callers });
-        }
-    }
-    // A transcript has no stacks. Then a routine that only one wait calls is part of that wait,
-    // whose first try may stand before its loop.
-    if !is_waiting && frames.len() == 1 {
-        let calls = own.code.calls_of_routine_at(own.offset);
-        let spins =
-            Vec::from_iter(calls.iter().filter_map(|&call| Some((call, own.code.spin_at(call)?))));
-        if let (&[(call, activity)], ..=2) = (&spins[..], calls.len()) {
-            return Some(Doing {
-                activity,
-                place: own.at(call),
-                is_in_callee: true,
-                callers: Vec::new(),
-            });
-        }
-    }
-    Some(Doing { activity, place: own.clone(), is_in_callee: false, callers: frames[1..].to_vec() })
-}
-
 fn site_of(
     snapshot: &Snapshot,
     program: &mut Program<'_>,
     bundle: &Bundle,
+    frames: &Frames,
     doing: Option<&Doing>,
 ) -> (SiteKey, Site) {
     let launch = snapshot.blocks[bundle.block].launch;
     let mut wait = doing.map_or(Wait::None, |doing| doing.activity.wait);
     let mut anchor = doing.map(Doing::anchor);
-    let mut callers = doing.map_or(Vec::new(), |doing| doing.callers.clone());
+    let mut callers = doing.map_or(&frames.calls, |doing| &doing.callers).clone();
     let mut address = bundle.pc;
     if let Some(fault) = bundle.fault.map(|fault| &snapshot.faults[fault]) {
         let module = snapshot.launches[launch].module;
@@ -326,9 +245,10 @@ fn site_of(
         anchor = fault.error_pc.and_then(|pc| program.place(fault.device, module, pc));
         let symbol =
             |place: &Place| (place.base, place.code.function().symbol_at(place.offset).to_owned());
-        if anchor.as_ref().map(symbol) != doing.map(|doing| symbol(&doing.place)) {
-            callers.clear();
-        }
+        // The stack is that of where they stopped, which may be another function by now.
+        let is_same_function =
+            anchor.is_none() || anchor.as_ref().map(symbol) == frames.own.as_ref().map(symbol);
+        callers = if is_same_function { frames.calls.clone() } else { Vec::new() };
         (wait, address) = (Wait::Fault, fault.error_pc);
     } else if anchor.as_ref().is_some_and(is_in_compiler_routine) && !callers.is_empty() {
         // It has no line of its own, and the call is what the user wrote.
@@ -348,8 +268,4 @@ fn site_of(
         callers: callers.iter().map(Place::address).collect(),
     };
     (key, Site::new(wait, Some(launch), anchor, callers, bundle.fault))
-}
-
-fn is_in_compiler_routine(place: &Place) -> bool {
-    is_compiler_made(place.code.function().symbol_at(place.offset))
 }

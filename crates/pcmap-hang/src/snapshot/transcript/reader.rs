@@ -1,6 +1,5 @@
 //! Picks what a snapshot needs out of cuda-gdb's output, line by line.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -8,86 +7,12 @@ use pcmap_core::resolve::parse_hex;
 use pcmap_core::{Arch, SymbolOffset, VirtualPc};
 use regex::{Captures, Regex};
 
-use super::{Device, Landmark};
-
-pub type Triple = [u32; 3];
-
-/// What one process's session shows. Kernels go by cuda-gdb's number for them.
-#[derive(Debug, Default)]
-pub struct Transcript {
-    pub devices: BTreeMap<u32, Device>,
-    pub kernels: BTreeMap<u32, Kernel>,
-    /// A later table of a kernel replaces an earlier one.
-    pub threads: BTreeMap<u32, Table<ThreadRow>>,
-    pub warps: Table<WarpRow>,
-    pub landmarks: Vec<Landmark>,
-    /// `info symbol $pc` prints no address. With each, the thread that was in focus.
-    pub symbols_of_focus: Vec<(Option<Thread>, String, SymbolOffset)>,
-    pub image_files: Vec<PathBuf>,
-    pub exception: Option<Exception>,
-    /// It said that there are no threads.
-    pub is_idle: bool,
-    /// The PC of the row that is marked as the focus.
-    pub marked_pc: Option<VirtualPc>,
-    context: Context,
-}
-
-#[derive(Debug)]
-pub struct Table<Row> {
-    pub rows: Vec<Row>,
-    /// It was filtered, cut short or abridged.
-    pub is_partial: bool,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Kernel {
-    pub device: u32,
-    pub grid: Option<u64>,
-    pub name: Option<String>,
-    pub grid_dim: Option<Triple>,
-    pub block_dim: Option<Triple>,
-    /// How many SMs it runs on.
-    pub sms: Option<u32>,
-    pub is_pending: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Thread {
-    pub kernel: u32,
-    pub block: Triple,
-    pub thread: Triple,
-}
-
-/// A run of threads at one PC. It may span blocks.
-#[derive(Debug)]
-pub struct ThreadRow {
-    pub first: (Triple, Triple),
-    pub last: (Triple, Triple),
-    pub count: u64,
-    pub pc: VirtualPc,
-}
-
-#[derive(Debug)]
-pub struct WarpRow {
-    pub device: u32,
-    pub sm: Option<u32>,
-    pub slot: u32,
-    pub active: u32,
-    pub diverged: u32,
-    pub pc: VirtualPc,
-    pub first_active: Thread,
-}
-
-#[derive(Debug, Default)]
-pub struct Exception {
-    pub name: Option<String>,
-    pub error_pc: Option<VirtualPc>,
-    pub thread: Option<Thread>,
-}
+use super::{Exception, Kernel, Table, Thread, ThreadRow, Transcript, Triple, WarpRow};
+use crate::snapshot::{Device, Landmark};
 
 /// What earlier lines say of the next ones.
 #[derive(Debug, Default)]
-struct Context {
+pub struct Context {
     command: String,
     focus: Option<Thread>,
     kernel: u32,
@@ -105,12 +30,6 @@ struct Context {
 enum TableKind {
     Threads,
     Warps,
-}
-
-impl<Row> Default for Table<Row> {
-    fn default() -> Self {
-        Self { rows: Vec::new(), is_partial: false }
-    }
 }
 
 type Reader = fn(&mut Transcript, &Captures<'_>) -> Option<()>;

@@ -1,0 +1,119 @@
+//! What a thread is doing, from its PC and its stack.
+
+use pcmap_core::VirtualPc;
+use pcmap_core::function::is_compiler_made;
+
+use crate::code::{Activity, Reporting, STEP};
+use crate::program::{Place, Program};
+use crate::report::Wait;
+use crate::snapshot::{Launch, Snapshot};
+
+/// A launch, a PC and a stack.
+pub type Position = (usize, Option<VirtualPc>, u32);
+
+/// A thread's PC and stack, as far as the code is at hand.
+#[derive(Debug)]
+pub struct Frames {
+    /// `None` in the driver's own code too, as in `printf` or a failed `assert`.
+    pub own: Option<Place>,
+    /// Innermost first.
+    pub calls: Vec<Place>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Doing {
+    pub activity: Activity,
+    /// The threads' place in the function that waits: their PC, or else a call on their stack.
+    pub place: Place,
+    /// The threads are in a callee of `place`, so their registers are not those of its code.
+    pub is_in_callee: bool,
+    /// The calls that lead to `place`, innermost first.
+    pub callers: Vec<Place>,
+}
+
+impl Frames {
+    pub fn at(
+        snapshot: &Snapshot,
+        program: &mut Program<'_>,
+        (launch, pc, stack): Position,
+    ) -> Self {
+        let Launch { device, module, .. } = snapshot.launches[launch];
+        let own = pc.and_then(|pc| program.place(device, module, pc));
+        let step =
+            snapshot.devices[device].arch.and_then(|arch| arch.instruction_size()).unwrap_or(STEP);
+        let returns = snapshot.stacks.get(stack as usize).into_iter().flatten();
+        let call = |address: &VirtualPc| {
+            program.place(device, module, VirtualPc(address.0.wrapping_sub(step)))
+        };
+        let mut calls: Vec<Place> = returns.filter_map(call).collect();
+        // A transcript has no stacks, but such a routine often has just one caller.
+        if let Some(routine) =
+            own.as_ref().filter(|own| calls.is_empty() && is_in_compiler_routine(own))
+            && let [only] = routine.code.calls_of_routine_at(routine.offset)[..]
+        {
+            calls.push(routine.at(only));
+        }
+        Self { own, calls }
+    }
+
+    pub fn doing(&self, reporting: Reporting, is_warp_split: bool) -> Option<Doing> {
+        let own = self.own.as_ref()?;
+        let activity = own.code.activity_at(own.offset, reporting, is_warp_split);
+        let is_waiting = match activity.wait {
+            Wait::None => false,
+            Wait::Loop => activity.endless.is_some(),
+            // A single try may be a function of its own.
+            Wait::Mbarrier => own.code.spin_at(own.offset).is_some(),
+            _ => true,
+        };
+        let here = || Doing {
+            activity,
+            place: own.clone(),
+            is_in_callee: false,
+            callers: self.calls.clone(),
+        };
+        Some((!is_waiting).then(|| self.wait_of_a_caller(own)).flatten().unwrap_or_else(here))
+    }
+
+    /// A wait's test, or its sleep, may be a function of its own.
+    fn wait_of_a_caller(&self, own: &Place) -> Option<Doing> {
+        for (depth, call) in self.calls.iter().enumerate() {
+            if let Some(activity) = call.code.spin_at(call.offset) {
+                let callers = self.calls[depth + 1..].to_vec();
+                return Some(Doing { activity, place: call.clone(), is_in_callee: true, callers });
+            }
+        }
+        // A transcript has no stacks. Then a routine that only one wait calls is part of that wait,
+        // whose first try may stand before its loop.
+        let calls = self.calls.is_empty().then(|| own.code.calls_of_routine_at(own.offset))?;
+        let spins =
+            Vec::from_iter(calls.iter().filter_map(|&call| Some((call, own.code.spin_at(call)?))));
+        let (&[(call, activity)], ..=2) = (&spins[..], calls.len()) else { return None };
+        Some(Doing { activity, place: own.at(call), is_in_callee: true, callers: Vec::new() })
+    }
+}
+
+impl Doing {
+    /// The instruction that waits.
+    pub fn anchor(&self) -> Place {
+        self.place.at(self.activity.anchor)
+    }
+
+    /// Threads that stand after a barrier may have passed it, and a guard may let them skip it.
+    pub fn may_not_be_held(&self) -> bool {
+        let barrier = self.place.code.listing.at(self.activity.anchor);
+        self.place.offset != self.activity.anchor
+            || barrier.is_some_and(|barrier| barrier.guard().is_some())
+    }
+}
+
+/// Whether blocked warps report the instruction that holds them, or the next: by majority.
+pub fn reporting<'a>(places: impl Iterator<Item = &'a Place>) -> Reporting {
+    let shown = places.filter_map(|place| place.code.reporting_shown_at(place.offset));
+    let lead: i64 = shown.map(|shown| if shown == Reporting::TheNext { 1 } else { -1 }).sum();
+    if lead > 0 { Reporting::TheNext } else { Reporting::ThatInstruction }
+}
+
+pub fn is_in_compiler_routine(place: &Place) -> bool {
+    is_compiler_made(place.code.function().symbol_at(place.offset))
+}
