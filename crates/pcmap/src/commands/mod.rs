@@ -6,6 +6,7 @@ mod capture;
 mod daemon;
 mod disasm;
 mod doctor;
+mod extras;
 mod gdb;
 mod hang;
 mod list;
@@ -46,6 +47,10 @@ pub enum Command {
     Doctor(doctor::Args),
     /// Show or clear the cache
     Cache(cache::Args),
+    /// Print a shell's completion script
+    Completions(extras::CompletionsArgs),
+    /// Write the man pages
+    Manual(extras::ManualArgs),
 }
 
 pub fn run(command: Command) -> anyhow::Result<ExitCode> {
@@ -64,5 +69,7 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Stop(args) => daemon::stop(&args)?.into(),
         Command::Doctor(args) => doctor::run(&args)?.into(),
         Command::Cache(args) => cache::run(&args)?.into(),
+        Command::Completions(args) => extras::completions(&args)?.into(),
+        Command::Manual(args) => extras::manual(&args)?.into(),
     })
 }
