@@ -124,7 +124,7 @@ impl From<pcmap_core::Error> for Failure {
 
 /// A request as it came. Its id and sender count even if the rest can't be understood.
 #[derive(Debug)]
-pub(crate) struct Received {
+pub struct Received {
     pub id: Value,
     pub client: Option<Build>,
     pub request: Result<Request, Failure>,
