@@ -100,7 +100,9 @@ fn annotated<'a>(
 ) -> impl Iterator<Item = (&'a Value, &'a Annotation)> {
     locations.iter().filter_map(move |location| {
         let theirs = &printed[kernel_of(location)][&offset_of(location)];
-        assert!(!theirs.is_in_compiler_routine || location[field].is_null(), "{location}");
-        (!theirs.is_in_compiler_routine).then_some((location, theirs))
+        let has_no_rows =
+            theirs.is_in_compiler_routine || theirs.is_in_libdevice && field == "source";
+        assert!(!has_no_rows || location[field].is_null(), "{location}");
+        (!has_no_rows).then_some((location, theirs))
     })
 }

@@ -73,6 +73,8 @@ pub struct Annotation {
     pub is_fresh: bool,
     /// Under a `$__internal_…` label.
     pub is_in_compiler_routine: bool,
+    /// Under a `$kernel$__internal_…` label: a function of libdevice, which has PTX and no source.
+    pub is_in_libdevice: bool,
 }
 
 /// By section name without `.text.`, and offset.
@@ -96,6 +98,7 @@ pub fn parse_annotations(listing: &str) -> Annotations {
             current.frames.push((found[1].to_owned(), found[2].parse().expect("digits")));
         } else if line.starts_with('$') {
             current.is_in_compiler_routine = line.starts_with("$__internal_");
+            current.is_in_libdevice = line[1..].contains("$__internal_");
         } else if let Some(instruction) = instruction(line) {
             all.entry(name.clone()).or_default().insert(instruction.offset, current.clone());
             current.is_fresh = false;

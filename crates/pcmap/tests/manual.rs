@@ -85,7 +85,8 @@ fn every_link_leads_somewhere() {
             let text = fs::read(&target).unwrap_or_else(|_| panic!("{link} in {}", path.display()));
             let is_heading = |line: &str| {
                 let words = line.trim_start_matches(['#', ' ']).to_lowercase();
-                line.starts_with('#') && words.replace(['`', ',', ':', '\''], "").replace(' ', "-") == heading
+                line.starts_with('#')
+                    && words.replace(['`', ',', ':', '\''], "").replace(' ', "-") == heading
             };
             let has_heading = String::from_utf8_lossy(&text).lines().any(is_heading);
             assert!(heading.is_empty() || has_heading, "{link} in {}", path.display());

@@ -149,7 +149,9 @@ impl Prepared {
         let mut notes = function.notes.clone();
         let (source, sass) = (self.source(offset, &mut notes), self.sass(offset, text));
         let symbol = function.symbol_at(offset);
-        if source.is_none() && is_compiler_made(symbol) {
+        // libdevice's slow paths have PTX lines, unlike those that ptxas makes up, but no source.
+        let is_libdevice = names::callee_of(symbol).starts_with("__internal_");
+        if source.is_none() && (is_compiler_made(symbol) || is_libdevice) {
             notes.insert(0, self.compiler_routine_note(offset));
         } else if let Some(note) = self.dispute.note_at(offset) {
             notes.insert(0, note);

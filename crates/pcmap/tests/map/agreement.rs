@@ -5,7 +5,7 @@ use std::path::Path;
 use pcmap_testkit::agreement::Compared;
 use pcmap_testkit::{Toolkit, oracle, stdout_of};
 
-use crate::{chain, field, first_load, images, instructions, planted};
+use crate::{chain, first_load, images, instructions, planted};
 
 const ARCHS: [&str; 5] = ["sm_75", "sm_80", "sm_90", "sm_100", "sm_120"];
 
@@ -60,6 +60,12 @@ fn toolkit_headers_agree_with_nvdisasm() {
         let user_frame = shuffle["source"]["user_frame"].as_u64().unwrap() as usize;
         assert!(user_frame > 2);
         assert_eq!(chain(shuffle)[user_frame], planted("scan"));
+
+        let locations = instructions(cubin, &["--kernel", "tile_norm"]);
+        let is_libdevice =
+            |it: &&serde_json::Value| it["function"].to_string().contains("trig_reduction");
+        let routine = locations.iter().find(is_libdevice).unwrap();
+        assert!(crate::note(routine, "compiler_routine").unwrap().contains("(headers.cu:25)"));
     });
 }
 
@@ -97,7 +103,13 @@ fn host_files_list_the_images_that_cuobjdump_lists() {
                 printed.lines().filter_map(|line| line.split_once(": ")).map(|it| it.1).collect();
             let mut ours = images(file.to_str().unwrap(), &[]);
             ours.retain(|image| image["kind"] == "cubin");
-            assert_eq!(field(&ours, "name"), expected, "{} {name}", toolkit.name());
+            assert_eq!(ours.len(), expected.len());
+            for (image, expected) in ours.iter().zip(expected) {
+                // The empty cubin that 12.4's linker adds has its `a` only in the fatbin's header.
+                let is_empty = image["functions"].as_array().unwrap().is_empty();
+                let is_that_one = is_empty && image["name"] == expected.replace("_90.", "_90a.");
+                assert!(image["name"] == expected || is_that_one, "{image} is not {expected}");
+            }
         }
     }
 }

@@ -106,7 +106,7 @@ fn a_32_bit_fermi_cubin_lists_its_kernels_and_maps_offsets() {
     (cubin[18], cubin[36]) = (190, 20);
     let function = &images_in(&cubin, &[])[0]["functions"][0];
     assert_eq!((&function["demangled"], &function["size"]), (&"old(int*)".into(), &0x48.into()));
-    assert!(function["instructions"].is_null());
+    assert_eq!(function["instructions"], 9);
 
     let sandbox = sandbox();
     sandbox.write("old.cubin", cubin);
@@ -114,6 +114,6 @@ fn a_32_bit_fermi_cubin_lists_its_kernels_and_maps_offsets() {
         .run(&["old.cubin", "old+64"])
         .exits(0)
         .prints("old(int*)+0x40   sm_20")
-        .prints("cannot tell");
+        .prints("listing");
     sandbox.run(&["old.cubin", "old+72"]).exits(1).warns("0x48 bytes long");
 }
