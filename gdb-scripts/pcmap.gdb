@@ -5,6 +5,8 @@
 #
 # Each command prints what gdb knows, as `@name value` lines and gdb's own output, into
 # `pcmap from-gdb`. Names and paths travel on that pipe, and never on a shell's command line.
+#
+# Expressions are read in the frame's language, and Fortran has no `!=`: a difference stands for it.
 
 # Sourcing this twice would ask about every command.
 set $_pcmap_confirm = $_gdb_setting("confirm")
@@ -51,9 +53,9 @@ end
 
 define pcmap--select
   eval "set $_pcmap_pc = 0x%lx", $pc
-  frame apply level 0 -q set $_pcmap_innermost = $pc
+  frame apply level 0 -q eval "set $_pcmap_innermost = 0x%lx", $pc
   set $_pcmap_returns = 0
-  if $pc != $_pcmap_innermost
+  if $_pcmap_pc - $_pcmap_innermost
     set $_pcmap_returns = 1
   end
 end
@@ -134,7 +136,7 @@ end
 define pcmap--frame
   eval "set $_pcmap_pc = 0x%lx", $pc
   # Frames that are inlined into the innermost one share its PC.
-  if $pc != $_pcmap_innermost
+  if $_pcmap_pc - $_pcmap_innermost
     set $_pcmap_returns = 1
   end
   pcmap--address
@@ -148,7 +150,7 @@ end
 define pcmap--backtrace
   echo @backtrace\n
   pcmap--setting
-  frame apply level 0 -q set $_pcmap_innermost = $pc
+  frame apply level 0 -q eval "set $_pcmap_innermost = 0x%lx", $pc
   set $_pcmap_returns = 0
   frame apply all -q -c pcmap--frame
 end
@@ -213,7 +215,7 @@ With no PATH, list those that were added.
 end
 
 define pcmap--fault
-  if $errorpc != 0
+  if $errorpc
     printf "The exception was triggered at PC 0x%lx\n", $errorpc
   end
 end
@@ -262,7 +264,7 @@ end
 
 define pcmap-on-stop
   if $_pcmap_auto
-    if $_thread != 0
+    if $_thread
       pcmap--select
       pcmap--ask pcmap--stop
     end
@@ -309,7 +311,7 @@ define pcmap-auto on
     end
   end
   # Without the program, every stop would complain.
-  if $_shell_exitcode != 1
+  if $_shell_exitcode - 1
     set $_pcmap_auto = 1
   end
 end

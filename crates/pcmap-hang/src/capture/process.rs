@@ -90,8 +90,25 @@ impl Process {
         String::from_utf8_lossy(&name).trim_end().to_owned()
     }
 
-    pub fn environment(&self) -> std::io::Result<Environment> {
+    fn environment(&self) -> std::io::Result<Environment> {
         Ok(Environment::parse(&fs::read(self.file("environ"))?))
+    }
+
+    /// Its environment, or its nearest ancestor's if that is blank. A worker that renames itself
+    /// with `setproctitle` overwrites what `/proc` shows.
+    pub fn inherited_environment(&self) -> std::io::Result<Environment> {
+        let own = self.environment()?;
+        let parent = |child: &Self| {
+            Self::find(child.stat()?.parent).ok().filter(|parent| parent.started <= child.started)
+        };
+        let ancestors = std::iter::successors(own.is_empty().then_some(*self), parent).skip(1);
+        let mut environments = ancestors.map_while(|ancestor| ancestor.environment().ok());
+        Ok(environments.find(|environment| !environment.is_empty()).unwrap_or(own))
+    }
+
+    /// The rank that its launcher gave it. An ancestor's would count something else.
+    pub fn rank(&self) -> Option<u32> {
+        self.environment().ok()?.rank()
     }
 
     /// What `getpid` tells it, which differs in a container.

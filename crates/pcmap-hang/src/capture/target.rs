@@ -80,8 +80,9 @@ impl Obstacle {
 impl Target {
     /// It only reads.
     pub fn of(process: Process) -> Result<Self, Obstacle> {
-        let environment =
-            process.environment().map_err(|cause| Obstacle::Unreadable(cause.to_string()))?;
+        let environment = process
+            .inherited_environment()
+            .map_err(|cause| Obstacle::Unreadable(cause.to_string()))?;
         let pipe = find_pipe(&process, &environment)?;
         if process.is_stopped() {
             return Err(Obstacle::Stopped);
@@ -89,7 +90,7 @@ impl Target {
         let flags = environment.text(FLAGS).unwrap_or_default();
         let survives = flags.split(',').any(|flag| flag.trim() == "skip_abort");
         let files = files(&process, &environment)?;
-        Ok(Self { process, pipe, survives, rank: environment.rank(), files })
+        Ok(Self { process, pipe, survives, rank: process.rank(), files })
     }
 
     /// Where the dump will go, with `%t` still in it.

@@ -6,7 +6,7 @@ use pcmap_testkit::stdout_of;
 use rustix::process::Signal;
 
 use crate::sandbox::{Sandbox, assert_has, outcome, signal, wait_until};
-use crate::stand_in::{self, Running, SUSPECT, hung, start};
+use crate::stand_in::{self, Running, SUSPECT, command_line, hung, prepared, start};
 
 fn dumps(sandbox: &Sandbox) -> Vec<String> {
     sandbox.names().into_iter().filter(|name| name.ends_with(".nvcudmp")).collect()
@@ -49,6 +49,24 @@ fn a_process_that_set_the_variables_itself_is_found_by_its_open_pipe() {
     let captured = sandbox.json(&["capture", "--force", &job.pid()]);
     assert_eq!(captured["dumps"][0]["whole"], true);
     assert_eq!(job.0.wait().unwrap().code(), Some(134));
+}
+
+#[test]
+fn a_worker_whose_environment_is_blank_goes_by_its_parents_but_takes_no_rank_from_it() {
+    let sandbox = Sandbox::new();
+    let token = format!("JOB={}", sandbox.path("").display());
+    // As after `setproctitle`: it has the variables, and /proc shows none.
+    let worker =
+        format!("env -i bash -c \"source variables; source {}\"", command_line(&hung(), "hang"));
+    sandbox.script("launcher", &format!("export -p >variables; {worker}; :"));
+    let _job = Running(
+        prepared(&sandbox, &format!("{token} SLURM_PROCID=0 exec bash launcher")).spawn().unwrap(),
+    );
+    let pid = stand_in::wait_for(&sandbox, 1)[0];
+    assert_eq!(fs::read(format!("/proc/{pid}/environ")).unwrap(), b"");
+    let captured = sandbox.json(&["capture", "--matching", &token]);
+    let [dump] = &captured["dumps"].as_array().unwrap()[..] else { panic!("{captured}") };
+    assert!(dump["label"].as_str().unwrap().ends_with(&format!("-pid{pid}")), "{dump}");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! `pcmap capture`: take a GPU core dump of a running process.
 
 mod dumps;
+mod folder;
 mod report;
 pub mod run;
 
@@ -135,7 +136,7 @@ fn candidates(args: &Args) -> Vec<(u32, anyhow::Result<Target>)> {
         return pids.into_iter().map(|pid| (pid, target(pid))).collect();
     }
     let matches = |process: &Process| {
-        process.environment().is_ok_and(|environment| {
+        process.inherited_environment().is_ok_and(|environment| {
             args.matching.iter().all(|(name, value)| environment.get(name) == Some(value.as_ref()))
         })
     };

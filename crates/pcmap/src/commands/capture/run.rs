@@ -1,6 +1,5 @@
 //! `pcmap run`: run a job so that a fault, a timeout or SIGTERM ends in a report.
 
-use std::collections::HashSet;
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -8,16 +7,14 @@ use std::process::{Command, ExitCode, ExitStatus};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
-use anyhow::Context;
 use pcmap_core::toolkit::cleanup::Scratch;
-use pcmap_hang::capture::{
-    FILE, FLAGS, Job, PIPE, Process, RECOMMENDED, Written, host_name, is_fault,
-};
+use pcmap_hang::capture::{FILE, FLAGS, Job, PIPE, Process, RECOMMENDED, Written, is_fault};
 use rustix::process::{Resource, Rlimit, Signal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::Signals;
 
 use super::dumps::{self, Taken};
+use super::folder::DumpFolder;
 use super::parse_duration;
 use super::report::ReportArgs;
 use crate::interrupt::is_ignored;
@@ -68,32 +65,7 @@ struct Supervisor<'a> {
     args: &'a Args,
     job: Job,
     folder: DumpFolder,
-    seen: HashSet<PathBuf>,
     dumps: Vec<Taken>,
-}
-
-struct DumpFolder(PathBuf);
-
-impl DumpFolder {
-    fn new(parent: &Path) -> anyhow::Result<Self> {
-        let within = |parent: &Path| {
-            fs::create_dir_all(parent)?;
-            let prefix = format!("pcmap-dumps.{}.", host_name());
-            std::path::absolute(tempfile::Builder::new().prefix(&prefix).tempdir_in(parent)?.keep())
-        };
-        // A job may well run in a folder that it cannot write.
-        let elsewhere = |cause| {
-            if parent == Path::new(".") { within(&std::env::temp_dir()) } else { Err(cause) }
-        };
-        let folder = within(parent).or_else(elsewhere);
-        folder.map(Self).with_context(|| format!("--dumps {}", parent.display()))
-    }
-}
-
-impl Drop for DumpFolder {
-    fn drop(&mut self) {
-        let _only_if_empty = fs::remove_dir(&self.0);
-    }
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
@@ -101,7 +73,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let handled = [SIGTERM, SIGINT, SIGQUIT, SIGHUP, SIGUSR1, SIGUSR2];
     let mut signals = Signals::new(handled.into_iter().filter(|&signal| !is_ignored(signal)))?;
     let (folder, pipes) = (DumpFolder::new(&args.dumps)?, Scratch::new()?);
-    let job = match Job::start(&mut command(args, &folder.0, pipes.path())) {
+    let job = match Job::start(&mut command(args, &folder.path, pipes.path())) {
         Ok(job) => job,
         Err(cause) => {
             complain(format_args!("{}: {cause}", args.command[0].display()));
@@ -109,7 +81,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             return Ok(if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 }.into());
         }
     };
-    let mut supervisor = Supervisor { args, job, folder, seen: HashSet::new(), dumps: Vec::new() };
+    let mut supervisor = Supervisor { args, job, folder, dumps: Vec::new() };
     let event = supervisor.watch(&mut signals);
     let status = supervisor.conclude(event);
     drop((supervisor, pipes));
@@ -165,8 +137,7 @@ impl Supervisor<'_> {
     /// Takes the dumps that the driver has written by itself. One that `pcmap capture` asked for
     /// is no reason to end the job.
     fn finds_a_fault(&mut self) -> bool {
-        let paths = self.folder.0.read_dir().into_iter().flatten().flatten().map(|it| it.path());
-        let new: Vec<_> = paths.filter(|path| self.seen.insert(path.clone())).collect();
+        let new = self.folder.new_files();
         // Ranks are read at once, while the processes may still be there.
         let identified: Vec<_> = new.into_iter().filter_map(|path| self.identify(path)).collect();
         for (path, pid, writer, label) in identified {
@@ -190,7 +161,7 @@ impl Supervisor<'_> {
         } else {
             writer
         };
-        let rank = like_it.and_then(|process| process.environment().ok()?.rank());
+        let rank = like_it.and_then(|process| process.rank());
         let label = self.args.report.label.clone().unwrap_or_else(|| dumps::label(rank, pid));
         Some((dump, pid, writer, label))
     }
@@ -234,7 +205,7 @@ impl Supervisor<'_> {
             );
         }
         for Taken { label, written, .. } in &mut self.dumps {
-            let named = self.folder.0.join(format!("{label}.nvcudmp"));
+            let named = self.folder.path.join(format!("{label}.nvcudmp"));
             if !named.exists() && fs::rename(&written.path, &named).is_ok() {
                 written.path = named;
             }

@@ -4,7 +4,9 @@ mod scene;
 
 use std::fs;
 
-use pcmap_testkit::{Toolkit, fixture, repo};
+use pcmap_core::Location;
+use pcmap_testkit::dump::{Dump, Grid, Module, Thread};
+use pcmap_testkit::{Toolkit, fixture, repo, stdout_of};
 
 use self::scene::{SOURCE, Scene, cubin, debugger, line_of, run};
 use crate::sandbox::{Sandbox, assert_has};
@@ -83,6 +85,13 @@ fn cuda_gdb_gets_a_plain_builds_line_from_a_twin() {
         assert_eq!(positions(&after), ["innermost", "middle", "outermost", "chain"].map(line_of));
         assert_has(&after, &["exact, from the identical code of", "return *cell;"]);
         assert_eq!(forgotten, before);
+
+        // The daemon runs by now, and was started with neither this variable nor this folder.
+        let mut gdb = scene.debugger();
+        gdb.env("PCMAP_PATH", "twin").args(["-ex", "target cudacore core"]);
+        let [.., listed] =
+            run(&scene.sandbox, &mut gdb, ["cuda thread 40", "cd line info", "pcmap"]);
+        assert_eq!(positions(&listed), positions(&after));
     }
 }
 
@@ -96,6 +105,64 @@ fn cuda_gdb_explains_a_hang_and_a_fault() {
         fs::copy(repo("examples/spin.nvcudmp"), scene.sandbox.path("core")).unwrap();
         let [hang] = scene.run(["pcmap-hang"]);
         assert_has(&hang, &["relax<<<4096, 64>>>", "spin.cu:5 peek < :12 grid_wait", "suspect"]);
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn cuda_gdb_answers_alike_in_every_language() {
+    for scene in Scene::in_every_debugger(&["-lineinfo"]) {
+        let all = "define all\npcmap\npcmap $errorpc\npcmap-bt\npcmap-list 1\npcmap-hang\n\
+                   pcmap-with .\npcmap-auto on\nhook-stop\nend\n";
+        fs::write(scene.sandbox.path("all"), all).unwrap();
+        let [_, _, c, _, fortran, _, rust] = scene.run([
+            "source all",
+            "up",
+            "all",
+            "set language fortran",
+            "all",
+            "set language rust",
+            "all",
+        ]);
+        let without_warning = |text: &str| {
+            text.lines()
+                .filter(|line| !line.contains("current language"))
+                .collect::<Vec<_>>()
+                .join("\n")
+        };
+        assert_has(&c, &["frame's call", "#2 ", "fault"]);
+        assert_eq!(
+            [&fortran, &rust].map(|it| without_warning(it)),
+            [&c, &c].map(|it| without_warning(it))
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn cuda_gdb_shows_a_debug_builds_inlined_frames_once() {
+    for toolkit in Toolkit::all() {
+        let (sandbox, built) = (Sandbox::new(), cubin(&toolkit, &["-arch=sm_90", "-G"]));
+        let listing = stdout_of(sandbox.pcmap(&["disasm", "--json", "--no-tools"]).arg(&built));
+        let mut all = listing.lines().map(|line| serde_json::from_str::<Location>(line).unwrap());
+        let deep =
+            all.find(|it| it.source.as_ref().is_some_and(|it| it.frames.len() == 4)).unwrap();
+        let module = Module::load(&fs::read(built).unwrap(), 0x7f3a_5d2b_0000);
+        let pc = module.address_of(&deep.kernel) + deep.offset.0;
+        let grid = Grid::new(&module, &deep.kernel, [1, 1, 1], [1, 1, 1]);
+        Dump::of(module, grid.resident(1, |_, _| Some(Thread::at(pc))))
+            .write(&sandbox.path("core"));
+        let [_, own, ours, _, above] = run(
+            &sandbox,
+            &mut debugger(&sandbox, &toolkit.path_of("cuda-gdb")),
+            ["target cudacore core", "backtrace", "pcmap-bt", "up", "pcmap"],
+        );
+        assert!(own.matches('#').count() > 1 && ours.matches('#').count() == 1, "{own}{ours}");
+        assert_eq!(positions(&ours).len(), 4);
+        assert!(
+            above.contains(&format!("at {pc:#x}")) && !above.contains("frame's call"),
+            "{above}"
+        );
     }
 }
 
