@@ -5,6 +5,7 @@ mod daemon_life;
 mod daemon_requests;
 mod doctor;
 mod gdb;
+mod mpi;
 mod run;
 mod sandbox;
 mod stand_in;
