@@ -133,10 +133,8 @@ impl Build {
 
     /// PTX with `.loc` lines. Flags for ptxas alone don't change it, so those builds share it.
     pub fn ptx(&self) -> PathBuf {
-        let is_for_ptxas =
-            |flag: &&str| flag.starts_with("-Xptxas") || flag.starts_with("-maxrreg");
         let mut front_end = self.clone();
-        front_end.flags.retain(|flag| !is_for_ptxas(flag));
+        front_end.flags.retain(|flag| !flag.starts_with("-Xptxas"));
         front_end.run(&self.source, &["-ptx", "-lineinfo"], "kernels.ptx")
     }
 
@@ -164,7 +162,7 @@ impl Build {
     }
 }
 
-fn kernels_in(path: &Path) -> Vec<Function> {
+pub fn kernels_in(path: &Path) -> Vec<Function> {
     let (binary, cache) = (Binary::open(path).expect("nvcc wrote it"), Cache::default());
     let selection = binary.select(&Filter::default(), &cache).expect("nvcc's output is sound");
     let kernels = selection.functions.iter().filter(|function| function.summary.is_kernel);

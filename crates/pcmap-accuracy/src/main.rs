@@ -7,6 +7,8 @@ use pcmap_accuracy::corpus::Half;
 use pcmap_accuracy::fit::{self, Kind};
 use pcmap_accuracy::table::{self, ROWS};
 
+/// Selects the check with other kernels' twins, as if it were a row.
+const ANOTHERS: &str = "anothers";
 const EXAMPLES: &str = "Examples:
   tests/accuracy
   tests/accuracy --source my_kernels.cu --row toolkit --row ptx
@@ -30,7 +32,7 @@ struct Table {
     #[arg(long)]
     source: Option<PathBuf>,
     /// Measure only these rows
-    #[arg(long, value_parser = PossibleValuesParser::new(ROWS.map(|row| row.name)))]
+    #[arg(long, value_parser = row_names())]
     row: Vec<String>,
 }
 
@@ -48,6 +50,10 @@ enum Command {
         #[arg(long)]
         errors: bool,
     },
+}
+
+fn row_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(ROWS.iter().map(|row| row.name).chain([ANOTHERS]))
 }
 
 fn main() -> ExitCode {
@@ -68,6 +74,6 @@ fn print_table(Table { source, row: names }: Table) -> ExitCode {
     };
     let is_wanted = |name| names.is_empty() || names.iter().any(|wanted| wanted == name);
     let rows: Vec<_> = ROWS.iter().filter(|row| is_wanted(row.name)).collect();
-    let is_sound = table::print(&rows, &table::targets(&source), names.is_empty());
+    let is_sound = table::print(&rows, &table::targets(&source), is_wanted(ANOTHERS));
     if is_sound { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -1,5 +1,6 @@
 //! Measures pcmap beside a peer in the same run, checks that they agree, and prints ratios.
 
+mod align;
 mod annotate;
 mod daemon;
 mod figure;
@@ -15,6 +16,7 @@ use crate::setting::Setting;
 type Topic = (&'static str, fn(&Setting) -> Result<()>);
 
 const TOPICS: &[Topic] = &[
+    ("align", align::run),
     ("queries", queries::run), // One a line.
     ("daemon", daemon::run),
     ("annotate", annotate::run),

@@ -39,7 +39,7 @@ pub fn all(kind: Kind) -> Vec<Lesson> {
     let is_ptx = kind == Kind::Ptx;
     let [old, middle, new] = corpus::toolkits();
     let build = |toolkit, arch| Build::new(&Half::Tune.source(), toolkit, arch);
-    let (o1, few_registers) = (&["-Xptxas=-O1"], &["-maxrregcount=32"]);
+    let (o1, few_registers) = (&["-Xptxas=-O1"], &["-Xptxas=-maxrregcount=32"]);
     let lesson = |(topic, target, reference): (&'static str, Build, Build)| Lesson {
         topic,
         kernels: target.kernels(),
@@ -70,6 +70,8 @@ pub fn all(kind: Kind) -> Vec<Lesson> {
             );
         }
         pairs.push(("flags", build(&new, "sm_90").with_flags(o1), build(&new, "sm_90")));
+        let spilling = build(&new, "sm_90").with_flags(few_registers);
+        pairs.push(("flags", spilling, build(&new, "sm_90")));
         let fast = build(&middle, "sm_86").with_flags(&["-use_fast_math"]);
         pairs.push(("own", fast.clone(), fast));
     } else {
@@ -78,7 +80,14 @@ pub fn all(kind: Kind) -> Vec<Lesson> {
         both_ways("toolkit", build(&middle, "sm_86"), build(&new, "sm_86"));
         both_ways("toolkit", build(&middle, "sm_100"), build(&new, "sm_100"));
         both_ways("toolkit", build(&middle, "sm_120"), build(&new, "sm_120"));
-        for plain in [build(&old, "sm_80"), build(&new, "sm_90"), build(&middle, "sm_120")] {
+        let archs = [
+            (&old, "sm_75"),
+            (&old, "sm_80"),
+            (&new, "sm_90"),
+            (&new, "sm_100"),
+            (&middle, "sm_120"),
+        ];
+        for plain in archs.map(|(toolkit, arch)| build(toolkit, arch)) {
             both_ways("O1", plain.clone(), plain.with_flags(o1));
         }
         both_ways(

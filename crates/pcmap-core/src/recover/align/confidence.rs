@@ -5,9 +5,6 @@
 use super::lines::Guess;
 use crate::function::Candidate;
 
-/// The networks' log-odds are about twice too large, and too low where they are near 0.
-const SLOPE: f32 = 0.4;
-const SHIFT: f32 = 0.4;
 /// An approximate answer never reads as certain.
 const CEILING: f32 = 0.99;
 /// Another kernel is now and then this alike by chance, so below it no answer is confident.
@@ -15,22 +12,37 @@ const CONVINCING_SIMILARITY: f32 = 0.72;
 const DOUBTFUL_CEILING: f32 = 0.8;
 const LEAST_ALTERNATIVE: f32 = 0.001;
 
-/// `guesses` are best first. `similarity` is that of the routine that holds the instruction.
-pub fn calibrate(guesses: &[Guess], similarity: f32) -> Vec<Candidate> {
-    let Some((best, others)) = guesses.split_first() else { return Vec::new() };
-    let doubt = (1.0 - best.chance).max(1e-6);
-    let odds = (best.chance / doubt).powf(SLOPE) * SHIFT.exp();
-    let ceiling = if similarity < CONVINCING_SIMILARITY { DOUBTFUL_CEILING } else { CEILING };
-    let confidence = (odds / (1.0 + odds)).min(ceiling);
-    // The others share what is left as they shared it before, and never pass the best.
-    let others = others.iter().map(|other| {
-        let share = (other.chance / doubt).min(1.0);
-        (other.chain, (share * (1.0 - confidence)).min(confidence))
-    });
-    std::iter::once((best.chain, confidence))
-        .chain(others.filter(|&(_, confidence)| confidence >= LEAST_ALTERNATIVE))
-        .map(|(chain, exact)| Candidate { chain, confidence: (exact * 1000.0).floor() / 1000.0 })
-        .collect()
+/// A straight line from a network's log-odds to the true ones.
+#[derive(Clone, Copy, Debug)]
+pub struct Calibration {
+    slope: f32,
+    shift: f32,
+}
+
+impl Calibration {
+    pub const SASS: Self = Self { slope: 0.65, shift: -0.2 };
+    pub const PTX: Self = Self { slope: 0.47, shift: 0.1 };
+
+    /// `guesses` are best first. `similarity` is that of the routine that holds the instruction.
+    pub fn apply(self, guesses: &[Guess], similarity: f32) -> Vec<Candidate> {
+        let Some((best, others)) = guesses.split_first() else { return Vec::new() };
+        let doubt = (1.0 - best.chance).max(1e-6);
+        let odds = (best.chance / doubt).powf(self.slope) * self.shift.exp();
+        let ceiling = if similarity < CONVINCING_SIMILARITY { DOUBTFUL_CEILING } else { CEILING };
+        let confidence = (odds / (1.0 + odds)).min(ceiling);
+        // The others share what is left as they shared it before, and never pass the best.
+        let others = others.iter().map(|other| {
+            let share = (other.chance / doubt).min(1.0);
+            (other.chain, (share * (1.0 - confidence)).min(confidence))
+        });
+        std::iter::once((best.chain, confidence))
+            .chain(others.filter(|&(_, confidence)| confidence >= LEAST_ALTERNATIVE))
+            .map(|(chain, exact)| Candidate {
+                chain,
+                confidence: (exact * 1000.0).floor() / 1000.0,
+            })
+            .collect()
+    }
 }
 
 #[cfg(test)]
@@ -40,7 +52,11 @@ mod tests {
     fn confidences(chances: &[f32], similarity: f32) -> Vec<f32> {
         let guess = |(line, &chance)| Guess { line, chain: line, chance };
         let guesses: Vec<Guess> = (0..).zip(chances).map(guess).collect();
-        calibrate(&guesses, similarity).iter().map(|candidate| candidate.confidence).collect()
+        Calibration::PTX
+            .apply(&guesses, similarity)
+            .iter()
+            .map(|candidate| candidate.confidence)
+            .collect()
     }
 
     #[test]

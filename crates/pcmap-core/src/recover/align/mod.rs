@@ -15,10 +15,11 @@ pub mod task;
 
 use std::fmt;
 
+use self::confidence::Calibration;
 use self::lines::Lines;
 use self::matching::Matching;
 use self::network::{Model, PTX_MODEL, SASS_MODEL};
-use self::task::{RoutinePair, Task};
+use self::task::{PtxLine, RoutinePair, Task};
 use crate::function::{Candidate, Function, PtxRow, PtxTable, SourceRow, SourceTable};
 use crate::{Arch, ptx};
 
@@ -117,24 +118,22 @@ struct Rows {
 
 impl Rows {
     fn add(&mut self, pair: &RoutinePair, matching: &Matching, lines: &Lines) {
+        let calibration = if matching.is_ptx { Calibration::PTX } else { Calibration::SASS };
         // The routine before ended with empty rows, which this one may start on.
         self.source.pop_if(|last| last.start == pair.offset_of(0));
         self.ptx.pop_if(|last| last.start == pair.offset_of(0));
         for (row, guesses) in (0..).zip(&lines.guesses) {
-            let candidates = confidence::calibrate(guesses, lines.similarity);
+            if row > 0 && pair.target.node(row).form.is_stall {
+                continue;
+            }
+            let candidates = calibration.apply(guesses, lines.similarity);
             let ptx_line = pair.ptx_lines[matching.best(row).column as usize];
             self.push(pair, row, candidates, ptx_line);
         }
         self.push(pair, pair.target.size(), Vec::new(), (0, None));
     }
 
-    fn push(
-        &mut self,
-        pair: &RoutinePair,
-        row: u32,
-        candidates: Vec<Candidate>,
-        ptx: (u32, Option<&str>),
-    ) {
+    fn push(&mut self, pair: &RoutinePair, row: u32, candidates: Vec<Candidate>, ptx: PtxLine) {
         let (start, (line, text)) = (pair.offset_of(row), ptx);
         if self.source.last().is_none_or(|last| last.candidates != candidates) {
             self.source.push(SourceRow { start, candidates });

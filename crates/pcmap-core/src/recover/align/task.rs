@@ -12,6 +12,9 @@ use crate::function::{Function, ListedRow, SourceTable, is_compiler_made};
 use crate::names::{build_independent, callee_of};
 use crate::{Basis, Offset, ptx, sass};
 
+/// A line's number, or 0 for none, and its text.
+pub type PtxLine<'a> = (u32, Option<&'a str>);
+
 /// One routine and its counterpart. Neither graph is empty.
 #[derive(Debug)]
 pub struct RoutinePair<'a> {
@@ -21,8 +24,7 @@ pub struct RoutinePair<'a> {
     pub reference: Graph,
     /// For each reference node.
     pub origins: Vec<Option<Origin>>,
-    /// For each reference node: its PTX line, or 0, and that line's text.
-    pub ptx_lines: Vec<(u32, Option<&'a str>)>,
+    pub ptx_lines: Vec<PtxLine<'a>>,
 }
 
 #[derive(Debug)]

@@ -32,7 +32,21 @@ pub fn operations(function: &Function, range: &Range<Offset>) -> Vec<Operation> 
             operation.jumps.extend(targets.iter().filter_map(index_of));
         }
     }
+    mark_stalls(&mut operations);
     operations
+}
+
+/// sm_120 waits for its slow double-precision unit with runs of `NOP`.
+fn mark_stalls(operations: &mut [Operation]) {
+    let (nop, double) = (Token::modifier("NOP"), Token::modifier("f64"));
+    let mut is_before_double = false;
+    for operation in operations.iter_mut().rev() {
+        if operation.tokens.contains(&nop) {
+            operation.form.is_stall = is_before_double;
+        } else {
+            is_before_double = operation.tokens.contains(&double);
+        }
+    }
 }
 
 fn describe(arch: Arch, instruction: &Instruction) -> Operation {
@@ -72,8 +86,9 @@ fn add_slots(instruction: &Instruction, operation: &mut Operation) {
     let class = operation.class;
     let results = instruction.writes().iter().filter(|register| !register.is_predicate());
     let results = results.map(number);
-    let offsets = (instruction.memory().map_or(0, |memory| memory.offset)..).step_by(4);
-    let slots = offsets.map(|offset| Token::memory_slot(offset, class.is_store()));
+    let offset = instruction.memory().map_or(0, |memory| memory.offset);
+    let slots =
+        (0..).map(|word| Token::memory_slot(offset.wrapping_add(4 * word), class.is_store()));
     if class.is_load() {
         operation.written_slots.extend(results.zip(slots));
     } else if class.is_store() {
@@ -107,6 +122,8 @@ fn class_of(name: &str, instruction: &Instruction) -> Class {
         "LDC" | "LDCU" if reads > 0 => LoadConstant,
         "LDC" | "LDCU" => Literal,
         "SHF" if is_sign_extension(instruction) => Resize,
+        // ptxas multiplies halves with `HFMA2` too, to keep another pipe busy.
+        "HFMA2" if instruction.bits(9, 3) == 1 && instruction.bits(64, 8) == 0xff => FloatMultiply,
         "HADD2" if is_half_to_float(instruction) => Convert,
         _ => class_by_name(name).unwrap_or_else(|| match instruction.flow() {
             Flow::Next => Other,
@@ -288,7 +305,10 @@ fn add_modifiers(name: &str, instruction: &Instruction, operation: &mut Operatio
         "BREV" => add("brev"),
         "I2F" | "I2FP" => add("from integer"),
         "F2I" | "F2IP" => add("to integer"),
-        "HADD2" if class == Class::Convert => add("from half"),
+        "HADD2" if class == Class::Convert => {
+            add("from half");
+            add(pick(&["", "", "low half", "high half"], field(60, 2)));
+        }
         "F2FP" => add("f16"),
         "EXIT" | "RET" => add("exit"),
         "BPT" => add("trap"),
@@ -305,7 +325,9 @@ fn add_modifiers(name: &str, instruction: &Instruction, operation: &mut Operatio
                 pick(&["add", "min", "max", "inc", "dec", "and", "or", "xor", "exch"], field(87, 4))
             }
         }),
-        _ if matches!(class, Class::Other | Class::Matrix | Class::Fence) => add(name),
+        _ if matches!(class, Class::Other | Class::Matrix | Class::Fence | Class::Filler) => {
+            add(name)
+        }
         _ => {}
     }
     if class.is_float_arithmetic() {

@@ -159,10 +159,10 @@ impl Graph {
                 if !class.is_copy() {
                     self.nodes[writer as usize].consumers.add(at as u32);
                 }
+                self.nodes[at].tokens.extend(source.slots_written(register));
                 if !source.class.is_copy() {
                     self.nodes[writer as usize].tokens.extend(operations[at].slots_read(read));
                     let node = &mut self.nodes[at];
-                    node.tokens.extend(source.slots_written(register));
                     if is_guard {
                         node.conditions.add(writer);
                     }

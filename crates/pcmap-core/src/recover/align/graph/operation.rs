@@ -257,6 +257,8 @@ pub struct Form {
     pub encoding: u32,
     /// SASS: it runs on the uniform datapath.
     pub is_uniform: bool,
+    /// SASS: it only passes time, and has the line of the instruction before it.
+    pub is_stall: bool,
     /// PTX: it works on 64 bits, so it often becomes two instructions.
     pub is_wide: bool,
 }
@@ -291,5 +293,6 @@ impl Operation {
 }
 
 fn slots_of(slots: &[(u32, Token)], register: u32) -> impl Iterator<Item = Token> {
-    slots.iter().filter(move |slot| slot.0 == register).map(|slot| slot.1)
+    // No instruction has more registers, but damaged PTX may.
+    slots.iter().take(256).filter(move |slot| slot.0 == register).map(|slot| slot.1)
 }

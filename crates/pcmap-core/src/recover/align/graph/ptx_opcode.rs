@@ -45,6 +45,9 @@ impl<'a> Opcode<'a> {
         if matches!(class, Class::Matrix | Class::Texture) {
             let slots = (0..).map(Token::result_slot);
             operation.written_slots.extend(operation.writes.iter().copied().zip(slots));
+        } else if class == Class::Move && self.has("b32") && operation.writes.len() == 2 {
+            let halves = ["low half", "high half"].map(Token::modifier);
+            operation.written_slots.extend(operation.writes.iter().copied().zip(halves));
         } else if class.is_load() || class.is_store() {
             // A store reads its address first.
             let stored = operation.reads.get(1..).unwrap_or_default();

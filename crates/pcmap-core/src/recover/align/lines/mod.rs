@@ -38,8 +38,8 @@ pub struct Lines<'a> {
 impl<'a> Lines<'a> {
     /// Starts from the lines of each node's matches.
     pub fn new(matching: &'a Matching<'a>, origins: &'a [Option<Origin>]) -> Self {
-        let agreement = matching.agreement();
-        let similarity = matching.similarity(&agreement);
+        let agreement = matching.agreement(origins);
+        let similarity = matching.similarity(origins, &agreement);
         let guesses = matching.choices.iter().map(|choices| {
             let mut guesses: Vec<Guess> = Vec::new();
             for choice in choices {

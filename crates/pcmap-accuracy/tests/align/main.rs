@@ -1,0 +1,5 @@
+//! The aligner, scored against the line tables of real builds.
+
+mod corpus;
+mod fixtures;
+mod scoring;

@@ -1,0 +1,44 @@
+//! The score itself must be able to fail.
+
+use pcmap_accuracy::corpus::kernels_in;
+use pcmap_accuracy::score::{self, Answer, Tally};
+use pcmap_core::sass;
+use pcmap_testkit::fixture;
+
+use crate::fixtures::named;
+
+#[test]
+fn wrong_and_missing_answers_count_against_it() {
+    let kernels = kernels_in(&fixture("map/basic.sm_90.cubin"));
+    let kernel = named(&kernels, "one_line");
+    let truth = |offset| score::true_line(kernel, offset);
+    let tally_of = |answer: &dyn Fn(_) -> Answer| {
+        let mut tally = Tally::default();
+        tally.add_kernel(kernel, truth, answer);
+        tally
+    };
+    let own = tally_of(&|offset| Answer::in_table(kernel.source.as_ref(), offset));
+    assert_eq!((own.right.percent(), own.exact.percent()), (100.0, 100.0));
+
+    let second_best = tally_of(&|offset| Answer {
+        lines: vec![score::line("other.cu", 1), truth(offset).unwrap()],
+        confidence: 1.0,
+        is_exact: true,
+    });
+    assert_eq!((second_best.exact.percent(), second_best.top_three.percent()), (0.0, 100.0));
+
+    let silent = tally_of(&|_| Answer::default());
+    assert_eq!((silent.right.hits, silent.right.total), (0, own.right.total));
+    assert_eq!(silent.refused.percent(), 100.0);
+}
+
+#[test]
+fn polls_and_their_branches_are_waiting_instructions() {
+    let kernels = kernels_in(&fixture("map/basic.sm_90.cubin"));
+    let kernel = named(&kernels, "one_line");
+    let opcode = |offset| sass::decode(kernel.arch(), &kernel.code, offset)?.opcode();
+    let mut opcodes: Vec<_> =
+        score::waiting_offsets(kernel).into_iter().filter_map(opcode).collect();
+    opcodes.sort_unstable();
+    assert_eq!(opcodes, ["BRA", "BRA", "LDG", "LDG"]);
+}
