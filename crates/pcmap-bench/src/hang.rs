@@ -54,7 +54,13 @@ pub fn run(setting: &Setting) -> Result<()> {
 }
 
 fn compare(setting: &Setting, dump: &Path, what: &str) -> Result<()> {
-    let jobs: [&[&str]; 3] = [&["--no-cache"], &["--json", "--no-cache"], &["--json"]];
+    // JSON has operand text, so without a cache it waits for nvdisasm to start.
+    let jobs: [&[&str]; 4] = [
+        &["--no-cache"],
+        &["--json", "--no-cache", "--no-tools"],
+        &["--json"],
+        &["--json", "--no-cache"],
+    ];
     let mut pairs = jobs.map(|_| Vec::new());
     let pcmap = |flags: &[&str]| measure(setting.pcmap().arg("hang").arg(dump).args(flags), None);
     let (_, report) = pcmap(&["--json"])?;

@@ -1,7 +1,7 @@
 //! Where a register's value comes from.
 
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use pcmap_core::Offset;
 use pcmap_core::sass::{Instruction, Register};
@@ -79,10 +79,12 @@ impl Listing {
     fn writers(&self, scope: Option<Scope<'_>>, user: &Instruction, register: Register) -> Writers {
         let mut found = Writers::default();
         let Some(first) = self.flow.block_at(user.offset) else { return found };
-        let mut seen = HashSet::new();
+        let mut seen = vec![[false; 2]; self.flow.blocks.len()];
         let mut pending = vec![(first, user.offset, false)];
         'paths: while let Some((block, end, is_carried)) = pending.pop() {
-            for writer in self.instructions_of(block).iter().rev().filter(|i| i.offset < end) {
+            let writers =
+                if self.may_set(block, register) { self.instructions_of(block) } else { &[] };
+            for writer in writers.iter().rev().filter(|i| i.offset < end) {
                 if self.sets(writer, register) {
                     found.offsets.push(writer.offset);
                     found.is_carried |= is_carried;
@@ -100,7 +102,8 @@ impl Listing {
             for &before in predecessors {
                 let is_inside =
                     scope.is_none_or(|scope| scope.blocks.binary_search(&before).is_ok());
-                if is_inside && seen.insert((before, is_carried)) {
+                if is_inside && !std::mem::replace(&mut seen[before][usize::from(is_carried)], true)
+                {
                     pending.push((before, Offset(u64::MAX), is_carried));
                 }
             }

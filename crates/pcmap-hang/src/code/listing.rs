@@ -1,7 +1,7 @@
 //! A function's instructions, with its control flow and what each instruction reads and writes.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use pcmap_core::Offset;
 use pcmap_core::function::{CodeRelocation, Function};
@@ -21,14 +21,18 @@ pub struct Listing {
     pub(super) patches: HashMap<Offset, CodeRelocation>,
     /// By call, for those that are understood.
     pub(super) callees: HashMap<Offset, Arc<Callee>>,
+    /// For each block, made on first use: whether it may write a register, by that register's index.
+    writes: Vec<OnceLock<[bool; Register::COUNT]>>,
 }
 
 impl Listing {
     pub(super) fn of(function: &Function) -> Self {
+        let flow = ControlFlow::of(function);
         Self {
+            writes: flow.blocks.iter().map(|_| OnceLock::new()).collect(),
             arch: function.arch().number(),
             instructions: decode_all(function.arch(), &function.code).collect(),
-            flow: ControlFlow::of(function),
+            flow,
             patches: function
                 .relocations
                 .iter()
@@ -54,6 +58,23 @@ impl Listing {
 
     pub(super) fn callee(&self, call: &Instruction) -> Option<&Callee> {
         self.callees.get(&call.offset).map(Arc::as_ref)
+    }
+
+    /// False if a search for writers can skip the block, which in a large function is most of them.
+    pub(super) fn may_set(&self, block: usize, register: Register) -> bool {
+        let writes = self.writes[block].get_or_init(|| {
+            let mut writes = [false; Register::COUNT];
+            for instruction in self.instructions_of(block) {
+                match Operation::of(instruction) {
+                    Operation::Call => writes.fill(true),
+                    Operation::Barrier => writes[BARRIER_RESULT.index()] = true,
+                    _ => {}
+                }
+                instruction.writes().iter().for_each(|written| writes[written.index()] = true);
+            }
+            writes
+        });
+        writes[register.index()]
     }
 
     /// Whether it gives `register` a new value.
