@@ -45,6 +45,9 @@ define pcmap--ask
   while $_shell_exitcode == 3
     set $_pcmap_depth = $_pcmap_depth + 1
     pcmap--send $arg0
+    if $_pcmap_depth == 2
+      loop_break
+    end
   end
 end
 document pcmap--ask

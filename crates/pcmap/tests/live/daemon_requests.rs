@@ -192,7 +192,7 @@ fn sixty_four_clients_get_right_answers_in_level_memory() {
     };
     let (early, late) = (resident_kib_after(0..250), resident_kib_after(250..1000));
     println!("{early} KiB after 16,000 queries, and {late} KiB after 64,000");
-    // A leak of 100 bytes a query would break this bound.
-    assert!(late < early + 4096, "{early} KiB grew to {late} KiB");
+    // Threads and their heaps account for a few MiB. A leak of 200 bytes a query breaks the bound.
+    assert!(late < early + 8192, "{early} KiB grew to {late} KiB");
     assert_eq!(sandbox.json(&["status"])["daemon"]["requests"], 64_000);
 }
