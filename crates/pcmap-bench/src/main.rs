@@ -7,6 +7,7 @@ mod figure;
 mod hang;
 mod measure;
 mod queries;
+mod ranks;
 mod setting;
 
 use anyhow::{Result, ensure};
@@ -21,6 +22,7 @@ const TOPICS: &[Topic] = &[
     ("daemon", daemon::run),
     ("annotate", annotate::run),
     ("hang", hang::run),
+    ("ranks", ranks::run),
 ];
 
 fn main() -> Result<()> {

@@ -31,12 +31,12 @@ impl Ranges {
         self.0.iter().flat_map(|&(first, last)| first..=last)
     }
 
-    /// How many numbers are in both.
-    pub fn shared_with(&self, other: &Self) -> u64 {
-        self.intersection(other).len()
+    #[must_use]
+    pub fn union(&self, other: &Self) -> Self {
+        self.gaps_below(u64::MAX).without(other).gaps_below(u64::MAX)
     }
 
-    pub fn intersection(&self, other: &Self) -> Self {
+    fn intersection(&self, other: &Self) -> Self {
         let overlaps = self.0.iter().flat_map(|&(first, last)| {
             let rest = &other.0[other.0.partition_point(|range| range.1 < first)..];
             let touching = rest.iter().take_while(move |range| range.0 <= last);
@@ -142,7 +142,7 @@ mod tests {
         assert_eq!("1-3,7,9-10".parse(), Ok(ranges.clone()));
         assert_eq!(ranges.gaps_below(12).padded(2), "00,04-06,08,11");
         assert_eq!(ranges.gaps_below(6).to_string(), "0,4-5");
-        assert_eq!(ranges.shared_with(&"3-9".parse().unwrap()), 3);
+        assert_eq!(ranges.union(&"0,4-5,9".parse().unwrap()).to_string(), "0-5,7,9-10");
         assert_eq!(ranges.without(&"2,9-20".parse().unwrap()).to_string(), "1,3,7");
         let even: Ranges = (0..100).step_by(2).collect();
         assert_eq!(even.abridged(0), "0,2,4,6,8,10,12,14,16,18,20,22,...");

@@ -11,7 +11,7 @@ use crate::report::{Device, Grid, Members, Role, Site, SmPattern, Summary, Wait}
 use crate::scene::Scene;
 
 /// A busy kernel has a site for each PC. Beyond these, those of a grid are taken together.
-const MOST_RUNNING_SITES: usize = 24;
+const MOST_RUNNING_SITES: usize = 8;
 /// Patterns of warps that are listed for one site.
 const MOST_PATTERNS: usize = 8;
 /// No SM has nearly this many warps.

@@ -9,6 +9,7 @@ mod missing;
 mod odd;
 mod since;
 mod stored;
+mod trim;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -117,7 +118,9 @@ impl Gathered {
             let is_explained = groups[*group].findings.iter().any(is_sure);
             ranked.push((if is_explained { 0 } else { 2 }, finding.clone()));
         }
-        ranked.extend(missing::missing_ranks(&self).map(|finding| (3, finding)));
+        let missing = missing::missing_ranks(&self);
+        let is_any_missing = missing.is_some();
+        ranked.extend(missing.map(|finding| (3, finding)));
         for group in &groups {
             ranked.extend(group.findings.iter().map(|finding| match finding {
                 _ if is_sure(finding) => (1, finding.clone()),
@@ -126,7 +129,7 @@ impl Gathered {
             }));
         }
         if odd.is_empty() && self.snapshots.len() > 1 {
-            ranked.push((6, odd::no_outlier(&alike)));
+            ranked.push((6, odd::no_outlier(&alike, is_any_missing)));
         }
         ranked.sort_by_key(|(rank, finding)| (*rank, finding.order()));
         let findings = ranked.into_iter().map(|(_, finding)| finding).collect();

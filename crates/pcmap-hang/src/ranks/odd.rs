@@ -93,6 +93,9 @@ fn finding(odd: &Alike<'_>, usual: &[&Alike<'_>]) -> Finding {
     if is_still {
         evidence.push("Neither side has moved since the earlier snapshots.".into());
     }
+    if movement(odd) == Some(true) && !odd.look.has_fault() && !odd.look.is_idle() {
+        evidence.push("It has moved since its earlier snapshot, so it may only be slow.".into());
+    }
     let is_awaited = !peers.look.suspects.is_empty() && (others >= 3 || is_still);
     let is_likely = odd.look.has_fault() || is_awaited && doubts.is_empty();
     let certainty = if is_likely { Certainty::Likely } else { Certainty::Possible };
@@ -181,7 +184,7 @@ fn doubts(odd: &Alike<'_>, peers: &Alike<'_>) -> Vec<String> {
     doubts.into_iter().filter(|doubt| doubt.0).map(|doubt| doubt.1.to_owned()).collect()
 }
 
-pub(super) fn no_outlier(groups: &[Alike<'_>]) -> Finding {
+pub(super) fn no_outlier(groups: &[Alike<'_>], is_any_missing: bool) -> Finding {
     let total: usize = groups.iter().map(Alike::size).sum();
     let all_move = groups.iter().all(|group| movement(group) == Some(true));
     let partial = groups.iter().flat_map(|group| &group.members).filter(|it| !it.is_whole());
@@ -203,7 +206,8 @@ pub(super) fn no_outlier(groups: &[Alike<'_>]) -> Finding {
             .push(format!("Not everything is known of {labels}, which may yet differ."));
     }
     let is_waiting = |found: &Finding| found.kind == Kind::WaitingOnPeer;
-    if groups.iter().all(|group| group.example().findings.iter().any(is_waiting)) {
+    if !is_any_missing && groups.iter().all(|group| group.example().findings.iter().any(is_waiting))
+    {
         finding.fix = Some("Every rank waits for another. Check that none is missing (`--expect N`), that all passed the same sizes, and the network between them.".into());
     }
     finding

@@ -48,7 +48,7 @@ pub fn position(frame: &Frame, basis: Basis) -> String {
     format!("{}{}:{}", if basis.is_exact() { "" } else { "~" }, frame.file_name(), frame.line)
 }
 
-fn percent(confidence: f64) -> String {
+pub(super) fn percent(confidence: f64) -> String {
     // Never 100: that would read as exact.
     format!("{}%", (confidence * 100.0).floor().min(99.0))
 }

@@ -2,6 +2,7 @@
 
 pub mod annotation;
 mod disassembly;
+pub mod html;
 mod listing;
 pub mod location;
 pub mod ranks;

@@ -1,10 +1,8 @@
 //! A report as text: what sets ranks apart, the groups, and one snapshot of each.
 
-use std::borrow::Cow;
-
 use anstyle::Style;
 use pcmap_hang::ranks::labels;
-use pcmap_hang::report::{Finding, Group, Report, Since, Summary};
+use pcmap_hang::report::{Finding, Group, Kind, Report, Since, Summary};
 
 use super::{Palette, Table, abridged, paint, plural, snapshot};
 
@@ -14,26 +12,30 @@ const MOST_GROUPS: usize = 16;
 const MOST_EXAMPLES: usize = 4;
 
 pub fn report(report: &Report, palette: Palette) -> String {
-    let across: Vec<&Finding> =
-        report.findings.iter().filter(|it| it.kind.is_across_ranks()).collect();
+    let across = across(report);
     if let ([only], []) = (&report.snapshots[..], &across[..]) {
         return one(only, palette);
     }
     let mut blocks = vec![paint(palette.strong, &headline(report)) + "\n"];
-    // A fault or a proof in a large group may come before them, and is not left to its section.
-    let leading = report.findings.first().filter(|it| {
-        !it.kind.is_across_ranks() && across[..].iter().any(|other| other.kind.is_cause())
-    });
-    blocks.extend(leading.map(|found| snapshot::finding(&with_labels(found), palette)));
     blocks.extend(across.iter().take(MOST_FINDINGS).map(|found| snapshot::finding(found, palette)));
     blocks.push(groups(report, palette));
     let shown = most_telling(report, MOST_EXAMPLES);
     blocks.extend(shown.iter().map(|group| example(group, report, palette)));
     if let more @ 1.. = report.groups.len() - shown.len() {
-        let text = format!("--html and --json show {}.", plural(more, "more group"));
+        let text = format!("--json has the details of {}.", plural(more, "more group"));
         blocks.push(paint(palette.faint, &text) + "\n");
     }
     blocks.join("\n")
+}
+
+/// The findings that come from comparing. A fault or a proof that outranks them stands before them.
+pub fn across(report: &Report) -> Vec<Finding> {
+    let all = report.findings.iter().filter(|finding| finding.kind.is_across_ranks());
+    let mut across: Vec<Finding> = all.cloned().collect();
+    let has_cause = across.iter().any(|finding| finding.kind.is_cause());
+    let first = report.findings.first().filter(|it| has_cause && !it.kind.is_across_ranks());
+    across.splice(..0, first.map(with_labels));
+    across
 }
 
 /// `512 snapshots in 2 groups`.
@@ -62,7 +64,7 @@ pub fn most_telling(report: &Report, most: usize) -> Vec<&Group> {
 }
 
 /// A finding that stands away from its snapshots says whose it is.
-pub fn with_labels(finding: &Finding) -> Finding {
+fn with_labels(finding: &Finding) -> Finding {
     let text = format!("In {}: {}", labels::abridged(&finding.labels), finding.text);
     Finding { text, ..finding.clone() }
 }
@@ -84,22 +86,31 @@ fn groups(report: &Report, palette: Palette) -> String {
 }
 
 /// The snapshot that stands for a group, with any findings that only other members have.
-pub fn example_of<'a>(group: &Group, report: &'a Report) -> Cow<'a, Summary> {
-    let mut example = Cow::Borrowed(&report.snapshots[group.example]);
-    let label = &report.snapshots[group.example].label;
-    for finding in group.findings.iter().filter(|finding| !finding.labels.contains(label)) {
-        example.to_mut().findings.push(Finding { sites: Vec::new(), ..with_labels(finding) });
+pub fn example_of(group: &Group, report: &Report) -> Summary {
+    let mut example = report.snapshots[group.example].clone();
+    for finding in &group.findings {
+        let covers = |own: &Finding| own.kind == finding.kind && own.certainty <= finding.certainty;
+        if !example.findings.iter().any(covers) {
+            example.findings.push(Finding { sites: Vec::new(), ..with_labels(finding) });
+        }
     }
+    // Its advice is to compare ranks, which has been done.
+    let waiting = example.findings.iter_mut().filter(|finding| finding.kind == Kind::WaitingOnPeer);
+    waiting.filter(|_| report.snapshots.len() > 1).for_each(|finding| finding.fix = None);
     example
 }
 
+pub fn group_heading(group: &Group, report: &Report) -> String {
+    let example = &report.snapshots[group.example].label;
+    match group.labels.len() {
+        1 => example.clone(),
+        _ => format!("{}, as seen in {example}", labels::abridged(&group.labels)),
+    }
+}
+
 fn example(group: &Group, report: &Report, palette: Palette) -> String {
-    let example = example_of(group, report);
-    let heading = match group.labels.len() {
-        1 => example.label.clone(),
-        _ => format!("{}, as seen in {}", labels::abridged(&group.labels), example.label),
-    };
-    format!("{}\n{}", paint(palette.strong, &format!("== {heading} ==")), one(&example, palette))
+    let heading = paint(palette.strong, &format!("== {} ==", group_heading(group, report)));
+    format!("{heading}\n{}", one(&example_of(group, report), palette))
 }
 
 fn one(summary: &Summary, palette: Palette) -> String {

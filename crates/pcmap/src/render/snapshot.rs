@@ -90,8 +90,8 @@ fn wrapped(first: &str, text: &str, style: Style) -> String {
     format!("{first}{}\n", lines.join(&format!("\n{}", " ".repeat(first.len()))))
 }
 
-pub fn finding(finding: &Finding, palette: Palette) -> String {
-    let lead = match (finding.kind, finding.certainty) {
+pub fn lead(finding: &Finding) -> &'static str {
+    match (finding.kind, finding.certainty) {
         (Kind::Fault, _) => "Fault",
         (Kind::NoHangEvident, _) => "No hang evident",
         (Kind::NoOutlier, _) => "No rank stands out",
@@ -99,7 +99,11 @@ pub fn finding(finding: &Finding, palette: Palette) -> String {
         (_, Certainty::Proved) => "Cause",
         (_, Certainty::Likely) => "Likely cause",
         (_, Certainty::Possible) => "Possible cause",
-    };
+    }
+}
+
+pub fn finding(finding: &Finding, palette: Palette) -> String {
+    let lead = lead(finding);
     let mut text = wrapped("", &format!("{lead}: {}", finding.text), palette.strong);
     for line in &finding.evidence {
         text += &wrapped("  - ", line, Style::new());

@@ -204,7 +204,11 @@ fn read(file: &Input, reader: &Reader) -> Outcome {
 fn read_file(path: &Path, label: &str, reader: &Reader) -> Result<Outcome> {
     let name = path.display().to_string();
     let mut text = BufReader::new(open_regular_file(path)?);
-    if !ranks::may_be_summary(text.fill_buf().map_err(|cause| Error::io(&name, &cause))?) {
+    let head = text.fill_buf().map_err(|cause| Error::io(&name, &cause))?;
+    if head.is_empty() {
+        return Ok(Outcome::Foreign(Error::damaged("the file is empty").within(name)));
+    }
+    if !ranks::may_be_summary(head) {
         let binary = Binary::open(path)?;
         if binary.format() == Format::Dump {
             let summary = reader.trimmed(reader.analyzer.dump(&binary, label)?);

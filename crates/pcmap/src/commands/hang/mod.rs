@@ -3,13 +3,15 @@
 mod inputs;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use pcmap_core::span::open_regular_file;
 use pcmap_core::{Note, VirtualPc, limits};
 use pcmap_hang::Analyzer;
 use pcmap_hang::ranks::{self, Gathered, labels};
-use pcmap_hang::report::{Report, Role, Summary};
+use pcmap_hang::report::{Report, Summary};
 
 use self::inputs::Inputs;
 use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, parse_address};
@@ -69,6 +71,7 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     if let Some(path) = inputs.shared_with(&earlier) {
         bail!("{} is given as both the earlier and the later snapshot", path.display());
     }
+    args.html.as_deref().map(check_page_path).transpose()?;
     let reader = Reader::new(args, inputs.len())?;
     let (mut gathered, mut has_failed) = inputs.read(&reader)?;
     if let Some(label) = &args.label {
@@ -85,6 +88,13 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     let report = gathered.report();
     warn_of_namesakes(&report);
 
+    // First, since a closed pipe ends the command.
+    if let Some(path) = &args.html
+        && let Err(cause) = std::fs::write(path, render::html::page(&report))
+    {
+        complain(format_args!("--html {}: {cause}", path.display()));
+        has_failed = true;
+    }
     let mut output = Output::new(&args.output);
     if output.is_json {
         output.json(&report)?;
@@ -102,10 +112,21 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     Ok(if has_failed { Status::Failed } else { status })
 }
 
+/// `pcmap hang --html *.nvcudmp` must not cost the user a dump.
+fn check_page_path(path: &Path) -> anyhow::Result<()> {
+    let mut first = [b'<'];
+    if let Ok(mut file) = open_regular_file(path) {
+        // An empty file leaves the byte as it is.
+        file.read_exact(&mut first).ok();
+    }
+    ensure!(first == *b"<", "--html would overwrite {}, which is no web page", path.display());
+    Ok(())
+}
+
 /// Makes summaries as the flags ask.
 struct Reader {
     analyzer: Analyzer,
-    keeps_all_context: bool,
+    keeps_detail: bool,
 }
 
 impl Reader {
@@ -118,17 +139,12 @@ impl Reader {
         if !args.output.json && args.html.is_none() && files == 1 {
             analyzer = analyzer.without_operands();
         }
-        Ok(Self { analyzer, keeps_all_context: args.context.is_some() || args.html.is_some() })
+        Ok(Self { analyzer, keeps_detail: args.context.is_some() || args.html.is_some() })
     }
 
-    /// Keeps a summary to a few kilobytes.
     fn trimmed(&self, mut summary: Summary) -> Summary {
-        for (index, site) in
-            summary.sites.iter_mut().enumerate().filter(|_| !self.keeps_all_context)
-        {
-            let kept = usize::from(index == 0 && site.role == Role::Suspect);
-            let locations = site.location.iter_mut().chain(&mut site.callers);
-            locations.skip(kept).for_each(|location| location.context = Vec::new());
+        if !self.keeps_detail {
+            summary.trim();
         }
         summary
     }

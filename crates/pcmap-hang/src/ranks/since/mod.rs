@@ -1,0 +1,144 @@
+//! Two snapshots of one process: stuck, or only slow?
+
+mod changes;
+mod warps;
+
+use std::collections::BTreeSet;
+
+use pcmap_core::Note;
+
+use self::changes::Comparison;
+use super::look::place;
+use crate::report::{Certainty, Finding, Kind, Role, Summary, Wait};
+
+/// Records in `later` what has changed, and strengthens or withdraws its findings.
+pub fn compare_with_earlier(later: &mut Summary, earlier: &Summary) {
+    if let Some(reason) = obstacle(earlier, later) {
+        let text = format!("It was not compared with {}: {reason}.", earlier.label);
+        return later.notes.push(Note::new("not_compared", text));
+    }
+    let comparison = Comparison::of(earlier, later);
+    let (findings, since) = (comparison.findings(), comparison.since);
+
+    let blamed = findings.iter().filter(|it| it.kind.is_cause()).flat_map(|it| &it.sites);
+    let blamed: BTreeSet<usize> = blamed.copied().collect();
+    let withdrawn: BTreeSet<usize> =
+        later.findings.iter().flat_map(|it| it.sites.clone()).collect();
+    for (index, site) in later.sites.iter_mut().enumerate() {
+        if blamed.contains(&index) {
+            site.role = Role::Suspect;
+        } else if blamed.is_empty() || withdrawn.contains(&index) {
+            site.role = Role::Running;
+        }
+    }
+    (later.findings, later.since) = (findings, Some(since));
+    let label = later.label.clone();
+    later.relabel(&label);
+}
+
+fn obstacle(earlier: &Summary, later: &Summary) -> Option<&'static str> {
+    let locations = |summary: &Summary| -> Vec<_> {
+        let all = summary.sites.iter().flat_map(|site| &site.location);
+        let base = |it: &pcmap_core::Location| Some(it.address?.0.wrapping_sub(it.offset.0));
+        all.filter_map(|it| Some(((it.image.id.clone(), it.kernel.clone()), base(it)?))).collect()
+    };
+    let (before, now) = (locations(earlier), locations(later));
+    let is_shared = now.iter().any(|(code, _)| before.iter().any(|(other, _)| other == code));
+    let newest = |summary: &Summary, device| {
+        summary.grids.iter().filter(|grid| grid.device == device).filter_map(|grid| grid.id).max()
+    };
+    let oldest = |summary: &Summary, device| {
+        summary.grids.iter().filter(|grid| grid.device == device).filter_map(|grid| grid.id).min()
+    };
+    let is_swapped = later.grids.iter().any(|grid| {
+        let ids = newest(later, grid.device).zip(oldest(earlier, grid.device));
+        earlier.is_complete && ids.is_some_and(|(now, before)| now < before)
+    });
+    if later.since.is_some() {
+        Some("it already holds a comparison")
+    } else if is_shared && !now.iter().any(|loaded| before.contains(loaded)) {
+        Some("its code is loaded at another address, so it is of another process")
+    } else if is_swapped {
+        Some("that one's launches are the newer, so the two seem to be swapped")
+    } else {
+        None
+    }
+}
+
+impl Comparison<'_> {
+    /// Whether the waits that a finding blames have ended, or what they wait for is on its way.
+    fn is_refuted(&self, finding: &Finding) -> bool {
+        // These rest on nothing running in the whole grid.
+        let is_of_grid = matches!(finding.kind, Kind::GridNotResident | Kind::WaitingOnPeer);
+        let in_moving_grid = |&site: &usize| {
+            self.later.sites[site].grid.is_some_and(|grid| self.moving_grids.contains(&grid))
+        };
+        let has_moved = |site: &usize| self.moving_sites.contains(site);
+        finding.certainty != Certainty::Proved
+            && !finding.sites.is_empty()
+            && (is_of_grid && finding.sites.iter().any(in_moving_grid)
+                || finding.sites.iter().all(has_moved))
+    }
+
+    fn findings(&self) -> Vec<Finding> {
+        let (causes, verdicts): (Vec<&Finding>, Vec<_>) =
+            self.later.findings.iter().partition(|finding| finding.kind.is_cause());
+        let (withdrawn, kept): (Vec<&Finding>, Vec<_>) =
+            causes.into_iter().partition(|finding| self.is_refuted(finding));
+        let mut findings: Vec<Finding> = kept.into_iter().map(|it| self.strengthened(it)).collect();
+        let withdrawn = withdrawn.iter().map(|finding| format!("Withdrawn: {}", finding.text));
+        match (findings.last_mut(), self.since.has_moved) {
+            (Some(last), _) => last.evidence.extend(withdrawn),
+            (None, Some(true)) if !self.later.sites.is_empty() => {
+                let text = "It has moved since the earlier snapshot, so it was slow and not stuck.";
+                let finding = Finding::new(Kind::NoHangEvident, Certainty::Likely, text).with_fix(
+                    "If it may have stopped in between, compare a third snapshot with this one.",
+                );
+                findings.push(finding.with_evidence(withdrawn));
+            }
+            (None, Some(false)) if !self.lasting_sites.is_empty() => {
+                findings.push(self.no_progress())
+            }
+            (None, _) => findings.extend(verdicts.into_iter().cloned()),
+        }
+        findings.sort_by_key(Finding::order);
+        findings
+    }
+
+    fn strengthened(&self, finding: &Finding) -> Finding {
+        let mut finding = finding.clone();
+        let all_in =
+            |sites: &BTreeSet<usize>| finding.sites.iter().all(|site| sites.contains(site));
+        if finding.kind == Kind::Fault || finding.sites.is_empty() || !all_in(&self.lasting_sites) {
+            return finding;
+        }
+        let values = if all_in(&self.same_values) { ", and saw the same value" } else { "" };
+        finding.evidence.push(format!("In the earlier snapshot, warps waited here too{values}."));
+        // Never a proof: between the two, a warp may have left and come back. And time does not
+        // tell whether a grid's absent blocks have finished or not yet started.
+        let is_doubted_otherwise = finding.kind == Kind::GridNotResident;
+        if self.since.has_moved == Some(false) && !is_doubted_otherwise {
+            finding.certainty = finding.certainty.min(Certainty::Likely);
+        }
+        finding
+    }
+
+    /// For a kernel that looked healthy, and has not moved.
+    fn no_progress(&self) -> Finding {
+        let lasting = || self.lasting_sites.iter().copied();
+        let mut sites: Vec<usize> =
+            lasting().filter(|&site| self.later.sites[site].wait == Wait::Loop).collect();
+        if sites.is_empty() {
+            sites.extend(lasting().take(1));
+        }
+        let at = place(&self.later.sites[sites[0]]).map(|at| format!(", as at {at}"));
+        let text = format!(
+            "No block has finished since the earlier snapshot, and no warp has left its loop or wait{}.",
+            at.unwrap_or_default()
+        );
+        let finding = Finding::new(Kind::NoProgress, Certainty::Possible, text).with_fix(
+            "Check the loop's exit test. A long loop looks the same, so weigh the time between the snapshots.",
+        );
+        Finding { sites, ..finding }
+    }
+}

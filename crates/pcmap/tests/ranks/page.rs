@@ -1,0 +1,125 @@
+//! `--html`.
+
+use pcmap_testkit::dump::{Dump, Grid, Thread};
+use serde_json::{Value, json};
+
+use crate::Job;
+use crate::browser::Browser;
+use crate::scenes::{self, BROADCAST, SEND, Scene, USUAL};
+
+const PLAIN_NAME: &str = "renamed_by_the_tests_into_markup____";
+const MARKUP_NAME: &str = "\"'></p><script>window.ran=1</script>";
+
+/// The last kernel of ring.cu under a name that is markup. So is its source line.
+fn markup(rank: u32) -> Dump {
+    let mut cubin = scenes::cubin("sm_90");
+    for at in 0..cubin.len() {
+        if cubin[at..].starts_with(PLAIN_NAME.as_bytes()) {
+            cubin[at..][..PLAIN_NAME.len()].copy_from_slice(MARKUP_NAME.as_bytes());
+        }
+    }
+    let module = scenes::load(&cubin, rank);
+    let poll = module.address_of(MARKUP_NAME) + 0x40;
+    let grid = Grid::new(&module, MARKUP_NAME, [1, 1, 1], [32, 1, 1]);
+    Dump::of(module, grid.resident(1, |_, _| Some(Thread::at(poll))))
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn in_chromium_a_click_shows_a_sites_source_and_markup_in_names_stays_text() {
+    const SHOWN: &str = "section:not([hidden])";
+    let job =
+        Job::of([0, 1, 2, 4, 5, 7, 8], |rank| if rank == 5 { Scene::Waits(SEND) } else { USUAL });
+    job.put("dumps/rank6.nvcudmp", &markup(6));
+    job.put("dumps/<img src=x onerror=window.ran=1>.nvcudmp", &USUAL.dump(1));
+    job.hang(&["dumps", "--expect", "10", "--html", "hang.html"])
+        .exits(0)
+        .prints("Likely cause: rank6");
+    let mut browser = Browser::start();
+    browser.open(&job.0.path("hang.html"));
+
+    let text = browser.visible_text();
+    assert!(text.contains(&format!("{MARKUP_NAME}+0x40")), "{text}");
+    assert!(
+        text.contains(r#"// </script></pre><img src=x onerror="window.ran=1"> &amp;"#),
+        "{text}"
+    );
+    assert!(text.contains("<img src=x onerror=window.ran=1>"), "{text}");
+    let markup = browser.eval("[window.ran ?? 0, document.scripts.length, document.images.length]");
+    assert_eq!(markup, json!([0, 1, 0]));
+
+    let titles = browser.eval("[...document.querySelectorAll('#ranks i')].map(it => it.title)");
+    assert_eq!(titles[4], "rank3: no snapshot");
+    assert_eq!(titles[6], "rank5: all_reduce: a poll of drained at ring.cu:6 from ring.cu:11");
+    browser.click("#ranks i:nth-child(7)");
+    let text = browser.visible_text();
+    assert!(
+        text.contains("await(&drained, step);") && !text.contains("await(&ready, step);"),
+        "{text}"
+    );
+
+    browser.click(&format!("{SHOWN} .site:last-child summary"));
+    let site = format!("document.querySelector('{SHOWN} .site:last-child .here')");
+    let row = browser.eval(&format!("{site}.checkVisibility() && {site}.innerText"));
+    assert_eq!(row, "ring.cu:12\t__syncthreads();\t48\tbar.sync 0;\t00f0\tBAR");
+    browser.click(&format!("{SHOWN} .site:last-child summary"));
+    assert_eq!(browser.eval(&format!("{site}.checkVisibility()")), false);
+    // The block's second warp is at that barrier.
+    browser.click(&format!("{SHOWN} .sms i:nth-child(2)"));
+    assert_eq!(browser.eval(&format!("{site}.checkVisibility()")), true);
+
+    let colours = ["light", "dark"].map(|scheme| {
+        let features = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
+        browser.call("Emulation.setEmulatedMedia", features);
+        browser.eval("getComputedStyle(document.body).backgroundColor")
+    });
+    assert_eq!(colours, ["rgb(255, 255, 255)", "rgb(18, 21, 26)"]);
+    assert_eq!(browser.events("Network.requestWillBeSent").len(), 1, "only the page itself");
+    for trouble in ["Runtime.exceptionThrown", "Log.entryAdded"] {
+        assert_eq!(browser.events(trouble), [] as [&Value; 0]);
+    }
+}
+
+#[test]
+fn the_page_stays_small_at_10000_ranks() {
+    let job = Job::of(0..3, |rank| [USUAL, Scene::Waits(BROADCAST), Scene::Idle][rank as usize]);
+    let mut report = job.report(&["dumps"]);
+    let texts = [0, 1, 2].map(|rank| {
+        let summary = &mut report["snapshots"][rank];
+        summary["label"] = "LABEL".into();
+        // Only a group's first member is shown, and these need not take long to read.
+        let whole = summary.to_string();
+        summary["sites"].as_array_mut().unwrap().truncate(1);
+        if let Some(context) = summary.pointer_mut("/sites/0/location/context") {
+            *context = json!([]);
+        }
+        [summary.to_string(), whole]
+    });
+    // Groups that alternate, as tensor-parallel ones do, make the longest ranges.
+    let one = |rank: usize| {
+        let text = &texts[if rank == 7777 { 2 } else { rank % 2 }][usize::from(rank < 2)];
+        text.replace("LABEL", &format!("rank{rank}"))
+    };
+    let all: Vec<String> = (0..10_000).map(one).collect();
+    job.0.write("all.json", format!(r#"{{"schema":1,"snapshots":[{}]}}"#, all.join(",")));
+    let run =
+        job.hang(&["all.json", "--html", "hang.html"]).exits(0).prints("cause: rank7777 has no");
+    assert!(run.stdout.lines().count() < 80, "{}", run.stdout);
+    let size = job.0.path("hang.html").metadata().unwrap().len();
+    assert!(size < 48 << 10, "{size} bytes");
+}
+
+#[test]
+fn the_page_replaces_only_a_page_and_its_failure_does_not_cost_the_report() {
+    let job = Job::of(0..2, |_| USUAL);
+    let run = job.hang(&["--html", "dumps/rank0.nvcudmp", "dumps/rank1.nvcudmp"]);
+    run.exits(2).warns("would overwrite dumps/rank0.nvcudmp");
+    assert!(std::fs::read(job.0.path("dumps/rank0.nvcudmp")).unwrap() == USUAL.dump(0).bytes());
+    for _ in 0..2 {
+        job.hang(&["dumps", "--html", "dumps/hang.html"]).exits(0).prints("2 snapshots");
+    }
+    job.hang(&["dumps", "--html", "no/hang.html"])
+        .exits(2)
+        .warns("no/hang.html")
+        .prints("2 snapshots");
+}
