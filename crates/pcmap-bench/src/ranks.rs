@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use pcmap_testkit::dump::{Device, Dump, cuda_gdb_command, threads_by_pc};
+use pcmap_testkit::dump::{cuda_gdb_command, threads_by_pc};
 
 use crate::figure::{self, Goal};
 use crate::hang::full_h100;
@@ -17,8 +17,10 @@ const LABEL: &str = "the-label";
 
 pub fn run(setting: &Setting) -> Result<()> {
     let (full, idle) = (setting.scratch("full.nvcudmp"), setting.scratch("idle.nvcudmp"));
-    full_h100(setting)?.write(&full);
-    Dump::of_devices(vec![Device::new(Vec::new(), Vec::new())]).write(&idle);
+    let mut dump = full_h100(setting)?;
+    dump.write(&full);
+    dump.devices[0].grids.clear();
+    dump.write(&idle);
     let summary = |dump| {
         let mut pcmap = setting.pcmap();
         anyhow::Ok(measure(pcmap.args(["hang", "--json", "--label", LABEL]).arg(dump), None)?.1)

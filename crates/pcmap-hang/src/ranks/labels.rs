@@ -82,8 +82,8 @@ pub fn abridged(labels: &[String]) -> String {
     let labels: Vec<&str> = labels.iter().map(String::as_str).collect();
     let numbered = numbered(&labels);
     let width = numbered.iter().flatten().map(Numbered::padding).max().unwrap_or(0);
-    // By where each part's first label stands.
-    let mut parts: BTreeMap<(&str, Option<&str>), (usize, Vec<u64>)> = BTreeMap::new();
+    // For each prefix and suffix, where its first label stands, and its numbers.
+    let mut parts: BTreeMap<_, (usize, Vec<u64>)> = BTreeMap::new();
     for (index, (label, numbered)) in labels.iter().zip(numbered).enumerate() {
         let fits = |it: &Numbered<'_>| format!("{:0width$}", it.number) == it.digits;
         let (key, number) = match numbered.filter(fits) {
