@@ -32,6 +32,8 @@ pub const SUMMARY_SIZE: u64 = 2 << 30;
 pub const RANKS: u64 = 1_000_000;
 /// Bytes that one gdb command pipes to pcmap.
 pub const GDB_FACTS: u64 = 256 << 20;
+/// Bytes of code in one function of a saved listing, whose offsets are only numbers in a text.
+pub const LISTED_FUNCTION: u64 = 64 << 20;
 /// Lines after a PC that `annotate` reads for its kernel's name or load address.
 pub const LOOKAHEAD_LINES: u64 = 512;
 /// Bytes of a log that `annotate` holds back meanwhile.

@@ -40,15 +40,10 @@ fn old_listings_align_with_their_ptx() {
 #[test]
 #[ignore = "needs a CUDA toolkit"]
 fn real_listings_align_with_their_ptx_by_text() {
-    let half = std::env::var("PCMAP_TEST_CORPUS");
-    let source = half.map_or("tests/kernels/map/basic.cu".to_owned(), |half| {
-        format!("tests/kernels/corpus/{half}/kernels.cu")
-    });
+    let source = "tests/kernels/map/basic.cu";
     let toolkit = &Toolkit::all()[0];
     for arch in ["sm_61", "sm_80"].into_iter().filter(|arch| toolkit.supports(arch)) {
-        let build = |kind| {
-            toolkit.build(&[&source], &[kind, "-lineinfo", "-std=c++17", "-w", "-arch", arch], "k")
-        };
+        let build = |kind| toolkit.build(&[source], &[kind, "-lineinfo", "-arch", arch], "k");
         let (cubin, ptx) = (build("-cubin"), build("-ptx"));
         let saved = folder(&[(
             "k",

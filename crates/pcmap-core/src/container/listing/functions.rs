@@ -110,7 +110,7 @@ impl Text {
         let (arch, first) = (image.arch, self.rows[0].0);
         let base = if first >= LOWEST_ADDRESS { first & !0xf } else { 0 };
         let last = self.rows[self.rows.len() - 1].0 - base;
-        limits::check(&format!("the last offset in {}", self.name), last, limits::IMAGE_SIZE)?;
+        limits::check(&format!("the last offset in {}", self.name), last, limits::LISTED_FUNCTION)?;
         let size = last + if self.is_last_short { 4 } else { arch.instruction_size().unwrap_or(8) };
         let offset_of = |row: usize| Offset(self.rows.get(row).map_or(size, |row| row.0 - base));
 

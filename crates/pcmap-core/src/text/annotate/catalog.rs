@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::forms::is_balanced;
 use crate::binary::{FunctionRef, Selection};
-use crate::container::Format;
+use crate::container::{Format, Tier};
 use crate::names::{self, Pattern, Rank};
 use crate::resolve::{Found, Hit, Pc};
 use crate::{Binary, Location, Note, Offset, Query, Resolver, VirtualPc};
@@ -75,13 +75,14 @@ pub struct Catalog<'a> {
     pub query: Query,
     by_name: RefCell<HashMap<String, Places>>,
     all: OnceCell<Places>,
+    hidden: OnceCell<Vec<Place>>,
     damage: RefCell<Vec<Note>>,
 }
 
 impl<'a> Catalog<'a> {
     pub fn new(resolver: &'a Resolver, binaries: &'a [Binary], query: Query) -> Self {
-        let (by_name, all, damage) = Default::default();
-        Self { resolver, binaries, query, by_name, all, damage }
+        let (by_name, all, hidden, damage) = Default::default();
+        Self { resolver, binaries, query, by_name, all, hidden, damage }
     }
 
     /// What could not be read since the last call.
@@ -96,8 +97,8 @@ impl<'a> Catalog<'a> {
     }
 
     /// The start of each symbol that `kernel` selects in any binary.
-    fn select(&self, kernel: Option<&str>) -> Places {
-        let query = Query { kernel: kernel.map(str::to_owned), ..self.query.clone() };
+    fn select(&self, kernel: Option<&str>, deep: bool) -> Places {
+        let query = Query { kernel: kernel.map(str::to_owned), deep, ..self.query.clone() };
         let (mut places, mut reasons) = (Vec::new(), Vec::new());
         for (binary, opened) in self.binaries.iter().enumerate() {
             match self.resolver.select(opened, &query) {
@@ -124,10 +125,21 @@ impl<'a> Catalog<'a> {
     /// The start of every function that the flags leave.
     pub fn all(&self) -> Result<&[Place], Note> {
         let all = self.all.get_or_init(|| {
-            let places = self.select(self.query.kernel.as_deref())?.into_iter();
+            let places = self.select(self.query.kernel.as_deref(), self.query.deep)?.into_iter();
             Ok(distinct(places.map(|place| Place { offset: Offset(0), ..place }).collect()))
         });
         all.as_deref().map_err(Note::clone)
+    }
+
+    /// The start of every function that [`Self::all`] leaves out for lying outside the usual sections.
+    pub fn hidden(&self) -> &[Place] {
+        self.hidden.get_or_init(|| {
+            let is_left_out = self.query.kernel.is_none() && !self.query.deep;
+            let mut places =
+                is_left_out.then(|| self.select(None, true).ok()).flatten().unwrap_or_default();
+            places.retain(|place| place.function().entry.tier == Tier::Hidden);
+            places
+        })
     }
 
     /// The start of each symbol that a tool means by `name`.
@@ -155,7 +167,7 @@ impl<'a> Catalog<'a> {
             let symbol = symbol_of(place);
             pattern.rank(symbol).filter(|&rank| rank < Rank::Part || is_abridged(name, symbol))
         };
-        let mut places = self.select(Some(name))?;
+        let mut places = self.select(Some(name), self.query.deep)?;
         let Some(best) = places.iter().filter_map(rank).min() else {
             let text = format!("No function is named `{name}`; it is only a part of other names.");
             return Err(Note::new("no_such_kernel", text));

@@ -150,7 +150,8 @@ impl Judge<'_> {
         }
         match name {
             Some(name) => self.look_for(&self.catalog.named(name)?, rows),
-            None => self.look_for(self.catalog.all()?, rows),
+            None => (self.look_for(self.catalog.all()?, rows))
+                .or_else(|reason| self.look_for(self.catalog.hidden(), rows).map_err(|_| reason)),
         }
     }
 
