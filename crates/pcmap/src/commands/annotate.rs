@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::PathBuf;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
@@ -92,7 +92,7 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
 }
 
 fn pump(mut annotator: Annotator<'_>, printer: &mut Printer) -> anyhow::Result<()> {
-    let blocks = read_stdin();
+    let (blocks, spent) = read_stdin();
     let mut waiting: Option<(u64, Instant)> = None;
     loop {
         let is_same_wait = |(at, _): &(u64, Instant)| Some(*at) == annotator.waits_at();
@@ -105,7 +105,11 @@ fn pump(mut annotator: Annotator<'_>, printer: &mut Printer) -> anyhow::Result<(
             next = blocks.recv_timeout(waiting.map_or(Duration::MAX, left));
         }
         match next {
-            Ok(Ok(block)) => annotator.feed(&block, printer)?,
+            Ok(Ok((buffer, count))) => {
+                annotator.feed(&buffer[..count], printer)?;
+                // The reader is gone once the input has ended.
+                let _ = spent.send(buffer);
+            }
             Ok(Err(cause)) => {
                 annotator.finish(printer)?;
                 return Err(cause).context("reading stdin");
@@ -116,24 +120,28 @@ fn pump(mut annotator: Annotator<'_>, printer: &mut Printer) -> anyhow::Result<(
     }
 }
 
-/// On a thread of its own, so that waiting for input can time out.
-fn read_stdin() -> Receiver<io::Result<Vec<u8>>> {
-    let (sender, receiver) = mpsc::sync_channel(8);
+/// A buffer, and how much of it was filled.
+type Block = (Vec<u8>, usize);
+
+/// On a thread of its own, so that waiting for input can time out. Buffers go back to it for reuse.
+fn read_stdin() -> (Receiver<io::Result<Block>>, Sender<Vec<u8>>) {
+    let (filled, blocks) = mpsc::sync_channel(8);
+    let (spent, spare) = mpsc::channel();
     std::thread::spawn(move || {
-        let mut buffer = vec![0; BLOCK];
         loop {
+            let mut buffer = spare.try_recv().unwrap_or_else(|_| vec![0; BLOCK]);
             let block = match io::stdin().read(&mut buffer) {
                 Ok(0) => return,
                 Err(cause) if cause.kind() == io::ErrorKind::Interrupted => continue,
-                outcome => outcome.map(|count| buffer[..count].to_vec()),
+                outcome => outcome.map(|count| (buffer, count)),
             };
             let has_failed = block.is_err();
-            if sender.send(block).is_err() || has_failed {
+            if filled.send(block).is_err() || has_failed {
                 return;
             }
         }
     });
-    receiver
+    (blocks, spent)
 }
 
 impl Sink for Printer {

@@ -2,13 +2,15 @@
 
 use std::sync::{LazyLock, OnceLock};
 
+use memchr::memmem::Finder;
 use regex::bytes::{Captures, Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 
 use super::sighting::{FileLine, Heading, Sighting};
 use super::{MARK, gdb_forms, sanitizer_forms, tracer_forms};
 
-/// A line with none of these starts no form. Plain words make the search as fast as grep's.
-const CUES: &str = r#"0x|PC|pcOffset|functionName|/\*|/\\\*|[08]/ |\.text\.|\.{10}|=====|Invalid|Uninitialized|Barrier|Race|Function|Dump|"Kernel|Starting|Opening"#;
+/// A line with none of these, and no `0x`, starts no form. The vector search is fast only for a few
+/// plain words of three bytes or more.
+const CUES: &str = r#"PC |pcOffset|[08\\]\*/|0/ |\.text\.|=====|Invalid|Barrier|Race|Function|Dump|"Kernel|Starting|Opening"#;
 
 /// Host frames in other tools' spelling, and pcmap's own lines.
 const LEFT_ALONE: &str = r"Host Frame|systemd-coredump|frame #\d+: ";
@@ -150,7 +152,16 @@ static FORMS: LazyLock<Forms> = LazyLock::new(|| {
 
 /// Where in raw UTF-8 the first line that is worth cleaning shows it.
 pub fn first_cue(bytes: &[u8]) -> Option<usize> {
-    lazy_pattern!(CUES).find(bytes).map(|found| found.start())
+    /// Each search may run to the end of a step, however near the other's hit is.
+    const STEP: usize = 8 << 10;
+    const LONGEST_CUE: usize = 8;
+    static HEX: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("0x"));
+    (0..bytes.len()).step_by(STEP).find_map(|start| {
+        let step = &bytes[start..bytes.len().min(start + STEP + LONGEST_CUE)];
+        let hex = HEX.find(step);
+        let word = lazy_pattern!(CUES).find(&step[..hex.unwrap_or(step.len())]);
+        Some(start + word.map(|found| found.start()).or(hex)?)
+    })
 }
 
 /// Whether a cleaned line may hold a form, whatever its prefixes. It spares parting them.

@@ -41,8 +41,8 @@ pub const FORMS: &[Form] = &[
     Form(r"(?:\$\d+ = (?:\(.*\) )?|(?i:\b(?:error)?pc)[ :=]+)(?<pc>0x[0-9a-f]{9,16})\b", |found| {
         address(found, Role::Other, false)
     }),
-    Form(r"\b(?<pc>0x[0-9a-f]{9,16}) *$", |found| {
-        address(found, Role::Other, false).filter(|_| found.before().trim().is_empty())
+    Form(r"(?:^|[^a-z= ]) *\b(?<pc>0x[0-9a-f]{9,16}) *$", |found| {
+        address(found, Role::Other, false).filter(|_| found.get("pc") == Some(found.text.trim()))
     }),
 ];
 
