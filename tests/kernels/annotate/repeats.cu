@@ -14,4 +14,12 @@ template <int Step> __global__ void sibling(int *cells, int count) {
 template __global__ void sibling<3>(int *, int);
 template __global__ void sibling<5>(int *, int);
 
+// cuda-gdb 13 spells an address with no descriptor in its own way.
+__global__ void staged(int *cells) {
+    __shared__ int stage[128];
+    stage[threadIdx.x] = cells[threadIdx.x];
+    __syncthreads();
+    cells[threadIdx.x] = stage[threadIdx.x ^ 1] + stage[5];
+}
+
 #include "../map/basic.cu"

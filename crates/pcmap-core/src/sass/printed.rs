@@ -45,6 +45,8 @@ impl Printed {
             Some((guard, rest)) if guard.starts_with('@') => (Some(guard), rest),
             _ => (None, text.as_str()),
         };
+        // cuda-gdb 13 moves the `PR` of `P2R R1, PR, RZ, 0x4` to the front.
+        let rest = rest.strip_prefix("PR ").or(rest.strip_prefix("UPR ")).unwrap_or(rest);
         let (mnemonic, operands) = rest.split_once(' ').unwrap_or((rest, ""));
         let opcode = mnemonic.split('.').next()?;
         let is_capital = |byte: u8| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_');
@@ -92,17 +94,34 @@ impl Printed {
         number(self.operands.last()?)
     }
 
+    /// The operands, cut before each `[`, where cuda-gdb 13 prints no comma.
+    fn pieces(&self) -> Vec<&str> {
+        let mut pieces = Vec::new();
+        for operand in
+            self.operands.iter().filter(|operand| !["PR", "UPR"].contains(&operand.as_str()))
+        {
+            let mut rest = operand.as_str();
+            while let Some(at) = rest.match_indices('[').map(|(at, _)| at).find(|&at| at > 0) {
+                pieces.push(&rest[..at]);
+                rest = &rest[at..];
+            }
+            pieces.push(rest);
+        }
+        pieces
+    }
+
     /// Whether this, from a paste, is `actual`, whose targets are offsets from `base`.
     ///
     /// A terminal may have cut it short, and nvdisasm prints labels where others print numbers.
     pub fn agrees_with(&self, actual: &Self, base: Option<u64>) -> bool {
         let is_symbolic = |operand: &str| operand.contains(['`', '(']);
-        let mut pairs = self.operands.iter().zip(&actual.operands).enumerate();
-        let operands_agree = pairs.all(|(index, (shown, actual))| {
+        let pieces = self.pieces();
+        let mut pairs = pieces.iter().zip(actual.pieces()).enumerate();
+        let operands_agree = pairs.all(|(index, (&shown, actual))| {
             let is_moved = || Some(number(shown)? == base?.wrapping_add(number(actual)?));
             let is_cut = || {
                 let is_unfinished = shown.matches('[').count() > shown.matches(']').count();
-                index + 1 == self.operands.len() && is_unfinished && actual.starts_with(&**shown)
+                index + 1 == pieces.len() && is_unfinished && actual.starts_with(shown)
             };
             shown == actual
                 || is_symbolic(shown)
@@ -144,6 +163,10 @@ mod tests {
             ("RET.REL.NODEC R4,0x7f0000001000", "RET.REL.NODEC R4 0x0", true),
             ("/*0x00001de428004000*/ MOV R0, c [0x0] [0x0];", "MOV R0, c[0x0][0x0]", true),
             ("{ IADD.X R3, RZ, R0 ;", "IADD.X R3, RZ, R0", true),
+            ("LDG.E R18[R18.64]", "LDG.E R18, [R18.64]", true),
+            ("LDGSTS.E [R8][R2.64]", "LDGSTS.E [R8], desc[UR4][R2.64]", true),
+            ("PR P2R R27,RZ,0x4", "P2R R27, PR, RZ, 0x4", true),
+            ("LDS R1[R2+0x4]", "LDS R1, [R2+0x8]", false),
             ("LDC R1, c[0x0][0x", "LDC R1, c[0x0][0x28]", true),
             ("@!P1 BRA 0x7f00000011f0", "@!P1 BRA 0x1e0", false),
             ("@P1 BRA 0x1e0", "@!P1 BRA 0x1e0", false),
