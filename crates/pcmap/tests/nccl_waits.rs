@@ -18,6 +18,10 @@ const FUNCTIONS: [&str; 4] = [
     "_Z20ncclDevFunc_SendRecvv",
 ];
 
+fn counts_rounds(instruction: &SassInstruction) -> bool {
+    instruction.opcode() == "ISETP" && instruction.text.contains(", 0x270f,")
+}
+
 fn waits(function: &SassFunction) -> Vec<RangeInclusive<u64>> {
     let target = |branch: &SassInstruction| {
         let (_, digits) = branch.text.rsplit_once("0x").filter(|_| branch.opcode() == "BRA")?;
@@ -25,14 +29,13 @@ fn waits(function: &SassFunction) -> Vec<RangeInclusive<u64>> {
     };
     let loops =
         || function.instructions.iter().filter_map(|last| Some(target(last)?..=last.offset));
-    let counts =
-        |found: &&SassInstruction| found.opcode() == "ISETP" && found.text.contains(", 0x270f,");
+
     let around = |found: &SassInstruction| {
         loops()
             .filter(|range| range.contains(&found.offset))
             .min_by_key(|range| range.end() - range.start())
     };
-    function.instructions.iter().filter(counts).filter_map(around).collect()
+    function.instructions.iter().filter(|found| counts_rounds(found)).filter_map(around).collect()
 }
 
 fn hex(value: &Value) -> u64 {
@@ -103,10 +106,12 @@ fn nccls_waits_are_polls_and_its_copies_are_not() {
                     load.contains(".64.STRONG") || load.contains(".128.STRONG"),
                     "{name}: {load}"
                 );
-                assert!(
-                    wait.clone().step_by(16).all(|pc| pcs(site).contains(&pc)),
-                    "{name}: {wait:x?}"
-                );
+                // Past the count lies the path of a thread that gives up, which is not waiting.
+                let mut round = wait
+                    .clone()
+                    .step_by(16)
+                    .take_while(|&pc| !counts_rounds(function.at(pc).unwrap()));
+                assert!(round.all(|pc| pcs(site).contains(&pc)), "{name}: {wait:x?}");
                 assert!(site["location"]["source"].is_null());
             }
             assert_eq!(polls.len(), waits.len(), "{arch} {name}");

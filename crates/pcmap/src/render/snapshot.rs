@@ -112,10 +112,14 @@ pub fn finding(finding: &Finding, palette: Palette) -> String {
     text + &finding.fix.as_ref().map_or(String::new(), |fix| wrapped(advice, fix, Style::new()))
 }
 
-/// The line and its inline chain, or else the function and the instruction.
+/// The line and its inline chain, or else the instruction and its function. A call says little
+/// but where it is.
 fn frame(location: &Location, kernel: Option<&str>) -> String {
     if location.source.is_some() {
         return location::brief(location);
+    }
+    if location.sass.opcode.as_deref() == Some("CALL") {
+        return format!("{}+{}", abridged(&plain_name(&location.kernel), 48), location.offset);
     }
     let function = if Some(location.function.as_str()) == kernel {
         String::new()
