@@ -10,15 +10,15 @@ use crate::Result;
 use crate::container::Payload;
 
 const ELF_HEADER_SIZE: usize = 0x40;
-/// Both string tables start like this.
+/// The first string table starts like this.
 const TABLE_START: &[u8] = b"\0.shstrtab\0";
-const NULL_SYMBOL: [u8; 24] = [0; 24];
+const SYMBOL_SIZE: usize = 24;
 
 /// Every function and callee name in the image, and perhaps a few that were stripped from it.
 pub fn names(payload: &Payload) -> Result<Vec<String>> {
     let has_usual_layout = |prefix: &[u8]| prefix[ELF_HEADER_SIZE..].starts_with(TABLE_START);
     let is_long_enough = |prefix: &[u8]| prefix.len() >= ELF_HEADER_SIZE + TABLE_START.len();
-    let mut search = EndSearch::default();
+    let mut search = EndSearch { searched: ELF_HEADER_SIZE };
     let prefix = payload.prefix_until(|prefix| {
         is_long_enough(prefix) && (!has_usual_layout(prefix) || search.advance(prefix).is_some())
     })?;
@@ -43,25 +43,39 @@ pub fn names(payload: &Payload) -> Result<Vec<String>> {
 }
 
 /// Looks at each byte of a growing prefix about once.
-#[derive(Default)]
 struct EndSearch {
     searched: usize,
-    is_in_second_table: bool,
 }
 
 impl EndSearch {
+    /// Padding between the tables may be as long as a null symbol, but text follows it.
     fn advance(&mut self, prefix: &[u8]) -> Option<usize> {
-        loop {
-            let start = self.searched.max(ELF_HEADER_SIZE + 1);
-            let needle = if self.is_in_second_table { &NULL_SYMBOL } else { TABLE_START };
-            let Some(at) = memmem::find(&prefix[start..], needle) else {
-                self.searched = start.max(prefix.len().saturating_sub(needle.len()));
-                return None;
-            };
-            self.searched = start + at;
-            if std::mem::replace(&mut self.is_in_second_table, true) {
+        let last_start = prefix.len().checked_sub(2 * SYMBOL_SIZE)?;
+        while self.searched <= last_start {
+            let rest = &prefix[self.searched..last_start + SYMBOL_SIZE];
+            let Some(at) = memmem::find(rest, &[0; SYMBOL_SIZE]) else { break };
+            self.searched += at;
+            let next = &prefix[self.searched + SYMBOL_SIZE..][..SYMBOL_SIZE];
+            if next.iter().any(|byte| (1..b' ').contains(byte)) {
                 return Some(self.searched);
             }
+            self.searched += next.iter().take_while(|&&byte| byte == 0).count().max(1);
         }
+        self.searched = self.searched.max(last_start);
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tables_end_at_the_null_symbol_whatever_the_second_one_starts_with() {
+        let tables = [&b"\0.shstrtab\0"[..], &[0; 40], b"\0.note.nv.tkinfo\0.text._Z6kernelPi\0"].concat();
+        let image = [&tables[..], &[0; SYMBOL_SIZE], b"\x32\0\0\0\x03", &[0; 99]].concat();
+        let mut search = EndSearch { searched: 0 };
+        let end = (0..image.len()).find_map(|len| search.advance(&image[..len]));
+        assert!((tables.len() - 1..=tables.len() + 4).contains(&end.unwrap()));
     }
 }
