@@ -96,9 +96,9 @@ pub fn parse_annotations(listing: &str) -> Annotations {
                 current.frames.clear();
             }
             current.frames.push((found[1].to_owned(), found[2].parse().expect("digits")));
-        } else if line.starts_with('$') {
-            current.is_in_compiler_routine = line.starts_with("$__internal_");
-            current.is_in_libdevice = line[1..].contains("$__internal_");
+        } else if let Some(label) = line.strip_prefix('$') {
+            current.is_in_compiler_routine = label.starts_with("__internal_");
+            current.is_in_libdevice = label.contains("$__internal_");
         } else if let Some(instruction) = instruction(line) {
             all.entry(name.clone()).or_default().insert(instruction.offset, current.clone());
             current.is_fresh = false;

@@ -72,7 +72,8 @@ mod tests {
 
     #[test]
     fn the_tables_end_at_the_null_symbol_whatever_the_second_one_starts_with() {
-        let tables = [&b"\0.shstrtab\0"[..], &[0; 40], b"\0.note.nv.tkinfo\0.text._Z6kernelPi\0"].concat();
+        let tables =
+            [&b"\0.shstrtab\0"[..], &[0; 40], b"\0.note.nv.tkinfo\0.text._Z6kernelPi\0"].concat();
         let image = [&tables[..], &[0; SYMBOL_SIZE], b"\x32\0\0\0\x03", &[0; 99]].concat();
         let mut search = EndSearch { searched: 0 };
         let end = (0..image.len()).find_map(|len| search.advance(&image[..len]));

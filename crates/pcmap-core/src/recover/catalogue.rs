@@ -221,6 +221,6 @@ impl Namesake {
         if let Some(table) = &mut function.ptx {
             table.file = format!("{}:{}", self.origin, table.file);
         }
-        Ok(Twin { function, origin: self.origin.clone() })
+        Ok(Twin { function, origin: self.origin.clone(), release: self.function.recipe.release })
     }
 }

@@ -31,6 +31,8 @@ struct Twin {
     function: Function,
     /// How answers name it.
     origin: String,
+    /// Of the toolkit that made it, if known.
+    release: Option<(u32, u32)>,
 }
 
 /// What recovery may use.

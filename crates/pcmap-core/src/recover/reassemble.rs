@@ -85,7 +85,11 @@ impl Reassembler {
             (file.size, file.modified) = (0, 0);
         }
         let (major, minor) = ptxas.release;
-        Ok(Twin { function, origin: format!("{} under ptxas {major}.{minor}", text.file) })
+        Ok(Twin {
+            function,
+            origin: format!("{} under ptxas {major}.{minor}", text.file),
+            release: Some(ptxas.release),
+        })
     }
 
     fn function(

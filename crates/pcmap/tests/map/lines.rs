@@ -162,3 +162,18 @@ fn the_reverse_question_gives_every_instruction_under_the_line() {
     let answer = sandbox().run(&[&cubin, &line, "--json", "--no-tools"]).documents();
     assert_eq!(answer[0]["matches"], Value::from(expected));
 }
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn callers_are_right_in_tables_that_ptxas_miscounted() {
+    let mut repaired = 0;
+    for toolkit in pcmap_testkit::Toolkit::all() {
+        let flags = ["-cubin", "-lineinfo", "-arch=sm_90"];
+        let cubin = toolkit.build(&["tests/kernels/map/miscounted.cu"], &flags, "out.cubin");
+        let locations = instructions(cubin.to_str().unwrap(), &["--kernel", "late"]);
+        let load = first_load(&locations);
+        assert_eq!(chain(load), ["level0", "level1", "late"].map(planted));
+        repaired += usize::from(note(load, "miscounted_line_table").is_some());
+    }
+    assert!(repaired > 0, "no toolkit has the trap any more");
+}

@@ -131,3 +131,16 @@ fn a_twin_whose_code_differs_gives_lines_that_read_as_approximate() {
     let best = project.disasm("plain", &["--no-tools", "--with", "flags", "--with", "truth"]);
     assert_exact(&best, &truth);
 }
+
+#[test]
+fn equal_bytes_from_another_release_are_not_called_exact() {
+    let sandbox = Sandbox::new(env!("CARGO_BIN_EXE_pcmap"));
+    let mut twin = std::fs::read(fixture("map/basic.sm_90.cubin")).unwrap();
+    let at = twin.windows(12).position(|window| window == b"release 13.2").unwrap();
+    twin[at + 11] = b'1';
+    sandbox.write("twin", twin);
+    sandbox.copy(&fixture("map/plain.o"), "plain.o");
+    sandbox
+        .run(&["plain.o", "one_line+64", "--no-tools", "--with", "twin"])
+        .prints("approximate, by");
+}

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::debug_info::InlinedCall;
-use super::program::Sequence;
-use super::{Step, Tables};
+use super::program::{Row, Sequence};
+use super::{Step, Tables, call_sites};
 use crate::function::{Candidate, Function, SourceFile, SourceRow, SourceTable, TableFrame};
 use crate::{Basis, Error, Offset, Result, limits, names};
 
@@ -52,7 +52,7 @@ pub(super) fn source_table(
         let mut candidates = Vec::new();
         if let Some((sequence, index)) = step
             .and_then(|(_, row)| *row)
-            .filter(|(sequence, index)| sequence.rows[*index].line != 0)
+            .filter(|(sequence, index)| has_whole_chain(sequence, *index))
         {
             let symbol = function.symbol_at(start);
             let symbol = symbols.entry(symbol).or_insert_with(|| names::callee_of(symbol).into());
@@ -78,6 +78,14 @@ pub(super) fn source_table(
         chains,
         rows,
     }))
+}
+
+/// Callers always come earlier in a sequence, so this ends.
+fn has_whole_chain(sequence: &Sequence, index: usize) -> bool {
+    let caller = |row: &&Row| sequence.rows.get((row.call_site as usize).checked_sub(1)?);
+    let chain = std::iter::successors(Some(&sequence.rows[index]), caller);
+    let mut chain = chain.take(limits::INLINE_DEPTH as usize);
+    sequence.rows[index].line != 0 && chain.all(|row| row.call_site != call_sites::UNKNOWN)
 }
 
 struct Builder<'a> {
@@ -108,13 +116,7 @@ impl Builder<'_> {
             // Triton names every frame after the kernel.
             let function = self.inlined_name(sequence, index).filter(|name| name != symbol);
             frames.push(TableFrame { file, line: row.line, function });
-            limits::check("the depth of inlining", frames.len() as u64, limits::INLINE_DEPTH)?;
-            if call_site >= sequence.rows.len() {
-                return Err(Error::damaged(format!(
-                    "a row is inlined at row {}, which does not exist",
-                    row.call_site
-                )));
-            }
+            limits::check("the depth of inlining", frames.len() as u64 + 1, limits::INLINE_DEPTH)?;
             index = call_site;
         }
         let calls = if frames.len() == 1 { calls } else { &[] };
@@ -131,7 +133,7 @@ impl Builder<'_> {
 
     fn inlined_name(&mut self, sequence: &Sequence, index: usize) -> Option<Arc<str>> {
         let stating_rows = self.stating_rows.entry(sequence).or_insert_with(|| {
-            let latest = |last: &mut usize, (index, row): (usize, &super::program::Row)| {
+            let latest = |last: &mut usize, (index, row): (usize, &Row)| {
                 *last = if row.is_name_stated { index } else { *last };
                 Some(*last)
             };

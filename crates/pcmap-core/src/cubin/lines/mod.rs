@@ -1,5 +1,6 @@
 //! Turns a cubin's debug sections into a function's source and PTX tables.
 
+mod call_sites;
 mod chains;
 mod debug_info;
 mod files;
@@ -86,6 +87,11 @@ impl Tables {
             function.notes.push(Note::new("damaged_line_table", text));
         }
         let mut sequences = source_steps.iter().filter_map(|(_, row)| Some(row.as_ref()?.0));
+        if sequences.clone().any(|sequence| sequence.was_miscounted) {
+            let text = "ptxas miscounted this line table's rows. The callers are repaired, but a \
+                        function inlined on a line with its own line number may be missing.";
+            function.notes.push(Note::new("miscounted_line_table", text));
+        }
         if sequences.any(|sequence| self.source.headers[sequence.program].1.was_repaired) {
             let text = "The line table's folder names were rewritten, as conda does on install. \
                         The lines are intact, but the folders may not be where the sources are.";

@@ -6,6 +6,7 @@ use gimli::{
     DebugLine, DebugLineOffset, EndianSlice, LineInstruction, LineRow, LittleEndian, Reader as _,
 };
 
+use super::call_sites;
 use super::files::{self, FileTable};
 use crate::{Error, Result};
 
@@ -32,6 +33,8 @@ pub(super) struct Sequence {
     pub program: usize,
     pub addresses: Range<u64>,
     pub rows: Vec<Row>,
+    /// Whether ptxas's numbers for call sites had to be repaired.
+    pub was_miscounted: bool,
 }
 
 #[derive(Debug, Default)]
@@ -109,8 +112,14 @@ impl Programs {
             }
             let first = *start.get_or_insert(state.address());
             if state.end_sequence() {
-                let (program, rows) = (self.headers.len() - 1, std::mem::take(&mut rows));
-                self.sequences.push(Sequence { program, addresses: first..state.address(), rows });
+                let (program, mut rows) = (self.headers.len() - 1, std::mem::take(&mut rows));
+                let was_miscounted = call_sites::renumber(&mut rows);
+                self.sequences.push(Sequence {
+                    program,
+                    addresses: first..state.address(),
+                    rows,
+                    was_miscounted,
+                });
                 (start, call_site, name) = (None, 0, 0);
             } else {
                 rows.push(Row {

@@ -5,7 +5,6 @@ use std::os::unix::fs::MetadataExt;
 
 use super::{Climb, MOST_TRIED};
 use crate::function::SourceTable;
-use crate::recover::identical::is_same_code;
 use crate::recover::ptx_text::{self, PtxText};
 use crate::recover::{advice, ptxas_options};
 use crate::{ErrorKind, Note};
@@ -78,7 +77,7 @@ impl Climb<'_> {
             }
             for options in self.recipes(text) {
                 match reassembler.twin(self.target, text, ptxas, &options, self.means) {
-                    Ok(twin) if is_same_code(self.target, &twin.function) => {
+                    Ok(twin) if self.is_identical(&twin) => {
                         self.note_newer_sources(twin.function.source.as_ref(), text);
                         return self.take_exact(twin);
                     }

@@ -154,13 +154,19 @@ impl Climb<'_> {
         found.filter_map(|namesake| self.readable(namesake)).collect()
     }
 
+    /// Two toolkits can make the same bytes and attribute them to different lines.
+    fn is_identical(&self, twin: &Twin) -> bool {
+        twin.release.is_none_or(|release| self.wanted.recipe.admits(release))
+            && is_same_code(self.target, &twin.function)
+    }
+
     /// Takes what a twin has to give. Returns whether that was exact source lines.
     fn offer(&mut self, twin: Twin) -> bool {
         let has_source = twin.function.source.is_some();
         if !has_source {
             self.obstacles.push(advice::refused(&twin.origin, "it was built without -lineinfo"));
         }
-        if !is_same_code(self.target, &twin.function) {
+        if !self.is_identical(&twin) {
             self.differing.extend(has_source.then_some(twin));
             return false;
         }
@@ -168,7 +174,7 @@ impl Climb<'_> {
         has_source
     }
 
-    fn take_exact(&mut self, Twin { function, origin }: Twin) {
+    fn take_exact(&mut self, Twin { function, origin, .. }: Twin) {
         let basis = Basis::IdenticalTwin;
         if self.target.ptx.is_none() {
             self.target.ptx = function.ptx.map(|table| PtxTable { basis, ..table });

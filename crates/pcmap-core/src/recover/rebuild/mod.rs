@@ -73,7 +73,7 @@ impl Rebuilder {
         let table = function.source.as_ref()?;
         let now = table.files.iter().map(|file| FileStamp::at(file.path.as_ref()));
         let origin = table.origin.clone().filter(|_| now.eq(stamps.into_iter().map(Some)))?;
-        Some(Twin { function, origin })
+        Some(Twin { function, origin, release: None })
     }
 
     /// Builds the likeliest units in turn, until `is_exact` accepts one.
