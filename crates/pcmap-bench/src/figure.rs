@@ -42,3 +42,9 @@ pub fn median(values: impl Iterator<Item = f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
 }
+
+/// Prints how much more a job of ten times the size costs.
+pub fn growth(job: &str, small: Cost, large: Cost) {
+    let (time, memory) = (large.seconds / small.seconds, large.mebibytes / small.mebibytes);
+    println!("{job}\n  {time:.1} times the time, {memory:.1} times the memory");
+}

@@ -2,9 +2,11 @@
 
 mod align;
 mod annotate;
+mod batch;
 mod daemon;
 mod figure;
 mod hang;
+mod listing;
 mod measure;
 mod queries;
 mod ranks;
@@ -18,7 +20,9 @@ type Topic = (&'static str, fn(&Setting) -> Result<()>);
 
 const TOPICS: &[Topic] = &[
     ("align", align::run),
-    ("queries", queries::run), // One a line.
+    ("queries", queries::run),
+    ("list", listing::run),
+    ("batch", batch::run),
     ("daemon", daemon::run),
     ("annotate", annotate::run),
     ("hang", hang::run),

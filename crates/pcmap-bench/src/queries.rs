@@ -2,8 +2,11 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use pcmap_core::{Binary, Options, Query, Resolver};
 use pcmap_testkit::{Library, oracle};
 use serde_json::Value;
 
@@ -16,13 +19,13 @@ const OFFSET: u64 = 0x1f0;
 
 /// A kernel, and an architecture that it is built for.
 #[derive(Debug)]
-pub struct Drawn {
-    pub name: String,
-    pub arch: String,
+struct Drawn {
+    name: String,
+    arch: String,
 }
 
 /// Kernels at random from the whole file, among those that the peer can disassemble.
-pub fn draw(setting: &Setting, library: &Path) -> Result<Vec<Drawn>> {
+fn draw(setting: &Setting, library: &Path) -> Result<Vec<Drawn>> {
     let (_, listing) = measure(setting.pcmap().args(["list", "--json"]).arg(library), None)?;
     let listing: Value = serde_json::from_str(&listing)?;
     let mut all = Vec::new();
@@ -44,6 +47,7 @@ pub fn draw(setting: &Setting, library: &Path) -> Result<Vec<Drawn>> {
 pub fn run(setting: &Setting) -> Result<()> {
     for library in [Library::CublasLt, Library::Nccl] {
         let path = library.path();
+        let mut floors = Vec::new();
         let mut jobs: [_; 4] = Default::default();
         for Drawn { name, arch } in draw(setting, &path)? {
             let mut cuobjdump = setting.toolkit.command("cuobjdump");
@@ -60,7 +64,9 @@ pub fn run(setting: &Setting) -> Result<()> {
             };
             let forget = || drop(fs::remove_dir_all(setting.scratch("cache")));
             let [first, again, with_text, text_again]: &mut [Vec<_>; 4] = &mut jobs;
-            first.push(ask(&["--no-cache", "--no-tools"])?);
+            let (cold, _) = ask(&["--no-cache", "--no-tools"])?;
+            first.push((cold, peer));
+            floors.push((1000.0 * floor(&path, &name, &arch)?, 1000.0 * cold.seconds));
             forget();
             ask(&["--no-tools"])?;
             again.push(ask(&["--no-tools"])?);
@@ -77,8 +83,22 @@ pub fn run(setting: &Setting) -> Result<()> {
         for (pairs, (job, time, memory)) in jobs.iter().zip(goals) {
             figure::costs(&format!("{library:?}: {job}"), pairs, Goal::AtLeast(time), memory);
         }
+        println!("{library:?}: the floor, against pcmap's first query as the peer");
+        figure::ratio("time", "ms", &floors, Goal::None);
     }
     Ok(())
+}
+
+/// Seconds to start a process, and to read and unpack only the images that hold the kernel.
+fn floor(library: &Path, name: &str, arch: &str) -> Result<f64> {
+    let (binary, mut query) = (Binary::open(library)?, Query::default());
+    (query.kernel, query.arch) = (Some(name.to_owned()), Some(arch.parse()?));
+    let found = Resolver::new(Options::default()).select(&binary, &query)?;
+    let start = Instant::now();
+    for function in &found.selection.functions {
+        std::hint::black_box(binary.entry(function.entry)?.payload.bytes()?);
+    }
+    Ok(start.elapsed().as_secs_f64() + measure(&Command::new("true"), None)?.0.seconds)
 }
 
 /// Each match must be an instruction that cuobjdump printed at that offset.

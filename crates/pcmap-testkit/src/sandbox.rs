@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -57,8 +56,11 @@ impl Sandbox {
 
     /// Writes a shell script that stands in for a tool.
     pub fn script(&self, name: &str, body: &str) -> PathBuf {
-        let path = self.write(name, format!("#!/bin/sh\n{body}\n"));
-        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).expect("it is ours");
+        // Copied by another process: a file that this one has had open for writing may be busy in
+        // the child of a parallel test.
+        let (text, path) = (self.private("script"), self.path(name));
+        fs::write(&text, format!("#!/bin/sh\n{body}\n")).expect("it is writable");
+        crate::stdout_of(Command::new("install").arg("-D").arg(text).arg(&path));
         path
     }
 

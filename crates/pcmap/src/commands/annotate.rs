@@ -1,15 +1,15 @@
 //! `pcmap annotate`: a log, with a location under each GPU PC.
 
 use std::collections::HashSet;
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use pcmap_core::container::{Format, Tier};
 use pcmap_core::text::annotate::{Annotator, Finding, Layout, Sink};
 use pcmap_core::{Binary, Note, Resolver, VirtualPc};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, parse_address};
 use crate::interrupt;
@@ -92,56 +92,37 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
 }
 
 fn pump(mut annotator: Annotator<'_>, printer: &mut Printer) -> anyhow::Result<()> {
-    let (blocks, spent) = read_stdin();
+    let mut buffer = vec![0; BLOCK];
     let mut waiting: Option<(u64, Instant)> = None;
     loop {
         let is_same_wait = |(at, _): &(u64, Instant)| Some(*at) == annotator.waits_at();
         waiting =
             waiting.filter(is_same_wait).or(annotator.waits_at().map(|at| (at, Instant::now())));
-        let mut next = blocks.recv_timeout(Duration::ZERO);
-        if matches!(next, Err(RecvTimeoutError::Timeout)) {
+        if !has_input_within(Duration::ZERO) {
             printer.output.flush()?;
             let left = |(_, since): (u64, Instant)| PATIENCE.saturating_sub(since.elapsed());
-            next = blocks.recv_timeout(waiting.map_or(Duration::MAX, left));
-        }
-        match next {
-            Ok(Ok((buffer, count))) => {
-                annotator.feed(&buffer[..count], printer)?;
-                // The reader is gone once the input has ended.
-                let _ = spent.send(buffer);
+            if !has_input_within(waiting.map_or(Duration::MAX, left)) {
+                annotator.settle(printer)?;
+                continue;
             }
-            Ok(Err(cause)) => {
+        }
+        // Not through `Stdin`, whose buffer the poll can't see.
+        match rustix::io::retry_on_intr(|| rustix::io::read(io::stdin(), &mut buffer[..])) {
+            Ok(0) => return Ok(annotator.finish(printer)?),
+            Ok(count) => annotator.feed(&buffer[..count], printer)?,
+            Err(cause) => {
                 annotator.finish(printer)?;
                 return Err(cause).context("reading stdin");
             }
-            Err(RecvTimeoutError::Timeout) => annotator.settle(printer)?,
-            Err(RecvTimeoutError::Disconnected) => return Ok(annotator.finish(printer)?),
         }
     }
 }
 
-/// A buffer, and how much of it was filled.
-type Block = (Vec<u8>, usize);
-
-/// On a thread of its own, so that waiting for input can time out. Buffers go back to it for reuse.
-fn read_stdin() -> (Receiver<io::Result<Block>>, Sender<Vec<u8>>) {
-    let (filled, blocks) = mpsc::sync_channel(8);
-    let (spent, spare) = mpsc::channel();
-    std::thread::spawn(move || {
-        loop {
-            let mut buffer = spare.try_recv().unwrap_or_else(|_| vec![0; BLOCK]);
-            let block = match io::stdin().read(&mut buffer) {
-                Ok(0) => return,
-                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => continue,
-                outcome => outcome.map(|count| (buffer, count)),
-            };
-            let has_failed = block.is_err();
-            if filled.send(block).is_err() || has_failed {
-                return;
-            }
-        }
-    });
-    (blocks, spent)
+/// An end or an error counts too, and is left for the read to find.
+fn has_input_within(limit: Duration) -> bool {
+    let (stdin, limit) = (io::stdin(), Timespec::try_from(limit).ok());
+    let poll = || poll(&mut [PollFd::new(&stdin, PollFlags::IN)], limit.as_ref());
+    rustix::io::retry_on_intr(poll) != Ok(0)
 }
 
 impl Sink for Printer {
