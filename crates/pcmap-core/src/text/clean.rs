@@ -58,12 +58,14 @@ static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
         | \[? (?: TRACE | DEBUG | INFO | WARN | WARNING | ERROR ) \]? :? \x20
         # Markdown's quotes.
         | > \x20?
-        # Open MPI, torchrun and others, Ray, srun, syslog, Docker Compose.
+        # Open MPI, torchrun and others, Ray and vLLM, srun, syslog, Docker Compose.
         | (?P<tag> \[ [\w.,/:@=\x20-]{1,80} \] ) (?: <std(?:out|err)> )? :? \x20?
-        | (?P<ray> \( [\w.:-]* \x20? pid=\d+ [\w.,=\x20]* \) ) \x20?
+        | (?P<ray> \( [\w.,:=\x20-]* pid=\d+ [\w.,:=\x20-]* \) ) \x20?
         | (?P<task> \d{1,6} ) : \x20
         | (?P<service> (?: [\w.-]+ \x20 )? [\w.-]+ \[ \d+ \] ) : \x20
         | (?P<container> [a-zA-Z][\w.-]* ) \x20+ \| \x20
+        # pdsh and DeepSpeed. Only a digit tells a host's name from a word such as `warning`.
+        | (?P<host> [a-zA-Z][a-zA-Z.-]* \d [a-zA-Z\d.-]* | \d{1,3} (?: \.\d{1,3} ){3} ) : \x20
     )";
     Regex::new(pattern).expect("the pattern is valid")
 });

@@ -23,12 +23,25 @@ impl Encoding {
 
     /// The length of the first line with its newline, if it is all there.
     pub fn line_length(self, bytes: &[u8]) -> Option<usize> {
-        let newline = match self {
-            Self::Utf8 => return memchr::memchr(b'\n', bytes).map(|at| at + 1),
-            Self::Utf16Le => [b'\n', 0],
-            Self::Utf16Be => [0, b'\n'],
+        self.length_through(b'\n', bytes)
+    }
+
+    /// As [`Self::line_length`], but a CR with no LF after it ends a line too.
+    pub(super) fn line_length_with_cr(self, bytes: &[u8]) -> Option<usize> {
+        let Some(through_cr) = self.length_through(b'\r', bytes) else {
+            return self.line_length(bytes);
         };
-        bytes.as_chunks().0.iter().position(|&unit| unit == newline).map(|at| 2 * at + 2)
+        let width = if self == Self::Utf8 { 1 } else { 2 };
+        self.line_length(&bytes[..bytes.len().min(through_cr + width)]).or(Some(through_cr))
+    }
+
+    fn length_through(self, end: u8, bytes: &[u8]) -> Option<usize> {
+        let end = match self {
+            Self::Utf8 => return memchr::memchr(end, bytes).map(|at| at + 1),
+            Self::Utf16Le => [end, 0],
+            Self::Utf16Be => [0, end],
+        };
+        bytes.as_chunks().0.iter().position(|&unit| unit == end).map(|at| 2 * at + 2)
     }
 
     /// What is invalid becomes U+FFFD.

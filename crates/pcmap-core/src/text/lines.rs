@@ -15,6 +15,13 @@ pub struct LineReader<R> {
     start: usize,
     number: u64,
     position: u64,
+    /// A CR ends lines only if it ends the first. Later ones are mostly a progress bar's.
+    ends_at_cr: bool,
+}
+
+/// Whether what would be one line by its LF is several by its CRs.
+pub(super) fn has_inner_cr(line: &str) -> bool {
+    line.trim_end().contains('\r')
 }
 
 /// The lines of a text that is already in memory.
@@ -24,7 +31,15 @@ pub fn lines_of(bytes: &[u8]) -> impl Iterator<Item = Line> {
 
 impl<R: Read> LineReader<R> {
     pub fn new(input: R) -> Self {
-        Self { input, encoding: None, buffer: Vec::new(), start: 0, number: 0, position: 0 }
+        Self {
+            input,
+            encoding: None,
+            buffer: Vec::new(),
+            start: 0,
+            number: 0,
+            position: 0,
+            ends_at_cr: false,
+        }
     }
 
     /// For a part of a text, which has no byte-order mark of its own.
@@ -43,7 +58,12 @@ impl<R: Read> LineReader<R> {
     }
 
     fn ready_length(&self) -> Option<usize> {
-        self.encoding?.line_length(&self.buffer[self.start..])
+        let (encoding, rest) = (self.encoding?, &self.buffer[self.start..]);
+        if self.ends_at_cr {
+            encoding.line_length_with_cr(rest)
+        } else {
+            encoding.line_length(rest)
+        }
     }
 
     /// Returns false at the end of the input.
@@ -59,6 +79,10 @@ impl<R: Read> LineReader<R> {
         };
         self.buffer.extend(&block[..count]);
         self.encoding = self.encoding.or_else(|| Encoding::of(&self.buffer));
+        if let Some(encoding) = self.encoding.filter(|_| self.position == 0) {
+            let first = encoding.line_length(&self.buffer).unwrap_or(self.buffer.len());
+            self.ends_at_cr = has_inner_cr(&encoding.decode(&self.buffer[..first]));
+        }
         Ok(count > 0)
     }
 

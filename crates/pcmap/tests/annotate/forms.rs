@@ -176,6 +176,47 @@ fn anchors_hold_for_one_process_and_one_run() {
 }
 
 #[test]
+fn hosts_and_workers_do_not_share_anchors() {
+    let error = "The exception was triggered at PC 0x7f10a00011e0";
+    for (own, other) in [
+        ("node1: ", "node2: "),
+        ("gpu-a100-01.cluster: [rank0]: ", "gpu-a100-02.cluster: [rank0]: "),
+        ("10.0.0.1: ", "10.0.0.2: "),
+        ("(VllmWorker rank=0 pid=30) ", "(VllmWorker rank=1 pid=31) "),
+    ] {
+        let log = format!("{own}{ANCHOR}\n{other}{error}\n{own}{error}\n");
+        check(SPIN, &log, &["1: relax+0x210", "2: (unanchored_address)", "3: relax+0x1e0"]);
+    }
+    for text in ["coredump: x", "warning: x", "spin2.cu:12: x", "0x7f10a0001260: x", "BB0_1: x"] {
+        assert_eq!(pcmap_core::text::Line::new(1, text).text, text);
+    }
+}
+
+#[test]
+fn a_line_that_cuda_gdb_printed_is_checked_against_the_inline_chain() {
+    for (line, note) in [(5, ""), (12, ""), (22, ""), (20, " (report_disagrees)")] {
+        for text in [
+            format!("The exception was triggered at PC 0x7f10a00011e0 (spin.cu:{line})"),
+            format!("#0  0x00007f10a00011e0 in relax<<<(8,1,1),(64,1,1)>>> () at spin.cu:{line}"),
+            format!("*  (0,0,0) (0,0,0) (7,0,0) (63,0,0) 512 0x00007f10a00011e0 spin.cu {line}"),
+        ] {
+            let log = format!("{ANCHOR}\n{text}\n");
+            check(SPIN, &log, &["1: relax+0x210", &format!("2: relax+0x1e0{note}")]);
+        }
+    }
+    let frame = "#1  0x00007f10a0001070 in caller(int*)<<<(4,1,1),(40,1,1)>>> () at basic.cu";
+    let log = |line: u64| format!("0x7f10a0001000 <_Z6callerPi>\n{frame}:{line}\n");
+    let stale = findings(BASIC, log(999));
+    assert_eq!(summary(&stale)[1], "2: caller+0x60 (return_address) (report_disagrees)");
+    let call = crate::line_of(&matches(&stale[1])[0]).unwrap();
+    check(BASIC, &log(call), &["1: caller+0x0", "2: caller+0x60 (return_address)"]);
+
+    let session = std::fs::read(pcmap_testkit::fixture("dump/spin.transcript")).unwrap();
+    let real = summary(&findings(SPIN, session));
+    assert!(real.len() > 20 && real.iter().all(|it| !it.contains('(')), "{real:?}");
+}
+
+#[test]
 fn an_old_warp_tables_physical_pc_is_not_taken_for_an_offset() {
     let log = "  Wp Active Lanes Mask Divergent Lanes Mask Active Physical PC Kernel BlockIdx\n\
                *  0        0xffffffff           0x00000000 0x00000000000001e0      0  (0,0,0)";

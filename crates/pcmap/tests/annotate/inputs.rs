@@ -51,7 +51,8 @@ fn old_layouts_give_their_offsets_and_instructions() {
         let quoted: String =
             saved.lines().map(|line| format!("> {}\r\n", line.replace('\t', "\u{a0}"))).collect();
         let utf16 = Encoding::Utf16Le.encode(&format!("\u{feff}{saved}"));
-        for content in [saved.as_bytes(), quoted.as_bytes(), &utf16] {
+        let only_cr = saved.replace('\n', "\r");
+        for content in [saved.as_bytes(), quoted.as_bytes(), &utf16, only_cr.as_bytes()] {
             let expected = json!([arch, "cubin", [["_Z5scalePffi", true, count, padding]]]);
             assert_eq!(outline(&on_content("list", content, &[])), [expected], "{name}");
             let answer = on_content("map", content, &[offset, "--no-tools"]).documents().remove(0);
@@ -74,6 +75,30 @@ fn a_window_is_found_in_an_old_listing() {
         log,
         &["1: scale+0x30", "2: scale+0x34", "3: scale+0x38"],
     );
+}
+
+#[test]
+fn a_listings_lines_end_at_each_routine() {
+    let listing = r#"
+.text.k:
+	//## File "/src/k.cu", line 7
+	//## File ".nv_debug_ptx_txt", line 30
+        /*0000*/ EXIT ;
+$k$__internal_accurate_pow:
+	//## File ".nv_debug_ptx_txt", line 50
+        /*0010*/ RET.REL.NODEC R2 `(k) ;
+$k$callee:
+	//## File "/src/k.cu", line 2
+	//## File ".nv_debug_ptx_txt", line 10
+        /*0020*/ RET.REL.NODEC R2 `(k) ;
+$__internal_0_$__cuda_sm3x_div_rn_noftz_f32_slowpath:
+        /*0030*/ RET.REL.NODEC R2 `(k) ;
+"#;
+    let pcs = ["0x0", "0x10", "0x20", "0x30", "--no-tools"];
+    let answers = on_content("map", listing.as_bytes(), &pcs).documents();
+    let lines = answers.iter().map(|answer| &matches(answer)[0]);
+    let lines: Vec<_> = lines.map(|it| (crate::line_of(it), it["ptx"]["line"].as_u64())).collect();
+    assert_eq!(lines, [(Some(7), Some(30)), (None, Some(50)), (Some(2), Some(10)), (None, None)]);
 }
 
 #[test]

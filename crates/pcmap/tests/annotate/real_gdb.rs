@@ -102,6 +102,7 @@ fn every_pc_that_cuda_gdb_prints_is_annotated_rightly() {
                 let found = annotate(&fatbin, flags, &log);
                 let found = found.iter().map(|finding| {
                     let [only] = matches(finding) else { panic!("{finding}\n{log}") };
+                    assert!(!finding.to_string().contains("report_disagrees"), "{finding}\n{log}");
                     assert_eq!(
                         (&only["kernel"], &only["image"]["arch"]),
                         (&kernel.into(), &"sm_90".into())

@@ -58,6 +58,14 @@ fn noise_changes_no_location() {
 }
 
 #[test]
+fn a_log_with_only_cr_line_ends_says_why_it_is_not_read() {
+    let warns =
+        |log: String| run(&["annotate", SPIN, "--no-tools"], log).stderr.contains("CR alone");
+    assert!(warns(LOG.replace('\n', "\r")));
+    assert!(!warns(format!("10%\r20%\n{LOG}")), "a progress bar");
+}
+
+#[test]
 fn added_lines_take_the_inputs_encoding_and_newline() {
     let line = "=========     at relax+0x100";
     let added = "    pcmap> relax+0x100  sm_90  spin.cu:20 relax  PTX ";
@@ -117,7 +125,8 @@ impl Sink for Recorder {
     }
 
     fn damage(&mut self, note: &Note) -> io::Result<()> {
-        panic!("{note:?}")
+        assert_eq!(note.kind, "cr_line_ends");
+        Ok(())
     }
 }
 

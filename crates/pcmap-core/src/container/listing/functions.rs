@@ -159,17 +159,7 @@ impl Text {
             listed: Some(ListedCode { rows: listed, size }),
         };
         function.source = self.source_table(&function, offset_of);
-        let rows = self.ptx_lines.iter().map(|&(line, row)| PtxRow {
-            start: offset_of(row),
-            line,
-            text: None,
-        });
-        let table = PtxTable {
-            basis: Basis::LineTable,
-            file: PTX_SECTION.to_owned(),
-            rows: rows.collect(),
-        };
-        function.ptx = Some(table).filter(|table| !table.rows.is_empty());
+        function.ptx = self.ptx_table(&function, offset_of);
         Ok(function)
     }
 
@@ -191,6 +181,20 @@ impl Text {
             notes.push(Note::new("base_unknown", text));
         }
         notes
+    }
+
+    fn ptx_table(
+        &self,
+        function: &Function,
+        offset_of: impl Fn(usize) -> Offset,
+    ) -> Option<PtxTable> {
+        if self.ptx_lines.is_empty() {
+            return None;
+        }
+        let row = |start, line| PtxRow { start, line, text: None };
+        let mut rows = self.ptx_lines.iter().map(|&(line, at)| row(offset_of(at), line)).collect();
+        end_at_routines(&mut rows, function, |row| row.start, |start| row(start, 0));
+        Some(PtxTable { basis: Basis::LineTable, file: PTX_SECTION.to_owned(), rows })
     }
 
     fn source_table(
@@ -221,15 +225,27 @@ impl Text {
             table.chains.push(frames);
             table.rows.push(SourceRow { start, candidates });
         }
-        // The comment before a routine that the compiler made up does not hold inside it.
-        let made_up = function.routines.iter().filter(|routine| is_compiler_made(&routine.name));
-        table
-            .rows
-            .extend(made_up.map(|it| SourceRow { start: it.range.start, candidates: Vec::new() }));
-        table.rows.sort_by_key(|row| row.start);
-        table.rows.dedup_by_key(|row| row.start);
+        let no_line = |start| SourceRow { start, candidates: Vec::new() };
+        end_at_routines(&mut table.rows, function, |row| row.start, no_line);
         Some(table).filter(|table| !table.chains.is_empty())
     }
+}
+
+/// As in a cubin, no line carries over into another routine, and one that the compiler made up has
+/// none.
+fn end_at_routines<Row>(
+    rows: &mut Vec<Row>,
+    function: &Function,
+    start_of: impl Fn(&Row) -> Offset,
+    no_line: impl Fn(Offset) -> Row,
+) {
+    rows.retain(|row| {
+        !function.routine_at(start_of(row)).is_some_and(|it| is_compiler_made(&it.name))
+    });
+    rows.extend(function.routines.iter().map(|routine| no_line(routine.range.start)));
+    // The sort is stable, so a routine's own first line stays.
+    rows.sort_by_key(&start_of);
+    rows.dedup_by_key(|row| start_of(row));
 }
 
 /// Writes nvdisasm's `` `(.L_x_3) `` as cuobjdump would.

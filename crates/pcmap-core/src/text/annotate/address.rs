@@ -3,9 +3,9 @@
 use super::catalog::{Catalog, Place, distinct, preferring};
 use super::finding::{Finding, MOST_MATCHES, has_line, no_instruction_at};
 use super::process::Process;
-use super::sighting::{Address, Origin, Role};
+use super::sighting::{Address, FileLine, Origin, Role};
 use super::window::SECTION_ALIGNMENT;
-use crate::{Note, Offset};
+use crate::{Location, Note, Offset};
 
 /// An address that waits for an anchor, with what later frames have said of it.
 #[derive(Debug)]
@@ -58,6 +58,8 @@ impl Unplaced {
             Err(reason) => return Some(Finding::unresolved(origin, reason)),
         };
         let mut address = *pc;
+        // An outer frame's line may be that of the call, or of its return address.
+        let mut neighbours = Vec::new();
         if matches!(role, Role::Frame(1..)) {
             let call = |place: &Place| Some((catalog.call_before(place)?, place.offset));
             let calls: Vec<(Place, Offset)> =
@@ -65,11 +67,25 @@ impl Unplaced {
             if let Some((call, returns_to)) = calls.first() {
                 address = address.wrapping_sub(returns_to.0 - call.offset.0);
                 notes.push(return_address_note());
-                places = calls.into_iter().map(|(call, _)| call).collect();
+                let calls = calls.into_iter().map(|(call, _)| call).collect();
+                neighbours = std::mem::replace(&mut places, calls);
+            } else {
+                neighbours.extend(places.iter().filter_map(Place::previous));
             }
         }
         let mut finding = Finding::at(catalog, origin, &places, notes).with_address(address);
         let count = finding.matches.len();
+        if let Some(line) =
+            self.address.line.as_ref().filter(|_| count > 0 && count == finding.total)
+            && finding.matches.iter().all(|location| rules_out(location, line))
+            && catalog.locate(&neighbours).iter().flatten().all(|it| rules_out(it, line))
+        {
+            let text = format!(
+                "The instruction at {pc:#x} is not from {}:{}, as the log says. This may not be the binary that ran.",
+                line.file, line.line
+            );
+            finding.notes.push(Note::new("report_disagrees", text));
+        }
         finding.matches = preferring(finding.matches, |location| {
             has_line(location, self.address.line.as_ref()) != Some(false)
         });
@@ -114,6 +130,15 @@ impl Unplaced {
         }
         Ok(distinct(places))
     }
+}
+
+/// cuda-gdb may print any frame of the inline chain, so only a whole chain rules a line out. A
+/// listing's may lack its callers, and then names no function, or have another instruction's.
+fn rules_out(location: &Location, line: &FileLine) -> bool {
+    let outermost = location.source.as_ref().and_then(|source| source.frames.last());
+    outermost.is_some_and(|frame| frame.function.is_some())
+        && location.notes.iter().all(|note| note.kind != "callers_from_listing")
+        && has_line(location, Some(line)) == Some(false)
 }
 
 pub fn return_address_note() -> Note {

@@ -26,6 +26,7 @@ pub use finding::Finding;
 use self::catalog::Catalog;
 use self::questions::Questions;
 use self::wrapping::Joiner;
+use super::lines::has_inner_cr;
 use super::{Encoding, clean};
 use crate::limits::{LINE_LENGTH, LOOKAHEAD_BYTES};
 use crate::{Binary, Note, Query, Resolver};
@@ -40,7 +41,7 @@ const LINES_READ_AFTER_A_FORM: u64 = 4;
 pub trait Sink {
     fn input(&mut self, bytes: &[u8]) -> io::Result<()>;
     fn finding(&mut self, finding: &Finding, layout: Layout) -> io::Result<()>;
-    /// A part of a binary could not be searched.
+    /// A part of a binary or of the input could not be searched.
     fn damage(&mut self, note: &Note) -> io::Result<()>;
 }
 
@@ -69,6 +70,8 @@ pub struct Annotator<'a> {
     /// The line that has begun. Of an endless one, such as a progress bar, only the end.
     partial: Vec<u8>,
     lines: u64,
+    /// Of the line that was read last.
+    has_inner_cr: bool,
     reads_all_until: u64,
     /// Input that a finding may yet have to go before.
     held: Vec<u8>,
@@ -85,6 +88,7 @@ impl<'a> Annotator<'a> {
             newline: "\n",
             partial: Vec::new(),
             lines: 0,
+            has_inner_cr: false,
             reads_all_until: 0,
             held: Vec::new(),
             received: 0,
@@ -134,7 +138,12 @@ impl<'a> Annotator<'a> {
             self.read_line();
         }
         self.partial = unterminated;
-        self.settle(sink)
+        self.settle(sink)?;
+        if self.lines == 1 && self.has_inner_cr {
+            let text = r"The input's lines end in CR alone, so it was read as one line. Pass it through `tr '\r' '\n'` first.";
+            sink.damage(&Note::new("cr_line_ends", text))?;
+        }
+        Ok(())
     }
 
     fn give_up_waiting(&mut self) {
@@ -181,6 +190,7 @@ impl<'a> Annotator<'a> {
         if text.ends_with('\n') {
             self.newline = if text.ends_with("\r\n") { "\r\n" } else { "\n" };
         }
+        self.has_inner_cr = has_inner_cr(&text);
         let cleaned = clean(&text);
         self.partial.clear();
         for (process, seen) in
