@@ -84,6 +84,11 @@ pub fn twin_key(symbol: &str) -> Cow<'_, str> {
     format!("{} {}", build_independent(name), unit_of(name).unwrap_or_default()).into()
 }
 
+/// The hash of the source's path that an anonymous namespace has in its name.
+pub fn path_hash(symbol: &str) -> Option<&str> {
+    symbol.split_once("_GLOBAL__N__")?.1.split('_').next()
+}
+
 /// The source file that an anonymous namespace is named after, as in `spin_cu`.
 pub fn unit_of(symbol: &str) -> Option<&str> {
     let (_hash, rest) = symbol.split_once("_GLOBAL__N__")?.1.split_once('_')?;

@@ -72,3 +72,10 @@ pub(super) fn no_ptx() -> Note {
     let text = "The binary holds no PTX for this code, so there is no PTX line; `--with` takes the PTX that `nvcc -keep` leaves.";
     Note::new("no_ptx", text)
 }
+
+pub(super) fn other_path(origin: &str) -> Note {
+    let text = format!(
+        "{origin} was built from a file of the same name in another folder. The lines hold if that is a copy of the same source."
+    );
+    Note::new("twin_of_other_path", text)
+}

@@ -210,6 +210,7 @@ impl Resolver {
         let selection = found.selection.clone();
         let file = without_dots(file);
         let effort = Effort::for_functions(selection.functions.len());
+        let mut dispute = None;
         let mut lines_with_code = std::collections::BTreeSet::new();
         let mut files_with_code = std::collections::BTreeSet::new();
         for (index, function) in selection.functions.iter().enumerate() {
@@ -227,6 +228,9 @@ impl Resolver {
                 }
             };
             let Some(table) = &prepared.function.source else { continue };
+            if dispute.is_none() {
+                dispute = prepared.function.offsets().find_map(|at| prepared.dispute.note_at(at));
+            }
             let is_wanted = |(recorded, now): (
                 &crate::function::SourceFile,
                 &Arc<super::sources::SourceText>,
@@ -259,7 +263,9 @@ impl Resolver {
                 }
             }
         }
-        if found.hits.is_empty() {
+        if let Some(note) = dispute {
+            found.notes.push(note);
+        } else if found.hits.is_empty() {
             found.notes.push(reasons::no_code_for_line(
                 &file,
                 line,

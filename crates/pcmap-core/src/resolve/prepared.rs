@@ -18,7 +18,7 @@ pub struct Prepared {
     pub function: Function,
     /// One for each file of the source table.
     pub(super) sources: Vec<Arc<SourceText>>,
-    dispute: Dispute,
+    pub(super) dispute: Dispute,
     /// One for each chain of the source table, made on first use.
     chains: Vec<OnceLock<Chain>>,
     pub(super) whole_text: OnceLock<Fetched>,

@@ -25,11 +25,13 @@ fn no_option_that_writes_deletes_or_runs_reaches_nvcc() {
     project.write("out/.keep", "");
     project.write("inner.rsp", "-o=spin.o --keep\n-MMD");
     project.write("outer.rsp", "--options-file inner.rsp \"-DNAME=a b\"");
+    project.write("host.rsp", "-MD -MF spin.d");
     let before = snapshot(&project);
     for (flags, appended) in [
         ("ccache nvcc -c -o spin.o -MD -MT spin.o -MF spin.d -MP", ""),
         ("nvcc -keep --keep-dir out -save-temps -odir out --time times.csv -objtemp", ""),
         ("nvcc --fdevice-time-trace trace -Xcompiler -MD,-MF,host.d -Xcompiler=-Wp,-MD,more.d", ""),
+        ("nvcc -Xcompiler @host.rsp -Xcompiler -Xpreprocessor,-MD,-Xpreprocessor,x.d", ""),
         ("nvcc -c --output-file=spin.o -clean", ""),
         ("nvcc -run -dryrun -M -ptx -o spin.o", ""),
         ("nvcc -c -optf outer.rsp,inner.rsp", "-o spin.o -keep -MD"),
@@ -136,4 +138,28 @@ fn a_failed_rebuild_shows_the_cause_and_still_gives_the_instruction() {
     }
     let other = project.disasm("spin.cubin", &["--rebuild", "nvcc deep.cu"]);
     assert!(other[0]["source"].is_null() && note(&other[0], "no_twin").is_some());
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn two_units_with_the_same_local_kernel_are_not_picked_from() {
+    let project = Project::newest();
+    let kernel = "static __global__ void fill(int *p) { *p = 1; }\n";
+    project.write("a.cu", format!("{kernel}void a() {{ fill<<<1, 1>>>(0); }}\n"));
+    project.write("b.cu", format!("\n\n{kernel}void b() {{ fill<<<1, 1>>>(0); }}\n"));
+    project.nvcc("-c b.cu");
+    let run = project.ask(&["b.o", "fill+0", "--rebuild", "nvcc -c a.cu b.cu"]);
+    run.prints("none is picked").prints("a.cu:1").prints("b.cu:3");
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn a_rebuild_is_preferred_to_a_twin_of_older_sources() {
+    let project = Project::newest();
+    project.nvcc("-cubin spin.cu -lineinfo -o old");
+    project.shift("spin.cu", "spin.cu", 2);
+    project.nvcc("-cubin spin.cu");
+    project
+        .ask(&["spin.cubin", "0", "--with", "old", "--rebuild", "nvcc spin.cu"])
+        .prints("spin.cu:20");
 }

@@ -95,6 +95,8 @@ fn twins_that_disagree_are_reported_and_not_picked_from() {
     ask("copied").prints("exact, from").prints("spin.cu:18");
     let run = ask("edited").prints("spin.cu:18 in twin").prints("spin.cu:20 in edited/twin");
     assert!(!run.stdout.contains("exact"));
+    let reverse = ["plain", "spin.cu:12", "--no-tools", "--with", "twin", "--with", "edited"];
+    project.run(&reverse).exits(1).warns("none is picked");
 }
 
 #[test]
@@ -143,4 +145,41 @@ fn equal_bytes_from_another_release_are_not_called_exact() {
     sandbox
         .run(&["plain.o", "one_line+64", "--no-tools", "--with", "twin"])
         .prints("approximate, by");
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn equal_bytes_that_are_patched_with_other_variables_are_not_exact() {
+    let project = Project::newest();
+    for (name, first, second) in [("plain", "ready", "done"), ("twin", "done", "ready")] {
+        let body = format!("while (!{first});\nwhile (!{second});\n");
+        project.write(
+            "k.cu",
+            format!("__device__ volatile int ready, done;\n__global__ void k() {{\n{body}}}\n"),
+        );
+        let lines = if name == "twin" { " -lineinfo" } else { "" };
+        project.nvcc(&format!("-dc -arch=sm_90 k.cu -o {name}.o{lines}"));
+    }
+    let ours = project.disasm("plain.o", &["--no-tools", "--with", "twin.o"]);
+    assert!(ours.iter().all(|location| location["source"]["basis"] != "identical_twin"));
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn a_short_kernel_of_the_same_name_that_computes_something_else_is_never_confident() {
+    let project = Project::newest();
+    for (name, value, flags) in
+        [("plain", "a[i] + b[i]", ""), ("twin", "b[i] > 0 ? a[i] : 0", " -lineinfo")]
+    {
+        let body = format!(
+            "int i = blockIdx.x * blockDim.x + threadIdx.x;\nif (i < n)\nc[i] = {value};\n"
+        );
+        project.write(
+            "k.cu",
+            format!("__global__ void k(float *a, float *b, float *c, int n) {{\n{body}}}\n"),
+        );
+        project.nvcc(&format!("-cubin -arch=sm_90 k.cu -o {name}{flags}"));
+    }
+    let ours = project.disasm("plain", &["--no-tools", "--with", "twin"]);
+    assert!(ours.iter().all(|location| location["source"]["confidence"].as_f64() < Some(0.9)));
 }

@@ -2,6 +2,7 @@
 //!
 //! The constants were chosen on the held-out folds of `tests/accuracy validate`.
 
+use super::graph::{Class, Graph};
 use super::lines::Guess;
 use crate::function::Candidate;
 
@@ -11,6 +12,25 @@ const CEILING: f32 = 0.99;
 const CONVINCING_SIMILARITY: f32 = 0.72;
 const DOUBTFUL_CEILING: f32 = 0.8;
 const LEAST_ALTERNATIVE: f32 = 0.001;
+
+/// Whether the reference is surely a build of the same source. Short kernels are mostly indexing,
+/// so two that compute different things can be very similar.
+pub fn is_convincing(similarity: f32, target: &Graph, reference: &Graph, is_ptx: bool) -> bool {
+    // One PTX instruction may expand into work of other classes.
+    similarity >= CONVINCING_SIMILARITY
+        && does_the_work_of(target, reference)
+        && (is_ptx || does_the_work_of(reference, target))
+}
+
+/// Whether `graph` has, in some form, each kind of work in `other` that no flag adds or removes.
+fn does_the_work_of(graph: &Graph, other: &Graph) -> bool {
+    use Class::*;
+    let has = |graph: &Graph, class: Class| !graph.by_class[class as usize].is_empty();
+    let work = [FloatAdd, FloatMultiply, FloatFma, FloatCompare, Atomic, Barrier, Shuffle, Matrix];
+    work.into_iter().filter(|&class| has(other, class)).all(|class| {
+        has(graph, class) || class.relatives().iter().any(|&relative| has(graph, relative))
+    })
+}
 
 /// A straight line from a network's log-odds to the true ones.
 #[derive(Clone, Copy, Debug)]
@@ -23,12 +43,12 @@ impl Calibration {
     pub const SASS: Self = Self { slope: 0.65, shift: -0.2 };
     pub const PTX: Self = Self { slope: 0.47, shift: 0.1 };
 
-    /// `guesses` are best first. `similarity` is that of the routine that holds the instruction.
-    pub fn apply(self, guesses: &[Guess], similarity: f32) -> Vec<Candidate> {
+    /// `guesses` are best first.
+    pub fn apply(self, guesses: &[Guess], is_convincing: bool) -> Vec<Candidate> {
         let Some((best, others)) = guesses.split_first() else { return Vec::new() };
         let doubt = (1.0 - best.chance).max(1e-6);
         let odds = (best.chance / doubt).powf(self.slope) * self.shift.exp();
-        let ceiling = if similarity < CONVINCING_SIMILARITY { DOUBTFUL_CEILING } else { CEILING };
+        let ceiling = if is_convincing { CEILING } else { DOUBTFUL_CEILING };
         let confidence = (odds / (1.0 + odds)).min(ceiling);
         // The others share what is left as they shared it before, and never pass the best.
         let others = others.iter().map(|other| {
@@ -52,8 +72,9 @@ mod tests {
     fn confidences(chances: &[f32], similarity: f32) -> Vec<f32> {
         let guess = |(line, &chance)| Guess { line, chain: line, chance };
         let guesses: Vec<Guess> = (0..).zip(chances).map(guess).collect();
+        let empty = Graph::new(&[]);
         Calibration::PTX
-            .apply(&guesses, similarity)
+            .apply(&guesses, is_convincing(similarity, &empty, &empty, true))
             .iter()
             .map(|candidate| candidate.confidence)
             .collect()

@@ -119,6 +119,12 @@ struct Rows {
 impl Rows {
     fn add(&mut self, pair: &RoutinePair, matching: &Matching, lines: &Lines) {
         let calibration = if matching.is_ptx { Calibration::PTX } else { Calibration::SASS };
+        let is_convincing = confidence::is_convincing(
+            lines.similarity,
+            &pair.target,
+            &pair.reference,
+            matching.is_ptx,
+        );
         // The routine before ended with empty rows, which this one may start on.
         self.source.pop_if(|last| last.start == pair.offset_of(0));
         self.ptx.pop_if(|last| last.start == pair.offset_of(0));
@@ -126,7 +132,7 @@ impl Rows {
             if row > 0 && pair.target.node(row).form.is_stall {
                 continue;
             }
-            let candidates = calibration.apply(guesses, lines.similarity);
+            let candidates = calibration.apply(guesses, is_convincing);
             let ptx_line = pair.ptx_lines[matching.best(row).column as usize];
             self.push(pair, row, candidates, ptx_line);
         }

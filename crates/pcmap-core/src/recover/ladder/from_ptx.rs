@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 
-use super::{Climb, MOST_TRIED};
+use super::Climb;
 use crate::function::SourceTable;
 use crate::recover::ptx_text::{self, PtxText};
 use crate::recover::{advice, ptxas_options};
 use crate::{ErrorKind, Note};
 
+/// Each costs a run of ptxas.
+const MOST_TEXTS: usize = 16;
 /// A binary's own PTX seldom has `.loc` lines if its cubin has no table, so with no ptxas to use,
 /// only a small text is looked into.
 const SMALL_PTX: u64 = 1 << 20;
@@ -51,7 +53,14 @@ impl Climb<'_> {
         texts.sort_by_key(|text| {
             (!text.has_lines, text.entry.arch.number().abs_diff(arch.number()))
         });
-        texts.truncate(MOST_TRIED);
+        if let Some(next) = texts.get(MOST_TEXTS).filter(|next| next.has_lines) {
+            let text = format!(
+                "Only {MOST_TEXTS} PTX files were tried, not {} and those after it, which may give other lines.",
+                next.file
+            );
+            self.remarks.push(Note::new("twins_left_untried", text));
+        }
+        texts.truncate(MOST_TEXTS);
         for text in texts.iter().filter(|text| text.entry.arch.number() <= arch.number()) {
             // Every text with lines is tried, since two may fit and disagree.
             if text.has_lines || self.target.ptx.is_none() {

@@ -12,10 +12,11 @@ use super::reassemble::Reassembler;
 use super::rebuild::Rebuilder;
 use super::{Dispute, Means, Twin, advice};
 use crate::binary::{Binary, FunctionRef};
-use crate::function::{Function, PtxTable, SourceTable, is_compiler_made};
+use crate::function::{Function, PtxTable, SourceFile, SourceTable, is_compiler_made};
+use crate::stamp::FileStamp;
 use crate::{Arch, Basis, Error, Note, Result, names};
 
-/// A build tree may hold one function many times over, and each try costs a run of a tool.
+/// A build tree may hold one function many times over, and each costs an alignment.
 const MOST_TRIED: usize = 4;
 
 /// What is remembered between the functions of one resolver.
@@ -57,7 +58,9 @@ impl Recovery {
             remarks: Vec::new(),
             obstacles: Vec::new(),
         };
-        if !(climb.named_builds() || climb.own_ptx() || climb.rebuilds()) {
+        if climb.named_builds() {
+            climb.rebuild_if_stale();
+        } else if !(climb.own_ptx() || climb.rebuilds()) {
             climb.align();
         }
         climb.conclude()
@@ -114,8 +117,12 @@ impl Climb<'_> {
             return self.offer(twin);
         }
         let (wanted, key) = (self.wanted, self.key.clone());
-        let outcome = rebuilder
-            .try_builds(wanted, &key, means, |built| self.search(built, "what `--rebuild` built"));
+        let outcome = rebuilder.try_builds(wanted, &key, means, |built| {
+            let earlier = std::mem::take(&mut self.tables);
+            let is_exact = self.search(built, "what `--rebuild` built");
+            self.tables.splice(..0, earlier);
+            is_exact
+        });
         if let Err(error) = outcome {
             self.remarks.push(Note::new(Note::REBUILD_FAILED, format!("--rebuild: {error}")));
         }
@@ -123,6 +130,22 @@ impl Climb<'_> {
             rebuilder.remember(self.target, table, means);
         }
         !self.tables.is_empty()
+    }
+
+    /// A twin of older sources fits the code, but a rebuild has the lines of today's.
+    fn rebuild_if_stale(&mut self) {
+        let has_changed = |file: &SourceFile| {
+            let now = FileStamp::at(file.path.as_ref());
+            file.size != 0
+                && now.is_some_and(|now| (now.size(), now.modified()) != (file.size, file.modified))
+        };
+        let mut files = self.tables.iter().flat_map(|table| &table.files);
+        if self.means.options.rebuild.is_some() && files.any(has_changed) {
+            let stale = (std::mem::take(&mut self.tables), self.target.ptx.take());
+            if !self.rebuilds() {
+                (self.tables, self.target.ptx) = stale;
+            }
+        }
     }
 
     fn search(&mut self, catalogue: Arc<Catalogue>, place: &str) -> bool {
@@ -178,6 +201,9 @@ impl Climb<'_> {
         let basis = Basis::IdenticalTwin;
         if self.target.ptx.is_none() {
             self.target.ptx = function.ptx.map(|table| PtxTable { basis, ..table });
+        }
+        if names::path_hash(&function.name) != names::path_hash(&self.target.name) {
+            self.remarks.push(advice::other_path(&origin));
         }
         self.remarks.extend(function.notes);
         let origin = Some(origin);

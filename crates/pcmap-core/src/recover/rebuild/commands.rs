@@ -82,6 +82,10 @@ pub(super) fn read(given: &str, folder: &Path) -> Result<Vec<NvccCommand>> {
     Ok(commands)
 }
 
+fn includes_itself(file: &str) -> Error {
+    invalid(format!("the options file {file} includes itself"))
+}
+
 fn is_shell_operator(word: &str) -> bool {
     ["&&", "||", "|", ";", "&", "<"].contains(&word)
         || word.trim_start_matches('2').starts_with('>')
@@ -119,10 +123,28 @@ impl NvccCommand {
         Ok(all)
     }
 
+    /// The host compiler reads options from `@file`.
+    fn expand_for_host(&self, passed: &str, depth: usize) -> Result<String> {
+        let expand = |part: &str| match part.strip_prefix('@') {
+            None => Ok(part.to_owned()),
+            Some(file) if depth == DEEPEST_OPTIONS_FILE => Err(includes_itself(file)),
+            Some(file) => {
+                let words = split(&read_text(&self.folder.join(file))?)?;
+                self.expand_for_host(&words.join(","), depth + 1)
+            }
+        };
+        Ok(passed.split(',').map(expand).collect::<Result<Vec<_>>>()?.join(","))
+    }
+
     fn expand(&self, words: Vec<String>, depth: usize, all: &mut Vec<String>) -> Result<()> {
         let mut words = words.into_iter();
         while let Some(word) = words.next() {
             let (name, joined) = word.split_once('=').map_or((&*word, None), |(a, b)| (a, Some(b)));
+            if name == "-Xcompiler" || name == "--compiler-options" {
+                let passed = joined.map(str::to_owned).or_else(|| words.next()).unwrap_or_default();
+                all.extend([name.to_owned(), self.expand_for_host(&passed, depth)?]);
+                continue;
+            }
             if name != "--options-file" && name != "-optf" {
                 all.push(word);
                 continue;
@@ -130,7 +152,7 @@ impl NvccCommand {
             let files = joined.map(str::to_owned).or_else(|| words.next()).unwrap_or_default();
             for file in files.split(',') {
                 if depth == DEEPEST_OPTIONS_FILE {
-                    return Err(invalid(format!("the options file {file} includes itself")));
+                    return Err(includes_itself(file));
                 }
                 self.expand(split(&read_text(&self.folder.join(file))?)?, depth + 1, all)?;
             }

@@ -145,7 +145,9 @@ fn without_passed_writes(words: Vec<String>) -> Vec<String> {
         let passed = words.next().unwrap_or_default();
         let mut parts: Vec<_> = passed.split([',', ' ']).filter(|part| !part.is_empty()).collect();
         let count = parts.len();
-        let mut is_for_preprocessor = false;
+        // What it passes to the preprocessor, the compiler passes on by itself.
+        parts.retain(|part| *part != "-Xpreprocessor");
+        let mut is_for_preprocessor = parts.len() < count;
         parts.retain(|part| {
             let part = part.trim_matches(['"', '\\']);
             is_for_preprocessor |= part == "-Wp" && passed.contains("-M");
@@ -188,6 +190,7 @@ mod tests {
                 "-Xptxas -O1,-o,x -Xptxas=-opt-fp-atomics a.cu",
                 "-Xptxas -O1 -Xptxas -opt-fp-atomics",
             ),
+            ("-Xcompiler -Xpreprocessor,-MD,-Xpreprocessor,a.d,-g a.cu", "-Xcompiler -g"),
             ("-x cu -ccbin g++ --new-flag -rdc true a.cu", "-ccbin g++ --new-flag -rdc true -x cu"),
         ] {
             let flags = flags(given);

@@ -76,7 +76,7 @@ impl Rebuilder {
         Some(Twin { function, origin, release: None })
     }
 
-    /// Builds the likeliest units in turn, until `is_exact` accepts one.
+    /// Builds the likeliest units. `is_exact` takes each build, and says if it has the same code.
     pub fn try_builds(
         &self,
         wanted: &FunctionRef,
@@ -90,13 +90,13 @@ impl Rebuilder {
             units::of_commands(commands::read(text, &folder)?)
         };
         let units = self.units.get_or_init(read).as_ref().map_err(Error::clone)?;
-        let evidence = |unit: &Unit| unit.evidence(&wanted.summary.name, key, means.cache);
+        let evidence = |unit: &Unit| unit.evidence(wanted, key, means.cache);
         let mut ranked: Vec<(Evidence, usize)> = units.iter().map(evidence).zip(0..).collect();
         ranked.sort_unstable();
 
         let (mut defined_at, mut failure, mut has_failed_likely) = (None, None, false);
         for &(evidence, index) in ranked.iter().take(MOST_UNITS) {
-            // A file may be built several ways, so units with equal evidence all get their turn.
+            // Several units may define the same code at other lines, so equals all get their turn.
             let is_a_guess = evidence >= Evidence::None;
             if defined_at.is_some_and(|best| best < evidence || is_a_guess)
                 || is_a_guess && has_failed_likely
@@ -110,7 +110,10 @@ impl Rebuilder {
                     .built
                     .get((together.clone(), architectures.clone(), wanted.recipe.release), make);
                 match built {
-                    Ok(built) if is_exact(built.clone()) => return Ok(()),
+                    Ok(built) if is_exact(built.clone()) => {
+                        defined_at = Some(evidence);
+                        break;
+                    }
                     Ok(built) if built.namesakes(key, |_| true, means).is_empty() => break,
                     Ok(_) => defined_at = Some(evidence),
                     Err(error) => {
@@ -135,9 +138,8 @@ impl Rebuilder {
 
 /// With `-dlto`, a function's code depends on every unit of the device link.
 fn linked_with(units: &[Unit], index: usize) -> Vec<usize> {
-    let is_linked = |unit: &Unit| {
-        unit.flags.is_link_time_optimized() && unit.command.folder == units[index].command.folder
-    };
+    let is_linked =
+        |unit: &Unit| unit.flags.is_link_time_optimized() && unit.target() == units[index].target();
     if !is_linked(&units[index]) {
         return vec![index];
     }

@@ -6,7 +6,7 @@ use memchr::memmem;
 
 use super::commands::{NvccCommand, invalid};
 use super::flags::Flags;
-use crate::binary::Binary;
+use crate::binary::{Binary, Filter, FunctionRef};
 use crate::cache::Cache;
 use crate::container::Tier;
 use crate::span::Span;
@@ -23,7 +23,9 @@ pub(super) struct Unit {
 /// What says that a unit defines a function, best first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Evidence {
-    /// The object that the user's build made of it has the function.
+    /// The object that the user's build made of it has this very image.
+    SameImage,
+    /// That object has a function of the same name.
     InObject,
     /// The source has the function's name, or the function's name has the source's.
     InSource,
@@ -52,21 +54,36 @@ pub(super) fn of_commands(commands: Vec<NvccCommand>) -> Result<Vec<Unit>> {
 }
 
 impl Unit {
-    pub fn evidence(&self, symbol: &str, key: &str, cache: &Cache) -> Evidence {
-        match self.object_defines(key, cache) {
-            Some(true) => Evidence::InObject,
-            _ if self.source_mentions(symbol) => Evidence::InSource,
-            Some(false) => Evidence::Against,
-            None => Evidence::None,
+    pub fn evidence(&self, wanted: &FunctionRef, key: &str, cache: &Cache) -> Evidence {
+        match self.evidence_of_object(wanted, key, cache) {
+            Some(evidence) if evidence != Evidence::Against => evidence,
+            _ if self.source_mentions(&wanted.summary.name) => Evidence::InSource,
+            other => other.unwrap_or(Evidence::None),
         }
     }
 
-    fn object_defines(&self, key: &str, cache: &Cache) -> Option<bool> {
+    fn evidence_of_object(
+        &self,
+        wanted: &FunctionRef,
+        key: &str,
+        cache: &Cache,
+    ) -> Option<Evidence> {
         let output = self.flags.output.as_ref().filter(|_| self.flags.sources.len() == 1)?;
         let object = Binary::open(self.command.folder.join(output)).ok()?;
         let index = object.names(Tier::Ordinary, None, cache).ok().filter(|it| !it.is_empty())?;
         let mut names = index.iter().flat_map(|(_, names)| names.iter().flatten());
-        Some(names.any(|name| names::twin_key(name) == key))
+        if !names.any(|name| names::twin_key(name) == key) {
+            return Some(Evidence::Against);
+        }
+        let (image, arch) = (Some(wanted.image.id.clone()), Some(wanted.image.arch));
+        let same = object.select(&Filter { image, arch, ..Filter::default() }, cache).ok()?;
+        Some(if same.functions.is_empty() { Evidence::InObject } else { Evidence::SameImage })
+    }
+
+    /// What tells the units of one program from another's: CMake's `TARGET.dir`, or the folder.
+    pub fn target(&self) -> (&Path, Option<&str>) {
+        let output = self.flags.output.as_deref().unwrap_or_default();
+        (&self.command.folder, output.split_once(".dir/").map(|(target, _)| target))
     }
 
     fn source_mentions(&self, symbol: &str) -> bool {
