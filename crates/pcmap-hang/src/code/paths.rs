@@ -59,6 +59,11 @@ impl Listing {
         self.search_back(sync, opens).passed
     }
 
+    /// Whether every path from the entry to `at` has such an instruction.
+    pub fn always_follows(&self, at: Offset, is_wanted: impl Fn(Offset) -> bool) -> bool {
+        !self.search_back(at, |instruction| is_wanted(instruction.offset)).reaches_entry
+    }
+
     /// Whether a thread at `at` may hold the lock taken at `acquire`, an atomic or a call.
     ///
     /// `Some(true)` if it must have taken it, and `Some(false)` if it may also have gone round it.

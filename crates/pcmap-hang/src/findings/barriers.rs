@@ -102,8 +102,9 @@ impl Inquiry<'_> {
         let has_unseen_arrivals = arrivals.keys().any(may_have_arrived)
             || block.bundles.clone().any(|bundle| wait(bundle) == Wait::ClusterBarrier);
         let may_move = |bundle: usize| scene.doing(bundle).is_some_and(Doing::may_not_be_held);
-        let is_unambiguous = !has_unseen_arrivals && !block.bundles.clone().any(may_move);
-        let certainty = if has_unseen_arrivals { Certainty::Possible } else { Certainty::Likely };
+        let may_be_moving = block.bundles.clone().any(may_move);
+        let is_unambiguous = !has_unseen_arrivals && !may_be_moving;
+        let certainty = if is_unambiguous { Certainty::Likely } else { Certainty::Possible };
         let mut evidence = Vec::new();
         if arrivals.keys().any(may_have_arrived) {
             evidence.push(
@@ -111,6 +112,10 @@ impl Inquiry<'_> {
                     .to_owned(),
             );
         }
+
+        let doubt = may_be_moving.then(|| {
+            "Some may have just passed their barrier, or be predicated to skip it. A second snapshot and `--since` would tell.".to_owned()
+        });
 
         let live = warps.len() as u64 * u64::from(WARP_SIZE);
         let launched = scene.snapshot.launches[team.launch].warps_per_block();
@@ -137,6 +142,7 @@ impl Inquiry<'_> {
                 evidence
                     .push("Warps that have exited are not counted as having arrived.".to_owned());
             }
+            evidence.extend(doubt.filter(|_| certainty == Certainty::Possible));
             return Some(Deadlock {
                 kind: Kind::BarrierCount,
                 certainty,
@@ -154,6 +160,7 @@ impl Inquiry<'_> {
             anchor.is_some_and(|anchor| anchor.opcode() != Some("BSYNC"))
         };
         let suspects: Vec<usize> = block.bundles.clone().filter(is_written).collect();
+        evidence.extend(doubt);
         // Reconvergence alone gives way in the end.
         (!suspects.is_empty()).then(|| Deadlock {
             kind: Kind::DivergentBarrier,

@@ -1,10 +1,11 @@
 //! A grid in which nothing runs, and threads poll global memory.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use super::stall::warps;
 use super::words::count;
 use super::{Grid, Inquiry};
-use crate::report::{Certainty, Finding, Kind};
+use crate::report::{Certainty, Finding, Kind, Wait};
 
 impl Inquiry<'_> {
     pub(super) fn polls(&mut self, grid: &Grid, polling: &[usize]) {
@@ -52,7 +53,10 @@ impl Inquiry<'_> {
             finding.evidence = vec![finished];
             return self.blame(polling, finding);
         }
-        let certainty = if idle > 0 { Certainty::Possible } else { Certainty::Likely };
+        let lowest = snapshot.blocks[grid.blocks.start].number;
+        let past = self.lanes_past_their_poll(grid);
+        let is_doubted = idle > 0 || lowest > 0 || !past.is_empty();
+        let certainty = if is_doubted { Certainty::Possible } else { Certainty::Likely };
         let mut finding = not_resident(self.as_far_as_seen(grid, certainty));
         if idle > 0 {
             finding.evidence.push(format!(
@@ -60,7 +64,56 @@ impl Inquiry<'_> {
                 count(idle, "idle SM")
             ));
         }
+        if lowest > 0 {
+            finding.evidence.push(format!(
+                "But blocks start in order, so the {} before the first resident one must have finished, and this is hardly a barrier for the whole grid.",
+                count(lowest, "block")
+            ));
+            finding = finding.with_fix(
+                "If blocks wait for earlier ones, look for a path on which one ends without doing what the others wait for.",
+            );
+        }
+        if let Some(&first) = past.first() {
+            finding.evidence.push(format!(
+                "Past the poll, and waiting for lanes of the same warp that still poll: {}, at {}.",
+                self.who(&past),
+                self.place(first)
+            ));
+            finding = finding.with_fix(
+                "If the pollers wait for those lanes, as in a ticket lock, do the guarded work inside the loop, or let one lane wait for its warp. If they wait for other blocks, launch cooperatively.",
+            );
+        }
         self.blame(polling, finding);
+    }
+
+    /// Lanes that have left a poll, and wait for the rest of their warp to. At an ordinary grid
+    /// barrier, the waiting lanes went round the poll instead.
+    fn lanes_past_their_poll(&self, grid: &Grid) -> Vec<usize> {
+        let scene = self.scene;
+        let mut known = HashMap::new();
+        let mut is_past = |held: usize, poller: usize| {
+            let Some((sync, poll)) = scene.doing(held).zip(scene.doing(poller)) else {
+                return false;
+            };
+            let (sync, poll) = (sync.anchor(), poll.anchor());
+            let is_in_poll = |at| poll.code.is_in_spin_of(poll.offset, at);
+            let symbol = |at| poll.code.function().symbol_at(at);
+            *known.entry((sync.address(), poll.address())).or_insert_with(|| {
+                sync.base == poll.base
+                    && symbol(sync.offset) == symbol(poll.offset)
+                    && !is_in_poll(sync.offset)
+                    && poll.code.listing.always_follows(sync.offset, is_in_poll)
+            })
+        };
+        let mut past = Vec::new();
+        for warp in warps(scene, grid.bundles.clone()) {
+            let with =
+                |wait| warp.clone().filter(move |&bundle| scene.site_of(bundle).wait == wait);
+            past.extend(
+                with(Wait::WarpSync).filter(|&held| with(Wait::Poll).any(|it| is_past(held, it))),
+            );
+        }
+        past
     }
 
     /// A healthy kernel that talks to another GPU looks just the same, for a moment.

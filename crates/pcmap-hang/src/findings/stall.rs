@@ -61,6 +61,7 @@ impl<'a> Stall<'a> {
             let warps = warps(scene, block.bundles.clone());
             warps.iter().for_each(|warp| stall.release_warp_syncs(warp.clone()));
             stall.release_barriers(&warps);
+            stall.release_passed_barriers(block.bundles.clone());
         }
         for index in 0..stall.teams.len() {
             stall.release_cluster_barrier(index);
@@ -198,6 +199,21 @@ impl<'a> Stall<'a> {
             };
             if bundles.iter().any(is_met) {
                 bundles.into_iter().for_each(|bundle| self.states[bundle] = State::Working);
+            }
+        }
+    }
+
+    /// Blocked warps all report their barrier, or all the next instruction. So in a block that has
+    /// both, some are on the move.
+    fn release_passed_barriers(&mut self, bundles: Range<usize>) {
+        let scene = self.scene;
+        let is_past = |bundle: usize| {
+            let doing = scene.doing(bundle).filter(|_| scene.site_of(bundle).wait == Wait::Barrier);
+            doing.map(|doing| doing.place.offset != doing.activity.anchor)
+        };
+        if bundles.clone().any(|bundle| is_past(bundle) == Some(false)) {
+            for bundle in bundles.filter(|&bundle| is_past(bundle) == Some(true)) {
+                self.states[bundle] = State::Working;
             }
         }
     }

@@ -166,6 +166,10 @@ impl Program<'_> {
         {
             return Some(format!("it would start at {}, where no function can", function.base));
         }
+        self.other_instruction(function).or_else(|| self.other_line(function))
+    }
+
+    fn other_instruction(&self, function: &Place) -> Option<String> {
         self.snapshot.landmarks.iter().find_map(|Landmark { address, offset, opcode, .. }| {
             let Some(place) = function.reach(*address) else {
                 let is_its_own = address.0.wrapping_sub(offset.0) == function.base.0;
@@ -174,6 +178,24 @@ impl Program<'_> {
             let (seen, held) = (opcode.as_deref()?, place.code.listing.at(place.offset)?.opcode()?);
             (seen != held)
                 .then(|| format!("it has {held} at +{}, and cuda-gdb shows {seen}", place.offset))
+        })
+    }
+
+    /// cuda-gdb may print any frame of an inline chain.
+    fn other_line(&self, function: &Place) -> Option<String> {
+        let code = function.code.function();
+        let table = code.source.as_ref().filter(|table| table.basis.is_exact())?;
+        let end = VirtualPc(function.base.0.saturating_add(code.size()));
+        self.snapshot.lines.range(function.base..end).find_map(|(&pc, (file, line))| {
+            let offset = function.reach(pc)?.offset;
+            let chain = table.chain_at(offset)?;
+            let mut frames = chain.iter().map(|it| (table.files[it.file as usize].name(), it.line));
+            let (own_file, own_line) = frames.clone().next()?;
+            frames.all(|frame| frame != (file.as_str(), *line)).then(|| {
+                format!(
+                    "it has {own_file}:{own_line} at +{offset}, and cuda-gdb shows {file}:{line}"
+                )
+            })
         })
     }
 }

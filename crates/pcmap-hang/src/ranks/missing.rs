@@ -60,6 +60,12 @@ impl<'a> Family<'a> {
     }
 }
 
+fn unnamed(absent: u64, total: u64) -> Finding {
+    let (ranks, verb) = (count(total, "rank"), if absent == 1 { "has" } else { "have" });
+    let text = format!("{absent} of {ranks} {verb} no snapshot. The labels don't tell which.");
+    Finding::new(Kind::MissingRank, Certainty::Possible, text).with_fix(FIX)
+}
+
 /// `gathered` is settled.
 pub(super) fn missing_ranks(gathered: &Gathered) -> Option<Finding> {
     let read = gathered.snapshots.iter().map(|summary| summary.label.as_str());
@@ -71,22 +77,16 @@ pub(super) fn missing_ranks(gathered: &Gathered) -> Option<Finding> {
     }
     let Some(family) = Family::of(&known, expected) else {
         let absent = expected?.checked_sub(seen).filter(|&absent| absent > 0)?;
-        let text = format!(
-            "{} of {} no snapshot. The labels don't tell which.",
-            absent,
-            count(expected?, "rank") + if absent == 1 { " has" } else { " have" },
-        );
-        return Some(Finding::new(Kind::MissingRank, Certainty::Possible, text).with_fix(FIX));
+        return Some(unnamed(absent, expected?));
     };
     let mut labels = family.labels(&family.absent());
     let (never_seen, strays) = (labels.len(), known.len() - family.members.len());
     // Snapshots under other labels may be the very ones.
-    if never_seen <= strays {
-        labels.clear();
-    }
+    let unclaimed = if strays > 0 { std::mem::take(&mut labels) } else { Vec::new() };
+    let nameless = unclaimed.len().saturating_sub(strays);
     labels.extend(unreadable.iter().map(|&label| label.to_owned()));
     labels.sort_by_cached_key(|label| labels::order(label));
-    if labels.is_empty() {
+    if labels.is_empty() && nameless == 0 {
         return None;
     }
     let total = family.end - family.first;
@@ -99,6 +99,13 @@ pub(super) fn missing_ranks(gathered: &Gathered) -> Option<Finding> {
     if !unreadable.is_empty() {
         let files = Vec::from_iter(gathered.unreadable.iter().map(|it| it.label.clone()));
         evidence.push(format!("The file of {} could not be read.", labels::abridged(&files)));
+    }
+    if nameless > 0 {
+        if family.members[0].is_rank {
+            evidence.push(format!("No label has the number of {}.", labels::abridged(&unclaimed)));
+        }
+        let absent = (nameless + labels.len()) as u64;
+        return Some(Finding { labels, evidence, ..unnamed(absent, total) });
     }
     if strays > 0 {
         evidence.push(format!(

@@ -62,11 +62,23 @@ pub(super) fn odd_groups(groups: &[Alike<'_>]) -> Vec<(usize, Finding)> {
     odd.retain(|&index| {
         !all_move || groups[index].look.has_fault() || movement(&groups[index]) == Some(false)
     });
+    odd.retain(|&index| !differs_by_comparison_alone(&groups[index], &usual));
     odd.sort_by_key(|&index| {
         let look = &groups[index].look;
         (!look.has_fault(), !look.is_idle(), look.kernels == usual[0].look.kernels, size(&index))
     });
     odd.into_iter().map(|index| (index, finding(&groups[index], &usual))).collect()
+}
+
+/// A rank that has moved loses its suspects. So might its peers, if they had earlier snapshots.
+fn differs_by_comparison_alone(group: &Alike<'_>, usual: &[&Alike<'_>]) -> bool {
+    let is_uncompared_peer = |peers: &&Alike<'_>| {
+        peers.look.kernels == group.look.kernels
+            && peers.members.iter().all(|member| member.has_moved().is_none())
+    };
+    movement(group) == Some(true)
+        && group.look.suspects.is_empty()
+        && usual.iter().any(is_uncompared_peer)
 }
 
 /// What `--since` showed, if it was the same for all members.

@@ -71,6 +71,10 @@ fn snapshot(mut transcript: Transcript, room: &mut u64) -> Result<Snapshot> {
             snapshot.is_complete = false;
             snapshot.note("partial_transcript", format!("The transcript may hide threads. {gap}"));
         }
+        if threads.map_or(transcript.warps.is_repeat, |table| table.is_repeat) {
+            let text = "The transcript lists a kernel's threads more than once, and only the last listing is used. To compare two, save each in a file of its own and use `--since`.";
+            snapshot.note("repeated_listing", text.into());
+        }
         if kernel.grid_dim.is_none() {
             snapshot.note(
                 "no_launch",
@@ -99,6 +103,7 @@ fn snapshot(mut transcript: Transcript, room: &mut u64) -> Result<Snapshot> {
             opcode: None,
         }));
     }
+    snapshot.lines = std::mem::take(&mut transcript.lines);
     snapshot.image_files = std::mem::take(&mut transcript.image_files);
     snapshot.devices = std::mem::take(&mut transcript.devices).into_values().collect();
 

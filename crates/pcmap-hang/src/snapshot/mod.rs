@@ -5,6 +5,7 @@ mod from_transcript;
 mod thread_rows;
 mod transcript;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -36,6 +37,8 @@ pub struct Snapshot {
     pub dump: Option<Dump>,
     /// What a transcript says of where code was loaded.
     pub landmarks: Vec<Landmark>,
+    /// The file name and line that a transcript shows beside a PC.
+    pub lines: BTreeMap<VirtualPc, (String, u32)>,
     /// Relocated images that a transcript names. They exist while that cuda-gdb runs.
     pub image_files: Vec<PathBuf>,
 }

@@ -4,6 +4,7 @@ mod awaits;
 mod dumps;
 mod healthy;
 mod idioms;
+mod lookalikes;
 mod record;
 mod scenes;
 mod stage;

@@ -19,8 +19,18 @@ fn scenes(stage: &Stage, reports_next: bool) -> impl Iterator<Item = (&'static S
 
 fn check(stage: &Stage, scene: &Scene, snapshot: &Value) {
     let about = format!("{} {}:\n{}", stage.name, scene.kernel, crate::digest(snapshot));
-    assert_eq!(findings(snapshot), [scene.finding], "{about}");
     let sites = list(snapshot, "sites");
+    // Threads after a barrier may have passed it, and a guard may let them skip it.
+    let may_move = |site: &Value| {
+        let location = &site["location"];
+        location["sass"]["guard"].is_string()
+            || list(site, "pcs").iter().any(|pc| *pc != location["address"])
+    };
+    let expected = match scene.finding {
+        "divergent_barrier likely" if sites.iter().any(may_move) => "divergent_barrier possible",
+        finding => finding,
+    };
+    assert_eq!(findings(snapshot), [expected], "{about}");
     let (wait, mark) = scene.suspect;
     assert_eq!(
         (&sites[0]["wait"], &sites[0]["role"]),

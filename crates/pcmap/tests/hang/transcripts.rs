@@ -149,3 +149,37 @@ fn absurd_numbers_are_refused_or_doubted() {
     run(&row("70"), &[]).exits(1).prints("may hide threads");
     run("", &[]).exits(2);
 }
+
+#[test]
+fn the_lines_beside_the_pcs_must_be_those_of_the_build() {
+    for release in RELEASES {
+        let text = session(release, &[LAUNCH, THREADS, "info symbol $pc"]);
+        let with_poll_at = |place| with_binary(&text.replace("spin.cu    12", place), &[]);
+        for frame in ["spin.cu 5", "spin.cu 22", "n/a 0"] {
+            assert_eq!(rows(with_poll_at(frame)), expected_rows(), "{release} {frame}");
+        }
+        with_poll_at("other.cu 12").exits(1).prints("is not the build");
+        let run = with_poll_at("spin.cu 13").exits(1);
+        let run = run.prints("it has spin.cu:5 at +0x1e0, and cuda-gdb shows spin.cu:13");
+        assert_eq!(findings(&snapshot_of(&run)), ["no_verdict possible"]);
+    }
+}
+
+#[test]
+fn a_listing_that_is_dropped_is_mentioned() {
+    let notes = |commands: &[&str]| {
+        snapshot_of(&with_binary(&session("13.2", commands), &[]).exits(0))["notes"].to_string()
+    };
+    for table in [THREADS, WARPS] {
+        assert!(notes(&[LAUNCH, table, table, INSTRUCTION]).contains("repeated_listing"));
+        assert!(!notes(&[LAUNCH, table, INSTRUCTION]).contains("repeated_listing"));
+    }
+}
+
+#[test]
+fn blocks_below_the_resident_ones_have_finished() {
+    let mut text = session("13.2", &[LAUNCH, INSTRUCTION]) + "Kernel 0\n";
+    text += "(500,0,0) (0,0,0) (503,0,0) (63,0,0) 256 0x7f3a5d2b01e0\n";
+    let run = with_binary(&text, &[]).exits(0).prints("the 500 blocks before the first resident");
+    assert_eq!(findings(&snapshot_of(&run)), ["grid_not_resident possible"]);
+}

@@ -134,6 +134,8 @@ fn only_numbers_that_count_ranks_have_gaps() {
         ("h-pid4001 h-pid4003 h-pid4004", None, ""),
         ("h-pid4001 h-pid4003 h-pid4004", Some("4"), "possible "),
         ("rank0 rank2 h-pid77", Some("3"), ""),
+        ("rank0 rank3 h-pid77", Some("4"), "possible "),
+        ("n1-gpu0 n1-gpu1 n1-gpu2 n1-gpu3 n2-gpu0 n2-gpu1 n2-gpu3", Some("8"), "possible "),
         ("rank0 rank1 rank4000000000", None, ""),
     ] {
         let one = |label| {

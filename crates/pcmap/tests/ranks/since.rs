@@ -114,7 +114,13 @@ fn a_fault_stands_and_another_launch_is_progress() {
         verdicts(&compared(&Scene::Working.dump(0), &Scene::Faulted.dump(0))),
         ["fault proved"]
     );
-    let summary = compared(&Scene::Settling.dump(0), &USUAL.dump(0));
+    let job = Job::of([0], |_| Scene::Settling);
+    let mut earlier = job.report(&["dumps"]);
+    // Every synthetic dump numbers its launches from 1.
+    earlier["snapshots"][0]["grids"][0]["id"] = json!(0);
+    job.0.write("earlier.json", earlier.to_string());
+    job.plant(0, USUAL);
+    let summary = job.report(&["dumps", "--since", "earlier.json"])["snapshots"][0].take();
     assert_eq!([&summary["since"]["grids_finished"], &summary["since"]["grids_started"]], [1, 1]);
     assert_eq!(verdicts(&summary), ["no_hang_evident likely"]);
 }
@@ -156,4 +162,22 @@ fn ranks_are_paired_by_label_and_in_a_job_that_moves_none_is_odd() {
     job.hang(&["stuck", "--since", "other.nvcudmp"])
         .exits(2)
         .warns("no earlier one is labelled rank[0-4]");
+}
+
+#[test]
+fn one_launch_cannot_have_run_two_kernels() {
+    let summary = compared(&Scene::Settling.dump(0), &USUAL.dump(0));
+    assert!(text(&summary["notes"][0]["text"]).contains("runs another kernel"), "{summary}");
+    assert_eq!(verdicts(&summary), ["waiting_on_peer possible"]);
+}
+
+#[test]
+fn a_rank_that_moved_is_odd_only_beside_peers_that_were_compared() {
+    let job = Job::of(0..5, |_| USUAL);
+    job.put("dumps/rank0.nvcudmp", &waiting(0, 4, 41, |_| {}));
+    job.put("earlier/rank0.nvcudmp", &waiting(0, 4, 17, |_| {}));
+    let odd = || blamed(&job.report(&["dumps", "--since", "earlier"]));
+    assert_eq!(odd(), [""; 0]);
+    (1..5).for_each(|rank| job.put(&format!("earlier/rank{rank}.nvcudmp"), &USUAL.dump(rank)));
+    assert_eq!(odd(), ["odd_rank likely rank0"]);
 }

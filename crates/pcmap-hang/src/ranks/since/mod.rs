@@ -6,6 +6,7 @@ mod warps;
 use std::collections::BTreeSet;
 
 use pcmap_core::Note;
+use pcmap_core::names::plain_name;
 
 use self::changes::Comparison;
 use super::look::place;
@@ -54,10 +55,20 @@ fn obstacle(earlier: &Summary, later: &Summary) -> Option<&'static str> {
         let ids = newest(later, grid.device).zip(oldest(earlier, grid.device));
         earlier.is_complete && ids.is_some_and(|(now, before)| now < before)
     });
+    // Plain names, since a transcript without its binary has no mangled ones.
+    let is_renamed = later.grids.iter().filter(|now| now.id.is_some()).any(|now| {
+        let namesakes =
+            earlier.grids.iter().filter(|it| (it.device, it.id) == (now.device, now.id));
+        let names = Vec::from_iter(namesakes.filter_map(|it| it.kernel.as_deref()).map(plain_name));
+        !names.is_empty()
+            && now.kernel.as_deref().is_some_and(|it| !names.contains(&plain_name(it)))
+    });
     if later.since.is_some() {
         Some("it already holds a comparison")
     } else if is_shared && !now.iter().any(|loaded| before.contains(loaded)) {
         Some("its code is loaded at another address, so it is of another process")
+    } else if is_renamed {
+        Some("its launch of the same number runs another kernel, so it is of another process")
     } else if is_swapped {
         Some("that one's launches are the newer, so the two seem to be swapped")
     } else {

@@ -21,6 +21,7 @@ pub struct Transcript {
     pub threads: BTreeMap<u32, Table<ThreadRow>>,
     pub warps: Table<WarpRow>,
     pub landmarks: Vec<Landmark>,
+    pub lines: BTreeMap<VirtualPc, (String, u32)>,
     /// `info symbol $pc` prints no address. With each, the thread that was in focus.
     pub symbols_of_focus: Vec<(Option<Thread>, String, SymbolOffset)>,
     pub image_files: Vec<PathBuf>,
@@ -37,6 +38,8 @@ pub struct Table<Row> {
     pub rows: Vec<Row>,
     /// It was filtered, cut short or abridged.
     pub is_partial: bool,
+    /// It took the place of an earlier one.
+    pub is_repeat: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -87,6 +90,15 @@ pub struct Exception {
 
 impl<Row> Default for Table<Row> {
     fn default() -> Self {
-        Self { rows: Vec::new(), is_partial: false }
+        Self { rows: Vec::new(), is_partial: false, is_repeat: false }
+    }
+}
+
+impl<Row> Table<Row> {
+    fn start_anew(&mut self, is_partial: bool) {
+        // A whole table after a look at a few threads loses nothing.
+        self.is_repeat |= !self.rows.is_empty() && (is_partial || !self.is_partial);
+        self.is_partial = is_partial;
+        self.rows.clear();
     }
 }

@@ -7,7 +7,7 @@ use pcmap_core::resolve::parse_hex;
 use pcmap_core::{Arch, SymbolOffset, VirtualPc};
 use regex::{Captures, Regex};
 
-use super::{Exception, Kernel, Table, Thread, ThreadRow, Transcript, Triple, WarpRow};
+use super::{Exception, Kernel, Thread, ThreadRow, Transcript, Triple, WarpRow};
 use crate::snapshot::{Device, Landmark};
 
 /// What earlier lines say of the next ones.
@@ -37,9 +37,9 @@ type Reader = fn(&mut Transcript, &Captures<'_>) -> Option<()>;
 /// The most frequent lines come first. In a pattern, `XYZ` is a triple and `HEX` a number.
 static READERS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
     let readers: [(&str, Reader); 20] = [
-        (r"(\*)? *(XYZ) +(XYZ) +(XYZ) +(XYZ) +(\d+) +(HEX)", Transcript::thread_run),
+        (r"(\*)? *(XYZ) +(XYZ) +(XYZ) +(XYZ) +(\d+) +(HEX)(.*)", Transcript::thread_run),
         (r"(\*)? *(\d+) +(HEX) +(HEX) +(HEX) +(\d+) +(XYZ) +(XYZ)", Transcript::warp),
-        (r"(\*)? *(XYZ) +(XYZ) +(HEX) +\d+ +\d+ +\d+ +\d+", Transcript::thread),
+        (r"(\*)? *(XYZ) +(XYZ) +(HEX) +\d+ +\d+ +\d+ +\d+(.*)", Transcript::thread),
         (r"^Kernel (\d+) *$", Transcript::kernel_heading),
         (r"^Device (\d+) SM (\d+) *$", Transcript::sm_heading),
         (r"BlockIdx +ThreadIdx .*PC|Wp +Active Lanes Mask", Transcript::table_heading),
@@ -159,7 +159,7 @@ impl Transcript {
         self.context.table = Some(TableKind::Threads);
         if found[0].starts_with("Wp") {
             self.context.table = Some(TableKind::Warps);
-            self.warps = Table { rows: Vec::new(), is_partial: self.is_filtered() };
+            self.warps.start_anew(self.is_filtered());
         }
         Some(())
     }
@@ -178,6 +178,7 @@ impl Transcript {
         let (first, last) =
             ((triple(&found[2])?, triple(&found[3])?), (triple(&found[4])?, triple(&found[5])?));
         let row = ThreadRow { first, last, count: found[6].parse().ok()?, pc: address(&found[7])? };
+        self.add_line(row.pc, &found[8]);
         self.add_threads(row, found.get(1).is_some());
         Some(())
     }
@@ -186,8 +187,19 @@ impl Transcript {
     fn thread(&mut self, found: &Captures<'_>) -> Option<()> {
         let only = (triple(&found[2])?, triple(&found[3])?);
         let row = ThreadRow { first: only, last: only, count: 1, pc: address(&found[4])? };
+        self.add_line(row.pc, &found[5]);
         self.add_threads(row, found.get(1).is_some());
         Some(())
+    }
+
+    /// `columns` are Filename and Line, which read `n/a 0` in code without lines.
+    fn add_line(&mut self, pc: VirtualPc, columns: &str) {
+        if let Some((path, line)) = columns.trim().rsplit_once(' ')
+            && let Ok(line @ 1..) = line.parse::<u32>()
+        {
+            let name = path.trim_end().rsplit(['/', '\\']).next().unwrap_or(path);
+            self.lines.entry(pc).or_insert_with(|| (name.to_owned(), line));
+        }
     }
 
     fn add_threads(&mut self, row: ThreadRow, is_focus: bool) {
@@ -200,7 +212,7 @@ impl Transcript {
             return;
         }
         if std::mem::take(&mut self.context.is_new_table) {
-            *table = Table { rows: Vec::new(), is_partial };
+            table.start_anew(is_partial);
         }
         table.rows.push(row);
     }
