@@ -122,7 +122,7 @@ pub fn source_block(source: &Source, palette: Palette) -> String {
     let sentence = format!("{}: {} confidence", basis_sentence(source), percent(source.confidence));
     text += &format!("  {}\n", paint(palette.caution, &sentence));
     let mut others = Table::with_right_aligned(&[1]);
-    for other in &source.alternatives {
+    for other in source.alternatives.iter().filter(|other| other.confidence >= 0.01) {
         let Some(frame) = other.main_frame() else { continue };
         let code = frame.text.as_deref().unwrap_or_default();
         others.row(
