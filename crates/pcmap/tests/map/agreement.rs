@@ -105,10 +105,10 @@ fn host_files_list_the_images_that_cuobjdump_lists() {
             ours.retain(|image| image["kind"] == "cubin");
             assert_eq!(ours.len(), expected.len());
             for (image, expected) in ours.iter().zip(expected) {
-                // The empty cubin that 12.4's linker adds has its `a` only in the fatbin's header.
-                let is_empty = image["functions"].as_array().unwrap().is_empty();
-                let is_that_one = is_empty && image["name"] == expected.replace("_90.", "_90a.");
-                assert!(image["name"] == expected || is_that_one, "{image} is not {expected}");
+                // 12.4's linker records the `a` only in the fatbin's header, which cuobjdump ignores.
+                let lacks_suffix =
+                    toolkit.release < (12, 9) && image["name"] == expected.replace("_90.", "_90a.");
+                assert!(image["name"] == expected || lacks_suffix, "{image} is not {expected}");
             }
         }
     }
