@@ -56,7 +56,19 @@ pub(super) fn ptx_entries(binary: &Binary, tier: Tier) -> Result<Vec<(EntryId, &
 pub(super) fn embedded<'a>(
     binary: &'a Binary,
     wanted: &FunctionRef,
+    cache: &Cache,
 ) -> Result<Vec<(EntryId, &'a Entry)>> {
+    // Most often there is none, and a cached query then reads no header of a large library.
+    let ids = binary.cached(
+        cache,
+        &("embedded ptx", wanted.entry),
+        || embedded_ids(binary, wanted),
+        |_| true,
+    )?;
+    ids.into_iter().map(|id| Ok((id, binary.entry(id)?))).collect()
+}
+
+fn embedded_ids(binary: &Binary, wanted: &FunctionRef) -> Result<Vec<EntryId>> {
     let Some(fatbin) = binary.entry(wanted.entry)?.fatbin else { return Ok(Vec::new()) };
     let mut found = ptx_entries(binary, wanted.entry.tier)?;
     found.retain(|(_, entry)| entry.fatbin == Some(fatbin));
@@ -65,7 +77,7 @@ pub(super) fn embedded<'a>(
     }
     found.retain(|(_, entry)| entry.arch.number() <= wanted.image.arch.number());
     found.sort_by_key(|(_, entry)| std::cmp::Reverse(entry.arch));
-    Ok(found)
+    Ok(found.into_iter().map(|(id, _)| id).collect())
 }
 
 impl PtxText {

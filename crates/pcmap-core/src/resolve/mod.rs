@@ -32,8 +32,9 @@ use crate::stamp::Watched;
 use crate::toolkit::Toolkits;
 use crate::{Binary, Location, Note, Offset, Result, VirtualPc, locked};
 
-/// Bytes of prepared functions kept for later queries.
-const PREPARED_BUDGET: u64 = 256 << 20;
+/// Bytes of prepared functions kept for later queries. PCs in random order over a whole cubin must
+/// fit, or each would prepare its function again.
+const PREPARED_BUDGET: u64 = 4 << 30;
 /// nvdisasm takes about as long on a function this small as on one instruction.
 const SMALL_FUNCTION: u64 = 32 << 10;
 const DISASSEMBLER_SECONDS: u32 = 20;

@@ -17,7 +17,7 @@ const SMALL_PTX: u64 = 1 << 20;
 
 impl Climb<'_> {
     pub(super) fn own_ptx(&mut self) -> bool {
-        let entries = self.readable(ptx_text::embedded(self.binary, self.wanted));
+        let entries = self.readable(ptx_text::embedded(self.binary, self.wanted, self.means.cache));
         if self.texts.is_empty() && entries.as_ref().is_some_and(Vec::is_empty) {
             self.obstacles.push(advice::no_ptx());
         }
@@ -118,7 +118,8 @@ impl Climb<'_> {
     /// The options to try: those that the cubin records, or else those of the PTX beside it, then
     /// those of this text.
     fn recipes(&self, text: &PtxText) -> Vec<Vec<String>> {
-        let beside = ptx_text::embedded(self.binary, self.wanted).unwrap_or_default();
+        let beside =
+            ptx_text::embedded(self.binary, self.wanted, self.means.cache).unwrap_or_default();
         let beside = beside.first().map(|(_, entry)| &entry.ptxas_options);
         let recorded = [Some(&self.wanted.recipe.ptxas_options).filter(|known| known.is_some())];
         let recorded = recorded.into_iter().chain([beside, Some(&text.entry.ptxas_options)]);
