@@ -25,7 +25,6 @@ fn check(name: &str, least_right: f64, least_waits: f64) {
 #[test]
 #[ignore = "needs several CUDA toolkits"]
 fn the_corpus_aligns_with_twins_from_other_toolkits() {
-    // Lower than the table's figure: here CUDA 12.4 writes one twin a table that can't be read.
     check("toolkit", 94.5, 98.0);
 }
 
