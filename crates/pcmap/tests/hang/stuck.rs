@@ -21,10 +21,11 @@ fn check(stage: &Stage, scene: &Scene, snapshot: &Value) {
     let about = format!("{} {}:\n{}", stage.name, scene.kernel, crate::digest(snapshot));
     let sites = list(snapshot, "sites");
     // Threads after a barrier may have passed it, and a guard may let them skip it.
+    let number = |hex: &Value| u64::from_str_radix(&hex.as_str().unwrap()[2..], 16).unwrap();
     let may_move = |site: &Value| {
         let location = &site["location"];
         location["sass"]["guard"].is_string()
-            || list(site, "pcs").iter().any(|pc| *pc != location["address"])
+            || list(site, "pcs").iter().any(|pc| number(pc) == number(&location["address"]) + 16)
     };
     let expected = match scene.finding {
         "divergent_barrier likely" if sites.iter().any(may_move) => "divergent_barrier possible",

@@ -28,8 +28,10 @@ fn markup(rank: u32) -> Dump {
 #[ignore = "needs chromium"]
 fn in_chromium_a_click_shows_a_sites_source_and_markup_in_names_stays_text() {
     const SHOWN: &str = "section:not([hidden])";
-    let job =
-        Job::of([0, 1, 2, 4, 5, 7, 8], |rank| if rank == 5 { Scene::Waits(SEND) } else { USUAL });
+    let job = Job::of(
+        [0, 1, 2, 3, 4, 5, 7, 8],
+        |rank| if rank == 5 { Scene::Waits(SEND) } else { USUAL },
+    );
     job.put("dumps/rank6.nvcudmp", &markup(6));
     job.put("dumps/<img src=x onerror=window.ran=1>.nvcudmp", &USUAL.dump(1));
     job.hang(&["dumps", "--expect", "10", "--html", "hang.html"])
@@ -49,7 +51,7 @@ fn in_chromium_a_click_shows_a_sites_source_and_markup_in_names_stays_text() {
     assert_eq!(markup, json!([0, 1, 0]));
 
     let titles = browser.eval("[...document.querySelectorAll('#ranks i')].map(it => it.title)");
-    assert_eq!(titles[4], "rank3: no snapshot");
+    assert_eq!(titles[4], "rank3: all_reduce: a poll of ready at ring.cu:6 from ring.cu:15");
     assert_eq!(titles[6], "rank5: all_reduce: a poll of drained at ring.cu:6 from ring.cu:11");
     browser.click("#ranks i:nth-child(7)");
     let text = browser.visible_text();
