@@ -17,15 +17,14 @@ fn scenes(stage: &Stage, reports_next: bool) -> impl Iterator<Item = (&'static S
     })
 }
 
-fn check(stage: &Stage, scene: &Scene, snapshot: &Value) {
+fn check(stage: &Stage, scene: &Scene, snapshot: &Value, reports_next: bool) {
     let about = format!("{} {}:\n{}", stage.name, scene.kernel, crate::digest(snapshot));
     let sites = list(snapshot, "sites");
     // Threads after a barrier may have passed it, and a guard may let them skip it.
-    let number = |hex: &Value| u64::from_str_radix(&hex.as_str().unwrap()[2..], 16).unwrap();
     let may_move = |site: &Value| {
         let location = &site["location"];
         location["sass"]["guard"].is_string()
-            || list(site, "pcs").iter().any(|pc| number(pc) == number(&location["address"]) + 16)
+            || reports_next && list(site, "pcs").iter().any(|pc| *pc != location["address"])
     };
     let expected = match scene.finding {
         "divergent_barrier likely" if sites.iter().any(may_move) => "divergent_barrier possible",
@@ -86,7 +85,7 @@ fn judged_by_cuda_gdb(arch: &str) {
         let sandbox = sandbox();
         dump.write(&sandbox.path("core"));
         let of_dump = snapshot_of(&sandbox.run(&["hang", "core", "--json", "--no-tools"]).exits(0));
-        check(&stage, scene, &of_dump);
+        check(&stage, scene, &of_dump, false);
 
         let commands = ["info cuda kernels", "info cuda threads kernel any", "x/i $pc"];
         let transcript = cuda_gdb(&toolkit, &sandbox.path("core"), &commands);
@@ -135,7 +134,7 @@ fn blocked_warps_may_report_the_next_instruction_with_any_compiler() {
         {
             let stage = Stage::build(&toolkit, WAITS, arch, "-lineinfo");
             for (scene, dump) in scenes(&stage, true) {
-                check(&stage, scene, &analyse(&dump));
+                check(&stage, scene, &analyse(&dump), true);
             }
         }
     }
