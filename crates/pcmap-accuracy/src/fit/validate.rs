@@ -22,17 +22,28 @@ pub fn validate(kind: Kind, folds: usize, lists_errors: bool) {
         for (number, lesson) in lessons.iter().enumerate() {
             let count = lesson.kernels.len();
             for (index, kernel) in lesson.kernels.iter().enumerate().skip(fold).step_by(FOLDS) {
-                let other = (index + 1 + (number + index) % (count - 1)) % count;
-                let [own, _] =
-                    [(lesson.topic, index), ("another's", other)].map(|(topic, theirs)| {
-                        let aligned = align::solve(&lesson.task(index, theirs), &model);
-                        similarities.entry(topic).or_default().push(similarity(&aligned));
-                        let table = aligned.ok().and_then(|aligned| aligned.source);
-                        let truth = |offset| score::true_line(kernel, offset);
-                        let answer = |offset| Answer::in_table(table.as_ref(), offset);
-                        tallies.entry(topic).or_default().add_kernel(kernel, truth, answer);
-                        table
-                    });
+                let mut score = |topic, theirs| {
+                    let aligned = align::solve(&lesson.task(index, theirs), &model);
+                    let similarity = similarity(&aligned);
+                    similarities.entry(topic).or_default().push(similarity);
+                    let table = aligned.ok().and_then(|aligned| aligned.source);
+                    let truth = |offset| score::true_line(kernel, offset);
+                    let answer = |offset| Answer::in_table(table.as_ref(), offset);
+                    tallies.entry(topic).or_default().add_kernel(kernel, truth, answer);
+                    (similarity, table)
+                };
+                let (_, own) = score(lesson.topic, index);
+                // The gate is set by the rare worst pair, so every ordered pair is tried, dealt out
+                // among the lessons.
+                for shift in (1..count).skip(number).step_by(lessons.len()) {
+                    let other = (index + shift) % count;
+                    let (similarity, table) = score("another's", other);
+                    if table.is_some() {
+                        let [ours, theirs] =
+                            [index, other].map(|at| names::plain_name(&lesson.kernels[at].name));
+                        println!("not refused\t{similarity:.3}\t{ours}\t{theirs}");
+                    }
+                }
                 if lists_errors {
                     let label = format!("{} {number} {}", lesson.topic, kernel.arch());
                     list_errors(&label, kernel, |offset| Answer::in_table(own.as_ref(), offset));
