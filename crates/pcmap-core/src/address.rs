@@ -58,6 +58,9 @@ address! {
     VirtualPc
 }
 
+/// No function is this large, and no driver loads code or data this low.
+pub(crate) const LOWEST_ADDRESS: u64 = 1 << 32;
+
 fn deserialize_address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
     if !deserializer.is_human_readable() {
         return u64::deserialize(deserializer);

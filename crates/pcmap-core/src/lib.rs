@@ -35,6 +35,8 @@ pub mod limits;
 #[doc(hidden)]
 pub mod names;
 #[doc(hidden)]
+pub mod progress;
+#[doc(hidden)]
 pub mod ptx;
 #[doc(hidden)]
 pub mod recover;
@@ -57,6 +59,7 @@ mod address;
 mod arch;
 mod error;
 mod location;
+mod recent;
 
 pub use address::{Offset, SymbolOffset, VirtualPc};
 pub use arch::Arch;

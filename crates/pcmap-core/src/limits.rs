@@ -8,6 +8,10 @@ pub const IMAGE_SIZE: u64 = 2 << 30;
 pub const IMAGES: u64 = 1_000_000;
 /// Frames in one inline chain.
 pub const INLINE_DEPTH: u64 = 1024;
+/// Frames in all of one function's inline chains.
+pub const FUNCTION_FRAMES: u64 = 1 << 23;
+/// Bytes in an image's relocations, or in its inlined calls, with the names that they refer to.
+pub const NAMED_ENTRIES: u64 = 512 << 20;
 /// Bytes in a symbol's or file's name.
 pub const NAME_LENGTH: u64 = 64 << 10;
 /// Bytes in a line of text input.
@@ -50,4 +54,24 @@ pub fn check(what: &str, value: u64, limit: u64) -> Result<()> {
         return Err(Error::new(ErrorKind::Limit, message));
     }
     Ok(())
+}
+
+/// A total that many small steps add to. Entries of a table can all point at one long name, so a
+/// limit on each is not enough.
+#[derive(Debug)]
+pub struct Tally {
+    what: &'static str,
+    total: u64,
+    limit: u64,
+}
+
+impl Tally {
+    pub fn new(what: &'static str, limit: u64) -> Self {
+        Self { what, total: 0, limit }
+    }
+
+    pub fn add(&mut self, amount: usize) -> Result<()> {
+        self.total = self.total.saturating_add(amount as u64);
+        check(self.what, self.total, self.limit)
+    }
 }

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::container::{self, Contents, Format, ImageKind, Tier};
 use crate::span::Span;
 use crate::stamp::{FileStamp, Watched};
-use crate::{Error, ErrorKind, Result, walk};
+use crate::{Error, ErrorKind, Result, progress, walk};
 
 /// A search of fewer items is over before a bar could be read.
 const WORTH_A_BAR: usize = 200;
@@ -23,16 +23,8 @@ pub(super) struct Folder {
     pub stamp: FileStamp,
 }
 
-/// A bar on stderr, if that is a terminal.
-pub(super) fn progress(is_shown: bool, what: &'static str, count: usize) -> ProgressBar {
-    if !is_shown || count < WORTH_A_BAR {
-        return ProgressBar::hidden();
-    }
-    let style = ProgressStyle::with_template("pcmap: {msg} {pos}/{len} {wide_bar}");
-    ProgressBar::new(count as u64)
-        .with_style(style.expect("the template is valid"))
-        .with_message(what)
-        .with_finish(ProgressFinish::AndClear)
+pub(super) fn search_bar(is_shown: bool, what: &'static str, count: usize) -> ProgressBar {
+    progress::bar(is_shown && count >= WORTH_A_BAR, what, count)
 }
 
 impl Folder {
@@ -46,7 +38,7 @@ impl Folder {
     }
 
     pub fn read(&self, tier: Tier, shows_progress: bool) -> Result<Contents> {
-        let bar = progress(shows_progress, "reading files", self.files.len());
+        let bar = search_bar(shows_progress, "reading files", self.files.len());
         let read = |(path, stamp): &(PathBuf, FileStamp)| {
             let outcome = self.read_file(path, *stamp, tier);
             bar.inc(1);

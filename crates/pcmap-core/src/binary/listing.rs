@@ -1,5 +1,6 @@
 //! Everything in a binary: the data behind `pcmap list`.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use rayon::prelude::*;
@@ -60,14 +61,10 @@ impl Binary {
             }
             let contents = self.contents(tier)?;
             listing.notes.extend(contents.damage.iter().map(Note::of_damage));
-            let entries = contents.entries.par_iter().with_max_len(1);
-            let entries = entries.filter(|entry| {
+            let entries = contents.entries.iter().filter(|entry| {
                 filter.arch.is_none_or(|arch| arch.number() == entry.arch.number())
             });
-            for outcome in entries
-                .map(|entry| list(entry, found).map_err(|error| error.within(entry.place())))
-                .collect::<Vec<_>>()
-            {
+            for outcome in list_all(entries, found) {
                 match outcome {
                     Ok(image) if filter.admits(&image.id, image.arch) => listing.images.push(image),
                     Ok(_) => {}
@@ -107,6 +104,18 @@ fn named(name: String, is_kernel: bool) -> ListedFunction {
         padding: None,
         address: None,
     }
+}
+
+/// In the order given. The largest are started first, so that the cores finish together.
+fn list_all<'a>(entries: impl Iterator<Item = &'a Entry>, found: &str) -> Vec<Result<ListedImage>> {
+    let mut by_size: Vec<_> = entries.enumerate().collect();
+    by_size.sort_by_key(|(_, entry)| Reverse(entry.payload.size()));
+    let read = |(index, entry): (usize, &Entry)| {
+        (index, list(entry, found).map_err(|error| error.within(entry.place())))
+    };
+    let mut outcomes: Vec<_> = by_size.into_iter().par_bridge().map(read).collect();
+    outcomes.sort_unstable_by_key(|(index, _)| *index);
+    outcomes.into_iter().map(|(_, outcome)| outcome).collect()
 }
 
 fn list(entry: &Entry, found: &str) -> Result<ListedImage> {

@@ -5,7 +5,7 @@ mod listing;
 mod modules;
 mod select;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use serde::{Deserialize, Serialize};
 
 pub use listing::{ListedFunction, ListedImage, Listing};
-pub use select::{Filter, FunctionRef, Selection};
+pub use select::{Filter, FunctionRef, Identity, Selection};
 
 use self::folder::Folder;
 use self::select::NameIndex;
@@ -21,12 +21,16 @@ use crate::cache::Cache;
 use crate::container::{self, Contents, Entry, Format, Tier};
 use crate::cubin::{FunctionSummary, LoadedCubin};
 use crate::function::Function;
+use crate::recent::Recent;
 use crate::span::{Span, open_regular_file};
 use crate::stamp::FileStamp;
 use crate::{Error, Result, locked};
 
-/// Bytes of unpacked cubins kept for later queries. The latest one is kept whatever its size.
+/// Bytes of unpacked cubins kept for later queries.
 const LOADED_BUDGET: u64 = 48 << 20;
+/// What a small cubin counts for, so that a search of thousands keeps only its last few.
+const LEAST_WEIGHT: u64 = LOADED_BUDGET / 64;
+const MOST_SELECTIONS: u64 = 16 << 10;
 
 /// An executable, library, object, fatbin, cubin, saved listing or GPU core dump, or a folder of
 /// them.
@@ -45,11 +49,10 @@ pub struct Binary {
     /// If not, the stamp might also fit a later content, and is no key for the cache.
     was_settled: bool,
     tiers: [OnceLock<Result<Contents>>; 3],
-    selections: Mutex<HashMap<Filter, Arc<Selection>>>,
+    selections: Mutex<Recent<Filter, Arc<Selection>>>,
     /// By tier and architecture number.
     indexes: Mutex<HashMap<IndexKey, Arc<NameIndex>>>,
-    /// Oldest first.
-    loaded: Mutex<VecDeque<(EntryId, Arc<LoadedCubin>)>>,
+    loaded: Mutex<Recent<EntryId, Arc<LoadedCubin>>>,
 }
 
 type IndexKey = (Tier, Option<u32>);
@@ -91,9 +94,9 @@ impl Binary {
             file,
             stamp,
             tiers: Default::default(),
-            selections: Mutex::default(),
+            selections: Mutex::new(Recent::new(MOST_SELECTIONS)),
             indexes: Mutex::default(),
-            loaded: Mutex::default(),
+            loaded: Mutex::new(Recent::new(LOADED_BUDGET)),
         })
     }
 
@@ -124,7 +127,7 @@ impl Binary {
     /// Roughly how many bytes it holds.
     #[doc(hidden)]
     pub fn memory(&self) -> u64 {
-        let loaded: u64 = locked(&self.loaded).iter().map(|(_, cubin)| cubin.memory()).sum();
+        let loaded: u64 = locked(&self.loaded).values().map(|cubin| cubin.memory()).sum();
         let selected: usize =
             locked(&self.selections).values().map(|selection| selection.functions.len()).sum();
         let entries: usize = self
@@ -202,10 +205,7 @@ impl Binary {
     }
 
     fn remembered(&self, id: EntryId) -> Option<Arc<LoadedCubin>> {
-        locked(&self.loaded)
-            .iter()
-            .find(|(loaded, _)| *loaded == id)
-            .map(|(_, cubin)| cubin.clone())
+        locked(&self.loaded).get(&id)
     }
 
     fn read_cubin(
@@ -216,16 +216,7 @@ impl Binary {
         let entry = self.entry(id)?;
         let cubin =
             Arc::new(LoadedCubin::read(entry, keep).map_err(|error| error.within(entry.place()))?);
-        let mut loaded = locked(&self.loaded);
-        loaded.retain(|(other, _)| *other != id);
-        loaded.push_back((id, cubin.clone()));
-        // The count is bounded too, since finding one is a linear search.
-        while loaded.len() > 64
-            || loaded.len() > 1
-                && loaded.iter().map(|(_, cubin)| cubin.memory()).sum::<u64>() > LOADED_BUDGET
-        {
-            loaded.pop_front();
-        }
+        locked(&self.loaded).keep(id, cubin.clone(), cubin.memory().max(LEAST_WEIGHT));
         Ok(cubin)
     }
 

@@ -1,9 +1,10 @@
 //! A core dump's threads and modules, for the hang analysis.
 
-use super::{Binary, FunctionRef, next_serial};
+use super::{Binary, FunctionRef, LOADED_BUDGET, MOST_SELECTIONS, next_serial};
 use crate::container::{self, Format, Tier};
 use crate::cubin::Variables;
 use crate::dump::Dump;
+use crate::recent::Recent;
 use crate::span::Span;
 use crate::{Error, Result};
 
@@ -34,9 +35,9 @@ impl Binary {
             stamp: self.stamp,
             was_settled: self.was_settled,
             tiers: [Ok(contents).into(), Default::default(), Default::default()],
-            selections: Default::default(),
+            selections: Recent::new(MOST_SELECTIONS).into(),
             indexes: Default::default(),
-            loaded: Default::default(),
+            loaded: Recent::new(LOADED_BUDGET).into(),
         })
     }
 

@@ -6,7 +6,8 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Binary, EntryId, folder};
+use super::folder::search_bar;
+use super::{Binary, EntryId};
 use crate::cache::Cache;
 use crate::container::{ImageKind, Tier};
 use crate::cubin::info::Recipe;
@@ -42,9 +43,19 @@ pub struct FunctionRef {
     pub matched_routine: Option<usize>,
     pub has_source_lines: bool,
     pub recipe: Arc<Recipe>,
+    source_names: u64,
 }
 
+/// Equal for the copies of one function, with the same code and lines, in any files.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Identity(String, u64, usize);
+
 impl FunctionRef {
+    /// The image's id is not enough: it is the same for two sources that differ only in name.
+    pub fn identity(&self) -> Identity {
+        Identity(self.image.id.clone(), self.source_names, self.summary.section)
+    }
+
     pub fn routine(&self) -> Option<&Routine> {
         self.summary.routines.get(self.matched_routine?)
     }
@@ -101,9 +112,8 @@ impl Best {
 impl Binary {
     #[doc(hidden)]
     pub fn select(&self, filter: &Filter, cache: &Cache) -> Result<Arc<Selection>> {
-        const MOST_REMEMBERED: usize = 16 << 10;
         if let Some(selection) = locked(&self.selections).get(filter) {
-            return Ok(selection.clone());
+            return Ok(selection);
         }
         // Damage may be a passing failure to read.
         let is_sound = |selection: &Selection| selection.damage.is_empty();
@@ -113,11 +123,7 @@ impl Binary {
             || self.search(filter, cache),
             is_sound,
         )?);
-        let mut selections = locked(&self.selections);
-        if selections.len() >= MOST_REMEMBERED {
-            selections.clear();
-        }
-        selections.insert(filter.clone(), selection.clone());
+        locked(&self.selections).keep(filter.clone(), selection.clone(), 1);
         Ok(selection)
     }
 
@@ -165,13 +171,9 @@ impl Binary {
         // A folder holds one image in its cubin, its fatbin, its object and its program.
         if self.folder.is_some() {
             let mut seen = HashSet::new();
-            best.selection.functions.retain(|function| {
-                seen.insert((
-                    function.image.id.clone(),
-                    function.summary.section,
-                    function.matched_routine,
-                ))
-            });
+            best.selection
+                .functions
+                .retain(|function| seen.insert((function.identity(), function.matched_routine)));
         }
         Ok(best.selection)
     }
@@ -222,7 +224,7 @@ impl Binary {
         };
         let make = || {
             let ids = self.cubins(tier, arch)?;
-            let bar = folder::progress(self.shows_progress(), "searching images", ids.len());
+            let bar = search_bar(self.shows_progress(), "searching images", ids.len());
             Ok(ids.into_par_iter().map(peek_at).inspect(|_| bar.inc(1)).collect())
         };
         let is_worth_keeping =
@@ -283,13 +285,25 @@ fn offers(
     }
     let has_source_lines = cubin.line_tables().contains(&"source");
     let recipe = Arc::new(cubin.recipe());
+    let source_names = cubin.source_names();
     let mut offers = Vec::new();
     for summary in &cubin.functions {
         let ranks = pattern
             .map_or_else(|| vec![(Rank::Name, None)], |pattern| ranked(pattern, summary).collect());
         offers.extend(ranks.into_iter().map(|(rank, matched_routine)| {
             let (image, summary, recipe) = (image.clone(), summary.clone(), recipe.clone());
-            (rank, FunctionRef { entry, image, summary, matched_routine, has_source_lines, recipe })
+            (
+                rank,
+                FunctionRef {
+                    entry,
+                    image,
+                    summary,
+                    matched_routine,
+                    has_source_lines,
+                    recipe,
+                    source_names,
+                },
+            )
         }));
     }
     offers

@@ -36,6 +36,8 @@ pub(super) fn read(file: &Span, found: &mut Collector) -> Result<()> {
     for rest in text.split('{').skip(1) {
         add(rest[..rest.find('}').unwrap_or(rest.len())].split(','), found);
     }
+    // One file is one translation unit.
+    found.contents.entries.iter_mut().for_each(|entry| entry.fatbin = Some(0));
     Ok(())
 }
 
@@ -79,6 +81,4 @@ fn add<'a>(words: impl Iterator<Item = &'a str>, found: &mut Collector) {
     } else {
         fatbin::read_all(&Span::of_bytes(bytes), found);
     }
-    // One file is one translation unit.
-    found.contents.entries.iter_mut().for_each(|entry| entry.fatbin = Some(0));
 }

@@ -8,6 +8,7 @@ use object::elf::{
 };
 use object::read::elf::{FileHeader, Rel, Rela, SectionHeader, Sym};
 
+use crate::text::Encoding;
 use crate::{Error, Result, limits};
 
 const ENTRY_POINT: u8 = 0x10;
@@ -61,7 +62,7 @@ impl NameCopier {
         limits::check("the length of a name", name.len() as u64, limits::NAME_LENGTH)?;
         let left = self.budget.checked_sub(name.len() as u64);
         self.budget = left.ok_or_else(|| Error::damaged("its names overlap"))?;
-        Ok(String::from_utf8_lossy(name).into_owned())
+        Ok(Encoding::Utf8.decode(name).into_owned())
     }
 }
 

@@ -12,7 +12,8 @@ use super::header::CubinHeader;
 use super::info::Recipe;
 use super::{Cubin, Variables, elf, lines, listed};
 use crate::container::{Entry, Payload, Unpacked, listing};
-use crate::function::{Function, Routine};
+use crate::function::{CodeRelocation, Function, Routine};
+use crate::limits::{self, Tally};
 use crate::span::{Span, zeroed};
 use crate::{Arch, Error, ImageRef, Offset, Result, VirtualPc, sass};
 
@@ -126,6 +127,16 @@ impl Cubin {
         Ok((Self::parse(sparse.into())?, Some(source)))
     }
 
+    /// Functions and variables get a copy of each relocation's name.
+    fn check_relocations(&self) -> Result<()> {
+        let mut bytes = Tally::new("the size of its relocations", limits::NAMED_ENTRIES);
+        let constants = self.section_by_name.get(super::variables::ADDRESS_BANK).copied();
+        let sections = self.code_sections().map(|(section, _)| section).chain(constants);
+        sections.flat_map(|section| self.relocations(section)).try_for_each(|relocation| {
+            bytes.add(size_of::<CodeRelocation>() + self.symbols[relocation.symbol].name.len())
+        })
+    }
+
     /// Hashes code without the instructions that the loader patches.
     fn hash_code(&self, section: usize, code: &[u8]) -> u64 {
         let width = self.header.arch.instruction_size().unwrap_or(8) as usize;
@@ -150,6 +161,7 @@ impl LoadedCubin {
             return Self::of_listed(listing::functions(entry, outline)?, entry.payload.size());
         }
         let (cubin, mut source) = Cubin::read_tables(&entry.payload)?;
+        cubin.check_relocations()?;
         let whole = Span::of_bytes(cubin.data.clone());
         let mut held_bytes = if source.is_some() { LIKELY_TABLES } else { whole.len() };
         let mut in_file_order: Vec<_> = cubin.code_sections().collect();
@@ -241,6 +253,11 @@ impl LoadedCubin {
 
     pub fn recipe(&self) -> Recipe {
         self.elf().map(Cubin::recipe).unwrap_or_default()
+    }
+
+    /// A hash of its source files' names, which the image's id leaves out.
+    pub fn source_names(&self) -> u64 {
+        self.elf().map_or(0, lines::hash_file_names)
     }
 
     /// Which of `source`, `ptx` and `debug_info` it has.

@@ -6,8 +6,9 @@
 use memchr::memmem;
 
 use super::{Cubin, TEXT_PREFIX};
-use crate::Result;
 use crate::container::Payload;
+use crate::text::Encoding;
+use crate::{Result, limits};
 
 const ELF_HEADER_SIZE: usize = 0x40;
 /// The first string table starts like this.
@@ -30,13 +31,15 @@ pub fn names(payload: &Payload) -> Result<Vec<String>> {
     let tables = &prefix[ELF_HEADER_SIZE..end];
     let string_at = |start: usize| {
         let rest = &tables[start..];
-        String::from_utf8_lossy(&rest[..memchr::memchr(0, rest).unwrap_or(rest.len())])
+        Encoding::Utf8.decode(&rest[..memchr::memchr(0, rest).unwrap_or(rest.len())])
     };
     let section_start = format!("\0{TEXT_PREFIX}");
     let sections =
         memmem::find_iter(tables, &section_start).map(|at| string_at(at + section_start.len()));
     let callees = memmem::find_iter(tables, b"\0$").map(|at| string_at(at + 1));
     let mut names: Vec<_> = sections.chain(callees).collect();
+    let longest = names.iter().map(|name| name.len()).max().unwrap_or(0);
+    limits::check("the length of a name", longest as u64, limits::NAME_LENGTH)?;
     names.sort_unstable();
     names.dedup();
     Ok(names.into_iter().map(String::from).collect())

@@ -1,9 +1,9 @@
 //! A cubin's `__device__` variables, to name an address that a thread waits on.
 
 use super::Cubin;
+use crate::address::LOWEST_ADDRESS;
 
-/// No driver places a variable this low, so a smaller value is an offset in its section.
-const LOWEST_ADDRESS: u64 = 1 << 32;
+pub(super) const ADDRESS_BANK: &str = ".nv.constant4";
 
 #[derive(Clone, Debug, Default)]
 pub struct Variables {
@@ -39,7 +39,7 @@ impl Cubin {
             (section.name.starts_with(".nv.global") && symbol.size > 0 && address >= LOWEST_ADDRESS)
                 .then(|| (symbol.name.clone(), address, symbol.size))
         });
-        let bank = self.section_by_name.get(".nv.constant4");
+        let bank = self.section_by_name.get(ADDRESS_BANK);
         let slots = bank.into_iter().flat_map(|&bank| self.relocations(bank)).map(|slot| {
             (slot.offset, self.symbols[slot.symbol].name.clone(), slot.addend.unwrap_or(0))
         });

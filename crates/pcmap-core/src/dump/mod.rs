@@ -16,17 +16,18 @@ use std::collections::BTreeMap;
 pub use model::{Block, Device, Dump, Exception, Grid, Lane, Module, Sm, Warp};
 pub use unpack::is_packed_dump;
 
+use object::elf::{EM_CUDA, ET_CORE};
+
 use self::sections::{Index, Kind};
 use crate::span::Span;
 use crate::{Error, Result};
 
-const ET_CORE: u16 = 4;
-const EM_CUDA: u16 = 190;
-
 /// Whether these first bytes of a file, 20 or more, begin an uncompressed GPU core dump.
 pub fn is_dump(head: &[u8]) -> bool {
     let half = |at: usize| head.get(at..at + 2).map(|pair| u16::from_le_bytes([pair[0], pair[1]]));
-    head.starts_with(b"\x7fELF\x02\x01") && half(16) == Some(ET_CORE) && half(18) == Some(EM_CUDA)
+    head.starts_with(b"\x7fELF\x02\x01")
+        && half(16) == Some(ET_CORE.0)
+        && half(18) == Some(EM_CUDA.0)
 }
 
 /// One cubin for each module, the relocated one where present, and what is missing or damaged.

@@ -16,8 +16,6 @@ pub struct Dump {
     pub warps: Vec<Warp>,
     /// Return addresses, innermost first, with no two alike. The first is empty.
     pub stacks: Vec<Vec<VirtualPc>>,
-    /// Unix time, where the driver recorded it.
-    pub time: Option<u32>,
     /// False if damage may hide blocks, warps or lanes.
     pub has_all_threads: bool,
     /// What is missing or damaged.
@@ -168,11 +166,6 @@ impl Dump {
 impl Exception {
     pub(super) fn from_code(code: u32) -> Option<Self> {
         (code != 0).then_some(Self(code))
-    }
-
-    /// Whether the code asked for it, with `assert` or a trap, as a timeout does.
-    pub fn is_assertion(self) -> bool {
-        self.0 == 12
     }
 }
 

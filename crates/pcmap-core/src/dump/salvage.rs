@@ -2,7 +2,8 @@
 
 use memchr::memmem::Finder;
 
-use super::{EM_CUDA, ET_CORE, Entry};
+use super::Entry;
+use crate::cubin::header::CubinHeader;
 use crate::span::Span;
 use crate::{Result, limits};
 
@@ -34,18 +35,10 @@ pub fn images(dump: &Span) -> Result<Vec<Span>> {
     Ok(images)
 }
 
-/// A cubin ends with its section headers, or the program headers after them.
 fn cubin_at(dump: &Span, at: u64) -> Option<Span> {
     let rest = dump.clamped(at, u64::MAX);
-    let header = rest.array::<64>(0).ok()?;
-    let header = Entry(&header);
-    if header.u16(16)? == ET_CORE || header.u16(18)? != EM_CUDA {
-        return None;
-    }
-    let sections = section_headers(&rest)?;
-    let sections_end = sections.start() - rest.start() + sections.len();
-    let segments_size = u64::from(header.u16(54)?) * u64::from(header.u16(56)?);
-    rest.slice(0, sections_end.max(header.u64(32)?.checked_add(segments_size)?)).ok()
+    let size = CubinHeader::parse(&rest.array::<64>(0).ok()?)?.file_size(&rest)?;
+    rest.slice(0, size).ok().filter(|image| section_headers(image).is_some())
 }
 
 fn section_headers(image: &Span) -> Option<Span> {

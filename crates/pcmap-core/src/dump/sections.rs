@@ -54,7 +54,6 @@ kinds! {
     21 => ConstantBanks "constant bank table",
     4 => SharedMemory "shared memory section",
     1 | 2 => Memory "global memory section",
-    22 => Metadata "metadata section",
 }
 
 impl Kind {

@@ -59,7 +59,6 @@ pub fn read(file: &Unpacked) -> Result<Dump> {
     reader.attach(Kind::UniformRegisters, &mut warps, |warp| &mut warp.uniform_registers);
     let mut lanes = reader.lanes(&mut warps)?;
     let stacks = reader.stacks(&mut lanes)?;
-    let time = reader.level(Kind::Metadata, None, |entry, _| entry.u32(28))?.items.pop();
 
     let Reader { problems, has_all_threads, .. } = reader;
     let Index { span, mut memory, .. } = index;
@@ -73,7 +72,6 @@ pub fn read(file: &Unpacked) -> Result<Dump> {
         warps: warps.items,
         lanes: lanes.items,
         stacks,
-        time: time.filter(|&time| time != 0),
         has_all_threads,
         problems,
         memory,
@@ -94,7 +92,9 @@ impl Reader<'_> {
         let sections = self.index.of(kind);
         let mut batches = Batches::new(&self.index.span);
         // Sound tables don't overlap, so together they are no larger than the file.
-        let mut room = self.index.span.len().min(limits::DUMP_TABLES);
+        let mut room = self.index.span.len();
+        let mut bytes = limits::Tally::new("the size of the dump's tables", limits::DUMP_TABLES);
+        let mut rows = limits::Tally::new("the number of rows in the dump", limits::DUMP_ROWS);
         let mut unusable = 0;
         for (at, section) in sections.iter().enumerate() {
             let Some(parent) = parents.map_or(Some(0), |rows| rows.parent_of(section)) else {
@@ -106,6 +106,15 @@ impl Reader<'_> {
             if section.entry_size < 8 || size > room {
                 unusable += 1;
                 continue;
+            }
+            let mut count = || {
+                bytes.add(size as usize)?;
+                rows.add((size / u64::from(section.entry_size)) as usize)
+            };
+            if let Err(error) = count() {
+                self.has_all_threads &= !kind.lists_threads();
+                self.problems.push(error.within(format_args!("its {}s", kind.noun())));
+                break;
             }
             room -= size;
             let bytes = batches.read(section, &sections[at + 1..])?;
@@ -133,9 +142,6 @@ impl Reader<'_> {
         self.each_table(kind, parents, |section, parent, entries| {
             let first = level.items.len();
             for entry in entries {
-                if level.items.len() as u64 >= limits::DUMP_ROWS {
-                    return None;
-                }
                 level.items.push(parse(entry, parent)?);
             }
             level.rows.0.push((section.index, first..level.items.len()));

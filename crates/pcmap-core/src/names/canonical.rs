@@ -87,7 +87,7 @@ pub(super) fn spelled_alike(text: &str) -> String {
     static REWRITES: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"(?x-u)
             \[lambda(?P<lambda>\((?u:[^\[\]])*?\))\x20?\(instance\x20(?P<instance>\d+)\)\]
-            | (?:\([\w:\x20]+\)|\b[a-z][a-z\x20]*=)? (?P<number>-?\b\d+) [uUlL]*\b
+            | (?:\([\w:\x20]+\)|\b[a-z][a-z\x20]{0,31}=)? (?P<number>-?\b\d+) [uUlL]*\b
             | (?:bool=)?\b(?P<truth>true|false)\b
             | \bconst\b | \s+";
         Regex::new(pattern).expect("the pattern is valid")

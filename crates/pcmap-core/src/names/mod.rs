@@ -9,6 +9,18 @@ pub use pattern::{Pattern, Rank};
 
 use self::canonical::Parts;
 
+/// The name that starts at `offset` of a string table, if one does.
+pub(crate) fn string_at(strings: &[u8], offset: usize) -> Option<&str> {
+    let starts_here = offset == 0 || strings.get(offset - 1) == Some(&0);
+    let rest = strings.get(offset..).filter(|_| starts_here)?;
+    let bounded = &rest[..rest.len().min(crate::limits::NAME_LENGTH as usize)];
+    std::ffi::CStr::from_bytes_until_nul(bounded)
+        .ok()?
+        .to_str()
+        .ok()
+        .filter(|name| !name.is_empty())
+}
+
 /// The callee in `$kernel$callee`, the routine in `$__internal_0_$routine`, or else the symbol.
 pub fn callee_of(symbol: &str) -> &str {
     symbol

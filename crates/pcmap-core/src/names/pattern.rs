@@ -69,11 +69,6 @@ impl Pattern {
         }
     }
 
-    /// Whether the name is given whole and mangled, so that nothing can match better.
-    pub fn is_exactly(&self, symbol: &str) -> bool {
-        self.text == symbol
-    }
-
     /// `symbol` may be a `$kernel$callee`, which answers to its callee's name and not its kernel's.
     pub fn rank(&self, symbol: &str) -> Option<Rank> {
         let own = callee_of(symbol);

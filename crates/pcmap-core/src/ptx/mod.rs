@@ -14,14 +14,11 @@ use std::sync::Arc;
 
 pub use statement::{Statement, integer};
 
+use crate::Result;
 use crate::function::{SourceFile, TableFrame};
-use crate::{Arch, Result};
 
 #[derive(Clone, Debug, Default)]
 pub struct Module {
-    /// The PTX ISA version, such as `(8, 8)`.
-    pub version: (u32, u32),
-    pub target: Option<Arch>,
     /// The `.file` table, by the number that `.loc` uses.
     pub files: BTreeMap<u32, SourceFile>,
     /// Those with a body, in the order of the text.
@@ -77,11 +74,6 @@ struct Position {
 impl Module {
     pub fn parse(text: &str) -> Result<Self> {
         parser::parse(text)
-    }
-
-    /// Whether it was compiled with `-lineinfo` or `-G`, and so has `.loc` lines.
-    pub fn has_lines(&self) -> bool {
-        !self.positions.is_empty()
     }
 
     pub fn function(&self, name: &str) -> Option<&Function> {

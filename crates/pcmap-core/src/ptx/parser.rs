@@ -53,13 +53,12 @@ fn number(token: &str) -> Option<u32> {
 impl<'a> Parser<'a> {
     fn top_level(&mut self) -> Result<()> {
         let version = self.scanner.token().split_once('.');
-        self.module.version = version
-            .and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok()))
-            .ok_or_else(|| Error::damaged("`.version` needs a number such as 8.4"))?;
+        if version.and_then(|(major, minor)| number(major).and(number(minor))).is_none() {
+            return Err(Error::damaged("`.version` needs a number such as 8.4"));
+        }
         loop {
             match self.scanner.token() {
                 "" => return Ok(()),
-                ".target" => self.module.target = self.scanner.token().parse().ok(),
                 ".file" => self.file()?,
                 ".section" => self.section()?,
                 ".entry" => self.function(true)?,
@@ -259,17 +258,16 @@ impl<'a> Parser<'a> {
     }
 
     fn name_positions(&mut self) {
-        let string_at = |reference: &str| -> Option<Arc<str>> {
+        let start_of = |reference: &str| {
             let (label, offset) = reference.split_once('+').unwrap_or((reference, "0"));
-            let start = self.string_labels.get(label.trim())? + number(offset.trim())? as usize;
-            let rest = self.strings.get(start..)?;
-            let end = rest.iter().take(limits::NAME_LENGTH as usize).position(|&byte| byte == 0)?;
-            Some(String::from_utf8_lossy(&rest[..end]).into())
+            Some(self.string_labels.get(label.trim())? + number(offset.trim())? as usize)
         };
         let mut names = HashMap::new();
         for (position, &(label, _)) in self.module.positions.iter_mut().zip(&self.details) {
-            position.function = label
-                .and_then(|label| names.entry(label).or_insert_with(|| string_at(label)).clone());
+            position.function = label.and_then(start_of).and_then(|start| {
+                let read = || crate::names::string_at(&self.strings, start).map(Arc::from);
+                names.entry(start).or_insert_with(read).clone()
+            });
         }
     }
 }

@@ -127,7 +127,7 @@ impl Catalogue {
             match opened {
                 Ok((functions, binary)) => found.extend(
                     (functions.into_iter())
-                        .filter(|new| seen.insert((new.image.id.clone(), new.summary.section)))
+                        .filter(|new| seen.insert(new.identity()))
                         .map(|function| (function, binary.clone(), origin.clone()))
                         .map(|(function, binary, origin)| {
                             Ok(Namesake { binary, function, origin })

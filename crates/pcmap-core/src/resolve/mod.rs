@@ -8,7 +8,6 @@ mod prepared;
 mod reasons;
 mod sources;
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -27,6 +26,7 @@ use crate::binary::{EntryId, FunctionRef, Listing};
 use crate::cache::Cache;
 use crate::container::Format;
 use crate::function::Function;
+use crate::recent::Recent;
 use crate::recover::{Means, Recovery};
 use crate::stamp::Watched;
 use crate::toolkit::Toolkits;
@@ -34,7 +34,7 @@ use crate::{Binary, Location, Note, Offset, Result, VirtualPc, locked};
 
 /// Bytes of prepared functions kept for later queries. PCs in random order over a whole cubin must
 /// fit, or each would prepare its function again.
-const PREPARED_BUDGET: u64 = 4 << 30;
+const PREPARED_BUDGET: u64 = 1 << 30;
 /// nvdisasm takes about as long on a function this small as on one instruction.
 const SMALL_FUNCTION: u64 = 32 << 10;
 const DISASSEMBLER_SECONDS: u32 = 20;
@@ -70,15 +70,11 @@ pub struct Resolver {
     recovery: Recovery,
     sources: Sources,
     watched: Watched,
-    prepared: Mutex<PreparedFunctions>,
+    prepared: Mutex<Recent<FunctionKey, Arc<Prepared>>>,
 }
 
-#[derive(Debug, Default)]
-struct PreparedFunctions {
-    /// By the binary's serial number, image, section and effort.
-    by_key: HashMap<(u64, EntryId, usize, Effort), Arc<Prepared>>,
-    memory: u64,
-}
+/// The binary's serial number, the image and the section.
+type FunctionKey = (u64, EntryId, usize, Effort);
 
 /// How much each function of a query is worth.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -106,7 +102,7 @@ impl Resolver {
             recovery: Recovery::default(),
             sources: Sources::default(),
             watched: Watched::default(),
-            prepared: Mutex::default(),
+            prepared: Mutex::new(Recent::new(PREPARED_BUDGET)),
         }
     }
 
@@ -147,7 +143,7 @@ impl Resolver {
     /// Roughly how many bytes it holds.
     #[doc(hidden)]
     pub fn memory(&self) -> u64 {
-        locked(&self.prepared).memory + self.sources.memory() + self.recovery.memory()
+        locked(&self.prepared).total() + self.sources.memory() + self.recovery.memory()
     }
 
     #[doc(hidden)]
@@ -243,8 +239,8 @@ impl Resolver {
         effort: Effort,
     ) -> Result<Arc<Prepared>> {
         let key = (binary.serial(), wanted.entry, wanted.summary.section, effort);
-        if let Some(prepared) = locked(&self.prepared).by_key.get(&key) {
-            return Ok(prepared.clone());
+        if let Some(prepared) = locked(&self.prepared).get(&key) {
+            return Ok(prepared);
         }
         let cache = if effort == Effort::Full { &self.cache } else { &Cache::default() };
         let mut function = binary.function(wanted, cache)?;
@@ -265,14 +261,7 @@ impl Resolver {
             .map(|file| self.sources.get(file, beside, &self.options, &self.watched))
             .collect();
         let prepared = Arc::new(Prepared::new(function, sources, dispute));
-
-        let mut kept = locked(&self.prepared);
-        if kept.memory > PREPARED_BUDGET {
-            *kept = PreparedFunctions::default();
-        }
-        if kept.by_key.insert(key, prepared.clone()).is_none() {
-            kept.memory += prepared.memory();
-        }
+        locked(&self.prepared).keep(key, prepared.clone(), prepared.memory());
         Ok(prepared)
     }
 

@@ -2,10 +2,8 @@
 
 use std::str::FromStr;
 
+use crate::address::LOWEST_ADDRESS;
 use crate::{Error, ErrorKind, Offset, SymbolOffset, VirtualPc};
-
-/// No function is this large, and no driver loads code this low.
-const LOWEST_ADDRESS: u64 = 1 << 32;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Pc {

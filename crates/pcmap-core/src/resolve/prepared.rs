@@ -1,16 +1,17 @@
 //! A function with the best lines that could be had for it. A PC is a look-up in this.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::operands::{Fetched, OperandText};
 use super::sources::SourceText;
-use crate::function::{Function, SourceTable, is_compiler_made};
+use crate::function::{Function, TableFrame, is_compiler_made};
 use crate::recover::Dispute;
 use crate::{
     Alternative, ContextRow, Frame, Location, Note, Offset, PtxLine, Sass, Source, VirtualPc,
-    names, sass,
+    locked, names, sass,
 };
 
 #[derive(Debug)]
@@ -19,8 +20,8 @@ pub struct Prepared {
     /// One for each file of the source table.
     pub(super) sources: Vec<Arc<SourceText>>,
     pub(super) dispute: Dispute,
-    /// One for each chain of the source table, made on first use.
-    chains: Vec<OnceLock<Chain>>,
+    /// The names of the frames that have been asked for.
+    demangled: Mutex<HashMap<Arc<str>, String>>,
     pub(super) whole_text: OnceLock<Fetched>,
     pub(super) had_a_window: AtomicBool,
     /// Made when context is first asked for.
@@ -29,26 +30,13 @@ pub struct Prepared {
     calls: OnceLock<Vec<(Offset, Offset)>>,
 }
 
-#[derive(Debug)]
-struct Chain {
-    frames: Vec<Frame>,
-    user_frame: Option<usize>,
-    notes: Vec<Note>,
-}
-
 impl Prepared {
     pub(super) fn new(function: Function, sources: Vec<Arc<SourceText>>, dispute: Dispute) -> Self {
-        let chains = function
-            .source
-            .iter()
-            .flat_map(|table| &table.chains)
-            .map(|_| OnceLock::new())
-            .collect();
         Self {
             function,
             sources,
             dispute,
-            chains,
+            demangled: Mutex::default(),
             whole_text: OnceLock::new(),
             had_a_window: false.into(),
             offsets: OnceLock::new(),
@@ -56,36 +44,31 @@ impl Prepared {
         }
     }
 
-    /// Roughly, once its operand text and chains are all made.
+    /// Roughly, once its operand text is there too.
     pub(super) fn memory(&self) -> u64 {
-        let frames: usize =
-            self.function.source.iter().flat_map(|table| &table.chains).map(Vec::len).sum();
-        1024 + 12 * self.function.size() + 400 * frames as u64
+        let chains = self.function.source.iter().flat_map(|table| &table.chains);
+        let frames: usize = chains.map(|chain| size_of_val(&chain[..])).sum();
+        let names: usize = self.function.relocations.iter().map(|patch| patch.symbol.len()).sum();
+        1024 + 16 * self.function.size() + (frames + names) as u64
     }
 
-    fn chain(&self, table: &SourceTable, index: u32) -> &Chain {
-        self.chains[index as usize].get_or_init(|| {
-            let chain = &table.chains[index as usize];
-            let mut notes = Vec::new();
-            let frames = chain.iter().map(|frame| {
-                let source = &self.sources[frame.file as usize];
-                notes.extend(source.note.clone().filter(|note| !notes.contains(note)));
-                let function = frame.function.as_deref().map(names::demangle);
-                Frame {
-                    file: source.path.clone(),
-                    line: frame.line,
-                    function,
-                    text: source.line(frame.line),
-                }
-            });
-            Chain { frames: frames.collect(), user_frame: table.user_frame(chain), notes }
-        })
+    fn frame(&self, frame: &TableFrame) -> Frame {
+        let source = &self.sources[frame.file as usize];
+        let function = frame.function.clone().map(|name| {
+            locked(&self.demangled).entry(name).or_insert_with_key(|it| names::demangle(it)).clone()
+        });
+        Frame {
+            file: source.path.clone(),
+            line: frame.line,
+            function,
+            text: source.line(frame.line),
+        }
     }
 
-    fn main_frame(&self, offset: Offset) -> Option<&Frame> {
+    fn main_frame(&self, offset: Offset) -> Option<Frame> {
         let table = self.function.source.as_ref()?;
-        let chain = self.chain(table, table.candidates_at(offset).first()?.chain);
-        chain.frames.get(chain.user_frame.unwrap_or(0))
+        let chain = table.chain_at(offset)?;
+        Some(self.frame(chain.get(table.user_frame(chain).unwrap_or(0))?))
     }
 
     fn source(&self, offset: Offset, notes: &mut Vec<Note>) -> Option<Source> {
@@ -93,18 +76,22 @@ impl Prepared {
         let (best, others) = table.candidates_at(offset).split_first()?;
         // Rounded down, so that nothing approximate reads as 1.
         let rounded = |confidence: f32| (f64::from(confidence) * 1000.0 + 1e-3).floor() / 1000.0;
-        let chain = self.chain(table, best.chain);
-        notes.extend(chain.notes.iter().cloned());
-        let alternatives = others.iter().map(|other| Alternative {
-            confidence: rounded(other.confidence),
-            frames: self.chain(table, other.chain).frames.clone(),
-            user_frame: self.chain(table, other.chain).user_frame,
+        let frames = |chain: &[TableFrame]| chain.iter().map(|frame| self.frame(frame)).collect();
+        let chain = &table.chains[best.chain as usize];
+        for frame in chain {
+            let note = self.sources[frame.file as usize].note.as_ref();
+            notes.extend(note.filter(|note| !notes.contains(note)).cloned());
+        }
+        let alternatives = others.iter().map(|other| {
+            let chain = &table.chains[other.chain as usize];
+            let (confidence, user_frame) = (rounded(other.confidence), table.user_frame(chain));
+            Alternative { confidence, frames: frames(chain), user_frame }
         });
         Some(Source {
             basis: table.basis,
             confidence: rounded(best.confidence),
-            user_frame: chain.user_frame,
-            frames: chain.frames.clone(),
+            user_frame: table.user_frame(chain),
+            frames: frames(chain),
             alternatives: alternatives.collect(),
             origin: table.origin.clone(),
         })
@@ -159,6 +146,8 @@ impl Prepared {
             && function.source.as_ref().is_some_and(|it| !it.basis.is_exact())
         {
             notes.insert(0, Note::new("no_line", "Alignment gives this instruction no line: it is padding, or in a routine that differs too much."));
+        } else if source.is_none() && function.source.is_some() && function.listed.is_some() {
+            notes.insert(0, Note::new("no_line", "The listing gives no line for this instruction: its `//## File` comment is missing or broken, or it has none."));
         } else if source.is_none() && function.source.is_some() {
             notes.insert(0, Note::new("no_line", "No source line is recorded for this instruction: it is padding, or the compiler's own."));
         }
@@ -189,7 +178,7 @@ impl Prepared {
         let offsets = all[index.saturating_sub(count)..].iter().copied();
         let offsets = offsets.take(count.min(index).saturating_add(count).saturating_add(1));
         let row = |offset| {
-            let frame = self.main_frame(offset).cloned();
+            let frame = self.main_frame(offset);
             let basis = frame.as_ref().and(self.function.source.as_ref()).map(|table| table.basis);
             ContextRow {
                 offset,

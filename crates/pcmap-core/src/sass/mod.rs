@@ -22,6 +22,6 @@ pub use fields::{Barrier, BarrierMode, Strength, Value};
 pub use instruction::{Flow, Instruction, decode, decode_all};
 pub use loops::Loop;
 pub use padding::padding;
-pub use printed::{Printed, bare_instruction, registers_in};
+pub use printed::{Printed, bare_instruction};
 pub use register::{Guard, Register, Registers};
 pub use tesla::tesla_starts;

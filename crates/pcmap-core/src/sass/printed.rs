@@ -35,9 +35,9 @@ pub fn bare_instruction(text: &str) -> String {
 
 impl Printed {
     pub fn parse(text: &str) -> Option<Self> {
-        /// Hints, descriptors and symbols that only some versions of some tools print.
+        /// Hints and descriptors that only some versions of some tools print.
         static OPTIONAL: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"\.reuse|(?-u:\b)desc\[UR[0-9Z]+\](?<address>\[)| (?<index>\[0x)| <.*>")
+            Regex::new(r"\.reuse|(?-u:\b)desc\[UR[0-9Z]+\](?<address>\[)| (?<index>\[0x)")
                 .expect("the pattern is valid")
         });
         let text = bare_instruction(text);
@@ -57,7 +57,12 @@ impl Printed {
         if !is_mnemonic {
             return None;
         }
-        let operands = OPTIONAL.replace_all(operands, "$address$index");
+        // cuda-gdb adds the symbol after an address.
+        let symbol = operands
+            .split_once(" <")
+            .and_then(|(before, rest)| Some([before, rest.rsplit_once('>')?.1]));
+        let operands = symbol.unwrap_or([operands, ""]).concat();
+        let operands = OPTIONAL.replace_all(&operands, "$address$index");
         let operands = operands.split([',', ' ']).filter(|operand| !operand.is_empty());
         Some(Self {
             guard: guard.filter(|guard| !["@PT", "@UPT"].contains(guard)).map(str::to_owned),
@@ -134,7 +139,7 @@ impl Printed {
 }
 
 /// Each numbered register or predicate in one operand.
-pub fn registers_in(operand: &str) -> impl Iterator<Item = &str> {
+fn registers_in(operand: &str) -> impl Iterator<Item = &str> {
     let words = operand.split(|character: char| !character.is_alphanumeric() && character != '_');
     words.filter(|word| {
         let digits = word.strip_prefix('U').unwrap_or(word).strip_prefix(['R', 'P']);

@@ -47,7 +47,11 @@ impl Encoding {
     /// What is invalid becomes U+FFFD.
     pub fn decode(self, bytes: &[u8]) -> Cow<'_, str> {
         let unit = match self {
-            Self::Utf8 => return String::from_utf8_lossy(bytes),
+            // The strict check is several times as fast as the lossy one.
+            Self::Utf8 => {
+                return str::from_utf8(bytes)
+                    .map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
+            }
             Self::Utf16Le => u16::from_le_bytes,
             Self::Utf16Be => u16::from_be_bytes,
         };

@@ -31,6 +31,7 @@ Examples:
 const PATIENCE: Duration = Duration::from_secs(1);
 /// Small enough to stay in a core's cache.
 const BLOCK: usize = 128 << 10;
+const PAGE: usize = 4096;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -92,7 +93,11 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
 }
 
 fn pump(mut annotator: Annotator<'_>, printer: &mut Printer) -> anyhow::Result<()> {
-    let mut buffer = vec![0; BLOCK];
+    // On AMD processors the kernel copies several times as slowly to just past a page's start,
+    // which is where a large allocation begins.
+    let mut space = vec![0u8; BLOCK + PAGE];
+    let start = space.as_ptr().addr().wrapping_neg() % PAGE;
+    let buffer = &mut space[start..][..BLOCK];
     let mut waiting: Option<(u64, Instant)> = None;
     loop {
         let is_same_wait = |(at, _): &(u64, Instant)| Some(*at) == annotator.waits_at();

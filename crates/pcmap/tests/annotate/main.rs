@@ -3,6 +3,7 @@
 mod alignment;
 mod forms;
 mod inputs;
+mod lookalikes;
 mod real_gdb;
 mod stream;
 mod windows;

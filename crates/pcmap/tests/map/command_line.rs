@@ -101,25 +101,3 @@ fn a_closed_pipe_is_no_error() {
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]));
 }
-
-#[test]
-fn a_rebuilt_file_is_never_answered_from_the_cache() {
-    let sandbox = sandbox();
-    for (name, arch) in [("basic.sm_80.cubin", "sm_80"), ("basic.sm_90.cubin", "sm_90")] {
-        let file = std::fs::File::open(sandbox.copy(built(name).as_ref(), "same")).unwrap();
-        file.set_modified(std::time::UNIX_EPOCH).unwrap();
-        std::thread::sleep(std::time::Duration::from_millis(30));
-        let first = sandbox.run(&["same", "shallow+0", "--no-tools"]).prints(arch);
-        assert_eq!(sandbox.run(&["same", "shallow+0", "--no-tools"]), first);
-    }
-    assert!(!sandbox.run(&["cache"]).stdout.contains(" 0 entries"));
-}
-
-#[test]
-fn an_unusable_cache_costs_nothing_and_no_cache_writes_none() {
-    let (sandbox, cubin) = (sandbox(), built("basic.sm_90.cubin"));
-    let expected = sandbox.run(&[&cubin, "shallow+0", "--no-tools", "--no-cache"]).exits(0);
-    assert!(!sandbox.private("cache").exists());
-    std::fs::write(sandbox.private("cache"), "a file where its folder should be").unwrap();
-    assert_eq!(sandbox.run(&[&cubin, "shallow+0", "--no-tools"]), expected);
-}

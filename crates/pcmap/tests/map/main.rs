@@ -1,10 +1,13 @@
 //! `map`, `list` and `disasm`, as a user runs them.
 
 mod agreement;
+mod cache;
 mod command_line;
 mod containers;
 mod damage;
+mod limits;
 mod lines;
+mod listings;
 mod reasons;
 mod tools;
 

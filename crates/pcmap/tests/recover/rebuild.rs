@@ -163,3 +163,14 @@ fn a_rebuild_is_preferred_to_a_twin_of_older_sources() {
         .ask(&["spin.cubin", "0", "--with", "old", "--rebuild", "nvcc spin.cu"])
         .prints("spin.cu:20");
 }
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn a_cached_rebuild_keeps_its_warnings() {
+    let project = Project::newest();
+    project.nvcc("-cubin -arch=sm_90 miscounted.cu -o plain");
+    let rebuild = ["--rebuild", "nvcc -cubin -arch=sm_90 miscounted.cu"];
+    let first = project.disasm("plain", &rebuild);
+    assert!(first.iter().any(|it| note(it, "miscounted_line_table").is_some()));
+    assert_eq!(project.disasm("plain", &rebuild), first);
+}

@@ -183,3 +183,47 @@ fn a_short_kernel_of_the_same_name_that_computes_something_else_is_never_confide
     let ours = project.disasm("plain", &["--no-tools", "--with", "twin"]);
     assert!(ours.iter().all(|location| location["source"]["confidence"].as_f64() < Some(0.9)));
 }
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn builds_that_differ_only_in_the_sources_name_are_not_taken_for_copies() {
+    let project = Project::newest();
+    project.shift("spin.cu", "other.cu", 0);
+    project.nvcc("-cubin -arch=sm_90 spin.cu -o plain");
+    project.write("both/.keep", "");
+    for name in ["spin", "other"] {
+        project.nvcc(&format!("-cubin -arch=sm_90 -lineinfo {name}.cu -o both/{name}"));
+    }
+    project.run(&["both", "0", "--no-tools"]).prints("spin.cu:18").prints("other.cu:18");
+    project.run(&["plain", "0", "--no-tools", "--with", "both"]).prints("none is picked");
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn nearer_builds_without_lines_do_not_crowd_out_one_with_them() {
+    let project = Project::newest();
+    project.nvcc("-cubin -arch=sm_90 spin.cu -o plain");
+    project.write("others/.keep", "");
+    for arch in ["sm_86", "sm_87", "sm_88", "sm_89", "sm_75 -lineinfo"] {
+        project.nvcc(&format!("-cubin -arch={arch} spin.cu -o others/{}", &arch[..5]));
+    }
+    project.run(&["plain", "0", "--no-tools", "--with", "others"]).prints("spin.cu:18");
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn a_listings_twin_comes_with_a_warning_about_the_release() {
+    let project = Project::newest();
+    project.nvcc("-cubin -arch=sm_90 spin.cu -o plain");
+    project.nvcc("-cubin -arch=sm_90 -lineinfo spin.cu -o twin");
+    let mut cuobjdump = project.toolkit.command("cuobjdump");
+    project.write(
+        "saved",
+        pcmap_testkit::stdout_of(cuobjdump.arg("-sass").arg(project.path("plain"))),
+    );
+    for (binary, is_warned) in [("saved", true), ("plain", false)] {
+        let first = &project.disasm(binary, &["--no-tools", "--with", "twin"])[0];
+        assert_eq!(first["source"]["basis"], "identical_twin");
+        assert_eq!(note(first, "twin_of_unknown_release").is_some(), is_warned);
+    }
+}

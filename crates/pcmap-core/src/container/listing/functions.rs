@@ -2,9 +2,11 @@
 //! lines where it has nvdisasm's `//## File` comments.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::line::{self, Kind};
 use super::{Outline, UNNAMED};
+use crate::address::LOWEST_ADDRESS;
 use crate::container::Entry;
 use crate::function::{
     Candidate, Function, ListedCode, ListedRow, PtxRow, PtxTable, Routine, SourceFile, SourceRow,
@@ -14,11 +16,9 @@ use crate::sass::Printed;
 use crate::text::LineReader;
 use crate::{Arch, Basis, Error, ImageRef, Note, Offset, Result, VirtualPc, limits};
 
-/// No function is this large, and no driver loads code this low.
-const LOWEST_ADDRESS: u64 = 1 << 32;
 const PTX_SECTION: &str = ".nv_debug_ptx_txt";
 
-/// Paths and lines, innermost first.
+/// Paths and lines, innermost first. Empty where the listing does not say.
 type Chain = Vec<(String, u32)>;
 
 /// What stood under one heading.
@@ -34,6 +34,8 @@ struct Text {
     labels: Vec<(String, usize)>,
     chains: Vec<(Chain, usize)>,
     ptx_lines: Vec<(u32, usize)>,
+    /// A comment since the last row could not be read, so those beside it are only part of a chain.
+    has_broken_position: bool,
 }
 
 pub fn functions(entry: &Entry, outline: &Outline) -> Result<Vec<Function>> {
@@ -45,13 +47,14 @@ pub fn functions(entry: &Entry, outline: &Outline) -> Result<Vec<Function>> {
         let text = texts.last_mut().expect("there is always one");
         match Kind::of(&line.text) {
             Kind::Function(name) => {
+                limits::check("the length of a name", name.len() as u64, limits::NAME_LENGTH)?;
                 if !(is_in_function && text.name == name && text.rows.is_empty()) {
                     texts.push(Text { name: name.to_owned(), ..Text::default() });
                 }
                 is_in_function = true;
             }
             Kind::End => is_in_function = false,
-            kind if is_in_function => text.add(kind)?,
+            kind if is_in_function => text.add(kind, entry.arch)?,
             _ => {}
         }
     }
@@ -66,7 +69,7 @@ pub fn functions(entry: &Entry, outline: &Outline) -> Result<Vec<Function>> {
 }
 
 impl Text {
-    fn add(&mut self, kind: Kind<'_>) -> Result<()> {
+    fn add(&mut self, kind: Kind<'_>, arch: Arch) -> Result<()> {
         let next = self.rows.len();
         match kind {
             Kind::Row { position, rest } => {
@@ -77,12 +80,23 @@ impl Text {
                         self.name
                     )));
                 }
+                if std::mem::take(&mut self.has_broken_position) {
+                    self.forget_position();
+                } else if self.rows.last().is_some_and(|(last, _)| !follows(position, *last, arch))
+                {
+                    self.end_position();
+                }
                 self.rows.push((position, instruction));
                 self.words.extend(line::word_in(rest));
                 self.is_last_short = line::is_short(rest);
             }
             Kind::Word(word) => self.words.push(word),
-            Kind::Label(label) => self.labels.push((label.to_owned(), next)),
+            Kind::Label(label) => {
+                limits::check("the length of a name", label.len() as u64, limits::NAME_LENGTH)?;
+                self.labels.push((label.to_owned(), next));
+            }
+            Kind::BrokenPosition => self.has_broken_position = true,
+            Kind::Ellipsis => self.forget_position(),
             Kind::Entry => self.is_marked_as_kernel = true,
             Kind::Position((file, line), _) if file.starts_with(PTX_SECTION) => {
                 self.ptx_lines.pop_if(|(_, row)| *row == next);
@@ -104,6 +118,25 @@ impl Text {
             _ => {}
         }
         Ok(())
+    }
+
+    /// A line holds until the next comment, which may have been among rows that are missing.
+    fn end_position(&mut self) {
+        let next = self.rows.len();
+        if self.chains.last().is_some_and(|(_, row)| *row < next) {
+            self.chains.push((Chain::new(), next));
+        }
+        if self.ptx_lines.last().is_some_and(|(_, row)| *row < next) {
+            self.ptx_lines.push((0, next));
+        }
+    }
+
+    /// Ends the line in force, and drops what was said for the next row too.
+    fn forget_position(&mut self) {
+        let next = self.rows.len();
+        self.chains.pop_if(|(_, row)| *row == next);
+        self.ptx_lines.pop_if(|(_, row)| *row == next);
+        self.end_position();
     }
 
     fn into_function(self, image: &ImageRef, outline: &Outline) -> Result<Function> {
@@ -205,8 +238,16 @@ impl Text {
         let (files, chains, rows) = Default::default();
         let mut table = SourceTable { basis: Basis::LineTable, origin: None, files, chains, rows };
         let mut file_indexes = HashMap::new();
+        let mut symbols: HashMap<Option<Offset>, Arc<str>> = HashMap::new();
+        let no_line = |start| SourceRow { start, candidates: Vec::new() };
         for (chain, row) in &self.chains {
             let start = offset_of(*row);
+            if chain.is_empty() {
+                table.rows.push(no_line(start));
+                continue;
+            }
+            let routine = function.routine_at(start).map(|routine| routine.range.start);
+            let symbol = symbols.entry(routine).or_insert_with(|| function.symbol_at(start).into());
             let frames = chain.iter().enumerate().map(|(depth, (path, line))| {
                 let file = *file_indexes.entry(path).or_insert_with(|| {
                     table.files.push(SourceFile { path: path.clone(), size: 0, modified: 0 });
@@ -214,21 +255,23 @@ impl Text {
                 });
                 // Without `-gi` the one line may be an inlined function's, whose name is not given.
                 let is_outermost = depth > 0 && depth + 1 == chain.len();
-                TableFrame {
-                    file,
-                    line: *line,
-                    function: is_outermost.then(|| function.symbol_at(start).into()),
-                }
+                TableFrame { file, line: *line, function: is_outermost.then(|| symbol.clone()) }
             });
             let frames = frames.collect();
             let candidates = vec![Candidate { chain: table.chains.len() as u32, confidence: 1.0 }];
             table.chains.push(frames);
             table.rows.push(SourceRow { start, candidates });
         }
-        let no_line = |start| SourceRow { start, candidates: Vec::new() };
         end_at_routines(&mut table.rows, function, |row| row.start, no_line);
         Some(table).filter(|table| !table.chains.is_empty())
     }
+}
+
+/// Whether no instruction can lie between two rows.
+fn follows(position: u64, last: u64, arch: Arch) -> bool {
+    let step = arch.instruction_size().unwrap_or(8);
+    let steps = if arch.is_control_word(Offset(last.wrapping_add(step))) { 2 } else { 1 };
+    position - last <= steps * step
 }
 
 /// As in a cubin, no line carries over into another routine, and one that the compiler made up has

@@ -27,6 +27,10 @@ pub(super) enum Kind<'a> {
     Label(&'a str),
     /// `//## File "f", line 5`, and what follows `inlined at`.
     Position((&'a str, u32), Option<(&'a str, u32)>),
+    /// A part of such a comment, as a mail program's wrapping leaves it.
+    BrokenPosition,
+    /// `...`, where rows were left out.
+    Ellipsis,
     /// nvdisasm's mark of a kernel.
     Entry,
     Other,
@@ -58,11 +62,17 @@ impl<'a> Kind<'a> {
             .or_else(|| after(".elftype").map(|_| Self::ElfType))
             .or_else(|| Some(Self::Function(after("Function")?.strip_prefix(':')?.trim())))
             .or_else(|| after(".section ").and_then(section))
-            .or_else(|| after("//## File ").and_then(position))
+            .or_else(|| Some(position(after("//## File")?).unwrap_or(Self::BrokenPosition)))
+            .or_else(|| after("inlined at").map(|_| Self::BrokenPosition))
             .or_else(|| {
                 after(".other ").filter(|rest| rest.contains("STO_CUDA_ENTRY")).map(|_| Self::Entry)
             })
             .or_else(|| after(".......").or(after("member ")).map(|_| Self::End))
+            .or_else(|| {
+                ["...", "…"]
+                    .contains(&text.trim_matches(['[', ']', '(', ')']))
+                    .then_some(Self::Ellipsis)
+            })
             .or_else(|| is_banner_field(text).then_some(Self::BannerField))
             .or_else(label)
             .unwrap_or(Self::Other)
@@ -87,7 +97,10 @@ fn position(text: &str) -> Option<Kind<'_>> {
         let (file, rest) = text.strip_prefix('"')?.split_once("\", line ")?;
         Some((file, rest.split(' ').next()?.parse().ok()?))
     }
-    let caller = text.split_once(" inlined at ").and_then(|(_, caller)| place(caller));
+    let caller = match text.split_once(" inlined").filter(|(own, _)| place(own).is_some()) {
+        Some((_, caller)) => Some(place(caller.strip_prefix(" at ")?)?),
+        None => None,
+    };
     Some(Kind::Position(place(text)?, caller))
 }
 

@@ -37,6 +37,8 @@ pub(super) fn source_table(
     };
     let mut chain_indexes: HashMap<Vec<TableFrame>, u32> = HashMap::new();
     let mut symbols: HashMap<&str, Arc<str>> = HashMap::new();
+    let mut frames =
+        limits::Tally::new("the number of frames in its chains", limits::FUNCTION_FRAMES);
     let mut rows: Vec<SourceRow> = Vec::new();
     let (mut upcoming, mut open_calls) = (calls.iter().peekable(), Vec::<&InlinedCall>::new());
     for start in starts {
@@ -57,6 +59,7 @@ pub(super) fn source_table(
             let symbol = function.symbol_at(start);
             let symbol = symbols.entry(symbol).or_insert_with(|| names::callee_of(symbol).into());
             let chain = builder.chain(sequence, index, &open_calls, symbol)?;
+            frames.add(chain.len())?;
             let next = chain_indexes.len() as u32;
             candidates.push(Candidate {
                 chain: *chain_indexes.entry(chain).or_insert(next),

@@ -1,5 +1,7 @@
 //! The inline chains of a `-G` build, which are in `.debug_info` and not in the line table.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -7,7 +9,8 @@ use gimli::{AttributeValue, DebuggingInformationEntry, EndianSlice, LittleEndian
 
 use super::relocate::patched_section;
 use crate::cubin::Cubin;
-use crate::{Error, Result, limits};
+use crate::limits::{self, Tally};
+use crate::{Error, Result};
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -40,7 +43,13 @@ pub(super) fn read(cubin: &Cubin) -> Result<Vec<InlinedCall>> {
     Ok(calls)
 }
 
-fn read_units(dwarf: &gimli::Dwarf<Reader<'_>>, calls: &mut Vec<InlinedCall>) -> gimli::Result<()> {
+fn read_units(
+    dwarf: &gimli::Dwarf<Reader<'_>>,
+    calls: &mut Vec<InlinedCall>,
+) -> Result<(), Box<dyn std::error::Error>> {
+    let mut bytes = Tally::new("the size of its inlined calls", limits::NAMED_ENTRIES);
+    // By where each starts.
+    let mut names: HashMap<*const u8, Arc<str>> = HashMap::new();
     let mut headers = dwarf.units();
     while let Some(header) = headers.next()? {
         let unit = unit_without_lines(dwarf, header)?;
@@ -60,9 +69,15 @@ fn read_units(dwarf: &gimli::Dwarf<Reader<'_>>, calls: &mut Vec<InlinedCall>) ->
                 Some(AttributeValue::FileIndex(index)) => index as u32,
                 value => value.and_then(|value| value.udata_value()).unwrap_or(0) as u32,
             };
-            let callee = callee_name(unit, entry);
+            let mut callee = None;
+            if let Some(name) = callee_name(unit, entry) {
+                let known = names.entry(name.as_ptr());
+                bytes.add(if matches!(known, Entry::Vacant(_)) { name.len() } else { 0 })?;
+                callee = Some(known.or_insert_with(|| name.to_string_lossy().into()).clone());
+            }
             let mut ranges = unit.die_ranges(entry)?;
             while let Some(range) = ranges.next()? {
+                bytes.add(size_of::<InlinedCall>())?;
                 calls.push(InlinedCall {
                     addresses: range.begin..range.end,
                     depth: entry.depth(),
@@ -100,7 +115,7 @@ fn unit_without_lines<'a>(
 fn callee_name<'a>(
     unit: UnitRef<'_, Reader<'a>>,
     call: &DebuggingInformationEntry<Reader<'a>>,
-) -> Option<Arc<str>> {
+) -> Option<Reader<'a>> {
     let follow = |entry: &DebuggingInformationEntry<_>, link| match entry.attr_value(link)? {
         AttributeValue::UnitRef(offset) => unit.entry(offset).ok(),
         AttributeValue::DebugInfoRef(offset) => {
@@ -115,7 +130,5 @@ fn callee_name<'a>(
         .find_map(|name| {
             origin.attr_value(name).or_else(|| declaration.as_ref()?.attr_value(name))
         })?;
-    let name =
-        unit.attr_string(name).ok().filter(|name| name.len() as u64 <= limits::NAME_LENGTH)?;
-    Some(name.to_string_lossy().into())
+    unit.attr_string(name).ok().filter(|name| name.len() as u64 <= limits::NAME_LENGTH)
 }

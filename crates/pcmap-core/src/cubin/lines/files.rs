@@ -52,6 +52,8 @@ pub(super) fn parse(tables: &[u8]) -> Option<FileTable> {
 fn files(entries: &[u8], directories: &[&[u8]]) -> Option<FileTable> {
     let mut reader = EndianSlice::new(entries, LittleEndian);
     let mut files = Vec::new();
+    // Every entry gets a copy of its directory's name.
+    let mut room = limits::NAME_LENGTH as usize + 256 * entries.len();
     loop {
         let name = reader.read_null_terminated_slice().ok()?.to_string_lossy();
         if name.is_empty() {
@@ -63,9 +65,8 @@ fn files(entries: &[u8], directories: &[&[u8]]) -> Option<FileTable> {
             }
             None => None,
         };
-        if (directory.map_or(0, <[u8]>::len) + name.len()) as u64 > limits::NAME_LENGTH {
-            return None;
-        }
+        let length = directory.map_or(0, <[u8]>::len) + name.len();
+        room = room.checked_sub(length).filter(|_| length as u64 <= limits::NAME_LENGTH)?;
         let path = match directory {
             Some(directory) => {
                 format!("{}/{name}", String::from_utf8_lossy(directory).trim_end_matches('/'))

@@ -3,11 +3,11 @@
 //! ptxas states a name only when the call site changes. A second function inlined on the same line
 //! therefore inherits the first one's name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::program::{Programs, Row};
-use crate::{limits, names};
+use crate::names::{self, string_at};
 
 #[derive(Debug, Default)]
 pub(super) struct InlineNames {
@@ -35,6 +35,8 @@ impl InlineNames {
         // More instances than this on one line add no evidence.
         const MOST_NAMES_A_LINE: usize = 8;
         let mut gathered = Self::default();
+        // Programs may share their strings.
+        let mut strings: HashMap<usize, Option<Arc<str>>> = HashMap::new();
         for sequence in &programs.sequences {
             let program = sequence.program;
             // nvlink leaves every base 0 on some architectures, which is right only for the first.
@@ -46,7 +48,9 @@ impl InlineNames {
                     here.push(row.name);
                 }
                 gathered.texts.entry((program, row.name)).or_insert_with(|| {
-                    let mangled = string_at(debug_str, base? as usize + row.name as usize)?.into();
+                    let at = base? as usize + row.name as usize;
+                    let read = || string_at(debug_str, at).map(Arc::from);
+                    let mangled = strings.entry(at).or_insert_with(read).clone()?;
                     Some(Name { mangled, plain: Default::default() })
                 });
             }
@@ -77,16 +81,4 @@ impl InlineNames {
         let mut between = self.stated.range((program, row.file, low)..=(program, row.file, high));
         (!between.any(is_foreign)).then(|| name.mangled.clone())
     }
-}
-
-/// The string that starts at `offset`, if one does.
-fn string_at(strings: &[u8], offset: usize) -> Option<&str> {
-    let starts_here = offset == 0 || strings.get(offset - 1) == Some(&0);
-    let rest = strings.get(offset..).filter(|_| starts_here)?;
-    let bounded = &rest[..rest.len().min(limits::NAME_LENGTH as usize)];
-    std::ffi::CStr::from_bytes_until_nul(bounded)
-        .ok()?
-        .to_str()
-        .ok()
-        .filter(|name| !name.is_empty())
 }

@@ -9,6 +9,7 @@ mod program;
 mod relocate;
 
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::ops::Range;
 
 use xxhash_rust::xxh3::Xxh3;
@@ -203,6 +204,17 @@ pub(super) fn fingerprint(cubin: &Cubin) -> u64 {
     }
     let mut hasher = Xxh3::new();
     line_program_bodies(&table).for_each(|body| hasher.update(&table[body]));
+    hasher.digest()
+}
+
+/// Folders are left out, since a build tree may have been copied.
+pub(super) fn hash_file_names(cubin: &Cubin) -> u64 {
+    let section = cubin.optional_section(SOURCE_LINES);
+    let starts = std::iter::once(0).chain(line_program_bodies(section).map(|body| body.end));
+    let mut hasher = Xxh3::new();
+    for (_, table) in starts.filter_map(|at| program::header_at(section, at).ok()) {
+        table.files.iter().for_each(|file| file.name().hash(&mut hasher));
+    }
     hasher.digest()
 }
 

@@ -47,6 +47,21 @@ pub(super) struct Programs {
     pub damage: Option<Error>,
 }
 
+type Program<'a> = gimli::IncompleteLineProgram<EndianSlice<'a, LittleEndian>>;
+
+pub(super) fn header_at(
+    section: &[u8],
+    at: usize,
+) -> Result<(Program<'_>, FileTable), Box<dyn std::error::Error>> {
+    let program =
+        DebugLine::new(section, LittleEndian).program(DebugLineOffset(at), 8, None, None)?;
+    let whole = EndianSlice::new(section, LittleEndian);
+    let lengths = program.header().standard_opcode_lengths();
+    let body = program.header().raw_program_buf();
+    let tables = &section[lengths.offset_from(whole) + lengths.len()..body.offset_from(whole)];
+    Ok((program, files::parse(tables).ok_or("its file table cannot be read")?))
+}
+
 impl Programs {
     pub fn read(section: Result<Vec<u8>>, name: &str) -> Self {
         let mut programs = Self::default();
@@ -80,14 +95,8 @@ impl Programs {
         if section[at..].starts_with(&[0; 4]) {
             return Ok(at + section[at..].iter().take_while(|&&byte| byte == 0).count() / 4 * 4);
         }
-        let mut program =
-            DebugLine::new(section, LittleEndian).program(DebugLineOffset(at), 8, None, None)?;
+        let (mut program, table) = header_at(section, at)?;
         let header = program.header().clone();
-        let whole = EndianSlice::new(section, LittleEndian);
-        let lengths = header.standard_opcode_lengths();
-        let body = header.raw_program_buf();
-        let tables = &section[lengths.offset_from(whole) + lengths.len()..body.offset_from(whole)];
-        let table = files::parse(tables).ok_or("its file table cannot be read")?;
         self.headers.push((at, table));
 
         let narrow = |value: u64| u32::try_from(value).map_err(|_| "a number is out of range");
@@ -134,6 +143,7 @@ impl Programs {
             is_name_stated = false;
             state.reset(&header);
         }
-        Ok(body.offset_from(whole) + body.len())
+        let body = header.raw_program_buf();
+        Ok(body.offset_from(EndianSlice::new(section, LittleEndian)) + body.len())
     }
 }

@@ -4,6 +4,7 @@ use super::{Climb, MOST_TRIED};
 use crate::function::SourceTable;
 use crate::ptx;
 use crate::recover::align::{self, Aligned, Refusal};
+use crate::recover::catalogue::Namesake;
 use crate::recover::{Twin, advice};
 
 impl Climb<'_> {
@@ -18,7 +19,9 @@ impl Climb<'_> {
         for catalogue in self.catalogues.clone() {
             namesakes.extend(self.namesakes(&catalogue, |arch| arch.number() != number));
         }
-        namesakes.sort_by_key(|namesake| namesake.function.image.arch.number().abs_diff(number));
+        namesakes.sort_by_key(|Namesake { function, .. }| {
+            (!function.has_source_lines, function.image.arch.number().abs_diff(number))
+        });
         let mut twins = Vec::new();
         for namesake in namesakes.iter().take(MOST_TRIED) {
             twins.extend(self.readable(namesake.read(self.means)));
@@ -50,7 +53,8 @@ impl Climb<'_> {
 
     fn take_best(&mut self, outcomes: Vec<(String, Result<Aligned, Refusal>)>) -> bool {
         let accepted = outcomes.iter().filter_map(|(_, outcome)| outcome.as_ref().ok());
-        let best = accepted.map(|aligned| aligned.similarity).fold(0.0, f32::max);
+        let with_lines = accepted.filter(|aligned| aligned.source.is_some());
+        let best = with_lines.map(|aligned| aligned.similarity).fold(0.0, f32::max);
         for (origin, outcome) in outcomes {
             match outcome {
                 Ok(Aligned { source: Some(table), ptx, similarity }) if similarity == best => {

@@ -114,8 +114,9 @@ impl Climb<'_> {
         }
         let rebuilder = &recovery.rebuilder;
         if let Some(twin) = rebuilder.recall(self.target, means) {
-            return self.offer(twin);
+            return self.offer(Twin { release: self.wanted.recipe.release, ..twin });
         }
+        let earlier_remarks = self.remarks.len();
         let (wanted, key) = (self.wanted, self.key.clone());
         let outcome = rebuilder.try_builds(wanted, &key, means, |built| {
             let earlier = std::mem::take(&mut self.tables);
@@ -123,11 +124,11 @@ impl Climb<'_> {
             self.tables.splice(..0, earlier);
             is_exact
         });
+        if let [table] = &self.tables[..] {
+            rebuilder.remember(self.target, table, &self.remarks[earlier_remarks..], means);
+        }
         if let Err(error) = outcome {
             self.remarks.push(Note::new(Note::REBUILD_FAILED, format!("--rebuild: {error}")));
-        }
-        if let [table] = &self.tables[..] {
-            rebuilder.remember(self.target, table, means);
         }
         !self.tables.is_empty()
     }
@@ -197,13 +198,19 @@ impl Climb<'_> {
         has_source
     }
 
-    fn take_exact(&mut self, Twin { function, origin, .. }: Twin) {
+    fn take_exact(&mut self, Twin { function, origin, release }: Twin) {
         let basis = Basis::IdenticalTwin;
         if self.target.ptx.is_none() {
             self.target.ptx = function.ptx.map(|table| PtxTable { basis, ..table });
         }
         if names::path_hash(&function.name) != names::path_hash(&self.target.name) {
             self.remarks.push(advice::other_path(&origin));
+        }
+        if function.source.is_some() && release.and(self.wanted.recipe.release).is_none() {
+            let text = format!(
+                "The code equals that of {origin}, but one of them does not record its CUDA release. Another release can give the same bytes other lines."
+            );
+            self.remarks.push(Note::new("twin_of_unknown_release", text));
         }
         self.remarks.extend(function.notes);
         let origin = Some(origin);

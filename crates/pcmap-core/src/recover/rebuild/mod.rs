@@ -19,7 +19,7 @@ use crate::function::{Function, SourceTable};
 use crate::stamp::FileStamp;
 use crate::toolkit::cleanup::Scratch;
 use crate::toolkit::{self, process};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Note, Result};
 
 const NVCC_SECONDS: u32 = 1800;
 /// With no sign of which unit defines a function, no more than these are built to find out.
@@ -51,9 +51,16 @@ impl Rebuilder {
         self.built.sum(|built| built.as_ref().map_or(0, |built| built.memory()))
     }
 
-    /// Keeps the exact tables that a rebuild gave `target`.
-    pub fn remember(&self, target: &Function, table: &SourceTable, means: &Means<'_>) {
-        let twin = Function { source: Some(table.clone()), notes: Vec::new(), ..target.clone() };
+    /// Keeps the exact tables that a rebuild gave `target`, and the notes that came with them.
+    pub fn remember(
+        &self,
+        target: &Function,
+        table: &SourceTable,
+        notes: &[Note],
+        means: &Means<'_>,
+    ) {
+        let twin =
+            Function { source: Some(table.clone()), notes: notes.to_vec(), ..target.clone() };
         // A table's times are in whole seconds, which could miss an edit.
         let stamps = table.files.iter().map(|file| {
             let now = Path::new(&file.path).metadata().ok()?;

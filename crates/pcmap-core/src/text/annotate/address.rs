@@ -2,10 +2,10 @@
 
 use super::catalog::{Catalog, Place, distinct, preferring};
 use super::finding::{Finding, MOST_MATCHES, has_line, no_instruction_at};
-use super::process::Process;
+use super::process::{Process, is_one_kernel};
 use super::sighting::{Address, FileLine, Origin, Role};
 use super::window::SECTION_ALIGNMENT;
-use crate::{Location, Note, Offset};
+use crate::{Arch, Frame, Location, Note, Offset, names};
 
 /// An address that waits for an anchor, with what later frames have said of it.
 #[derive(Debug)]
@@ -30,13 +30,17 @@ impl Unplaced {
             (places, is_certain) = process.anchored(*pc);
         }
         // A frame that names another function shows that the anchor is from another run. An
-        // inlined function's name is no symbol, and shows nothing.
-        let own_name = function.as_deref().filter(|_| self.companion.is_none());
-        if let Some(named) =
-            own_name.filter(|_| !places.is_empty()).and_then(|it| catalog.named(it).ok())
+        // inlined function's name shows nothing, even if it has a symbol elsewhere.
+        if let Some(name) = function.as_deref().filter(|_| self.companion.is_none())
+            && !places.is_empty()
+            && let Ok(named) = catalog.named(name)
         {
-            places.retain(|place| named.iter().any(|start| start.section().1 == place.section().1));
-            is_certain = true;
+            let is_named =
+                |place: &Place| named.iter().any(|it| it.section().1 == place.section().1);
+            if places.iter().any(is_named) || !may_be_inlined(name, &places, catalog) {
+                places.retain(is_named);
+                is_certain = true;
+            }
         }
         if (places.is_empty() || !is_certain) && (can_wait || !is_surely_gpu) {
             return None;
@@ -62,15 +66,16 @@ impl Unplaced {
         let mut neighbours = Vec::new();
         if matches!(role, Role::Frame(1..)) {
             let call = |place: &Place| Some((catalog.call_before(place)?, place.offset));
-            let calls: Vec<(Place, Offset)> =
-                places.iter().take(MOST_MATCHES).filter_map(call).collect();
+            // A call among only some of the places would pass for the only one.
+            let checked = if places.len() <= MOST_MATCHES { &places[..] } else { &[] };
+            let calls: Vec<(Place, Offset)> = checked.iter().filter_map(call).collect();
             if let Some((call, returns_to)) = calls.first() {
                 address = address.wrapping_sub(returns_to.0 - call.offset.0);
                 notes.push(return_address_note());
                 let calls = calls.into_iter().map(|(call, _)| call).collect();
                 neighbours = std::mem::replace(&mut places, calls);
             } else {
-                neighbours.extend(places.iter().filter_map(Place::previous));
+                neighbours.extend(checked.iter().filter_map(Place::previous));
             }
         }
         let mut finding = Finding::at(catalog, origin, &places, notes).with_address(address);
@@ -108,7 +113,7 @@ impl Unplaced {
         for start in catalog.named(name)? {
             let function = start.function();
             let (arch, summary) = (function.image.arch, &function.summary);
-            let alignment = if arch.number() >= 70 { SECTION_ALIGNMENT } else { 32 };
+            let alignment = section_alignment(arch);
             let padding = summary.padding.unwrap_or(0) * arch.instruction_size().unwrap_or(0);
             let code = 0..summary.size.saturating_sub(padding);
             let own =
@@ -129,6 +134,21 @@ impl Unplaced {
             return Err(Note::new("unanchored_address", text));
         }
         Ok(distinct(places))
+    }
+}
+
+fn section_alignment(arch: Arch) -> u64 {
+    if arch.number() >= 70 { SECTION_ALIGNMENT } else { 32 }
+}
+
+/// Whether `places` are one instruction, whose inline chain has or may have this function.
+fn may_be_inlined(name: &str, places: &[Place], catalog: &Catalog<'_>) -> bool {
+    let name = names::plain_name(name);
+    let fits =
+        |frame: &Frame| frame.function.as_deref().is_none_or(|it| names::short_name(it) == name);
+    is_one_kernel(places) && {
+        let mut sources = catalog.locate(places).into_iter().filter_map(|it| it?.source);
+        sources.any(|source| source.frames.iter().any(fits))
     }
 }
 
@@ -154,9 +174,9 @@ pub fn pair(
 ) -> Option<Finding> {
     // A kernel's host stub has its name, but is seldom aligned as GPU code is.
     let is_aligned = |place: &Place| {
-        let alignment =
-            if place.function().image.arch.number() >= 70 { SECTION_ALIGNMENT } else { 32 };
-        address.wrapping_sub(place.offset.0).is_multiple_of(alignment)
+        address
+            .wrapping_sub(place.offset.0)
+            .is_multiple_of(section_alignment(place.function().image.arch))
     };
     if !address.is_multiple_of(8) || !offset.is_multiple_of(8) {
         return None;

@@ -1,17 +1,18 @@
 //! The binaries, as one set of functions to look names and addresses up in.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::forms::is_balanced;
 use crate::binary::{FunctionRef, Selection};
 use crate::container::{Format, Tier};
 use crate::names::{self, Pattern, Rank};
+use crate::recent::Recent;
 use crate::resolve::{Found, Hit, Pc};
-use crate::{Binary, Location, Note, Offset, Query, Resolver, VirtualPc};
+use crate::{Binary, Location, Note, Offset, Query, Resolver, VirtualPc, limits};
 
-const MOST_REMEMBERED_NAMES: usize = 4096;
+const MOST_REMEMBERED_NAMES: u64 = 4096;
 /// A name this long that begins a symbol was cut short, and is not another function's.
 const SURELY_CUT: usize = 32;
 
@@ -29,7 +30,7 @@ impl Place {
         &self.selection.functions[self.index]
     }
 
-    /// The same for one section, however it was found.
+    /// The image's id and the function's name. A linked image can have two functions of one name.
     pub fn section(&self) -> (&str, &str) {
         (&self.function().image.id, &self.function().summary.name)
     }
@@ -58,10 +59,7 @@ impl Place {
 /// Drops the places that repeat an earlier one, as when two binaries hold one image.
 pub fn distinct(mut places: Vec<Place>) -> Vec<Place> {
     let mut seen = HashSet::new();
-    places.retain(|place| {
-        let (image, name) = place.section();
-        seen.insert((image.to_owned(), name.to_owned(), place.offset))
-    });
+    places.retain(|place| seen.insert((place.function().identity(), place.offset)));
     places
 }
 
@@ -73,7 +71,7 @@ pub struct Catalog<'a> {
     pub resolver: &'a Resolver,
     pub binaries: &'a [Binary],
     pub query: Query,
-    by_name: RefCell<HashMap<String, Places>>,
+    by_name: RefCell<Recent<String, Places>>,
     all: OnceCell<Places>,
     hidden: OnceCell<Vec<Place>>,
     damage: RefCell<Vec<Note>>,
@@ -81,7 +79,8 @@ pub struct Catalog<'a> {
 
 impl<'a> Catalog<'a> {
     pub fn new(resolver: &'a Resolver, binaries: &'a [Binary], query: Query) -> Self {
-        let (by_name, all, hidden, damage) = Default::default();
+        let by_name = RefCell::new(Recent::new(MOST_REMEMBERED_NAMES));
+        let (all, hidden, damage) = Default::default();
         Self { resolver, binaries, query, by_name, all, hidden, damage }
     }
 
@@ -144,8 +143,10 @@ impl<'a> Catalog<'a> {
 
     /// The start of each symbol that a tool means by `name`.
     pub fn named(&self, name: &str) -> Places {
-        if let Some(places) = self.by_name.borrow().get(name) {
-            return places.clone();
+        limits::check("the length of the name", name.len() as u64, limits::NAME_LENGTH)
+            .map_err(|error| Note::new("invalid_query", error.to_string()))?;
+        if let Some(places) = self.by_name.borrow_mut().get(name) {
+            return places;
         }
         let mut places = self.best_named(name);
         // A local name holds a hash of the source's path, which another build does not share.
@@ -153,11 +154,7 @@ impl<'a> Catalog<'a> {
         if places.is_err() && name.contains("_GLOBAL__N_") && portable != name {
             places = self.best_named(&portable).or(places);
         }
-        let mut by_name = self.by_name.borrow_mut();
-        if by_name.len() >= MOST_REMEMBERED_NAMES {
-            by_name.clear();
-        }
-        by_name.insert(name.to_owned(), places.clone());
+        self.by_name.borrow_mut().keep(name.to_owned(), places.clone(), 1);
         places
     }
 

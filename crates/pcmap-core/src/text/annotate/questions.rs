@@ -155,7 +155,7 @@ impl<'a> Questions<'a> {
         }
         for question in self.open_in(name) {
             if let Kind::Report(inner) = &mut question.kind {
-                inner.callers.push(report.function.clone());
+                inner.add_caller(&report.function);
             }
         }
         let headline = self.processes.entry(name.to_owned()).or_default().access.take();

@@ -23,6 +23,15 @@ fn is_kernel(start: &Place) -> bool {
 }
 
 impl Blamed {
+    /// Of a deep stack it keeps the nearest callers and the last, which is the kernel.
+    pub fn add_caller(&mut self, name: &str) {
+        const MOST_KEPT: usize = 8;
+        if !self.callers.iter().any(|caller| caller == name) {
+            self.callers.truncate(MOST_KEPT - 1);
+            self.callers.push(name.to_owned());
+        }
+    }
+
     /// `None` while it can wait, and for what turns out to be no GPU PC.
     pub fn answer(
         &self,

@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::catalog::{Catalog, Place};
 use super::sighting::Row;
+use crate::binary::Identity;
 use crate::cubin::LoadedCubin;
 use crate::function::Function;
 use crate::sass::{self, Instruction};
@@ -87,8 +88,7 @@ pub struct Sites {
 
 #[derive(Debug, Default)]
 pub struct Search {
-    /// By image and name.
-    kept: RefCell<HashMap<(String, String), Arc<Outline>>>,
+    kept: RefCell<HashMap<Identity, Arc<Outline>>>,
     kept_bytes: Cell<u64>,
 }
 
@@ -110,14 +110,16 @@ impl Search {
                 || is_wide == (place.function().image.arch.instruction_size() == Some(16))
         };
         let sections: Vec<&Place> = sections.iter().filter(has_that_width).collect();
-        let images: Vec<_> = sections.chunk_by(|a, b| a.section().0 == b.section().0).collect();
+        let images: Vec<_> = sections
+            .chunk_by(|a, b| (a.binary, a.function().entry) == (b.binary, b.function().entry))
+            .collect();
 
         let mut sites = Sites::default();
         for (place, outline) in images.chunks(BATCH).flat_map(|batch| self.outlines(catalog, batch))
         {
-            let count = if rows[0].is_address { outline.opcodes.len() as u64 } else { 1 };
-            let lowest = if rows[0].is_address { 0 } else { first };
-            let starts = (0..count).map(|index| lowest + index * outline.step);
+            let anywhere = rows[0].is_address.then(|| outline.function.offsets().map(|at| at.0));
+            let starts =
+                anywhere.into_iter().flatten().chain((!rows[0].is_address).then_some(first));
             for start in starts.filter(|&start| outline.fits(start, &wanted)) {
                 let is_likely = rows.iter().all(|row| {
                     operands_fit(&outline.function, Offset(start + (row.position - first)), row)
@@ -134,7 +136,7 @@ impl Search {
         catalog: &Catalog<'_>,
         images: &[&[&'a Place]],
     ) -> Vec<(&'a Place, Arc<Outline>)> {
-        let key = |place: &Place| (place.section().0.to_owned(), place.section().1.to_owned());
+        let key = |place: &Place| place.function().identity();
         let mut kept = self.kept.borrow_mut();
         let (mut outlines, mut missing) = (Vec::new(), Vec::new());
         for &image in images {
@@ -184,10 +186,11 @@ fn fill_from_text(catalog: &Catalog<'_>, batch: &mut [(&Place, Outline)]) {
     });
     let mut located = catalog.located(places.collect()).into_iter().peekable();
     for (section, outline) in &mut lacking {
+        let identity = section.function().identity();
         outline.step = 4;
         outline.opcodes = vec![NO_INSTRUCTION; outline.function.size().div_ceil(4) as usize];
         while let Some((_, row)) =
-            located.next_if(|(place, _)| place.section() == section.section())
+            located.next_if(|(place, _)| place.function().identity() == identity)
         {
             let byte = opcode_byte(row.sass.guard.as_deref(), row.sass.opcode.as_deref());
             outline.opcodes[row.offset.0 as usize / 4] = byte;

@@ -2,10 +2,8 @@
 
 use super::forms::{Form, Match, Reading, lazy_pattern};
 use super::sighting::{Address, Heading, Role, Row, Sighting};
+use crate::address::LOWEST_ADDRESS;
 use crate::sass::Printed;
-
-/// No function is this large, and no driver loads code this low.
-const LOWEST_ADDRESS: u64 = 1 << 32;
 
 pub const FORMS: &[Form] = &[
     Form(r"coredump: +- PC (?<pc>0x[0-9a-f]+)", |found| driver(found, Role::ErrorPc)),

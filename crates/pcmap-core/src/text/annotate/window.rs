@@ -69,10 +69,10 @@ impl Judge<'_> {
         // What one run rules out, it rules out for the others.
         let mut seen = seen;
         for (_, placed) in &mut runs {
-            if let Ok(Placed { candidates, .. }) = placed {
+            if let Ok(Placed { candidates, unexamined, .. }) = placed {
                 keep_common_images(candidates, self.process);
                 let places: Vec<_> = candidates.iter().map(|it| it.place.clone()).collect();
-                if candidates.iter().all(|it| it.fit >= Fit::Decoded) {
+                if *unexamined == 0 && candidates.iter().all(|it| it.fit >= Fit::Decoded) {
                     self.process.confirm(self.catalog, &places);
                 }
             }

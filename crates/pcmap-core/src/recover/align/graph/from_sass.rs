@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::operation::{Class, Form, Operation, Token};
+use super::operation::{Class, Form, Operation, Token, logic_of};
 use crate::function::Function;
 use crate::sass::{self, Constant, Flow, Instruction, Register};
 use crate::{Arch, Offset};
@@ -283,13 +283,7 @@ fn add_modifiers(name: &str, instruction: &Instruction, operation: &mut Operatio
         "ISETP" | "FSETP" | "DSETP" => {
             add(pick(&["", "lt", "eq", "le", "le", "eq", "lt"], field(76, 3)));
         }
-        "LOP3" => add(match field(72, 8) {
-            0xc0 | 0x30 | 0x0c => "and",
-            0xfc | 0xfe => "or",
-            0x3c | 0x96 => "xor",
-            0x33 | 0x0f => "not",
-            _ => "",
-        }),
+        "LOP3" => add(logic_of(field(72, 8) as u8).unwrap_or("")),
         "SHF" => add(pick(&["left", "right"], field(76, 1))),
         "IMAD" if class == Class::Shift => add("left"),
         "IMAD" => add(pick(&["", "wide", "", "hi"], field(0, 2))),

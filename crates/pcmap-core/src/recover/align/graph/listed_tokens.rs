@@ -1,6 +1,6 @@
 //! The tokens of a listed instruction, spelled as `from_sass` spells those of a decoded one.
 
-use super::operation::{Class, Operation, Token};
+use super::operation::{Class, Operation, Token, logic_of};
 use crate::sass::Printed;
 
 /// A modifier as it is printed, and its token.
@@ -24,7 +24,7 @@ const OPERATIONS: [&str; 9] = ["ADD", "MIN", "MAX", "INC", "DEC", "AND", "OR", "
 
 pub(super) fn integer(operand: &str) -> Option<i64> {
     let (sign, digits) = operand.strip_prefix('-').map_or((1, operand), |digits| (-1, digits));
-    Some(sign * i64::from_str_radix(digits.strip_prefix("0x")?, 16).ok()?)
+    Some(i64::from_str_radix(digits.strip_prefix("0x")?, 16).ok()?.wrapping_mul(sign))
 }
 
 pub(super) fn access_size(printed: &Printed) -> u32 {
@@ -63,13 +63,10 @@ pub(super) fn add(name: &str, printed: &Printed, inputs: &[&str], operation: &mu
         }
     }
     match name {
-        "LOP3" => match inputs.iter().rev().find_map(|input| integer(input)) {
-            Some(0xc0 | 0x30 | 0x0c) => add("and"),
-            Some(0xfc | 0xfe) => add("or"),
-            Some(0x3c | 0x96) => add("xor"),
-            Some(0x33 | 0x0f) => add("not"),
-            _ => {}
-        },
+        "LOP3" => {
+            let table = inputs.iter().rev().find_map(|input| integer(input));
+            table.and_then(|table| logic_of(table.try_into().ok()?)).into_iter().for_each(&mut add);
+        }
         "BAR" if !printed.has("ARV") => add(if printed.has("RED") { "red" } else { "sync" }),
         _ if class == Class::MinMax => {
             add(if inputs.last() == Some(&"PT") { "min" } else { "max" })
@@ -100,8 +97,8 @@ pub(super) fn add(name: &str, printed: &Printed, inputs: &[&str], operation: &mu
 fn number(name: &str, class: Class, inputs: &[&str]) -> Option<Token> {
     let bits = |input: &&str| {
         let float = || {
-            input.parse::<f64>().ok().map(|value| match name.as_bytes()[0] {
-                b'D' => (value.to_bits() >> 32) as u32,
+            input.parse::<f64>().ok().map(|value| match name.bytes().next() {
+                Some(b'D') => (value.to_bits() >> 32) as u32,
                 _ => (value as f32).to_bits(),
             })
         };

@@ -296,3 +296,14 @@ fn slots_of(slots: &[(u32, Token)], register: u32) -> impl Iterator<Item = Token
     // No instruction has more registers, but damaged PTX may.
     slots.iter().take(256).filter(move |slot| slot.0 == register).map(|slot| slot.1)
 }
+
+/// The PTX operation that a `LOP3` with this lookup table does.
+pub fn logic_of(table: u8) -> Option<&'static str> {
+    match table {
+        0xc0 | 0x30 | 0x0c => Some("and"),
+        0xfc | 0xfe => Some("or"),
+        0x3c | 0x96 => Some("xor"),
+        0x33 | 0x0f => Some("not"),
+        _ => None,
+    }
+}
