@@ -1,9 +1,10 @@
 //! Runs the `pcmap` program in a folder of its own, cut off from the user's settings.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -43,6 +44,14 @@ impl Sandbox {
         self.root.path().join(name)
     }
 
+    /// What is in the working folder, sorted.
+    pub fn names(&self) -> Vec<String> {
+        let entries = self.path("").read_dir().expect("it is readable").flatten();
+        let mut names: Vec<_> = entries.map(|it| it.file_name().display().to_string()).collect();
+        names.sort();
+        names
+    }
+
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path(name);
         fs::create_dir_all(path.parent().expect("it is in a folder")).expect("it is writable");
@@ -56,17 +65,35 @@ impl Sandbox {
 
     /// Writes a shell script that stands in for a tool.
     pub fn script(&self, name: &str, body: &str) -> PathBuf {
-        // Copied by another process: a file that this one has had open for writing may be busy in
-        // the child of a parallel test.
-        let (text, path) = (self.private("script"), self.path(name));
+        let text = self.private("script");
         fs::write(&text, format!("#!/bin/sh\n{body}\n")).expect("it is writable");
-        crate::stdout_of(Command::new("install").arg("-D").arg(text).arg(&path));
-        path
+        self.install(&text, name)
+    }
+
+    /// Copied by another process: a file that this one has had open for writing may be busy in
+    /// the child of a parallel test.
+    pub fn install(&self, program: &Path, name: &str) -> PathBuf {
+        crate::stdout_of(Command::new("install").arg("-D").arg(program).arg(self.path(name)));
+        self.path(name)
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(&self.program);
-        command.args(arguments).current_dir(self.path("")).env_remove("PCMAP_PATH");
+        let mut command = self.confined(self.program.as_ref());
+        command.args(arguments);
+        command
+    }
+
+    /// Any program, with no input, and only the system's tools and our pcmap on its PATH.
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = self.confined(program.as_ref());
+        let folder = self.program.parent().expect("it is in a folder").display();
+        command.env("PATH", format!("{folder}:/usr/bin:/bin")).stdin(Stdio::null());
+        command
+    }
+
+    fn confined(&self, program: &OsStr) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.path("")).env_remove("PCMAP_PATH");
         command.env("PCMAP_CACHE_DIR", self.private("cache")).env("TMPDIR", self.private("tmp"));
         command.env("PCMAP_SOCKET", self.private("socket"));
         command
@@ -74,6 +101,13 @@ impl Sandbox {
 
     pub fn run(&self, arguments: &[&str]) -> Run {
         Run::of(&mut self.command(arguments), b"")
+    }
+}
+
+impl From<Output> for Run {
+    fn from(Output { status, stdout, stderr }: Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: status.code(), stdout: text(&stdout), stderr: text(&stderr) }
     }
 }
 
@@ -87,12 +121,7 @@ impl Run {
             scope.spawn(move || pipe.write_all(stdin));
             child.wait_with_output().expect("it was started")
         });
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self {
-            code: output.status.code(),
-            stdout: text(&output.stdout),
-            stderr: text(&output.stderr),
-        }
+        output.into()
     }
 
     #[track_caller]

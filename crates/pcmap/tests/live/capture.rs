@@ -14,9 +14,9 @@ fn dumps(sandbox: &Sandbox) -> Vec<String> {
 
 #[track_caller]
 fn assert_refused(sandbox: &Sandbox, args: &[&str], parts: &[&str]) {
-    let (code, printed, said) = outcome(sandbox.pcmap(&["capture"]).args(args));
-    assert_eq!((code, printed.as_str()), (2, ""), "{said}");
-    assert_has(&said, parts);
+    let run = outcome(sandbox.pcmap(&["capture"]).args(args)).exits(2);
+    assert_eq!(run.stdout, "");
+    assert_has(&run.stderr, parts);
 }
 
 #[test]
@@ -29,7 +29,7 @@ fn each_capture_gives_one_whole_dump_and_the_line_that_explains_it() {
         let newest = dumps(&sandbox).pop().unwrap();
         assert!(fs::read(sandbox.path(&newest)).unwrap() == fs::read(hung()).unwrap());
         assert_eq!(next, format!("pcmap hang {}\n", sandbox.path(&newest).display()));
-        assert_has(&stdout_of(sandbox.command("sh").args(["-c", &next])), &[SUSPECT]);
+        assert_has(&stdout_of(sandbox.program("sh").args(["-c", &next])), &[SUSPECT]);
         assert_eq!(dumps(&sandbox).len(), count);
     }
     assert!(job.is_alive());
@@ -39,7 +39,7 @@ fn each_capture_gives_one_whole_dump_and_the_line_that_explains_it() {
 fn a_process_that_set_the_variables_itself_is_found_by_its_open_pipe() {
     let sandbox = Sandbox::new();
     let stand_in = pcmap_testkit::repo("tests/stand-in");
-    let mut shell = sandbox.command("bash");
+    let mut shell = sandbox.program("bash");
     shell.args(["-c", r#"CUDA_ENABLE_USER_TRIGGERED_COREDUMP=1; source "$0" "$1""#]);
     let mut job = Running(shell.arg(stand_in).arg(hung()).spawn().unwrap());
     stand_in::wait_for(&sandbox, 1);
@@ -105,11 +105,10 @@ fn what_cannot_be_captured_is_told_why_and_left_alone() {
 fn a_dump_that_breaks_off_is_kept_and_called_so_while_the_others_go_on() {
     let sandbox = Sandbox::new();
     let jobs = ["killed", "hang"].map(|mode| start(&sandbox, "", mode));
-    let (code, next, said) =
-        outcome(&mut sandbox.pcmap(&["capture", &jobs[0].pid(), &jobs[1].pid()]));
-    assert_eq!((code, next.matches(".nvcudmp").count()), (2, 2), "{said}");
-    assert_eq!(said.matches("is not whole").count(), 1);
-    assert_has(&said, &[&format!("_{}.nvcudmp is not whole", jobs[0].pid())]);
+    let run = sandbox.run(&["capture", &jobs[0].pid(), &jobs[1].pid()]).exits(2);
+    assert_eq!(run.stdout.matches(".nvcudmp").count(), 2);
+    assert_eq!(run.stderr.matches("is not whole").count(), 1);
+    run.warns(&format!("_{}.nvcudmp is not whole", jobs[0].pid()));
 }
 
 #[test]
@@ -132,5 +131,5 @@ fn summaries_take_the_targets_rank_and_replace_nothing() {
         assert_eq!(summary["snapshots"][0]["label"], name);
     }
     let nobody = format!("{token}/other");
-    assert_eq!(outcome(&mut sandbox.pcmap(&["capture", "--matching", &nobody])).0, 1);
+    sandbox.run(&["capture", "--matching", &nobody]).exits(1);
 }

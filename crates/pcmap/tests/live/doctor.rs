@@ -23,7 +23,7 @@ fn each_missing_thing_has_a_cost_and_a_fix_that_works() {
     sandbox.script("cuda/bin/ptxas", "exit 1");
     let broken = report(&[
         ("PATH", "/nowhere"),
-        ("PCMAP_CACHE_DIR", "script.txt/cache"),
+        ("PCMAP_CACHE_DIR", "cuda/bin/ptxas/cache"),
         ("PCMAP_SOCKET", &"long".repeat(30)),
         ("PCMAP_PATH", "missing"),
     ]);
@@ -36,12 +36,12 @@ fn each_missing_thing_has_a_cost_and_a_fix_that_works() {
     }
 
     let fix = check(&broken, "gdb commands")["fix"].as_str().unwrap();
-    stdout_of(sandbox.command("sh").args(["-c", fix]).env("HOME", sandbox.path("")));
+    stdout_of(sandbox.program("sh").args(["-c", fix]).env("HOME", sandbox.path("")));
     let mended = report(&[]);
     for name in ["PATH", "gdb commands", "daemon", "cache"] {
         assert_eq!(check(&mended, name)["ok"], true, "{name}");
     }
-    assert!(!sandbox.path("socket").exists(), "it started a daemon");
+    assert!(!sandbox.private("socket").exists(), "it started a daemon");
     let pid = sandbox.start();
     assert_has(&check(&report(&[]), "daemon").to_string(), &[&format!("pid {pid}")]);
 }
@@ -67,9 +67,7 @@ fn a_process_is_judged_without_being_dumped() {
         ("CUDA_COREDUMP_GENERATION_FLAGS=", 1, "--force"),
         ("CUDA_ENABLE_USER_TRIGGERED_COREDUMP=0", 1, "it was not started with"),
     ] {
-        let (code, printed, _) = judge(&stand_in::start(&sandbox, variables, "hang").pid());
-        assert_eq!(code, status);
-        assert_has(&printed, &[part]);
+        judge(&stand_in::start(&sandbox, variables, "hang").pid()).exits(status).prints(part);
     }
     let script = ": >ready.$$; while [ -e ready.$$ ]; do sleep 0.1; done";
     let launcher = stand_in::Running(
@@ -78,6 +76,6 @@ fn a_process_is_judged_without_being_dumped() {
     crate::sandbox::wait_until("it runs", || {
         fs::exists(sandbox.path(&format!("ready.{}", launcher.pid()))).unwrap()
     });
-    assert_has(&judge(&launcher.pid()).1, &["has not loaded the CUDA driver"]);
+    judge(&launcher.pid()).prints("has not loaded the CUDA driver");
     assert!(sandbox.names().iter().all(|name| !name.ends_with(".nvcudmp")));
 }

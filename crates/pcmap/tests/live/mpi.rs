@@ -28,12 +28,12 @@ fn under_mpirun_the_odd_rank_is_named() {
     let ranks = stand_in::wait_for(&sandbox, 4);
     let capture =
         format!("{MPIRUN} --map-by ppr:1:node pcmap capture --matching {token} --summary later");
-    stdout_of(sandbox.command("sh").args(["-c", &capture]));
+    stdout_of(sandbox.program("sh").args(["-c", &capture]));
     assert_named("later");
     ranks.iter().for_each(|pid| fs::remove_file(sandbox.path(&format!("ready.{pid}"))).unwrap());
     assert!(job.0.wait().unwrap().success());
 
     let run = format!("{MPIRUN} -n 4 pcmap run --timeout 6s --summary ranks -- ./solver");
-    outcome(sandbox.command("sh").args(["-c", &run]));
+    outcome(sandbox.program("sh").args(["-c", &run]));
     assert_named("ranks");
 }

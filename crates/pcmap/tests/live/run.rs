@@ -4,10 +4,10 @@ use std::fs;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
 
-use pcmap_testkit::stdout_of;
+use pcmap_testkit::{Run, stdout_of};
 use rustix::process::Signal;
 
-use crate::sandbox::{Sandbox, assert_has, is_running, outcome, signal, texts, wait_until};
+use crate::sandbox::{Sandbox, is_running, outcome, signal, wait_until};
 use crate::stand_in::{self, Running, SUSPECT, command_line, faulted, hung};
 
 fn run(sandbox: &Sandbox, flags: &[&str], script: &str) -> Command {
@@ -34,13 +34,13 @@ fn a_healthy_job_keeps_its_stdio_and_status_and_leaves_nothing() {
     let script = "cat; echo $CUDA_COREDUMP_GENERATION_FLAGS; echo err >&2; exit 7";
     let mut job = run(&sandbox, &["--timeout", "1h"], script);
     job.env("CUDA_COREDUMP_GENERATION_FLAGS", "gzip_compress");
-    let ended = outcome(job.stdin(fs::File::open(sandbox.path("input")).unwrap()));
-    assert_eq!(ended, (7, "in\ngzip_compress,skip_abort\n".into(), "err\n".into()));
+    let ended = outcome(job.stdin(fs::File::open(sandbox.path("input")).unwrap())).exits(7);
+    assert_eq!([ended.stdout, ended.stderr], ["in\ngzip_compress,skip_abort\n", "err\n"]);
 
     let killed = run(&sandbox, &[], "kill -USR2 $$").status().unwrap();
     assert_eq!(killed.signal(), Some(Signal::USR2.as_raw()));
-    assert_eq!(outcome(&mut sandbox.pcmap(&["run", "./missing"])).0, 127);
-    assert_eq!(outcome(&mut sandbox.pcmap(&["run", "./input"])).0, 126);
+    sandbox.run(&["run", "./missing"]).exits(127);
+    sandbox.run(&["run", "./input"]).exits(126);
     assert_eq!(sandbox.names(), ["input"]);
 }
 
@@ -52,7 +52,7 @@ fn sigterm_captures_every_gpu_process_and_ends_only_the_job() {
     // One worker has left the session and lost its parent, and one ignores SIGTERM.
     let job = format!("(RANK=0 setsid {plain} &); RANK=1 {stubborn} & wait");
     // And one child of pcmap's is no part of the job.
-    let mut shell = sandbox.command("bash");
+    let mut shell = sandbox.program("bash");
     let line =
         format!(r#"{plain} >/dev/null 2>&1 & echo $!; exec pcmap run --grace 1s -- bash -c "$0""#);
     shell.args(["-c", &line, &job]).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -62,39 +62,37 @@ fn sigterm_captures_every_gpu_process_and_ends_only_the_job() {
 
     let output = pcmap.wait_with_output().unwrap();
     assert_eq!(output.status.signal(), Some(Signal::TERM.as_raw()));
-    let (_, stranger, said) = texts(output);
-    assert_has(&said, &["got SIGTERM", SUSPECT, "run: pcmap hang /"]);
+    let ended = Run::from(output).warns("got SIGTERM").warns(SUSPECT).warns("run: pcmap hang /");
     assert_eq!(dumps(&sandbox), ["rank0.nvcudmp", "rank1.nvcudmp"]);
     let mut left: Vec<_> = all.into_iter().filter(|&pid| is_running(pid)).collect();
     left.retain(|&pid| pid != bystander.0.id());
-    assert_eq!(left, [stranger.trim().parse::<u32>().unwrap()]);
+    assert_eq!(left, [ended.stdout.trim().parse::<u32>().unwrap()]);
     assert!(bystander.is_alive());
 }
 
 #[test]
 fn the_timeout_ends_a_job_with_no_gpu_process_too() {
     let sandbox = Sandbox::new();
-    let (code, _, said) = outcome(&mut run(&sandbox, &["--timeout", "200ms"], "sleep 100; :"));
-    assert_eq!(code, 124);
-    assert_has(&said, &["out of time", "no GPU dump"]);
+    let ended = outcome(&mut run(&sandbox, &["--timeout", "200ms"], "sleep 100; :"));
+    ended.exits(124).warns("out of time").warns("no GPU dump");
 }
 
 #[test]
 fn the_timeout_gives_the_report() {
     let sandbox = Sandbox::new();
     let job = format!("exec {}", command_line(&hung(), "hang"));
-    let (code, printed, said) = outcome(&mut run(&sandbox, &["--timeout", "5s"], &job));
-    assert_eq!((code, printed.as_str(), dumps(&sandbox).len()), (124, "", 1), "{said}");
-    assert_has(&said, &["out of time", SUSPECT]);
+    let ended = outcome(&mut run(&sandbox, &["--timeout", "5s"], &job));
+    let ended = ended.exits(124).warns("out of time").warns(SUSPECT);
+    assert_eq!((ended.stdout.as_str(), dumps(&sandbox).len()), ("", 1));
 }
 
 #[test]
 fn a_fault_is_reported_with_the_jobs_own_status() {
     let sandbox = Sandbox::new();
     let job = format!("exec {}", command_line(&faulted(&sandbox), "fault"));
-    let (code, _, said) = outcome(run(&sandbox, &[], &job).env("SLURM_PROCID", "6"));
-    assert_eq!((code, dumps(&sandbox)), (3, vec!["rank6.nvcudmp".to_owned()]), "{said}");
-    assert_has(&said, &["has faulted", "illegal address", "deep"]);
+    let ended = outcome(run(&sandbox, &[], &job).env("SLURM_PROCID", "6"));
+    ended.exits(3).warns("has faulted").warns("illegal address").warns("deep");
+    assert_eq!(dumps(&sandbox), ["rank6.nvcudmp"]);
 }
 
 #[test]
@@ -104,8 +102,9 @@ fn a_fault_in_one_rank_captures_and_ends_the_ranks_that_wait_for_it() {
         (command_line(&hung(), "hang"), command_line(&faulted(&sandbox), "fault"));
     let job =
         format!("RANK=0 {waits} & until [ -e ready.$! ]; do sleep 0.05; done; {faults}; wait");
-    let (_, _, said) = outcome(&mut run(&sandbox, &["--grace", "100ms"], &job));
-    assert_has(&said, &["illegal address", SUSPECT]);
+    outcome(&mut run(&sandbox, &["--grace", "100ms"], &job))
+        .warns("illegal address")
+        .warns(SUSPECT);
     assert_eq!(dumps(&sandbox).len(), 2);
     assert!(!is_running(stand_in::wait_for(&sandbox, 1)[0]));
 }
@@ -118,7 +117,8 @@ fn a_capture_by_hand_does_not_end_the_job() {
     let pid = stand_in::wait_for(&sandbox, 1)[0];
     stdout_of(&mut sandbox.pcmap(&["capture", &pid.to_string()]));
     fs::remove_file(sandbox.path(&format!("ready.{pid}"))).unwrap();
-    assert_eq!(texts(job.wait_with_output().unwrap()), (0, String::new(), String::new()));
+    let ended = Run::from(job.wait_with_output().unwrap()).exits(0);
+    assert_eq!([ended.stdout, ended.stderr], ["", ""]);
 }
 
 #[test]

@@ -1,15 +1,14 @@
-//! A folder with a socket and a cache of its own. No daemon outlives it.
+//! The testkit's sandbox, with a daemon that does not outlive it.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::ops::Deref;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use pcmap_testkit::stdout_of;
+use pcmap_testkit::{Run, stdout_of};
 use rustix::process::{Pid, Signal};
 use serde_json::{Value, json};
 
@@ -17,37 +16,23 @@ pub const PCMAP: &str = env!("CARGO_BIN_EXE_pcmap");
 /// Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
-pub struct Sandbox(tempfile::TempDir);
+pub struct Sandbox(pcmap_testkit::Sandbox);
+
+impl Deref for Sandbox {
+    type Target = pcmap_testkit::Sandbox;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
 
 impl Sandbox {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    /// What is in it, sorted.
-    pub fn names(&self) -> Vec<String> {
-        let entries = self.0.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name());
-        let mut names: Vec<_> = entries.map(|name| name.into_string().unwrap()).collect();
-        names.sort();
-        names
-    }
-
-    /// Any program, with the pcmap under test on its PATH.
-    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
-        let folder = Path::new(PCMAP).parent().unwrap().display();
-        command.env("PATH", format!("{folder}:/usr/bin:/bin")).env_remove("PCMAP_PATH");
-        command.env("PCMAP_SOCKET", self.path("socket")).env("PCMAP_CACHE_DIR", self.path("cache"));
-        command.current_dir(&self.0).stdin(Stdio::null());
-        command
+        Self(pcmap_testkit::Sandbox::new(PCMAP))
     }
 
     pub fn pcmap(&self, args: &[&str]) -> Command {
-        let mut command = self.command(PCMAP);
+        let mut command = self.program(PCMAP);
         command.args(args);
         command
     }
@@ -63,24 +48,9 @@ impl Sandbox {
     }
 
     pub fn connect(&self) -> Connection {
-        let stream = UnixStream::connect(self.path("socket")).unwrap();
+        let stream = UnixStream::connect(self.private("socket")).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         Connection(BufReader::new(stream))
-    }
-
-    pub fn script(&self, name: &str, body: &str) -> PathBuf {
-        let source = self.path("script.txt");
-        fs::write(&source, format!("#!/bin/sh\n{body}\n")).unwrap();
-        fs::set_permissions(&source, fs::Permissions::from_mode(0o755)).unwrap();
-        self.install(&source, name)
-    }
-
-    /// Copied by another process: a file that this one has had open for writing may be busy in
-    /// the child of a parallel test.
-    pub fn install(&self, program: &Path, name: &str) -> PathBuf {
-        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        stdout_of(Command::new("cp").arg(program).arg(self.path(name)));
-        self.path(name)
     }
 }
 
@@ -131,14 +101,8 @@ pub fn signal(pid: u32, signal: Signal) {
     rustix::process::kill_process(Pid::from_raw(pid.try_into().unwrap()).unwrap(), signal).unwrap();
 }
 
-/// The exit status, stdout and stderr.
-pub fn outcome(command: &mut Command) -> (i32, String, String) {
-    texts(command.output().unwrap())
-}
-
-pub fn texts(Output { status, stdout, stderr }: Output) -> (i32, String, String) {
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    (status.code().unwrap_or(-1), text(stdout), text(stderr))
+pub fn outcome(command: &mut Command) -> Run {
+    command.output().unwrap().into()
 }
 
 #[track_caller]

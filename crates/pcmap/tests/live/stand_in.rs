@@ -32,7 +32,7 @@ pub fn command_line(dump: &Path, mode: &str) -> String {
 
 /// With pcmap's own recommended variables, but its pipe in the sandbox.
 pub fn prepared(sandbox: &Sandbox, then: &str) -> Command {
-    let mut shell = sandbox.command("bash");
+    let mut shell = sandbox.program("bash");
     let prepare = r#"eval "$(pcmap capture --env)"; CUDA_COREDUMP_PIPE=$PWD/pipe.%h.%p"#;
     shell.args(["-c", &format!("{prepare}; {then}")]);
     shell

@@ -387,5 +387,6 @@ fn plain_gdb_keeps_added_paths_for_one_run() {
 
     let [later] = run(&sandbox, &mut debugger(&sandbox, "gdb".as_ref()), ["pcmap-with one"]);
     assert_eq!(later, line("one"));
-    assert_eq!(sandbox.names().iter().filter(|name| name.starts_with("socket.gdb-")).count(), 1);
+    let beside = sandbox.private("").read_dir().unwrap().map(|it| it.unwrap().file_name());
+    assert_eq!(beside.filter(|name| name.to_string_lossy().starts_with("socket.gdb-")).count(), 1);
 }

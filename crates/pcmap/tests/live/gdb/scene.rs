@@ -89,7 +89,7 @@ pub fn debugger(sandbox: &Sandbox, program: &Path) -> Command {
     fs::write(sandbox.path("pcmap.gdb"), stdout_of(&mut sandbox.pcmap(&["gdb-script"]))).unwrap();
     let temporary = sandbox.path("tmp of $(touch ran) 'x'");
     fs::create_dir_all(&temporary).unwrap();
-    let mut gdb = sandbox.command(program);
+    let mut gdb = sandbox.program(program);
     gdb.args(["-nx", "-batch", "-x", "pcmap.gdb"]).env("TMPDIR", temporary);
     gdb
 }
