@@ -58,6 +58,15 @@ impl Job {
         self.status
     }
 
+    /// Waits for every process of it: workers can outlive their launcher.
+    pub fn wait_for_all(&mut self, limit: Duration) -> bool {
+        self.wait_until(limit, Self::is_over)
+    }
+
+    fn is_over(&self) -> bool {
+        self.status.is_some() && self.processes().is_empty()
+    }
+
     fn wait_until(&mut self, limit: Duration, is_done: impl Fn(&Self) -> bool) -> bool {
         let start = Instant::now();
         loop {
@@ -100,11 +109,10 @@ impl Job {
     /// inside a driver.
     pub fn end(&mut self, grace: Duration) -> Option<ExitStatus> {
         self.signal_all(Signal::TERM);
-        let is_over = |job: &Self| job.status.is_some() && job.processes().is_empty();
-        if !self.wait_until(grace, is_over) {
+        if !self.wait_for_all(grace) {
             self.wait_until(Duration::from_secs(30), |job| {
                 job.signal_all(Signal::KILL);
-                is_over(job)
+                job.is_over()
             });
         }
         self.status

@@ -110,6 +110,28 @@ fn a_fault_in_one_rank_captures_and_ends_the_ranks_that_wait_for_it() {
 }
 
 #[test]
+fn after_a_fault_a_rank_that_outlives_its_launcher_is_ended_too() {
+    let sandbox = Sandbox::new();
+    let (waits, faults) =
+        (command_line(&hung(), "hang"), command_line(&faulted(&sandbox), "fault"));
+    let job = format!(
+        "RANK=0 {waits} >/dev/null 2>&1 & until [ -e ready.$! ]; do sleep 0.05; done; exec {faults}"
+    );
+    outcome(&mut run(&sandbox, &["--grace", "100ms"], &job)).exits(3).warns(SUSPECT);
+    assert!(!is_running(stand_in::wait_for(&sandbox, 1)[0]));
+}
+
+#[test]
+fn an_earlier_jobs_summary_is_kept_and_not_offered_as_this_ones() {
+    let sandbox = Sandbox::new();
+    let earlier = sandbox.write("ranks/rank6.json", "earlier");
+    let job = format!("exec {}", command_line(&faulted(&sandbox), "fault"));
+    let ended = outcome(run(&sandbox, &["--summary", "ranks"], &job).env("RANK", "6"));
+    ended.exits(3).warns("rank6.json is there from before").warns("/rank6.nvcudmp\n");
+    assert_eq!(fs::read_to_string(earlier).unwrap(), "earlier");
+}
+
+#[test]
 fn a_capture_by_hand_does_not_end_the_job() {
     let sandbox = Sandbox::new();
     let job =

@@ -118,7 +118,7 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
         let names = summaries.iter().map(|path| path.as_ref().map(|path| path.to_string_lossy()));
         output.json(&json!({"dumps": dumps.iter().zip(names).map(one).collect::<Vec<_>>()}))?;
     } else if !dumps.is_empty() {
-        output.text(&format!("{}\n", printable(&args.report.next_command(&dumps))))?;
+        output.text(&format!("{}\n", printable(&args.report.next_command(&dumps, &summaries))))?;
     }
     output.flush()?;
     let whole = dumps.iter().filter(|dump| dump.written.problem.is_none()).count();

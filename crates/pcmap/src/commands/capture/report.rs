@@ -6,13 +6,17 @@ use std::fs;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use pcmap_core::toolkit::cleanup::Scratch;
 
 use super::dumps::Taken;
 use crate::output::complain;
+
+/// For one run of `pcmap hang`. The job keeps its GPUs until that has ended.
+const TIME_LIMIT: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Summaries")]
@@ -34,6 +38,19 @@ fn parse_label(text: &str) -> anyhow::Result<String> {
     Ok(text.to_owned())
 }
 
+/// The toolkit's runner won't do: this child needs our terminal, for its colours and for Ctrl-C.
+fn run_within(hang: &mut Command, limit: Duration) -> anyhow::Result<ExitStatus> {
+    let (mut child, start) = (hang.spawn().context("running `pcmap hang`")?, Instant::now());
+    while start.elapsed() < limit {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    child.kill().and_then(|()| child.wait())?;
+    bail!("`pcmap hang` did not finish in {} s", limit.as_secs_f32())
+}
+
 impl ReportArgs {
     /// Finds mistakes now, and not hours later when the job hangs.
     pub fn prepare(&self) -> anyhow::Result<()> {
@@ -51,7 +68,7 @@ impl ReportArgs {
     pub fn check_room(&self, label: &str) -> anyhow::Result<()> {
         let taken = self.summary_path(label).filter(|path| path.exists());
         taken.map_or(Ok(()), |path| {
-            anyhow::bail!("{} is there from before; give --summary a new folder", path.display())
+            bail!("{} is there from before; give --summary a new folder", path.display())
         })
     }
 
@@ -73,7 +90,7 @@ impl ReportArgs {
     /// On stderr, since stdout is the job's.
     pub fn print(&self, dumps: &[Taken]) -> anyhow::Result<()> {
         let links = Scratch::new()?;
-        self.hang(dumps, &links)?.stdout(io::stderr()).status().context("running `pcmap hang`")?;
+        run_within(self.hang(dumps, &links)?.stdout(io::stderr()), TIME_LIMIT)?;
         Ok(())
     }
 
@@ -82,40 +99,51 @@ impl ReportArgs {
         let one = |dump: &Taken| {
             let path = self.summary_path(&dump.label)?;
             let outcome = self.write_summary(dump, &path);
-            outcome
-                .map_err(|error| complain(format_args!("{}: {error:#}", path.display())))
-                .ok()?;
+            let failed = |error| complain(format_args!("{} has no summary: {error:#}", dump.label));
+            outcome.map_err(failed).ok()?;
             Some(path)
         };
         dumps.iter().map(one).collect()
     }
 
     fn write_summary(&self, dump: &Taken, path: &Path) -> anyhow::Result<()> {
+        self.check_room(&dump.label)?;
         let links = Scratch::new()?;
         let mut partial = tempfile::Builder::new();
         partial.prefix(".partial-").permissions(fs::Permissions::from_mode(0o666));
         let partial = partial.tempfile_in(path.parent().unwrap_or(path))?;
         let mut hang = self.hang(std::slice::from_ref(dump), &links)?;
-        let status = hang.arg("--json").stdout(partial.reopen()?).status()?;
-        // 1 is a dump with no kernel running, which may be just what sets this rank apart.
+        let status = run_within(hang.arg("--json").stdout(partial.reopen()?), TIME_LIMIT)?;
+        // 1 is a dump whose code is not at hand. Without its summary, the rank would seem missing.
         ensure!(matches!(status.code(), Some(0 | 1)), "`pcmap hang` failed ({status})");
         partial.as_file().sync_all()?;
-        partial.persist_noclobber(path).map_err(|failure| failure.error)?;
-        Ok(())
+        let kept = partial.persist_noclobber(path).map_err(|failure| failure.error);
+        kept.map(drop).with_context(|| path.display().to_string())
     }
 
-    /// For a shell.
-    pub fn next_command(&self, dumps: &[Taken]) -> String {
+    /// For a shell. It names the dumps if one has no summary, since the folder may hold an old one.
+    pub fn next_command(&self, dumps: &[Taken], summaries: &[Option<PathBuf>]) -> String {
         let quoted = |path: &PathBuf| {
             let text = path.to_string_lossy();
             shlex::try_quote(&text).map_or_else(|_| text.to_string(), Into::into)
         };
         let words: Vec<String> = match &self.summary {
-            Some(folder) => vec![quoted(folder)],
-            None => (dumps.iter().map(|dump| quoted(&dump.written.path)))
+            Some(folder) if summaries.iter().all(Option::is_some) => vec![quoted(folder)],
+            _ => (dumps.iter().map(|dump| quoted(&dump.written.path)))
                 .chain(self.with.iter().map(|path| format!("--with {}", quoted(path))))
                 .collect(),
         };
         format!("pcmap hang {}", words.join(" "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_report_that_stalls_is_ended() {
+        let error = run_within(Command::new("sleep").arg("60"), Duration::from_millis(50));
+        assert!(error.unwrap_err().to_string().contains("did not finish in 0.05 s"));
     }
 }

@@ -177,9 +177,10 @@ impl Supervisor<'_> {
         self.report();
         // A launcher ends every rank once one has ended, so the others get time for their dumps.
         let has_peers = event == Event::Timeout && self.args.report.summary.is_some();
-        let waits = has_peers || event == Event::Fault;
-        let own_exit = waits.then(|| self.job.wait(self.args.grace)).flatten();
-        own_exit.or_else(|| self.job.end(self.args.grace))
+        if has_peers || event == Event::Fault {
+            self.job.wait_for_all(self.args.grace);
+        }
+        self.job.end(self.args.grace)
     }
 
     fn capture_the_rest(&mut self) {
@@ -211,12 +212,14 @@ impl Supervisor<'_> {
             }
         }
         let report = &self.args.report;
+        let summaries = report.summarise(&self.dumps);
         // With a summary for each rank, a report for each would bury the one that matters.
-        if report.summary.is_some() {
-            report.summarise(&self.dumps);
-        } else if let Err(error) = report.print(&self.dumps) {
+        if report.summary.is_none()
+            && let Err(error) = report.print(&self.dumps)
+        {
             complain(format_args!("{error:#}"));
         }
-        complain(format_args!("for the report, run: {}", report.next_command(&self.dumps)));
+        let next = report.next_command(&self.dumps, &summaries);
+        complain(format_args!("for the report, run: {next}"));
     }
 }
