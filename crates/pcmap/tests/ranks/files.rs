@@ -3,7 +3,7 @@
 use pcmap_testkit::Run;
 use serde_json::Value;
 
-use crate::scenes::{Scene, USUAL};
+use crate::scenes::{self, Scene, USUAL};
 use crate::{Job, blamed, list, text};
 
 fn labels(report: &Value) -> Vec<&str> {
@@ -43,6 +43,17 @@ fn nothing_to_read_is_an_error() {
     job.hang(&["src"]).exits(2).warns("no snapshot was found in src");
     job.hang(&["absent"]).exits(2).warns("absent: No such file");
     job.hang(&["src/ring.cu"]).exits(2).warns("neither a GPU core dump nor");
+}
+
+#[test]
+fn a_binary_is_not_searched_for_tables_and_a_piped_dump_is_told_for_what_it_is() {
+    let job = Job::of(0..2, |_| USUAL);
+    let cubin = [scenes::cubin("sm_90"), b"\nNo CUDA threads.\n".to_vec()].concat();
+    job.0.write("dumps/solver", cubin);
+    job.hang(&["dumps"]).exits(0).warns("skipped 1 file").prints("2 snapshots");
+    job.hang(&["dumps/solver"]).exits(2).warns("`--with`");
+    let piped = Run::of(&mut job.0.command(&["hang", "-"]), &USUAL.dump(0).bytes());
+    piped.exits(2).warns("save it to a file");
 }
 
 #[test]

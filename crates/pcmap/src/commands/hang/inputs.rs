@@ -11,7 +11,7 @@ use pcmap_core::container::Format;
 use pcmap_core::span::open_regular_file;
 use pcmap_core::stamp::Watched;
 use pcmap_core::walk::files_under;
-use pcmap_core::{Binary, Error, ErrorKind, Result, limits};
+use pcmap_core::{Binary, Error, ErrorKind, Result, dump, limits};
 use pcmap_hang::ranks::{self, Gathered, labels};
 use pcmap_hang::report::Unreadable;
 
@@ -194,11 +194,20 @@ fn read_all(files: &[Input], reader: &Reader) -> Vec<Outcome> {
 fn read(file: &Input, reader: &Reader) -> Outcome {
     let Input { path, label, .. } = file;
     let outcome = if path.as_os_str() == STDIN {
-        read_text(std::io::stdin().lock(), "stdin", label, reader)
+        read_stdin(label, reader)
     } else {
         read_file(path, label, reader)
     };
     outcome.unwrap_or_else(Outcome::Failed)
+}
+
+fn read_stdin(label: &str, reader: &Reader) -> Result<Outcome> {
+    let mut stdin = std::io::stdin().lock();
+    if stdin.fill_buf().is_ok_and(dump::is_dump) {
+        let message = "a core dump can't be read from stdin; save it to a file, and name that";
+        return Err(Error::new(ErrorKind::Unsupported, message));
+    }
+    read_text(stdin, "stdin", label, reader)
 }
 
 fn read_file(path: &Path, label: &str, reader: &Reader) -> Result<Outcome> {
@@ -210,9 +219,18 @@ fn read_file(path: &Path, label: &str, reader: &Reader) -> Result<Outcome> {
     }
     if !ranks::may_be_summary(head) {
         let binary = Binary::open(path)?;
-        if binary.format() == Format::Dump {
-            let summary = reader.trimmed(reader.analyzer.dump(&binary, label)?);
-            return Ok(Outcome::Read(Gathered::of(vec![summary])));
+        match binary.format() {
+            Format::Dump => {
+                let summary = reader.trimmed(reader.analyzer.dump(&binary, label)?);
+                return Ok(Outcome::Read(Gathered::of(vec![summary])));
+            }
+            // The host's own core file may lie beside the dumps, and have gigabytes.
+            Format::HostElf | Format::Archive | Format::Fatbin | Format::Cubin => {
+                let message = "it is neither a GPU core dump nor cuda-gdb output. If it is the binary that ran, give it to `--with`";
+                let error = Error::new(ErrorKind::Unsupported, message);
+                return Ok(Outcome::Foreign(error.within(name)));
+            }
+            _ => {}
         }
     }
     read_text(text, &name, label, reader)

@@ -35,7 +35,7 @@ const PAGE_CONTEXT: usize = 6;
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A GPU core dump, saved cuda-gdb output, a summary, or a folder of them; - is stdin
+    /// A GPU core dump, saved cuda-gdb output, a summary, or a folder of them; - is text on stdin
     #[arg(value_name = "SNAPSHOT", required = true)]
     snapshots: Vec<PathBuf>,
     /// How many ranks the job has, so that absent ones are named
