@@ -6,6 +6,9 @@ use crate::ranges::Ranges;
 
 /// Parts of a set that a sentence names.
 const MOST_PARTS: usize = 4;
+/// As long as a file's name can be. A longer label has no number: its padding would overflow a
+/// format's width, and every missing rank would get a copy of it.
+const LONGEST_NUMBERED: usize = 255;
 
 /// A label around its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +41,8 @@ pub fn order(label: &str) -> impl Ord + use<> {
 
 /// Each label's number: the one after "rank", or else the last in which the labels differ.
 pub fn numbered<'a>(labels: &[&'a str]) -> Vec<Option<Numbered<'a>>> {
-    let shared = shared_ending(labels);
+    let is_short = |label: &&str| label.len() <= LONGEST_NUMBERED;
+    let shared = shared_ending(&Vec::from_iter(labels.iter().copied().filter(is_short)));
     let split = |label: &'a str| {
         let lower = label.to_ascii_lowercase();
         let after_rank = lower.match_indices("rank").find_map(|(at, word)| {
@@ -55,7 +59,7 @@ pub fn numbered<'a>(labels: &[&'a str]) -> Vec<Option<Numbered<'a>>> {
         let number = digits.parse::<u32>().ok()?.into();
         Some(Numbered { prefix, digits, suffix, number, is_rank: after_rank.is_some() })
     };
-    labels.iter().map(|label| split(label)).collect()
+    labels.iter().map(|&label| Some(label).filter(is_short).and_then(split)).collect()
 }
 
 /// The bytes that all the labels end in, less any digits at their start.

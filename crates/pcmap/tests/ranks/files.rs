@@ -57,6 +57,18 @@ fn a_binary_is_not_searched_for_tables_and_a_piped_dump_is_told_for_what_it_is()
 }
 
 #[test]
+fn an_overlong_label_has_no_number() {
+    let job = Job::of([0], |_| USUAL);
+    let padded = format!("rank{}1", "0".repeat(70_000));
+    job.summarise(&["dumps", "--label", &padded], "padded.json");
+    assert_eq!(blamed(&job.report(&["dumps", "padded.json", "--html", "page"])), [""; 0]);
+
+    // Each missing rank would get a copy of it.
+    job.summarise(&["dumps", "--label", &format!("{}rank0", "n".repeat(1000))], "long.json");
+    assert_eq!(blamed(&job.report(&["long.json", "--expect", "9"])), ["missing_rank possible "]);
+}
+
+#[test]
 fn labels_come_from_file_names_and_never_lose_a_snapshot() {
     let job = Job::new();
     for (rank, name) in (0..).zip(["d/a/core.nvcudmp", "d/b/core.nvcudmp", "d/core.1234"]) {
