@@ -13,6 +13,7 @@ use super::{Block, Bundle, Device, Fault, Landmark, Launch, Snapshot};
 /// One snapshot for each process that has a table, with that process's prefix.
 pub fn of_transcript(input: impl Read) -> Result<Vec<(String, Snapshot)>> {
     let mut by_process: BTreeMap<String, Transcript> = BTreeMap::new();
+    let mut sweep_at = 1 << 16;
     for line in LineReader::new(input) {
         let line = line.map_err(|cause| Error::io("reading it", &cause))?;
         limits::check("the number of lines", line.number, limits::DUMP_ROWS)?;
@@ -20,9 +21,11 @@ pub fn of_transcript(input: impl Read) -> Result<Vec<(String, Snapshot)>> {
             break;
         }
         by_process.entry(line.process).or_default().read_line(&line.text);
-        if by_process.len() > 1 << 16 {
+        // In a log, anything may pass for a process's prefix.
+        if by_process.len() > sweep_at {
             by_process
                 .retain(|_, transcript| transcript.has_table() || !transcript.kernels.is_empty());
+            sweep_at = sweep_at.max(2 * by_process.len());
         }
     }
     by_process.retain(|_, transcript| transcript.has_table());
@@ -191,5 +194,19 @@ impl Snapshot {
             self.bundles[first..].sort_by_key(Bundle::first_thread);
             self.blocks[block].bundles.end = self.bundles.len();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// It takes minutes if every line past the first sweep starts another.
+    #[test]
+    fn a_very_large_job_is_read_in_one_pass() {
+        let lines = (0..150_000).map(|rank| format!("[rank{rank}]: No CUDA threads.\n"));
+        let (text, start) = (lines.collect::<String>(), std::time::Instant::now());
+        assert_eq!(of_transcript(text.as_bytes()).unwrap().len(), 150_000);
+        assert!(start.elapsed().as_secs() < 60);
     }
 }
