@@ -83,6 +83,21 @@ fn in_chromium_a_click_shows_a_sites_source_and_markup_in_names_stays_text() {
 }
 
 #[test]
+#[ignore = "needs chromium"]
+fn in_chromium_a_missing_rank_is_a_hollow_cell_in_its_place() {
+    let job = Job::of([0, 1, 3], |_| USUAL);
+    job.hang(&["dumps", "--expect", "5", "--html", "hang.html"]).exits(0);
+    let mut browser = Browser::start();
+    browser.open(&job.0.path("hang.html"));
+    let hollow = browser.eval(
+        "[...document.querySelectorAll('#ranks i')]
+            .map(it => getComputedStyle(it).backgroundColor === 'rgba(0, 0, 0, 0)' && it.title)",
+    );
+    assert_eq!(hollow, json!([false, false, "rank2: no snapshot", false, "rank4: no snapshot"]));
+    assert!(browser.visible_text().contains("A hollow cell is a rank that has no snapshot."));
+}
+
+#[test]
 fn the_page_stays_small_at_10000_ranks() {
     let job = Job::of(0..3, |rank| [USUAL, Scene::Waits(BROADCAST), Scene::Idle][rank as usize]);
     let mut report = job.report(&["dumps"]);
