@@ -1,6 +1,7 @@
 //! `pcmap hang` on many ranks: synthetic dumps around the cubins of `tests/kernels/ranks/ring.cu`.
 
 mod browser;
+mod examples;
 mod files;
 mod odd;
 mod page;
@@ -13,6 +14,8 @@ use pcmap_testkit::{Run, Sandbox, repo};
 use serde_json::Value;
 
 use crate::scenes::Scene;
+
+const SOURCE_MAP: &str = "--source-map=/tmp/pcmap-ranks=src";
 
 /// A folder of dumps, with the kernels' source at hand.
 struct Job(Sandbox);
@@ -40,7 +43,7 @@ impl Job {
     }
 
     fn hang(&self, arguments: &[&str]) -> Run {
-        let flags = ["hang", "--no-tools", "--source-map", "/tmp/pcmap-ranks=src"];
+        let flags = ["hang", "--no-tools", SOURCE_MAP];
         self.0.run(&[&flags, arguments].concat())
     }
 
