@@ -252,8 +252,9 @@ end
 document pcmap-hang
 Say who is stuck where, over all GPU threads, and the likely cause.
 Usage: pcmap-hang
-It needs no GPU focus. A core dump tells more, such as the polled values: see
-`generate-core-file` and `pcmap hang --help`.
+It needs no GPU focus, but sees a fault only in the warp in focus. A core dump
+tells more, such as every fault and the polled values: see `generate-core-file`
+and `pcmap hang --help`.
 end
 
 define pcmap--stop
