@@ -23,10 +23,6 @@ impl Ranges {
         self.0.is_empty()
     }
 
-    pub fn last(&self) -> Option<u64> {
-        self.0.last().map(|range| range.1)
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = u64> {
         self.0.iter().flat_map(|&(first, last)| first..=last)
     }

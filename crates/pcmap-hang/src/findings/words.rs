@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pcmap_core::Location;
 use pcmap_core::names::plain_name;
+use pcmap_core::{Basis, Frame, Location};
 
 use super::Inquiry;
 use crate::report::{Awaits, Wait};
@@ -20,12 +20,14 @@ pub fn triple([x, y, z]: [u32; 3]) -> String {
     format!("({x},{y},{z})")
 }
 
-/// `spin.cu:12`, with `~` if it is approximate, or `relax+0x9e0`.
+/// `spin.cu:12`, or `~spin.cu:12` if it is approximate.
+pub fn line(frame: &Frame, basis: Basis) -> String {
+    format!("{}{}:{}", if basis.is_exact() { "" } else { "~" }, frame.file_name(), frame.line)
+}
+
+/// Its [`line()`], or else `relax+0x9e0`.
 pub fn position(location: &Location) -> String {
-    let line = location.source.as_ref().and_then(|source| {
-        let (frame, mark) = (source.main_frame()?, if source.basis.is_exact() { "" } else { "~" });
-        Some(format!("{mark}{}:{}", frame.file_name(), frame.line))
-    });
+    let line = location.source.as_ref().and_then(|it| Some(line(it.main_frame()?, it.basis)));
     line.unwrap_or_else(|| format!("{}+{}", plain_name(&location.kernel), location.offset))
 }
 

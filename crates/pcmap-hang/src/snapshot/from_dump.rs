@@ -6,6 +6,7 @@ use pcmap_core::dump::{self, Dump};
 use pcmap_core::{Arch, Note};
 
 use super::{Block, Bundle, Device, Fault, Launch, Snapshot, WARP_SIZE, linear};
+use crate::findings::words::capitalized;
 
 const UNKNOWN_EXCEPTION: &str = "unknown exception";
 
@@ -18,7 +19,7 @@ pub fn of_dump(dump: Dump) -> Snapshot {
         notes: dump
             .problems
             .iter()
-            .map(|problem| Note::new(Note::DAMAGED, sentence(problem)))
+            .map(|problem| Note::new(Note::DAMAGED, capitalized(format!("{problem}."))))
             .collect(),
         ..Snapshot::default()
     };
@@ -36,14 +37,6 @@ pub fn of_dump(dump: Dump) -> Snapshot {
     }
     faults.add_those_of_sms(&dump);
     Snapshot { faults: faults.list, dump: Some(dump), ..snapshot }
-}
-
-fn sentence(problem: &pcmap_core::Error) -> String {
-    let mut text = format!("{problem}.");
-    if let Some(first) = text.get_mut(..1) {
-        first.make_ascii_uppercase();
-    }
-    text
 }
 
 fn device(device: &dump::Device) -> Device {

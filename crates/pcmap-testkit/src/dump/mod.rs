@@ -91,8 +91,6 @@ pub struct Thread {
     pub registers: Vec<(u8, u32)>,
     /// The warp takes these from its first live lane.
     pub uniform_registers: Vec<(u8, u32)>,
-    /// Bit n is `Pn`.
-    pub predicates: u8,
     /// The exception's number and the error PC.
     pub fault: Option<(u32, u64)>,
 }

@@ -216,9 +216,7 @@ impl Writer {
                 parent,
                 &register_file(grid.registers, &thread.registers),
             );
-            let predicates: [u32; PREDICATE_COUNT as usize] =
-                std::array::from_fn(|bit| u32::from(thread.predicates >> bit & 1));
-            self.sections.words(PREDICATES, parent, &predicates);
+            self.sections.words(PREDICATES, parent, &[0; PREDICATE_COUNT as usize]);
             let frame = |(level, &address): (u32, &u64)| {
                 Row::default().longs(&[address.wrapping_sub(grid.entry), address]).words(&[level])
             };

@@ -36,7 +36,7 @@ fn oversubscribed() -> Dump {
     Dump::of(module(BASE), stuck(&module(BASE), 4096, 4))
 }
 
-fn rows(snapshot: &Value) -> Value {
+pub fn rows(snapshot: &Value) -> Value {
     let row = |site: &Value| {
         json!([site["wait"], site["role"], site["threads"], site["location"]["offset"]])
     };

@@ -32,10 +32,7 @@ fn with_binary(text: &str, flags: &[&str]) -> Run {
 }
 
 fn rows(run: Run) -> Value {
-    let row = |site: &Value| {
-        json!([site["wait"], site["role"], site["threads"], site["location"]["offset"]])
-    };
-    list(&snapshot_of(&run.exits(0)), "sites").iter().map(row).collect()
+    crate::dumps::rows(&snapshot_of(&run.exits(0)))
 }
 
 #[test]
