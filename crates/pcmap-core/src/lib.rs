@@ -74,6 +74,7 @@ pub use resolve::{Answer, Options, Query, Resolver};
 
 /// Every lock here guards a memo that is whole between statements, so a panic elsewhere must not
 /// make it unusable.
-fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+#[doc(hidden)]
+pub fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

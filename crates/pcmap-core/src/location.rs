@@ -143,6 +143,12 @@ impl Frame {
     pub fn file_name(&self) -> &str {
         self.file.rsplit(['/', '\\']).next().unwrap_or(&self.file)
     }
+
+    /// `spin.cu:12`, or `~spin.cu:12` if it is approximate.
+    #[doc(hidden)]
+    pub fn position(&self, basis: Basis) -> String {
+        format!("{}{}:{}", if basis.is_exact() { "" } else { "~" }, self.file_name(), self.line)
+    }
 }
 
 /// A less likely answer.

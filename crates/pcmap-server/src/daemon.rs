@@ -125,11 +125,11 @@ impl Daemon {
 
     /// Returns when it is stopped, idle, superseded or signalled. Work may still be running on
     /// other threads, so the caller should end the process.
-    pub fn serve(self) -> io::Result<()> {
+    pub fn serve(self, ends_on_hangup: bool) -> io::Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let shared = Arc::new(self.shared);
         let outcome = runtime.block_on(async {
-            let outcome = accept(self.listener, &shared).await;
+            let outcome = accept(self.listener, &shared, ends_on_hangup).await;
             shared.release_socket();
             let _ = tokio::time::timeout(GRACE, shared.busy.write()).await;
             outcome
@@ -139,11 +139,16 @@ impl Daemon {
     }
 }
 
-async fn accept(listener: UnixListener, shared: &Arc<Shared>) -> io::Result<()> {
+async fn accept(
+    listener: UnixListener,
+    shared: &Arc<Shared>,
+    ends_on_hangup: bool,
+) -> io::Result<()> {
     listener.set_nonblocking(true)?;
     let listener = tokio::net::UnixListener::from_std(listener)?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hangup = ends_on_hangup.then(|| signal(SignalKind::hangup())).transpose()?;
     let mut tick = tokio::time::interval(TICK);
     let sweeper = shared.clone();
     tokio::spawn(async move {
@@ -166,6 +171,7 @@ async fn accept(listener: UnixListener, shared: &Arc<Shared>) -> io::Result<()> 
             () = shared.leave.notified() => return Ok(()),
             _ = terminate.recv() => return Ok(()),
             _ = interrupt.recv() => return Ok(()),
+            Some(()) = async { hangup.as_mut()?.recv().await } => return Ok(()),
         }
     }
 }

@@ -18,8 +18,4 @@ mod connection;
 #[cfg(test)]
 mod tests;
 
-/// Every lock here guards a value that is whole between statements, and a panic must end no more
-/// than its own request.
-fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+use pcmap_core::locked;

@@ -21,7 +21,7 @@ fn daemon(alter: impl FnOnce(&mut Shared)) -> (tempfile::TempDir, Socket) {
     let socket = Socket::at(&folder.path().join("socket")).unwrap();
     let mut daemon = Daemon::bind(socket.clone(), Limits::new(60, 64)).unwrap().unwrap();
     alter(&mut daemon.shared);
-    std::thread::spawn(move || daemon.serve());
+    std::thread::spawn(move || daemon.serve(false));
     (folder, socket)
 }
 

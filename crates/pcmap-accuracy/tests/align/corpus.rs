@@ -3,7 +3,10 @@
 use pcmap_accuracy::corpus::{Build, Half};
 use pcmap_accuracy::score::Tally;
 use pcmap_accuracy::table::{self, ROWS};
+use pcmap_core::recover::align::{self, Refusal};
 use pcmap_testkit::Toolkit;
+
+use crate::fixtures::named;
 
 fn target() -> Build {
     Build::new(&Half::Report.source(), &Toolkit::newest(), "sm_90")
@@ -40,4 +43,15 @@ fn the_corpus_gets_no_confident_line_from_another_kernel() {
     let tally = table::with_anothers(&target(), 1);
     assert!(tally.refused.percent() > 95.0, "{} refused", tally.refused);
     assert_eq!(tally.confident_right().total, 0);
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn a_large_callee_in_common_does_not_make_another_kernel_a_twin() {
+    let build = Build::new(&Half::Tune.source(), &Toolkit::newest(), "sm_90");
+    let (kernels, module) = (build.kernels(), build.module());
+    let [ours, theirs] = ["advance_orbits", "sobel"].map(|name| named(&kernels, name));
+    assert!(align::with_ptx(ours, &module, &ours.name, "kernels.ptx").is_ok());
+    let outcome = align::with_ptx(ours, &module, &theirs.name, "kernels.ptx");
+    assert!(matches!(outcome, Err(Refusal::TooDifferent { .. })));
 }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use pcmap_core::Location;
 use pcmap_core::names::plain_name;
-use pcmap_core::{Basis, Frame, Location};
 
 use super::Inquiry;
 use crate::report::{Awaits, Wait};
@@ -20,14 +20,9 @@ pub fn triple([x, y, z]: [u32; 3]) -> String {
     format!("({x},{y},{z})")
 }
 
-/// `spin.cu:12`, or `~spin.cu:12` if it is approximate.
-pub fn line(frame: &Frame, basis: Basis) -> String {
-    format!("{}{}:{}", if basis.is_exact() { "" } else { "~" }, frame.file_name(), frame.line)
-}
-
-/// Its [`line()`], or else `relax+0x9e0`.
+/// `spin.cu:12`, or else `relax+0x9e0`.
 pub fn position(location: &Location) -> String {
-    let line = location.source.as_ref().and_then(|it| Some(line(it.main_frame()?, it.basis)));
+    let line = location.source.as_ref().and_then(|it| Some(it.main_frame()?.position(it.basis)));
     line.unwrap_or_else(|| format!("{}+{}", plain_name(&location.kernel), location.offset))
 }
 

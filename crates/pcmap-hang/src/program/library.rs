@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use pcmap_core::binary::{Filter, FunctionRef, Selection};
+use pcmap_core::binary::{Filter, FunctionRef, Identity, Selection};
 use pcmap_core::cache::Cache;
 use pcmap_core::container::Format;
 use pcmap_core::cubin::Variables;
@@ -70,7 +70,7 @@ pub struct Library {
     paths: Vec<PathBuf>,
     binaries: OnceLock<Vec<Arc<Binary>>>,
     /// By the image's id, which does not depend on the load address, and the section.
-    decoded: Mutex<HashMap<(String, usize, String), Slot>>,
+    decoded: Mutex<HashMap<(Identity, String), Slot>>,
 }
 
 /// Locked while it is filled, so that 64 ranks do not start 64 rebuilds of one function.
@@ -94,7 +94,7 @@ impl Library {
 
     pub fn code(&self, image: &Image, function: usize) -> Result<Arc<Code>> {
         let wanted = &image.functions()[function];
-        let key = (wanted.image.id.clone(), wanted.summary.section, wanted.summary.name.clone());
+        let key = (wanted.identity(), wanted.summary.name.clone());
         let mut decoded = self.decoded.lock().unwrap_or_else(PoisonError::into_inner);
         let slot = decoded.entry(key).or_default().clone();
         drop(decoded);

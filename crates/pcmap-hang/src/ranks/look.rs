@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use pcmap_core::Location;
 use pcmap_core::names::{build_independent, plain_name};
 
-use crate::findings::words::{line, position};
+use crate::findings::words::position;
 use crate::report::{Role, Site, Summary, Wait};
 
 /// Kernels or sites that a sentence names.
@@ -133,7 +133,7 @@ pub fn kernel_names(summary: &Summary) -> String {
 pub fn place(site: &Site) -> Option<String> {
     let inner = position(site.location.as_ref()?);
     let outermost = path(site).last()?;
-    let outer = outermost.source.as_ref().and_then(|it| Some(line(it.frames.last()?, it.basis)));
+    let outer = outermost.source.as_ref().and_then(|it| Some(it.frames.last()?.position(it.basis)));
     let outer = outer.unwrap_or_else(|| position(outermost));
     Some(if outer == inner { inner } else { format!("{inner} from {outer}") })
 }

@@ -4,7 +4,7 @@ use anstyle::Style;
 use pcmap_core::names::demangle;
 use pcmap_core::{Location, Offset};
 
-use super::location::{basis_sentence, instruction, notes, offset_comment, position, ptx_number};
+use super::location::{basis_sentence, instruction, notes, offset_comment, ptx_number};
 use super::{Palette, Table, abridged, paint};
 
 pub fn disassembly(locations: &[Location], palette: Palette) -> String {
@@ -82,5 +82,5 @@ pub fn disassembly_around(locations: &[Location], pc: Option<Offset>, palette: P
 fn source_cells(location: &Location) -> Option<[String; 2]> {
     let source = location.source.as_ref()?;
     let frame = source.main_frame()?;
-    Some([position(frame, source.basis), frame.text.clone().unwrap_or_default()])
+    Some([frame.position(source.basis), frame.text.clone().unwrap_or_default()])
 }

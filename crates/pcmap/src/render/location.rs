@@ -43,11 +43,6 @@ pub fn location(location: &Location, palette: Palette) -> String {
     blocks.join("\n")
 }
 
-/// `spin.cu:12`, or `~spin.cu:12` if it is approximate.
-pub fn position(frame: &Frame, basis: Basis) -> String {
-    format!("{}{}:{}", if basis.is_exact() { "" } else { "~" }, frame.file_name(), frame.line)
-}
-
 pub(super) fn percent(confidence: f64) -> String {
     // Never 100: that would read as exact.
     format!("{}%", (confidence * 100.0).floor().min(99.0))
@@ -58,7 +53,7 @@ pub fn chain(source: &Source) -> String {
     let mut previous_file = None;
     let frames = source.frames.iter().skip(source.user_frame.unwrap_or(0)).map(|frame| {
         let place = match previous_file.replace(&frame.file) {
-            None => position(frame, source.basis),
+            None => frame.position(source.basis),
             Some(file) if *file == frame.file => format!(":{}", frame.line),
             Some(_) => format!("{}:{}", frame.file_name(), frame.line),
         };
@@ -109,7 +104,7 @@ pub fn source_block(source: &Source, palette: Palette) -> String {
         table.row(
             style,
             [
-                &position(frame, source.basis),
+                &frame.position(source.basis),
                 &*abridged(&function, 40),
                 frame.text.as_deref().unwrap_or_default(),
             ],
@@ -127,7 +122,7 @@ pub fn source_block(source: &Source, palette: Palette) -> String {
         let code = frame.text.as_deref().unwrap_or_default();
         others.row(
             palette.faint,
-            ["or", &percent(other.confidence), &position(frame, source.basis), code],
+            ["or", &percent(other.confidence), &frame.position(source.basis), code],
         );
     }
     text + &others.render("  ")
@@ -170,7 +165,7 @@ fn instructions(location: &Location, palette: Palette) -> String {
         } else {
             (Style::new(), "  ")
         };
-        let place = row.frame.as_ref().zip(row.basis).map(|(frame, basis)| position(frame, basis));
+        let place = row.frame.as_ref().zip(row.basis).map(|(frame, basis)| frame.position(basis));
         table.row(
             style,
             [

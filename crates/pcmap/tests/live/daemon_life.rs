@@ -68,6 +68,18 @@ fn a_stale_socket_and_a_killed_daemon_are_replaced() {
 }
 
 #[test]
+fn a_closed_terminal_ends_it_as_tidily_as_a_stop() {
+    let sandbox = Sandbox::new();
+    // The tests themselves may run under `nohup`.
+    let mut serve = sandbox.program("env");
+    let mut daemon = serve.args(["--default-signal=HUP", PCMAP, "serve"]).spawn().unwrap();
+    wait_until("it serves", || sandbox.run(&["status"]).code == Some(0));
+    signal(daemon.id(), Signal::HUP);
+    assert!(daemon.wait().unwrap().success());
+    assert!(!sandbox.private("socket").exists());
+}
+
+#[test]
 fn a_file_in_the_sockets_place_is_kept() {
     let sandbox = Sandbox::new();
     fs::write(sandbox.private("socket"), "notes").unwrap();

@@ -24,6 +24,7 @@ fn check(sources: &[&str], flags: &[&str], also: impl Fn(&str)) {
         }
     }
     assert!(compared.source_lines > 0 && compared.ptx_lines > 0);
+    assert_eq!(compared.whole_chains > 0, !flags.contains(&"-G"));
     // Not `println!`, which the test harness would hide.
     let report = format!("{sources:?} {flags:?}: {compared:?}\n");
     std::io::Write::write_all(&mut std::io::stderr(), report.as_bytes()).unwrap();

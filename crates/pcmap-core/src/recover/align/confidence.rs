@@ -8,8 +8,9 @@ use crate::function::Candidate;
 
 /// An approximate answer never reads as certain.
 const CEILING: f32 = 0.99;
-/// Another kernel is now and then this alike by chance, so below it no answer is confident.
-const CONVINCING_SIMILARITY: f32 = 0.72;
+/// Another kernel is now and then this alike by chance, so below it no answer is confident. The worst
+/// pair that `validate` finds reaches 0.82.
+const CONVINCING_SIMILARITY: f32 = 0.85;
 const DOUBTFUL_CEILING: f32 = 0.8;
 const LEAST_ALTERNATIVE: f32 = 0.001;
 

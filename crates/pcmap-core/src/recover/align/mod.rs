@@ -21,7 +21,7 @@ use self::matching::Matching;
 use self::network::{Model, PTX_MODEL, SASS_MODEL};
 use self::task::{PtxLine, RoutinePair, Task};
 use crate::function::{Candidate, Function, PtxRow, PtxTable, SourceRow, SourceTable};
-use crate::{Arch, ptx};
+use crate::{Arch, Offset, ptx};
 
 /// Below this similarity, two routines are taken for different code.
 pub const LEAST_SIMILARITY: f32 = 0.6;
@@ -81,7 +81,8 @@ pub fn with_ptx(
     solve(&Task::with_ptx(target, module, function_name, ptx_file)?, &PTX_MODEL)
 }
 
-/// A routine that differs too much gets no rows. If that is most of the code, nothing does.
+/// A routine that differs too much gets no rows. If that is the function itself, or most of the
+/// code, nothing does.
 pub fn solve(task: &Task, model: &Model) -> Result<Aligned, Refusal> {
     let mut rows = Rows::default();
     let (mut alike, mut size) = (0.0, 0.0);
@@ -94,6 +95,9 @@ pub fn solve(task: &Task, model: &Model) -> Result<Aligned, Refusal> {
         if lines.similarity >= LEAST_SIMILARITY {
             model.lines.iter().for_each(|network| lines.refine(network));
             rows.add(pair, &matching, &lines);
+        } else if pair.offset_of(0) == Offset(0) {
+            // Any kernel of the module can have the same large callee.
+            return Err(Refusal::TooDifferent { similarity: lines.similarity });
         }
     }
     let similarity = alike / size;

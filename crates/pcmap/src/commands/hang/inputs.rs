@@ -6,12 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::bail;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use pcmap_core::container::Format;
 use pcmap_core::span::open_regular_file;
 use pcmap_core::stamp::Watched;
 use pcmap_core::walk::files_under;
-use pcmap_core::{Binary, Error, ErrorKind, Result, dump, limits};
+use pcmap_core::{Binary, Error, ErrorKind, Result, dump, limits, progress};
 use pcmap_hang::ranks::{self, Gathered, labels};
 use pcmap_hang::report::Unreadable;
 
@@ -165,12 +164,7 @@ fn is_named_as_dump(path: &Path) -> bool {
 
 /// In order. Not on the resolver's thread pool: these threads wait for each other's functions.
 fn read_all(files: &[Input], reader: &Reader) -> Vec<Outcome> {
-    let bar =
-        if files.len() > 1 { ProgressBar::new(files.len() as u64) } else { ProgressBar::hidden() };
-    let style =
-        ProgressStyle::with_template("pcmap: reading snapshots {pos}/{len} {wide_bar} {eta}");
-    let bar =
-        bar.with_style(style.expect("the template is valid")).with_finish(ProgressFinish::AndClear);
+    let bar = progress::bar(files.len() > 1, "reading snapshots", files.len());
     let next = AtomicUsize::new(0);
     let work = || {
         let indexes = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
@@ -217,7 +211,10 @@ fn read_file(path: &Path, label: &str, reader: &Reader) -> Result<Outcome> {
     if head.is_empty() {
         return Ok(Outcome::Foreign(Error::damaged("the file is empty").within(name)));
     }
-    if !ranks::may_be_summary(head) {
+    if ranks::may_be_summary(head) {
+        let size = path.metadata().map_or(0, |file| file.len());
+        limits::check("its size", size, limits::SUMMARY_SIZE).map_err(|it| it.within(&name))?;
+    } else {
         let binary = Binary::open(path)?;
         match binary.format() {
             Format::Dump => {

@@ -99,7 +99,7 @@ fn frames(at: &Location) -> Markup {
         @if let Some(source) = &at.source {
             @for (index, frame) in source.frames.iter().enumerate() {
                 tr.library[index < source.user_frame.unwrap_or(usize::MAX)] {
-                    td.at title=(frame.file) { (location::position(frame, source.basis)) }
+                    td.at title=(frame.file) { (frame.position(source.basis)) }
                     td.at { (text(frame.function.as_deref().map(short_name).as_deref())) }
                     td { (text(frame.text.as_deref())) }
                 }
@@ -121,7 +121,7 @@ fn basis(source: &Source) -> Markup {
             @if !source.basis.is_exact() { ": " (location::percent(source.confidence)) " confidence" }
             @for other in &source.alternatives {
                 @if let Some(frame) = other.main_frame() {
-                    "; or " (location::position(frame, source.basis))
+                    "; or " (frame.position(source.basis))
                     " (" (location::percent(other.confidence)) ")"
                 }
             }
@@ -156,7 +156,7 @@ fn rows(at: &Location) -> Markup {
             @let frame = row.frame.filter(|_| above.is_none_or(|it| it.frame != row.frame));
             @let ptx = row.ptx.filter(|_| above.is_none_or(|it| it.ptx != row.ptx));
             tr.here[is_here] {
-                td.at { @if let Some((frame, basis)) = frame { (location::position(frame, basis)) } }
+                td.at { @if let Some((frame, basis)) = frame { (frame.position(basis)) } }
                 td { (text(frame.and_then(|(frame, _)| frame.text.as_deref()))) }
                 td.at { @if let Some(ptx) = ptx { (location::ptx_number(ptx)) } }
                 td { (text(ptx.and_then(|ptx| ptx.text.as_deref()))) }
