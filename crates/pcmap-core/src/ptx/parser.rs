@@ -1,11 +1,13 @@
 //! Builds a [`Module`] in one pass over the text.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use super::scanner::Scanner;
 use super::{Function, Label, Module, Parameter, Position, PositionId, Statement, integer};
 use crate::function::SourceFile;
+use crate::names::string_at;
 use crate::{Error, ErrorKind, Result, limits};
 
 /// File, line and column.
@@ -42,7 +44,7 @@ pub(super) fn parse(text: &str) -> Result<Module> {
     parser
         .top_level()
         .map_err(|error| error.within(format!("PTX line {}", parser.scanner.line)))?;
-    parser.name_positions();
+    parser.name_positions()?;
     Ok(parser.module)
 }
 
@@ -257,17 +259,23 @@ impl<'a> Parser<'a> {
         Ok(id)
     }
 
-    fn name_positions(&mut self) {
+    fn name_positions(&mut self) -> Result<()> {
         let start_of = |reference: &str| {
             let (label, offset) = reference.split_once('+').unwrap_or((reference, "0"));
             Some(self.string_labels.get(label.trim())? + number(offset.trim())? as usize)
         };
-        let mut names = HashMap::new();
+        let mut names: HashMap<usize, Option<Arc<str>>> = HashMap::new();
+        let mut bytes = limits::Tally::new("the size of its inlined calls", limits::NAMED_ENTRIES);
         for (position, &(label, _)) in self.module.positions.iter_mut().zip(&self.details) {
-            position.function = label.and_then(start_of).and_then(|start| {
-                let read = || crate::names::string_at(&self.strings, start).map(Arc::from);
-                names.entry(start).or_insert_with(read).clone()
-            });
+            let Some(start) = label.and_then(start_of) else { continue };
+            if let Entry::Vacant(unread) = names.entry(start) {
+                // A name may be the end of another.
+                let name = self.strings.get(start..).and_then(|rest| string_at(rest, 0));
+                bytes.add(name.map_or(0, str::len))?;
+                unread.insert(name.map(Arc::from));
+            }
+            position.function.clone_from(&names[&start]);
         }
+        Ok(())
     }
 }

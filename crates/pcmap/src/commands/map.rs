@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use pcmap_core::text::LineReader;
-use pcmap_core::{Answer, Binary, ErrorKind, Note, Query, Resolver, VirtualPc};
+use pcmap_core::{Answer, Binary, Error, ErrorKind, Note, Query, Resolver, VirtualPc, limits};
 
 use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, parse_address};
 use crate::output::{Output, Status, complain};
@@ -107,10 +107,12 @@ impl Session {
 
     fn answer(&mut self, pc: &str) -> anyhow::Result<()> {
         self.asked += 1;
+        let is_endless = pc.trim().len() as u64 > limits::NAME_LENGTH;
+        let is_bad = |error: &Error| error.kind() == ErrorKind::InvalidQuery || is_endless;
         let mut answer = match self.resolver.map(&self.binary, pc, &self.query) {
             Ok(answer) => answer,
             // One bad line must not lose the answers to the rest.
-            Err(error) if self.has_several && error.kind() == ErrorKind::InvalidQuery => {
+            Err(error) if self.has_several && is_bad(&error) => {
                 self.status = Status::Failed;
                 Answer::without_matches(pc, Note::new("invalid_query", error.to_string()))
             }

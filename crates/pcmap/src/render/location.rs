@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anstyle::Style;
 use pcmap_core::names::{demangle, short_name};
-use pcmap_core::{Answer, Basis, Frame, Location, Note, Offset, PtxLine, Sass, Source};
+use pcmap_core::{Answer, Basis, Location, Note, Offset, PtxLine, Sass, Source};
 
 use super::{Palette, Table, abridged, paint};
 

@@ -11,7 +11,7 @@ fn a_line_ends_where_rows_or_comments_are_missing() {
         ("", "0010", &["a.cu:5"]),
         ("", "0500", &[]),
         ("...\n//## File \"/b.cu\", line 9", "0500", &["b.cu:9"]),
-        ("//## File \"/b.cu\", line 9\n[...]", "0500", &[]),
+        ("//## File \"/b.cu\", line 9\n...", "0500", &[]),
         ("//## File \"/b.cu\",\nline 9", "0010", &[]),
         ("//## File\n\"/b.cu\", line 9", "0010", &[]),
         (

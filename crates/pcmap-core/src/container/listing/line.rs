@@ -68,11 +68,7 @@ impl<'a> Kind<'a> {
                 after(".other ").filter(|rest| rest.contains("STO_CUDA_ENTRY")).map(|_| Self::Entry)
             })
             .or_else(|| after(".......").or(after("member ")).map(|_| Self::End))
-            .or_else(|| {
-                ["...", "…"]
-                    .contains(&text.trim_matches(['[', ']', '(', ')']))
-                    .then_some(Self::Ellipsis)
-            })
+            .or_else(|| ["...", "…"].contains(&text).then_some(Self::Ellipsis))
             .or_else(|| is_banner_field(text).then_some(Self::BannerField))
             .or_else(label)
             .unwrap_or(Self::Other)
