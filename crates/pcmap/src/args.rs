@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use clap::{Args, CommandFactory, Parser};
 use pcmap_core::resolve::parse_hex;
 use pcmap_core::{Arch, Options, Query, VirtualPc};
@@ -129,15 +129,17 @@ fn parse_source_map(text: &str) -> anyhow::Result<(PathBuf, PathBuf)> {
     Ok((old.into(), new.into()))
 }
 
+pub fn require_existing(flag: &str, paths: &[PathBuf]) -> anyhow::Result<()> {
+    for path in paths {
+        path.metadata().with_context(|| format!("{flag} {}", path.display()))?;
+    }
+    Ok(())
+}
+
 impl ResolverArgs {
     pub fn options(&self) -> anyhow::Result<Options> {
-        for (flag, paths) in [("--with", &self.with), ("--cuda", &self.cuda)] {
-            if let Some((path, cause)) =
-                paths.iter().find_map(|path| Some((path, path.metadata().err()?)))
-            {
-                bail!("{flag} {}: {cause}", path.display());
-            }
-        }
+        require_existing("--with", &self.with)?;
+        require_existing("--cuda", &self.cuda)?;
         let mut options = Options::from_environment();
         options.with.splice(..0, self.with.iter().cloned());
         options.rebuild.clone_from(&self.rebuild);

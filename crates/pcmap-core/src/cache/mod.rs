@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
-use crate::span::Span;
+use crate::span::{Span, zeroed};
 use crate::{Error, Result};
 
 /// Each shard keeps to its share of the limit, so that a write never lists the whole cache.
@@ -84,10 +84,11 @@ impl Cache {
 
     pub fn put(&self, key: &impl Serialize, value: &impl Serialize) {
         let Some((path, seed)) = self.slot(key) else { return };
-        let Ok(value) = postcard::to_stdvec(value) else { return };
-        if value.len() as u64 + BLOCK <= SHARD_LIMIT {
+        // Bounded, since a name that is shared in memory is written out for each use.
+        let Ok(mut room) = zeroed(SHARD_LIMIT - BLOCK) else { return };
+        if let Ok(value) = postcard::to_slice(value, &mut room) {
             // A read-only or full disk costs speed and nothing else.
-            let _ = write(&path, xxh3_128_with_seed(&value, seed), &value);
+            let _ = write(&path, xxh3_128_with_seed(value, seed), value);
         }
     }
 

@@ -132,6 +132,13 @@ impl Resolver {
             );
             found.notes.push(Note::new("read_as_hex", text));
         }
+        let padded = digits.rsplit_once("+0").map(|(_, rest)| rest.trim_start_matches('0'));
+        if let Some(number) = padded.filter(|it| it.len() > 1 && it.parse::<u64>().is_ok()) {
+            let text = format!(
+                "{number} was read as decimal, as gdb prints it after a name. For cuobjdump's offset, write `+0x{number}`."
+            );
+            found.notes.push(Note::new("read_as_decimal", text));
+        }
         Ok(Answer { query: digits.to_owned(), matches, total, notes: found.notes })
     }
 

@@ -210,17 +210,21 @@ pub(super) fn no_code_for_line(
     lines: &BTreeSet<u32>,
     files: &BTreeSet<String>,
 ) -> Note {
+    let name = file.file_name().filter(|name| files.iter().any(|it| Path::new(it).ends_with(name)));
     let file = file.display();
     if files.is_empty() && lines.is_empty() {
         let text = "No matching function has source lines. Build with `-lineinfo`, or give such a build to `--with`.";
         return Note::new("no_line_table", text);
     }
     if lines.is_empty() {
+        let hint =
+            name.map(|name| format!(" If it has moved, ask for `{}:{line}`.", name.display()));
         return Note::new(
             "no_such_file",
             format!(
-                "No code comes from {file}. The line tables name {}.",
-                joined(files.iter().take(8))
+                "No code comes from {file}. The line tables name {}.{}",
+                joined(files.iter().take(8)),
+                hint.unwrap_or_default()
             ),
         );
     }

@@ -1,7 +1,7 @@
 //! Runs another program with a time limit. It dies with us, and never touches our terminal.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
@@ -30,11 +30,14 @@ pub fn run(command: &mut Command, stdin: Option<File>, limit: Duration) -> Resul
         .stdin(stdin.map_or_else(Stdio::null, Stdio::from))
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
+    let watcher = Watcher::start();
     let (mut child, group) = {
         let _no_interrupt = cleanup::postpone();
-        let child =
-            spawn_tied(command).map_err(|cause| failed(format!("cannot be started: {cause}")))?;
-        let group = ProcessGroup::register(Pid::from_child(&child));
+        // With no shell on the machine, the tool leads a group of its own.
+        let leader = watcher.as_ref().map(|watcher| Pid::from_child(&watcher.0));
+        let child = (command.process_group(Pid::as_raw(leader)).spawn())
+            .map_err(|cause| failed(format!("cannot be started: {cause}")))?;
+        let group = ProcessGroup::register(leader.unwrap_or(Pid::from_child(&child)));
         (child, group)
     };
     let deadline = Instant::now() + limit;
@@ -50,6 +53,8 @@ pub fn run(command: &mut Command, stdin: Option<File>, limit: Duration) -> Resul
     });
     let has_exited = exit.recv_timeout(left()).is_ok();
     drop(group);
+    // In case it has left the group.
+    let _ = child.kill();
     let status = child.wait().map_err(|cause| failed(format!("was lost: {cause}")))?;
     let texts = has_exited
         .then(|| Some((stdout.recv_timeout(left()).ok()?, stderr.recv_timeout(left()).ok()?)));
@@ -82,19 +87,27 @@ fn drain(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<String> {
     })
 }
 
-#[allow(
-    unsafe_code,
-    reason = "only code run between fork and exec can ask for the parent-death signal"
-)]
-fn spawn_tied(command: &mut Command) -> io::Result<Child> {
-    #[cfg(target_os = "linux")]
-    // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
-    unsafe {
-        command.pre_exec(|| {
-            Ok(rustix::process::set_parent_process_death_signal(Some(
-                rustix::process::Signal::KILL,
-            ))?)
-        });
+/// Leads a process group, and kills it when our end of its stdin closes. That holds however we die,
+/// and for a tool's own children, which the kernel's parent-death signal would miss.
+struct Watcher(Child);
+
+impl Watcher {
+    fn start() -> Option<Self> {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", "read -r _; kill -s KILL 0"]).env_clear().process_group(0);
+        shell
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .ok()
+            .map(Self)
     }
-    command.process_group(0).spawn()
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        // This closes its stdin first.
+        let _ = self.0.wait();
+    }
 }

@@ -18,7 +18,7 @@ impl Inquiry<'_> {
         let finding = if roles.is_empty() && scene.snapshot.is_complete {
             Finding::new(Kind::NoHangEvident, Certainty::Likely, "No kernel is running on the GPU.")
                 .with_fix("If the job hangs, it does so on the host: look at its threads with gdb or py-spy.")
-        } else if working.is_empty() && (!unknown.is_empty() || !scene.snapshot.is_complete) {
+        } else if !scene.snapshot.is_complete || working.is_empty() && !unknown.is_empty() {
             let text = match self.threads(&unknown) {
                 0 => "The snapshot is not complete enough to name a cause.".to_owned(),
                 threads => format!(
@@ -62,13 +62,7 @@ impl Inquiry<'_> {
                     count(self.threads(working), "thread"),
                     count(sites.len() as u64, "site")
                 );
-                let is_sure = self.scene.snapshot.is_complete;
-                Finding::new(
-                    Kind::NoHangEvident,
-                    if is_sure { Certainty::Likely } else { Certainty::Possible },
-                    text,
-                )
-                .with_fix(second_look)
+                Finding::new(Kind::NoHangEvident, Certainty::Likely, text).with_fix(second_look)
             }
         };
         finding.evidence.extend(self.describe(spinning));

@@ -1,5 +1,8 @@
 //! Reads `pcmap hang --json` back. `docs/summaries.md` describes the format.
 
+use std::borrow::Cow;
+
+use pcmap_core::text::Encoding;
 use pcmap_core::{Error, ErrorKind, Result, limits};
 use serde::Deserialize;
 use serde_json::Deserializer;
@@ -9,6 +12,7 @@ use crate::report::{Summary, Unreadable};
 
 /// The newest version that this release reads.
 const SCHEMA: u64 = 1;
+const START: &[u8] = br#"{"schema":1,"snapshots""#;
 
 #[derive(Deserialize)]
 struct Document {
@@ -26,13 +30,27 @@ struct Version {
     schema: u64,
 }
 
-/// By a file's first bytes.
+/// As UTF-8 with no byte-order mark, which editors and PowerShell's `>` add.
+fn plain(text: &[u8]) -> Cow<'_, [u8]> {
+    match Encoding::of(text).unwrap_or_default() {
+        Encoding::Utf8 => text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).into(),
+        wide => wide.decode(&text[2..]).into_owned().into_bytes().into(),
+    }
+}
+
+/// By a file's first bytes. One with other text before it counts, so that it is not passed over.
 pub fn may_be_summary(head: &[u8]) -> bool {
-    head.trim_ascii_start().starts_with(b"{")
+    let head = plain(head);
+    head.trim_ascii_start().starts_with(b"{") || has(&head, START)
+}
+
+fn has(text: &[u8], part: &[u8]) -> bool {
+    text.windows(part.len()).any(|window| window == part)
 }
 
 /// One document, or several in a row. `None` if it is some other text, such as a log of JSON lines.
 pub fn read_summaries(text: &[u8]) -> Result<Option<Gathered>> {
+    let text = &*plain(text);
     let mut gathered = Gathered::default();
     let mut documents = Deserializer::from_slice(text).into_iter::<Document>();
     loop {
@@ -54,9 +72,7 @@ pub fn read_summaries(text: &[u8]) -> Result<Option<Gathered>> {
                 if let Some(Ok(Version { schema })) = version {
                     check_version(schema)?;
                 }
-                let has = |key: &[u8]| text.windows(key.len()).any(|window| window == key);
-                let is_ours =
-                    has(b"\"snapshots\"") || b"{\"schema\":1,\"snapshots\"".starts_with(text);
+                let is_ours = has(text, b"\"snapshots\"") || START.starts_with(text);
                 return if is_ours { Err(damaged(&cause)) } else { Ok(None) };
             }
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 
 use pcmap_core::text::LineReader;
-use pcmap_core::{Error, ErrorKind, Note, Result, limits};
+use pcmap_core::{Error, ErrorKind, Note, Result, VirtualPc, limits};
 
 use super::thread_rows::Warps;
 use super::transcript::{Kernel, Thread, Transcript, WarpRow};
@@ -30,7 +30,7 @@ pub fn of_transcript(input: impl Read) -> Result<Vec<(String, Snapshot)>> {
     }
     by_process.retain(|_, transcript| transcript.has_table());
     if by_process.is_empty() {
-        let message = "it is neither a GPU core dump nor cuda-gdb output with a table of threads.\n\
+        let message = "it is neither a GPU core dump nor cuda-gdb output with a table of threads, nor a summary.\n\
             In cuda-gdb, save the output of `info cuda kernels`, `info cuda threads kernel any` and `x/i $pc`.";
         return Err(Error::new(ErrorKind::Unsupported, message));
     }
@@ -38,6 +38,18 @@ pub fn of_transcript(input: impl Read) -> Result<Vec<(String, Snapshot)>> {
     let snapshots =
         by_process.into_iter().map(|(process, text)| Ok((process, snapshot(text, &mut room)?)));
     snapshots.collect()
+}
+
+/// gdb's log leaves the commands out, so a filter may show only in what is missing.
+fn lacks_known_threads(kernel: &Kernel, focus: Option<Thread>, warps: &Warps) -> bool {
+    let blocks: BTreeSet<_> = warps.by_position.keys().map(|(block, _)| block).collect();
+    kernel.sms.is_some_and(|sms| blocks.len() < sms as usize)
+        || focus.is_some_and(|thread| pc_in(warps, thread).is_none())
+}
+
+fn pc_in(warps: &Warps, thread: Thread) -> Option<VirtualPc> {
+    let (block, warp, lane) = warps.position(thread.block, thread.thread);
+    warps.by_position.get(&(block, warp))?.pc_of(lane)
 }
 
 fn snapshot(mut transcript: Transcript, room: &mut u64) -> Result<Snapshot> {
@@ -64,9 +76,10 @@ fn snapshot(mut transcript: Transcript, room: &mut u64) -> Result<Snapshot> {
                 .extend((!transcript.is_idle).then(|| Note::new("unlisted_kernel", text)));
             continue;
         }
+        let focus = transcript.thread_in_focus().filter(|thread| thread.kernel == number);
         let gap = match threads {
             _ if !warps.is_consistent => Some("Its rows don't fit the launch's sizes. Add `info cuda kernels`, and save the whole table."),
-            Some(table) => table.is_partial.then_some("Its table of threads is filtered or cut short. Use `set pagination off` and `info cuda threads kernel any`."),
+            Some(table) => (table.is_partial || lacks_known_threads(kernel, focus, &warps)).then_some("Its table of threads is filtered or cut short. Use `set pagination off` and `info cuda threads kernel any`."),
             None if rows.is_empty() => None,
             None => (transcript.warps.is_partial || !shows_all_sms(kernel, rows)).then_some("Its table of warps may lack some SMs. Use `info cuda threads kernel any`."),
         };
@@ -87,11 +100,7 @@ fn snapshot(mut transcript: Transcript, room: &mut u64) -> Result<Snapshot> {
         listed.insert(number, warps);
     }
 
-    let pc_of = |thread: Thread| {
-        let warps = listed.get(&thread.kernel)?;
-        let (block, warp, lane) = warps.position(thread.block, thread.thread);
-        warps.by_position.get(&(block, warp))?.pc_of(lane)
-    };
+    let pc_of = |thread: Thread| pc_in(listed.get(&thread.kernel)?, thread);
     snapshot.landmarks = std::mem::take(&mut transcript.landmarks);
     for answers in transcript.symbols_of_focus.chunk_by(|a, b| a.0 == b.0) {
         // Different answers under one focus are about other addresses, and none can be trusted.

@@ -68,6 +68,7 @@ impl Check {
 
 pub fn run(args: &Args) -> anyhow::Result<Status> {
     interrupt::clean_up_on_signals();
+    crate::args::require_existing("--cuda", &args.cuda)?;
     let (toolkits, cache) = (Toolkits::new(&args.cuda), Cache::new(cache::default_folder()));
     let mut checks: Vec<_> = TOOLS.into_iter().map(|it| tool(it, &toolkits, &cache)).collect();
     checks.extend([on_path(), gdb_commands(), daemon(), disk_cache(&cache)]);

@@ -11,7 +11,7 @@ use crate::output::Status;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
-  pcmap completions bash > ~/.local/share/bash-completion/completions/pcmap
+  source <(pcmap completions bash)
   source <(pcmap completions zsh)")]
 pub struct CompletionsArgs {
     /// The shell to complete for

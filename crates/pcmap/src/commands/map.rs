@@ -14,7 +14,7 @@ const EXAMPLES: &str = "\
 Examples:
   pcmap ./solver 0x1f0 --kernel relax --arch sm_90    hex, as cuobjdump prints it
   pcmap ./solver '<_Z5relaxPfPKfi+496>'               decimal, as cuda-gdb prints it
-  pcmap core.nvcudmp 0x7f3a5d2b6af0                   an address in a core dump
+  pcmap core.nvcudmp 0x7f3a5d2b01e0                   an address in a core dump
   pcmap ./solver spin.cu:12                           which instructions come from this line?
   pcmap ./solver relax+0x1f0 --with build-lineinfo/   a build without -lineinfo
   pcmap ./solver --json < pcs.txt                     one PC a line";

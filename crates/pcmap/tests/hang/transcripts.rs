@@ -180,3 +180,27 @@ fn blocks_below_the_resident_ones_have_finished() {
     let run = with_binary(&text, &[]).exits(0).prints("the 500 blocks before the first resident");
     assert_eq!(findings(&snapshot_of(&run)), ["grid_not_resident possible"]);
 }
+
+#[test]
+fn a_filter_that_the_log_does_not_show_is_told_by_what_is_missing() {
+    let focus = "[Current focus set to CUDA kernel 0, grid 7, block (0,0,0), thread (0,0,0), device 0, sm 0, warp 0, lane 0]\n";
+    let start = focus.to_owned() + &session("13.2", &[LAUNCH, INSTRUCTION]) + "Kernel 0\n";
+    let one_block = "(0,0,0) (0,0,0) (0,0,0) (63,0,0) 64 0x7f3a5d2b01e0\n".to_owned();
+    let row = |block| format!("({block},0,0) (32,0,0) ({block},0,0) (32,0,0) 1 0x7f3a5d2b0230\n");
+    let one_thread: String = (0..4).map(row).collect();
+    for (rows, expected) in
+        [(one_block, "waiting_on_peer possible"), (one_thread, "no_verdict possible")]
+    {
+        let run = with_binary(&format!("{start}{rows}"), &[]).prints("may hide threads");
+        assert_eq!(findings(&snapshot_of(&run)), [expected]);
+    }
+}
+
+#[test]
+fn piped_commands_put_their_output_after_the_prompt() {
+    let typed = session("12.9", &[LAUNCH, THREADS, INSTRUCTION]);
+    let piped = [LAUNCH, THREADS, INSTRUCTION]
+        .iter()
+        .fold(typed, |text, command| text.replace(&format!("{command}\n"), "(cuda-gdb) "));
+    assert_eq!(rows(with_binary(&piped, &[])), expected_rows());
+}

@@ -101,3 +101,12 @@ fn a_closed_pipe_is_no_error() {
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]));
 }
+
+#[test]
+fn a_near_miss_says_what_to_write() {
+    let ask = |pc| sandbox().run(&[&built("basic.sm_90.cubin"), pc, "--no-tools"]);
+    ask("shallow+0080").prints("+0x50").warns("write `+0x80`");
+    assert_eq!(ask("shallow+80").stderr + &ask("shallow+0x80").stderr, "");
+    ask("moved/basic.cu:4").exits(1).warns("ask for `basic.cu:4`");
+    sandbox().run(&["doctor", "--cuda", "absent"]).exits(2).warns("--cuda absent: No such file");
+}

@@ -31,6 +31,8 @@ fn capped(sandbox: &Sandbox, arguments: &[&str], stdin: &str) -> Run {
 fn map(content: impl AsRef<[u8]>) -> Run {
     let sandbox = sandbox();
     sandbox.write("file", content);
+    // A file that was only just written is not cached, and that path must be tried too.
+    std::thread::sleep(std::time::Duration::from_millis(30));
     capped(&sandbox, &["file", "0"], "")
 }
 

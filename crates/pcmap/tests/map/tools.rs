@@ -99,3 +99,20 @@ fn disassemblers_are_found_through_the_environment() {
         pcmap_testkit::Run::of(command.env(variable, sandbox.path("")), b"").prints("it was found");
     }
 }
+
+#[test]
+fn a_tools_own_children_die_even_if_pcmap_is_killed_outright() {
+    use std::io::{BufRead, BufReader, Read};
+    let (sandbox, cubin) = (sandbox(), built("basic.sm_90.cubin"));
+    pcmap_testkit::stdout_of(std::process::Command::new("mkfifo").arg(sandbox.path("pipe")));
+    sandbox.script("slow/nvdisasm", "(echo started; sleep 100; echo survived) > pipe & wait");
+    let question = [&cubin, "shallow+0", "--cuda", "slow", "--tool-timeout", "500"];
+    let mut pcmap = sandbox.command(&question).spawn().unwrap();
+    let mut pipe = BufReader::new(std::fs::File::open(sandbox.path("pipe")).unwrap());
+    let mut said = String::new();
+    pipe.read_line(&mut said).unwrap();
+    pcmap.kill().unwrap();
+    pcmap.wait().unwrap();
+    pipe.read_to_string(&mut said).unwrap();
+    assert_eq!(said, "started\n");
+}

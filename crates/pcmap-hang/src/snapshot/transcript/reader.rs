@@ -43,7 +43,7 @@ static READERS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
         (r"^Kernel (\d+) *$", Transcript::kernel_heading),
         (r"^Device (\d+) SM (\d+) *$", Transcript::sm_heading),
         (r"BlockIdx +ThreadIdx .*PC|Wp +Active Lanes Mask", Transcript::table_heading),
-        (r"^\(cuda-gdb\) *(.*)|^\+(info .*)", Transcript::command),
+        (r"^(?:\(cuda-gdb\) *)+(.*)|^\+(info .*)", Transcript::command),
         (r"^(?:Quit|\.\.\.|\[\.\.\.\]|\.\.\..*\.\.\.) *$|--Quit|paging--q *$", Transcript::cut),
         (r"^No CUDA (?:threads|kernels|[Ww]arps)\.", Transcript::idle),
         (
@@ -117,6 +117,11 @@ impl Transcript {
         self.is_idle || !self.threads.is_empty() || !self.warps.rows.is_empty()
     }
 
+    /// The thread that cuda-gdb last said it was looking at.
+    pub fn thread_in_focus(&self) -> Option<Thread> {
+        self.context.focus
+    }
+
     fn mark_partial(&mut self) {
         let is_partial = match self.context.table {
             Some(TableKind::Threads) => {
@@ -141,6 +146,8 @@ impl Transcript {
     fn command(&mut self, found: &Captures<'_>) -> Option<()> {
         self.context.command = found.get(1).or(found.get(2))?.as_str().trim().to_owned();
         (self.context.table, self.context.follows_exception) = (None, false);
+        // Piped commands are not echoed, so their output starts on the prompt's line.
+        found.get(1).inspect(|rest| self.read_line(rest.as_str()));
         Some(())
     }
 

@@ -159,7 +159,8 @@ fn tell_apart(files: &mut [Input]) {
 fn is_named_as_dump(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_empty = || path.metadata().is_ok_and(|file| file.len() == 0);
-    name.contains(".nvcudmp") || name.ends_with(".json") && is_empty()
+    let is_packed_json = name.ends_with(".json.gz") || name.ends_with(".json.zst");
+    name.contains(".nvcudmp") || is_packed_json || name.ends_with(".json") && is_empty()
 }
 
 /// In order. Not on the resolver's thread pool: these threads wait for each other's functions.
