@@ -28,7 +28,7 @@ fn check(name: &str, least_right: f64, least_waits: f64) {
 #[test]
 #[ignore = "needs several CUDA toolkits"]
 fn the_corpus_aligns_with_twins_from_other_toolkits() {
-    check("toolkit", 94.5, 98.0);
+    check("toolkit", 97.5, 98.0);
 }
 
 #[test]
