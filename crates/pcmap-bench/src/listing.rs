@@ -9,7 +9,8 @@ use crate::figure::{self, Goal};
 use crate::measure::{Cost, measure};
 use crate::setting::Setting;
 
-const RUNS: usize = 3;
+/// cuobjdump spends half its time in page faults, and varies by a factor of two.
+const RUNS: usize = 9;
 
 /// Also returns how many kernels it lists.
 fn list(setting: &Setting, binary: &Path) -> Result<(Cost, usize)> {
