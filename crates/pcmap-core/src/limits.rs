@@ -56,6 +56,11 @@ pub fn check(what: &str, value: u64, limit: u64) -> Result<()> {
     Ok(())
 }
 
+/// Refuses a symbol's or file's name of this many bytes if it is past [`NAME_LENGTH`].
+pub fn check_name(length: usize) -> Result<()> {
+    check("the length of a name", length as u64, NAME_LENGTH)
+}
+
 /// A total that many small steps add to. Entries of a table can all point at one long name, so a
 /// limit on each is not enough.
 #[derive(Debug)]

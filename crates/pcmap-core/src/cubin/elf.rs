@@ -59,7 +59,7 @@ impl NameCopier {
     }
 
     fn copy(&mut self, name: &[u8]) -> Result<String> {
-        limits::check("the length of a name", name.len() as u64, limits::NAME_LENGTH)?;
+        limits::check_name(name.len())?;
         let left = self.budget.checked_sub(name.len() as u64);
         self.budget = left.ok_or_else(|| Error::damaged("its names overlap"))?;
         Ok(Encoding::Utf8.decode(name).into_owned())

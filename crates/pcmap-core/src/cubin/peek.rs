@@ -39,7 +39,7 @@ pub fn names(payload: &Payload) -> Result<Vec<String>> {
     let callees = memmem::find_iter(tables, b"\0$").map(|at| string_at(at + 1));
     let mut names: Vec<_> = sections.chain(callees).collect();
     let longest = names.iter().map(|name| name.len()).max().unwrap_or(0);
-    limits::check("the length of a name", longest as u64, limits::NAME_LENGTH)?;
+    limits::check_name(longest)?;
     names.sort_unstable();
     names.dedup();
     Ok(names.into_iter().map(String::from).collect())

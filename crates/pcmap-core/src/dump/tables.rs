@@ -93,7 +93,7 @@ impl Reader<'_> {
         let mut batches = Batches::new(&self.index.span);
         // Sound tables don't overlap, so together they are no larger than the file.
         let mut room = self.index.span.len();
-        let mut bytes = limits::Tally::new("the size of the dump's tables", limits::DUMP_TABLES);
+        let mut sizes = limits::Tally::new("the size of the dump's tables", limits::DUMP_TABLES);
         let mut rows = limits::Tally::new("the number of rows in the dump", limits::DUMP_ROWS);
         let mut unusable = 0;
         for (at, section) in sections.iter().enumerate() {
@@ -108,7 +108,7 @@ impl Reader<'_> {
                 continue;
             }
             let mut count = || {
-                bytes.add(size as usize)?;
+                sizes.add(size as usize)?;
                 rows.add((size / u64::from(section.entry_size)) as usize)
             };
             if let Err(error) = count() {

@@ -38,9 +38,8 @@ $L__info_string0:
 "#;
 
 #[test]
-fn reads_the_header_and_the_functions_that_have_bodies() {
+fn reads_the_functions_that_have_bodies() {
     let module = Module::parse(SAMPLE).unwrap();
-
     let names: Vec<_> = module.functions.iter().map(|f| (f.name.as_str(), f.is_kernel)).collect();
     assert_eq!(names, [("helper", false), ("spin", true)]);
     let file = SourceFile { path: "/src/a b.cu".into(), size: 321, modified: 1_700_000_000 };

@@ -79,3 +79,10 @@ pub(super) fn other_path(origin: &str) -> Note {
     );
     Note::new("twin_of_other_path", text)
 }
+
+pub(super) fn unknown_release(origin: &str) -> Note {
+    let text = format!(
+        "The code equals that of {origin}, but one of them does not record its CUDA release. Another release can give the same bytes other lines."
+    );
+    Note::new("twin_of_unknown_release", text)
+}

@@ -47,7 +47,7 @@ pub fn functions(entry: &Entry, outline: &Outline) -> Result<Vec<Function>> {
         let text = texts.last_mut().expect("there is always one");
         match Kind::of(&line.text) {
             Kind::Function(name) => {
-                limits::check("the length of a name", name.len() as u64, limits::NAME_LENGTH)?;
+                limits::check_name(name.len())?;
                 if !(is_in_function && text.name == name && text.rows.is_empty()) {
                     texts.push(Text { name: name.to_owned(), ..Text::default() });
                 }
@@ -92,7 +92,7 @@ impl Text {
             }
             Kind::Word(word) => self.words.push(word),
             Kind::Label(label) => {
-                limits::check("the length of a name", label.len() as u64, limits::NAME_LENGTH)?;
+                limits::check_name(label.len())?;
                 self.labels.push((label.to_owned(), next));
             }
             Kind::BrokenPosition => self.has_broken_position = true,

@@ -207,10 +207,7 @@ impl Climb<'_> {
             self.remarks.push(advice::other_path(&origin));
         }
         if function.source.is_some() && release.and(self.wanted.recipe.release).is_none() {
-            let text = format!(
-                "The code equals that of {origin}, but one of them does not record its CUDA release. Another release can give the same bytes other lines."
-            );
-            self.remarks.push(Note::new("twin_of_unknown_release", text));
+            self.remarks.push(advice::unknown_release(&origin));
         }
         self.remarks.extend(function.notes);
         let origin = Some(origin);
