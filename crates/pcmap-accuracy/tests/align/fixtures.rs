@@ -123,7 +123,7 @@ fn references_that_cannot_serve_are_refused() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig::with_cases(64))]
 
     #[test]
     fn damaged_code_gives_ordered_rows_or_a_refusal(

@@ -129,12 +129,6 @@ fn a_truncated_dump_gives_what_survives_and_names_the_rest() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(5),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
-
     #[test]
     fn damage_never_panics(
         headers_first: bool,

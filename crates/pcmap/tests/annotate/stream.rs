@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::sync::LazyLock;
 
-use pcmap_core::limits::{LINE_LENGTH, LOOKAHEAD_BYTES};
+use pcmap_core::limits::{LINE_LENGTH, LOOKAHEAD_BYTES, LOOKAHEAD_LINES};
 use pcmap_core::text::Encoding;
 use pcmap_core::text::annotate::{Annotator, Finding, Layout, MARK, Sink};
 use pcmap_core::{Binary, Note, Options, Query, Resolver};
@@ -166,14 +166,61 @@ fn neither_an_endless_line_nor_a_waiting_pc_holds_output_back_for_long() {
     assert!(recorder.output.ends_with(b"pcmap> 2 1\n"));
 }
 
+/// What is added to `log`, which must not depend on where the blocks of input end.
+fn added_however_cut(log: &str) -> Vec<String> {
+    let added = |block| {
+        let Recorder { output, added } = recorded(log.as_bytes(), block, false);
+        added.into_iter().map(|at| String::from_utf8_lossy(&output[at]).into()).collect::<Vec<_>>()
+    };
+    let whole = added(usize::MAX);
+    for block in [1, 7, 64] {
+        assert_eq!(added(block), whole, "in blocks of {block}");
+    }
+    whole
+}
+
+#[test]
+fn an_added_line_ends_as_the_line_above_it_does() {
+    let (waits, at_once) = ("coredump:   - PC 0x7f10a0001100", "=========     at relax+0x100");
+    let log = format!("{waits}\r\n{at_once}\n{waits}\n{at_once}\r\nthe end\n");
+    let added = added_however_cut(&log);
+    assert_eq!(added, ["pcmap> 1 0\r\n", "pcmap> 2 1\n", "pcmap> 3 0\n", "pcmap> 4 1\r\n"]);
+
+    let unterminated = added_however_cut(&format!("first\nsecond\r\n{at_once}"));
+    assert_eq!(unterminated, ["\r\npcmap> 3 1"]);
+}
+
+#[test]
+fn a_line_is_read_or_passed_over_wherever_a_block_ends() {
+    for space in [" ", "\t", "\u{a0}", "&nbsp;", "\x1b[m "] {
+        let added = added_however_cut(&format!("start\nPC{space}496 - YIELD ;\n"));
+        assert_eq!(added.len(), 1, "{space:?}");
+    }
+    added_however_cut("start\nP\x1b[mC 496 - YIELD ;\n");
+}
+
+#[test]
+fn a_wait_ends_at_the_same_line_wherever_a_block_ends() {
+    let row = "   0x7f10a00011f0 <_Z5relaxPfPKfi+496>:\tYIELD\n";
+    let after = |gap: u64| {
+        let (before, after) = ("text\n".repeat(gap as usize), "text\n".repeat(100));
+        added_however_cut(&format!("coredump:   - PC 0x7f10a0001100\n{before}{row}{after}"))
+    };
+    assert_eq!(after(LOOKAHEAD_LINES - 100)[0], "pcmap> 1 1\n");
+    assert_eq!(after(LOOKAHEAD_LINES - 20).len(), 2);
+    assert_eq!(after(LOOKAHEAD_LINES + 20)[0], "pcmap> 1 0\n");
+}
+
 /// Any bytes, mixed with whole and broken lines that hold PCs, in any of the encodings.
 fn logs() -> impl Strategy<Value = Vec<u8>> {
     let lines: Vec<&str> = LOG.split_inclusive('\n').collect();
     let whole = prop::sample::select(lines).prop_map(|line| line.as_bytes().to_vec());
     let broken = (0..LOG.len(), 0..120_usize)
         .prop_map(|(at, length)| LOG.bytes().skip(at).take(length).collect());
-    let piece =
-        prop_oneof![3 => whole, 2 => broken, 2 => any::<Vec<u8>>(), 1 => Just(b"\r\n".to_vec())];
+    let filler = prop_oneof![0..6_usize, 0..LOOKAHEAD_LINES as usize];
+    let filler = (prop::sample::select(&["\r\n", "text\n"]), filler)
+        .prop_map(|(line, count)| line.repeat(count).into_bytes());
+    let piece = prop_oneof![3 => whole, 2 => broken, 2 => any::<Vec<u8>>(), 2 => filler];
     let encodings = [Encoding::Utf8, Encoding::Utf8, Encoding::Utf16Le, Encoding::Utf16Be];
     (
         prop::collection::vec(piece, 0..24),
@@ -190,8 +237,6 @@ fn logs() -> impl Strategy<Value = Vec<u8>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { failure_persistence: None, ..ProptestConfig::default() })]
-
     #[test]
     fn removing_the_added_lines_gives_back_any_input(input in logs(), block in 1..200_usize, is_impatient: bool) {
         let Recorder { mut output, added } = recorded(&input, block, is_impatient);
@@ -206,7 +251,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig::with_cases(24))]
 
     #[test]
     fn dropping_marked_lines_from_the_commands_output_gives_back_its_input(log in logs()) {

@@ -19,6 +19,7 @@ mod tracer_forms;
 mod window;
 mod wrapping;
 
+use std::collections::BTreeMap;
 use std::io;
 
 pub use finding::Finding;
@@ -66,7 +67,10 @@ pub struct Annotator<'a> {
     questions: Questions<'a>,
     joiner: Joiner,
     encoding: Option<Encoding>,
+    /// Of the last whole line.
     newline: &'static str,
+    /// Of the lines that a finding may yet follow, by where each ends.
+    newlines: BTreeMap<u64, &'static str>,
     /// The line that has begun. Of an endless one, such as a progress bar, only the end.
     partial: Vec<u8>,
     lines: u64,
@@ -86,6 +90,7 @@ impl<'a> Annotator<'a> {
             joiner: Joiner::default(),
             encoding: None,
             newline: "\n",
+            newlines: BTreeMap::new(),
             partial: Vec::new(),
             lines: 0,
             has_inner_cr: false,
@@ -100,11 +105,13 @@ impl<'a> Annotator<'a> {
         self.questions.waits_at().into_iter().chain(self.joiner.waits_at()).min()
     }
 
-    /// Takes the next bytes, cut anywhere.
+    /// Takes the next bytes. Where they are cut changes nothing in the output.
     pub fn feed(&mut self, mut bytes: &[u8], sink: &mut dyn Sink) -> io::Result<()> {
         while !bytes.is_empty() {
-            let (skipped, rest) = bytes.split_at(self.without_cues(bytes));
+            let skippable = if self.partial.is_empty() { self.without_cues(bytes) } else { 0 };
+            let (skipped, rest) = bytes.split_at(skippable);
             self.lines += memchr::memchr_iter(b'\n', skipped).count() as u64;
+            self.newline = newline_of(skipped).unwrap_or(self.newline);
             let (piece, rest) = rest.split_at(self.rest_of_line(rest));
             self.pass(&bytes[..skipped.len() + piece.len()], sink)?;
             bytes = rest;
@@ -150,13 +157,13 @@ impl<'a> Annotator<'a> {
         if let Some((process, seen)) = self.joiner.close() {
             self.questions.add(process, seen);
         }
-        self.questions.expire(u64::MAX);
+        self.questions.answer_all();
     }
 
     /// The length of the whole lines at the start of `bytes` that need not be read.
     fn without_cues(&self, bytes: &[u8]) -> usize {
         let can_skip = self.encoding == Some(Encoding::Utf8)
-            && self.partial.is_empty()
+            && self.lines > 0
             && self.lines >= self.reads_all_until
             && self.joiner.waits_at().is_none();
         if !can_skip {
@@ -185,11 +192,15 @@ impl<'a> Annotator<'a> {
     }
 
     fn read_line(&mut self) {
+        // It gets here if a block's end cut it, and must fare as it would have in one piece.
+        let is_skipped = self.without_cues(&self.partial) > 0;
         self.lines += 1;
         let text = self.encoding.unwrap_or_default().decode(&self.partial);
-        if text.ends_with('\n') {
-            self.newline = if text.ends_with("\r\n") { "\r\n" } else { "\n" };
+        self.newline = newline_of(text.as_bytes()).unwrap_or(self.newline);
+        if is_skipped {
+            return self.partial.clear();
         }
+        self.newlines.insert(self.received, self.newline);
         self.has_inner_cr = has_inner_cr(&text);
         let cleaned = clean(&text);
         self.partial.clear();
@@ -224,7 +235,11 @@ impl<'a> Annotator<'a> {
             done = (end - start) as usize;
             let is_unterminated = end == self.received && !self.partial.is_empty();
             let encoding = self.encoding.unwrap_or_default();
-            sink.finding(&finding, Layout { encoding, newline: self.newline, is_unterminated })?;
+            let newline = self.newlines.get(&end).unwrap_or(&self.newline);
+            sink.finding(&finding, Layout { encoding, newline, is_unterminated })?;
+        }
+        while let Some(passed) = self.newlines.first_entry().filter(|line| *line.key() < limit) {
+            passed.remove();
         }
         let end = (limit - start) as usize;
         if end > 0 {
@@ -233,4 +248,8 @@ impl<'a> Annotator<'a> {
         }
         Ok(())
     }
+}
+
+fn newline_of(lines: &[u8]) -> Option<&'static str> {
+    ["\r\n", "\n"].into_iter().find(|newline| lines.ends_with(newline.as_bytes()))
 }

@@ -69,6 +69,19 @@ impl<'a> Questions<'a> {
 
     /// Answers, with what is known by now, all that cannot wait until `line`.
     pub fn expire(&mut self, line: u64) {
+        // One deadline at a time, so that lines passed over together count as they would singly.
+        while let Some(due) =
+            self.waiting.iter().map(Question::deadline).min().filter(|&due| due < line)
+        {
+            self.answer_due_before(due + 1);
+        }
+    }
+
+    pub fn answer_all(&mut self) {
+        self.answer_due_before(u64::MAX);
+    }
+
+    fn answer_due_before(&mut self, line: u64) {
         // Windows first, since they anchor the rest.
         while let Some(due) = self
             .waiting
@@ -83,7 +96,7 @@ impl<'a> Questions<'a> {
     pub fn add(&mut self, name: String, Seen { what, origin }: Seen<Sighting>) {
         self.expire(origin.line);
         if self.processes.len() as u64 >= LOG_PROCESSES && !self.processes.contains_key(&name) {
-            self.expire(u64::MAX);
+            self.answer_all();
             self.processes.clear();
         }
         let kind = match what {
