@@ -65,6 +65,14 @@ fn with_command_first(mut words: Vec<OsString>) -> Vec<OsString> {
     words
 }
 
+/// The command that `word` is a slip of the finger away from.
+pub fn command_like(word: &str) -> Option<String> {
+    let cli = Cli::command();
+    let shown = cli.get_subcommands().filter(|command| !command.is_hide_set());
+    let is_near = |name: &&str| strsim::damerau_levenshtein(word, name) == 1;
+    shown.map(clap::Command::get_name).find(is_near).map(str::to_owned)
+}
+
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Narrowing")]
 pub struct NarrowArgs {

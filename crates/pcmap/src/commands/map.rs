@@ -1,12 +1,12 @@
 //! `pcmap map`: where is this PC?
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pcmap_core::text::LineReader;
 use pcmap_core::{Answer, Binary, Error, ErrorKind, Note, Query, Resolver, VirtualPc, limits};
 
-use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, parse_address};
+use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, command_like, parse_address};
 use crate::output::{Output, Status, complain};
 use crate::{interrupt, render};
 
@@ -63,7 +63,7 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     query.context = args.context.unwrap_or(if args.output.json { 0 } else { USUAL_CONTEXT });
     query.limit = (!args.output.json).then_some(render::MOST_ROWS);
     let mut session = Session {
-        binary: Binary::open(&args.binary)?,
+        binary: open(&args.binary)?,
         resolver: Resolver::new(args.resolver.options()?),
         query,
         output: Output::new(&args.output),
@@ -85,6 +85,16 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
         );
     }
     Ok(session.status)
+}
+
+/// Since `map` may be left out, a mistyped command arrives here as a file.
+fn open(path: &Path) -> anyhow::Result<Binary> {
+    Binary::open(path).map_err(|error| {
+        match path.to_str().filter(|_| !path.exists()).and_then(command_like) {
+            Some(command) => anyhow::anyhow!("{error}. Did you mean `pcmap {command}`?"),
+            None => error.into(),
+        }
+    })
 }
 
 impl Session {

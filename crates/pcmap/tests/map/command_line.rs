@@ -110,3 +110,15 @@ fn a_near_miss_says_what_to_write() {
     ask("moved/basic.cu:4").exits(1).warns("ask for `basic.cu:4`");
     sandbox().run(&["doctor", "--cuda", "absent"]).exits(2).warns("--cuda absent: No such file");
 }
+
+#[test]
+fn a_mistyped_command_is_named_unless_it_is_a_file() {
+    let (sandbox, cubin) = (sandbox(), built("basic.sm_90.cubin"));
+    for (typed, meant) in [("lsit", "list"), ("anotate", "annotate"), ("hangs", "hang")] {
+        let run = sandbox.run(&[typed, &cubin]).exits(2);
+        run.warns("No such file").warns(&format!("Did you mean `pcmap {meant}`?"));
+    }
+    sandbox.write("lsit", std::fs::read(&cubin).unwrap());
+    sandbox.run(&["lsit", "shallow+0", "--no-tools"]).exits(0);
+    assert!(!sandbox.run(&["solver", "0"]).exits(2).stderr.contains("Did you mean"));
+}
