@@ -1,37 +1,33 @@
 //! Remembers the last few results of a slow job, and runs it once however many threads ask.
 
-use std::collections::VecDeque;
+use std::hash::Hash;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::locked;
+use crate::recent::Recent;
 
-const MOST_KEPT: usize = 64;
+const MOST_KEPT: u64 = 64;
 
 #[derive(Debug)]
-pub(super) struct Memo<K, V>(Mutex<VecDeque<(K, Arc<OnceLock<V>>)>>);
+pub(super) struct Memo<K: Hash + Eq, V>(Mutex<Recent<K, Arc<OnceLock<V>>>>);
 
-impl<K, V> Default for Memo<K, V> {
+impl<K: Hash + Eq, V> Default for Memo<K, V> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self(Mutex::new(Recent::new(MOST_KEPT)))
     }
 }
 
-impl<K: PartialEq, V: Clone> Memo<K, V> {
+impl<K: Hash + Eq, V: Clone> Memo<K, V> {
     /// `make` must not use the thread pool, whose other threads may be waiting for it here.
     pub fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
         let mut kept = locked(&self.0);
-        let known = kept.iter().find(|(other, _)| *other == key).map(|(_, slot)| slot.clone());
-        let slot = known.unwrap_or_else(|| {
-            let slot = Arc::<OnceLock<V>>::default();
-            kept.truncate(MOST_KEPT - 1);
-            kept.push_front((key, slot.clone()));
-            slot
-        });
+        let slot = kept.get(&key).unwrap_or_default();
+        kept.keep(key, slot.clone(), 1);
         drop(kept);
         slot.get_or_init(make).clone()
     }
 
     pub fn sum(&self, measure: impl Fn(&V) -> u64) -> u64 {
-        locked(&self.0).iter().filter_map(|(_, slot)| slot.get()).map(measure).sum()
+        locked(&self.0).values().filter_map(|slot| slot.get()).map(measure).sum()
     }
 }
