@@ -3,31 +3,46 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 
-use pcmap_core::text::LineReader;
+use pcmap_core::text::{Line, LineReader};
 use pcmap_core::{Error, ErrorKind, Note, Result, VirtualPc, limits};
 
 use super::thread_rows::Warps;
 use super::transcript::{Kernel, Thread, Transcript, WarpRow};
 use super::{Block, Bundle, Device, Fault, Landmark, Launch, Snapshot};
 
+const FIRST_SWEEP: usize = 1 << 16;
+
+/// In a log, anything may pass for a process's prefix, so those with nothing to show are swept out.
+#[derive(Default)]
+struct Processes {
+    by_prefix: BTreeMap<String, Transcript>,
+    left_by_last_sweep: usize,
+}
+
+impl Processes {
+    fn read_line(&mut self, line: Line) {
+        self.by_prefix.entry(line.process).or_default().read_line(&line.text);
+        // Waiting for twice as many keeps a very large job's time linear.
+        if self.by_prefix.len() > FIRST_SWEEP.max(2 * self.left_by_last_sweep) {
+            self.by_prefix
+                .retain(|_, transcript| transcript.has_table() || !transcript.kernels.is_empty());
+            self.left_by_last_sweep = self.by_prefix.len();
+        }
+    }
+}
+
 /// One snapshot for each process that has a table, with that process's prefix.
 pub fn of_transcript(input: impl Read) -> Result<Vec<(String, Snapshot)>> {
-    let mut by_process: BTreeMap<String, Transcript> = BTreeMap::new();
-    let mut sweep_at = 1 << 16;
+    let mut processes = Processes::default();
     for line in LineReader::new(input) {
         let line = line.map_err(|cause| Error::io("reading it", &cause))?;
         limits::check("the number of lines", line.number, limits::DUMP_ROWS)?;
-        if line.is_cut && by_process.is_empty() {
+        if line.is_cut && processes.by_prefix.is_empty() {
             break;
         }
-        by_process.entry(line.process).or_default().read_line(&line.text);
-        // In a log, anything may pass for a process's prefix.
-        if by_process.len() > sweep_at {
-            by_process
-                .retain(|_, transcript| transcript.has_table() || !transcript.kernels.is_empty());
-            sweep_at = sweep_at.max(2 * by_process.len());
-        }
+        processes.read_line(line);
     }
+    let mut by_process = processes.by_prefix;
     by_process.retain(|_, transcript| transcript.has_table());
     if by_process.is_empty() {
         let message = "it is neither a GPU core dump nor cuda-gdb output with a table of threads, nor a summary.\n\
@@ -210,12 +225,18 @@ impl Snapshot {
 mod tests {
     use super::*;
 
-    /// It takes minutes if every line past the first sweep starts another.
     #[test]
-    fn a_very_large_job_is_read_in_one_pass() {
-        let lines = (0..150_000).map(|rank| format!("[rank{rank}]: No CUDA threads.\n"));
-        let (text, start) = (lines.collect::<String>(), std::time::Instant::now());
-        assert_eq!(of_transcript(text.as_bytes()).unwrap().len(), 150_000);
-        assert!(start.elapsed().as_secs() < 60);
+    fn sweeps_keep_every_table_and_grow_rarer() {
+        let (mut processes, mut sweeps) = (Processes::default(), 0);
+        for rank in 0..2 * FIRST_SWEEP {
+            for text in [format!("[rank{rank}]: No CUDA threads."), format!("[job{rank}]: noise")] {
+                let before = processes.by_prefix.len();
+                processes.read_line(Line::new(1, &text));
+                sweeps += usize::from(processes.by_prefix.len() <= before);
+            }
+            assert!(sweeps < 8, "by rank {rank}");
+        }
+        let tables = processes.by_prefix.values().filter(|transcript| transcript.has_table());
+        assert_eq!((tables.count(), sweeps > 0), (2 * FIRST_SWEEP, true));
     }
 }
