@@ -28,6 +28,8 @@ pub const DUMP_SECTIONS: u64 = 1 << 25;
 pub const DUMP_ROWS: u64 = 1 << 23;
 /// Bytes in all of a core dump's tables of one kind.
 pub const DUMP_TABLES: u64 = 1 << 30;
+/// Bytes that a compressed core dump unpacks to, zeros included. Eight of the largest GPUs hold 2.3 TB.
+pub const DUMP_LENGTH: u64 = 4 << 40;
 /// Bytes that a compressed core dump may take on disk when unpacked.
 pub const UNPACKED_DUMP: u64 = 32 << 30;
 /// Bytes in one file of summaries. 10,000 ranks take under 100 MB.

@@ -14,11 +14,25 @@ use super::sections::{Directory, HEADER_SIZE, Index, Kind};
 use crate::span::Span;
 use crate::{Error, ErrorKind, Result, limits};
 
-const IN_MEMORY: usize = 16 << 20;
-const ON_DISK_WHOLE: u64 = 1 << 30;
 /// Variables get small allocations, so a polled one is usually kept.
 const LARGE_MEMORY: u64 = 4 << 20;
 const CHUNK: usize = 64 << 10;
+
+/// In bytes. Tests shrink them.
+#[derive(Clone, Copy)]
+struct Bounds {
+    in_memory: usize,
+    on_disk_whole: u64,
+    on_disk: u64,
+    length: u64,
+}
+
+const BOUNDS: Bounds = Bounds {
+    in_memory: 16 << 20,
+    on_disk_whole: 1 << 30,
+    on_disk: limits::UNPACKED_DUMP,
+    length: limits::DUMP_LENGTH,
+};
 
 /// An uncompressed dump.
 #[derive(Debug)]
@@ -43,17 +57,17 @@ pub fn is_packed_dump(span: &Span) -> bool {
 }
 
 pub fn unpack(span: &Span) -> Result<Unpacked> {
-    unpack_within(span, IN_MEMORY, ON_DISK_WHOLE)
+    unpack_within(span, BOUNDS)
 }
 
-fn unpack_within(span: &Span, in_memory: usize, on_disk_whole: u64) -> Result<Unpacked> {
+fn unpack_within(span: &Span, bounds: Bounds) -> Result<Unpacked> {
     if is_dump(&span.clamped(0, 64).bytes()?) {
         return Ok(Unpacked { span: span.clone(), problem: None, lacks_large_memory: false });
     }
     let not_a_dump = || Error::new(ErrorKind::Unsupported, "this is not a GPU core dump");
     let mut stream = Stream::open(span).ok_or_else(not_a_dump)?;
     let mut start = Vec::new();
-    while start.len() < in_memory && !stream.is_over {
+    while start.len() < bounds.in_memory && !stream.is_over {
         let filled = start.len();
         start.resize(filled + CHUNK, 0);
         let count = stream.fill(&mut start[filled..]);
@@ -67,14 +81,14 @@ fn unpack_within(span: &Span, in_memory: usize, on_disk_whole: u64) -> Result<Un
         return Ok(Unpacked { span, problem, lacks_large_memory: false });
     }
 
-    let mut copy = SparseCopy::new()?;
+    let mut copy = SparseCopy::new(bounds)?;
     copy.write(0, &start)?;
     let directory = Directory::read(&Span::of_bytes(start))?;
     let headers_size = directory.count.unwrap_or(limits::DUMP_SECTIONS) * HEADER_SIZE;
     let headers = directory.offset..directory.offset.saturating_add(headers_size);
     let mut is_whole = true;
     copy.take(&mut stream, |chunk, written| {
-        let is_kept = written < on_disk_whole || overlap(&chunk, &headers);
+        let is_kept = written < bounds.on_disk_whole || overlap(&chunk, &headers);
         is_whole &= is_kept;
         is_kept
     })?;
@@ -85,7 +99,7 @@ fn unpack_within(span: &Span, in_memory: usize, on_disk_whole: u64) -> Result<Un
         let mut large = Index::read(&unpacked, |kind| kind == Kind::Memory)?.memory;
         large.retain(|(_, extent)| extent.size > LARGE_MEMORY);
         large.sort_unstable_by_key(|(_, extent)| extent.offset);
-        copy = SparseCopy::new()?;
+        copy = SparseCopy::new(bounds)?;
         copy.take(&mut Stream::open(span).ok_or_else(not_a_dump)?, |chunk, _| {
             let after = large.partition_point(|(_, extent)| extent.offset <= chunk.start);
             large[..after].last().is_none_or(|(_, extent)| chunk.end - extent.offset > extent.size)
@@ -146,16 +160,17 @@ impl Stream {
 struct SparseCopy {
     file: File,
     written: u64,
+    bounds: Bounds,
 }
 
 impl SparseCopy {
-    fn new() -> Result<Self> {
-        Ok(Self { file: tempfile::tempfile().map_err(no_room)?, written: 0 })
+    fn new(bounds: Bounds) -> Result<Self> {
+        Ok(Self { file: tempfile::tempfile().map_err(no_room)?, written: 0, bounds })
     }
 
     fn write(&mut self, at: u64, bytes: &[u8]) -> Result<()> {
         self.written += bytes.len() as u64;
-        limits::check("the unpacked dump's size in bytes", self.written, limits::UNPACKED_DUMP)?;
+        limits::check("the unpacked dump's size in bytes", self.written, self.bounds.on_disk)?;
         self.file.write_all_at(bytes, at).map_err(no_room)
     }
 
@@ -169,6 +184,7 @@ impl SparseCopy {
         while !stream.is_over {
             let at = stream.position;
             let count = stream.fill(&mut buffer);
+            limits::check("the dump's length in bytes", stream.position, self.bounds.length)?;
             if buffer[..count] != zeros[..count] && is_kept(at..stream.position, self.written) {
                 self.write(at, &buffer[..count])?;
             }
@@ -196,20 +212,38 @@ mod tests {
     use super::*;
     use crate::dump::tables;
 
+    const NO_MEMORY: Bounds = Bounds { in_memory: CHUNK, ..BOUNDS };
+
+    fn packed(headers_first: bool, large_memory_of: u8) -> Span {
+        let device = synthetic::Device::new(Vec::new(), Vec::new());
+        let dump = synthetic::Dump { headers_first, ..synthetic::Dump::of_devices(vec![device]) }
+            .with_memory(1 << 32, &vec![large_memory_of; LARGE_MEMORY as usize + 8])
+            .with_memory(0x1000, &[9; 4]);
+        Span::of_bytes(zstd::encode_all(&dump.bytes()[..], 1).unwrap())
+    }
+
     #[test]
     fn a_dump_too_large_for_the_disk_loses_only_its_large_memory() {
         for headers_first in [false, true] {
-            let device = synthetic::Device::new(Vec::new(), Vec::new());
-            let dump =
-                synthetic::Dump { headers_first, ..synthetic::Dump::of_devices(vec![device]) }
-                    .with_memory(1 << 32, &vec![7; LARGE_MEMORY as usize + 8])
-                    .with_memory(0x1000, &[9; 4]);
-            let packed = Span::of_bytes(zstd::encode_all(&dump.bytes()[..], 1).unwrap());
-            for (room, large) in [(u64::MAX, Some([7])), (1 << 20, None)] {
-                let read = tables::read(&unpack_within(&packed, CHUNK, room).unwrap()).unwrap();
+            for (on_disk_whole, large) in [(u64::MAX, Some([7])), (1 << 20, None)] {
+                let bounds = Bounds { on_disk_whole, ..NO_MEMORY };
+                let unpacked = unpack_within(&packed(headers_first, 7), bounds).unwrap();
+                let read = tables::read(&unpacked).unwrap();
                 assert_eq!((read.global(1 << 32), read.global(0x1003)), (large, Some([9])));
                 assert_eq!((read.sms.len(), read.problems.len()), (2, 0));
             }
         }
+    }
+
+    #[test]
+    fn zeros_count_towards_the_length_and_not_the_disk() {
+        let refusal = |byte, bounds| {
+            unpack_within(&packed(false, byte), bounds).err().map(|error| error.to_string())
+        };
+        let small_disk = Bounds { on_disk: 1 << 20, ..NO_MEMORY };
+        assert_eq!(refusal(0, small_disk), None);
+        assert!(refusal(7, small_disk).unwrap().contains("size in bytes is 1114112, past"));
+        let short = Bounds { length: 1 << 20, ..NO_MEMORY };
+        assert!(refusal(0, short).unwrap().contains("length in bytes is 1114112, past"));
     }
 }

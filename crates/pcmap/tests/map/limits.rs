@@ -5,7 +5,7 @@ use std::fs::File;
 use std::process::Command;
 
 use object::write::{Object, Relocation, Symbol, SymbolSection};
-use pcmap_testkit::{Run, Sandbox, repo};
+use pcmap_testkit::{Run, Sandbox, Toolkit, repo};
 
 use crate::{built, bytes_of, sandbox};
 
@@ -103,6 +103,27 @@ fn listings_with_long_names_deep_chains_and_far_offsets() {
     map(format!("{HEADING}/*ffffff0*/ EXIT ;\n")).exits(2).warns("the last offset in k is");
     let rows = (0..20_000).map(|index| format!("{}/*{:04x}*/ EXIT ;\n", inlined(1), 16 * index));
     map(named(60_000) + &rows.collect::<String>()).exits(0).prints("a:1");
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn thousands_of_rows_that_are_each_inlined_a_thousand_deep() {
+    let loc = |line: u32, caller: u32| {
+        format!(".loc 1 {line} 0, function_name $f, inlined_at 1 {caller} 0\n")
+    };
+    let calls: String = (1..1000).map(|line| loc(line + 1, line)).collect();
+    let rows: String = (1001..10_000).map(|line| loc(line, 1000) + "pmevent 1;\n").collect();
+    let ptx = format!(
+        ".version 8.0\n.target sm_90\n.address_size 64\n.entry k() {{\n.loc 1 1 0\n{calls}{rows}\
+         ret;\n}}\n.file 1 \"a.cu\"\n.section .debug_str {{\n$f:\n.b8 102, 0\n}}\n"
+    );
+    let sandbox = sandbox();
+    let source = sandbox.write("deep.ptx", ptx);
+    let cubin = source.with_extension("cubin");
+    let mut ptxas = Toolkit::newest().command("ptxas");
+    Run::of(ptxas.args(["-lineinfo", "-arch=sm_90", "-o"]).arg(&cubin).arg(&source), b"").exits(0);
+    let run = capped(&sandbox, &["deep.cubin", "0x100"], "");
+    run.prints("PTX 1036").prints("frames in its chains is").prints("limit of 8388608");
 }
 
 #[test]
