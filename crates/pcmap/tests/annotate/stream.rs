@@ -58,6 +58,15 @@ fn noise_changes_no_location() {
 }
 
 #[test]
+fn a_headline_counts_without_the_sanitizers_own_prefix() {
+    for headline in ["Invalid __global__ read", "Uninitialized __global__ memory read"] {
+        let log = format!("start\nsan: {headline} of size 4\nsan:     at relax+0x1f0\n");
+        let run = run(&["annotate", SPIN, "--no-tools"], log);
+        assert!(run.text().contains("this disagrees with the report"), "{}", run.text());
+    }
+}
+
+#[test]
 fn a_log_with_only_cr_line_ends_says_why_it_is_not_read() {
     let warns =
         |log: String| run(&["annotate", SPIN, "--no-tools"], log).stderr.contains("CR alone");

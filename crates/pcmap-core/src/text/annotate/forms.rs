@@ -10,7 +10,8 @@ use super::{MARK, gdb_forms, sanitizer_forms, tracer_forms};
 
 /// A line with none of these, and no `0x`, starts no form. The vector search is fast only for a few
 /// plain words of three bytes or more. The space after `PC` may be a tab, a no-break space or colour.
-const CUES: &str = r#"PC[ \t\xc2&\x1b]|pcOffset|[08\\]\*/|0/ |\.text\.|=====|Invalid|Barrier|Race|Function|Dump|"Kernel|Starting|Opening"#;
+/// Their order decides which share a filter, and can halve the speed: run `tests/bench annotate`.
+const CUES: &str = r#"pcOffset|[08\\]\*/|0/ |\.text\.|=====|Invalid|Barrier|Race|Function|Dump|"Kernel|Starting|Opening|Uninit|PC[ \t\xc2&\x1b]"#;
 
 /// Host frames in other tools' spelling, and pcmap's own lines.
 const LEFT_ALONE: &str = r"Host Frame|systemd-coredump|frame #\d+: ";
