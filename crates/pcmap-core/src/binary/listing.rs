@@ -80,8 +80,21 @@ impl Binary {
             let mut seen = HashSet::new();
             listing.images.retain(|image| seen.insert(image.id.clone()));
         }
+        demangle_all(&mut listing.images);
         Ok(listing)
     }
+}
+
+/// Each name only once: a library has most of them in every architecture.
+fn demangle_all(images: &mut [ListedImage]) {
+    let mut functions: Vec<_> = images.iter_mut().flat_map(|image| &mut image.functions).collect();
+    functions.par_sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    functions.par_chunk_by_mut(|a, b| a.name == b.name).for_each(|namesakes| {
+        let demangled = names::demangle(&namesakes[0].name);
+        for function in namesakes {
+            function.demangled.clone_from(&demangled);
+        }
+    });
 }
 
 fn keep_best_named(images: &mut Vec<ListedImage>, pattern: &Pattern) {
@@ -94,10 +107,9 @@ fn keep_best_named(images: &mut Vec<ListedImage>, pattern: &Pattern) {
 }
 
 fn named(name: String, is_kernel: bool) -> ListedFunction {
-    let demangled = names::demangle(&name);
     ListedFunction {
         name,
-        demangled,
+        demangled: String::new(),
         is_kernel,
         size: None,
         instructions: None,

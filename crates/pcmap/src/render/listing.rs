@@ -3,12 +3,13 @@
 use anstyle::Style;
 use pcmap_core::binary::{ListedImage, Listing};
 use pcmap_core::container::ImageKind;
+use rayon::prelude::*;
 
 use super::{Palette, Table, paint, plural};
 
 pub fn listing(listing: &Listing, palette: Palette) -> String {
     let mut blocks: Vec<String> =
-        listing.images.iter().map(|listed| image(listed, palette)).collect();
+        listing.images.par_iter().map(|listed| image(listed, palette)).collect();
     let cubins = listing.images.iter().filter(|image| image.kind == ImageKind::Cubin);
     let kernels =
         cubins.clone().flat_map(|image| &image.functions).filter(|function| function.is_kernel);
