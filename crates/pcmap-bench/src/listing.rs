@@ -43,7 +43,10 @@ pub fn run(setting: &Setting) -> Result<()> {
     let fatbin = std::fs::read(pcmap_testkit::fixture("map/zstd.fatbin"))?;
     let of_copies = |count| {
         std::fs::write(setting.scratch("copies"), fatbin.repeat(count))?;
-        anyhow::Ok(list(setting, &setting.scratch("copies"))?.0)
+        let runs = (0..RUNS).map(|_| Ok(list(setting, &setting.scratch("copies"))?.0));
+        let mut costs: Vec<Cost> = runs.collect::<Result<_>>()?;
+        costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        anyhow::Ok(costs[RUNS / 2])
     };
     figure::growth("list of 10,000 images against 1,000", of_copies(500)?, of_copies(5000)?);
     Ok(())
