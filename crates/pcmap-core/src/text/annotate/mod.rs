@@ -105,7 +105,7 @@ impl<'a> Annotator<'a> {
         self.questions.waits_at().into_iter().chain(self.joiner.waits_at()).min()
     }
 
-    /// Takes the next bytes. Where they are cut changes nothing in the output.
+    /// Takes the next bytes. Within the limits, where they are cut changes nothing in the output.
     pub fn feed(&mut self, mut bytes: &[u8], sink: &mut dyn Sink) -> io::Result<()> {
         while !bytes.is_empty() {
             let skippable = if self.partial.is_empty() { self.without_cues(bytes) } else { 0 };
