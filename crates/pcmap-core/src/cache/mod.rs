@@ -6,11 +6,12 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use postcard::ser_flavors::Size;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
-use crate::span::{Span, zeroed};
+use crate::span::Span;
 use crate::{Error, Result};
 
 /// Each shard keeps to its share of the limit, so that a write never lists the whole cache.
@@ -84,11 +85,13 @@ impl Cache {
 
     pub fn put(&self, key: &impl Serialize, value: &impl Serialize) {
         let Some((path, seed)) = self.slot(key) else { return };
-        // Bounded, since a name that is shared in memory is written out for each use.
-        let Ok(mut room) = zeroed(SHARD_LIMIT - BLOCK) else { return };
-        if let Ok(value) = postcard::to_slice(value, &mut room) {
+        // Sized first, since a name that is shared in memory is written out for each use.
+        let size = postcard::serialize_with_flavor(value, Size::default());
+        if size.is_ok_and(|size| size as u64 + BLOCK <= SHARD_LIMIT)
+            && let Ok(value) = postcard::to_stdvec(value)
+        {
             // A read-only or full disk costs speed and nothing else.
-            let _ = write(&path, xxh3_128_with_seed(value, seed), value);
+            let _ = write(&path, xxh3_128_with_seed(&value, seed), &value);
         }
     }
 
