@@ -44,9 +44,11 @@ pub fn run(setting: &Setting) -> Result<()> {
     let of_copies = |count| {
         std::fs::write(setting.scratch("copies"), fatbin.repeat(count))?;
         let runs = (0..RUNS).map(|_| Ok(list(setting, &setting.scratch("copies"))?.0));
-        let mut costs: Vec<Cost> = runs.collect::<Result<_>>()?;
-        costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        anyhow::Ok(costs[RUNS / 2])
+        let costs: Vec<Cost> = runs.collect::<Result<_>>()?;
+        anyhow::Ok(Cost {
+            seconds: figure::median(costs.iter().map(|cost| cost.seconds)),
+            mebibytes: figure::median(costs.iter().map(|cost| cost.mebibytes)),
+        })
     };
     figure::growth("list of 10,000 images against 1,000", of_copies(500)?, of_copies(5000)?);
     Ok(())

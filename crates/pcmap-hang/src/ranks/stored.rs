@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use memchr::memmem;
 use pcmap_core::text::Encoding;
 use pcmap_core::{Error, ErrorKind, Result, limits};
 use serde::Deserialize;
@@ -41,11 +42,7 @@ fn plain(text: &[u8]) -> Cow<'_, [u8]> {
 /// By a file's first bytes. One with other text before it counts, so that it is not passed over.
 pub fn may_be_summary(head: &[u8]) -> bool {
     let head = plain(head);
-    head.trim_ascii_start().starts_with(b"{") || has(&head, START)
-}
-
-fn has(text: &[u8], part: &[u8]) -> bool {
-    text.windows(part.len()).any(|window| window == part)
+    head.trim_ascii_start().starts_with(b"{") || memmem::find(&head, START).is_some()
 }
 
 /// One document, or several in a row. `None` if it is some other text, such as a log of JSON lines.
@@ -72,7 +69,8 @@ pub fn read_summaries(text: &[u8]) -> Result<Option<Gathered>> {
                 if let Some(Ok(Version { schema })) = version {
                     check_version(schema)?;
                 }
-                let is_ours = has(text, b"\"snapshots\"") || START.starts_with(text);
+                let is_ours =
+                    memmem::find(text, b"\"snapshots\"").is_some() || START.starts_with(text);
                 return if is_ours { Err(damaged(&cause)) } else { Ok(None) };
             }
         }

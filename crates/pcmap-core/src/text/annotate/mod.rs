@@ -76,6 +76,7 @@ pub struct Annotator<'a> {
     lines: u64,
     /// Of the line that was read last.
     has_inner_cr: bool,
+    /// The first line is always read, since it may be all of a log whose lines end in CR.
     reads_all_until: u64,
     /// Input that a finding may yet have to go before.
     held: Vec<u8>,
@@ -94,7 +95,7 @@ impl<'a> Annotator<'a> {
             partial: Vec::new(),
             lines: 0,
             has_inner_cr: false,
-            reads_all_until: 0,
+            reads_all_until: 1,
             held: Vec::new(),
             received: 0,
         }
@@ -163,7 +164,6 @@ impl<'a> Annotator<'a> {
     /// The length of the whole lines at the start of `bytes` that need not be read.
     fn without_cues(&self, bytes: &[u8]) -> usize {
         let can_skip = self.encoding == Some(Encoding::Utf8)
-            && self.lines > 0
             && self.lines >= self.reads_all_until
             && self.joiner.waits_at().is_none();
         if !can_skip {
@@ -192,7 +192,7 @@ impl<'a> Annotator<'a> {
     }
 
     fn read_line(&mut self) {
-        // It gets here if a block's end cut it, and must fare as it would have in one piece.
+        // A line that a block's end cut must fare as it would have in one piece.
         let is_skipped = self.without_cues(&self.partial) > 0;
         self.lines += 1;
         let text = self.encoding.unwrap_or_default().decode(&self.partial);
