@@ -29,6 +29,8 @@ MODIFIERS = [0, *(1 << bit for bit in range(72, 87)), 0x3F << 81, 7 << 87, 1 << 
 MODIFIERS += [result << 75 | source << 84 for result in (1, 2, 3) for source in (1, 2, 3)]
 # LDGMC, and LDGSTS before sm_100.
 MODIFIERS += [0xA << 77 | 1 << 81, 0xA << 77 | 1 << 72, 1 << 70 | 1 << 75 | 1 << 81]
+# ATOMS.POPC.INC.
+MODIFIERS += [0xD << 87]
 REVEALING = [1 << bit for bit in (72, 74, 76, 78, 80)] + [3 << 73, 0xFF << 64 | 1 << 76]
 # A few opcodes stand for several mnemonics, told apart by one of these bits.
 RENAMING = range(62, 87)

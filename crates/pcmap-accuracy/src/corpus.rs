@@ -1,12 +1,15 @@
 //! Builds of the corpus, each made once and kept under `target/`.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use pcmap_core::binary::Filter;
 use pcmap_core::cache::Cache;
 use pcmap_core::function::Function;
 use pcmap_core::{Binary, ptx};
+use pcmap_testkit::truth::{self, Truths};
 use pcmap_testkit::{Toolkit, repo};
 use regex::{Captures, Regex};
 
@@ -146,6 +149,13 @@ impl Build {
     pub fn module(&self) -> ptx::Module {
         let text = fs::read_to_string(self.ptx()).expect("nvcc wrote it");
         ptx::Module::parse(&text).expect("nvcc's PTX parses")
+    }
+
+    /// Where each instruction came from, by nvdisasm and the PTX.
+    pub fn truths(&self) -> Arc<Truths> {
+        static KNOWN: Mutex<BTreeMap<PathBuf, Arc<Truths>>> = Mutex::new(BTreeMap::new());
+        let read = |cubin: &PathBuf| Arc::new(truth::of(&self.toolkit, cubin, &self.ptx()));
+        pcmap_core::locked(&KNOWN).entry(self.cubin()).or_insert_with_key(read).clone()
     }
 
     /// With their own tables, by name.

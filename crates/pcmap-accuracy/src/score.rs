@@ -1,9 +1,10 @@
-//! The score: an instruction is right when its innermost frame in the user's own code is.
+//! The score: an instruction is right when its innermost frame in the user's own code is, and a
+//! waiting one when its whole chain is.
 
 use std::collections::HashSet;
 use std::ops::AddAssign;
 
-use pcmap_core::function::{Function, SourceTable, TableFrame, is_compiler_made};
+use pcmap_core::function::{Function, SourceFile, SourceTable, TableFrame, is_compiler_made};
 use pcmap_core::sass::{self, ControlFlow, Flow, Instruction};
 use pcmap_core::{Frame, Location, Offset};
 
@@ -22,7 +23,27 @@ pub fn user_line(table: &SourceTable, chain: &[TableFrame]) -> Line {
     line(&table.files[frame.file as usize].path, frame.line)
 }
 
-pub fn true_line(function: &Function, offset: Offset) -> Option<Line> {
+fn whole_chain(table: &SourceTable, chain: &[TableFrame]) -> Vec<Line> {
+    chain.iter().map(|frame| line(&table.files[frame.file as usize].path, frame.line)).collect()
+}
+
+/// The answers that count as right. There are several where a `.loc` can be read in several ways.
+#[derive(Clone, Debug, Default)]
+pub struct Truth(pub Vec<Answer>);
+
+impl Truth {
+    /// A `-lineinfo` build's corrected table. It serves to fit the aligner, and for no figure.
+    pub fn in_table(function: &Function, offset: Offset) -> Option<Self> {
+        let answer = Answer::in_table(function.source.as_ref(), offset);
+        (!answer.lines.is_empty()).then(|| Self(vec![answer]))
+    }
+
+    fn has_line(&self, line: &Line) -> bool {
+        self.0.iter().any(|right| right.lines[0] == *line)
+    }
+}
+
+pub fn table_line(function: &Function, offset: Offset) -> Option<Line> {
     let table = function.source.as_ref()?;
     Some(user_line(table, table.chain_at(offset)?))
 }
@@ -102,17 +123,28 @@ impl std::fmt::Display for Ratio {
 pub struct Answer {
     /// Best first.
     pub lines: Vec<Line>,
+    /// The best one's, innermost first.
+    pub chain: Vec<Line>,
     pub confidence: f64,
     pub is_exact: bool,
 }
 
 impl Answer {
+    /// From paths and lines, innermost first.
+    pub fn of_chain(chain: &[(String, u32)]) -> Self {
+        let file = |path: &String| SourceFile { path: path.clone(), size: 0, modified: 0 };
+        let own = chain.iter().position(|(path, _)| !file(path).is_library_header());
+        let chain: Vec<Line> = chain.iter().map(|(path, number)| line(path, *number)).collect();
+        Self { lines: vec![chain[own.unwrap_or(0)].clone()], chain, ..Self::default() }
+    }
+
     pub fn of_source(location: &Location) -> Self {
         let Some(source) = &location.source else { return Self::default() };
         let alternatives = source.alternatives.iter().map(|other| other.main_frame());
         let frames = [source.main_frame()].into_iter().chain(alternatives).flatten();
         Self {
             lines: frames.map(|frame: &Frame| line(&frame.file, frame.line)).collect(),
+            chain: source.frames.iter().map(|frame| line(&frame.file, frame.line)).collect(),
             confidence: source.confidence,
             is_exact: source.basis.is_exact(),
         }
@@ -126,8 +158,9 @@ impl Answer {
                 .iter()
                 .map(|c| user_line(table, &table.chains[c.chain as usize]))
                 .collect(),
+            chain: whole_chain(table, table.chain_at(offset).unwrap_or_default()),
             confidence: candidates.first().map_or(0.0, |best| best.confidence.into()),
-            is_exact: table.basis.is_exact(),
+            is_exact: table.basis_at(offset).is_exact(),
         }
     }
 }
@@ -165,7 +198,7 @@ impl Tally {
     pub fn add_kernel(
         &mut self,
         function: &Function,
-        truth: impl Fn(Offset) -> Option<Line>,
+        truth: impl Fn(Offset) -> Option<Truth>,
         answer: impl Fn(Offset) -> Answer,
     ) {
         let waits = waiting_offsets(function);
@@ -173,11 +206,11 @@ impl Tally {
         for offset in scored_offsets(function) {
             let Some(truth) = truth(offset) else { continue };
             let answer = answer(offset);
-            let is_right = answer.lines.first() == Some(&truth);
+            let is_right = answer.lines.first().is_some_and(|line| truth.has_line(line));
             self.right.count(is_right);
-            self.top_three.count(answer.lines.iter().take(3).any(|line| *line == truth));
+            self.top_three.count(answer.lines.iter().take(3).any(|line| truth.has_line(line)));
             if waits.contains(&offset) {
-                self.waits.count(is_right);
+                self.waits.count(truth.0.iter().any(|right| right.chain == answer.chain));
             }
             is_refused &= answer.lines.is_empty();
             if answer.is_exact {

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Arch, Basis, ImageRef, Note, Offset, VirtualPc};
+use crate::{Arch, Basis, ImageRef, Loop, Note, Offset, VirtualPc};
 
 /// What cuobjdump prints under one `Function :`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,6 +31,8 @@ pub struct Function {
     pub registers: Option<u32>,
     pub source: Option<SourceTable>,
     pub ptx: Option<PtxTable>,
+    /// The innermost loop of each block that is in one, by offset.
+    pub loops: Vec<(Range<Offset>, Loop)>,
     /// Remarks that hold for every instruction.
     pub notes: Vec<Note>,
 }
@@ -74,8 +77,12 @@ pub struct SourceTable {
     pub files: Vec<SourceFile>,
     /// Inline chains, each innermost first.
     pub chains: Vec<Vec<TableFrame>>,
-    /// By start, with no two alike.
+    /// By start. Before it is corrected, one that repeats the last shows that ptxas wrote a row.
     pub rows: Vec<SourceRow>,
+    /// Whether the callers have been taken from `.loc` lines, so that no PTX can add to it.
+    pub has_loc_callers: bool,
+    /// When the file that gave the lines was written, if that is not the binary.
+    pub written: Option<SystemTime>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -99,8 +106,20 @@ pub struct TableFrame {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SourceRow {
     pub start: Offset,
-    /// Best first. One with confidence 1 in an exact table; none where there is no line.
+    /// Best first. One with confidence 1 where it is exact; none where there is no line.
     pub candidates: Vec<Candidate>,
+    /// The chain that the compiler wrote, if that is not the best.
+    pub recorded: Option<u32>,
+    pub doubt: Option<Doubt>,
+}
+
+/// Why a row of an exact table is less than that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Doubt {
+    /// The chain is a guess.
+    Inferred,
+    /// The line is exact. Its callers can't be told, and are left out.
+    Callers,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -167,6 +186,11 @@ impl Function {
         self.routines[..after].last().filter(|routine| routine.range.contains(&offset))
     }
 
+    pub fn loop_at(&self, offset: Offset) -> Option<Loop> {
+        let (range, found) = self.loops.get(self.loops.partition_point(|it| it.0.end <= offset))?;
+        range.contains(&offset).then_some(*found)
+    }
+
     /// The innermost symbol's name.
     pub fn symbol_at(&self, offset: Offset) -> &str {
         self.routine_at(offset).map_or(&self.name, |routine| &routine.name)
@@ -187,11 +211,57 @@ pub fn tidy_ptx(line: &[u8]) -> String {
     line.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+impl SourceRow {
+    pub fn new(start: Offset, candidates: Vec<Candidate>) -> Self {
+        Self { start, candidates, recorded: None, doubt: None }
+    }
+
+    pub fn empty(start: Offset) -> Self {
+        Self::new(start, Vec::new())
+    }
+}
+
 impl SourceTable {
+    pub fn new(basis: Basis) -> Self {
+        let (origin, files, chains, rows, written) = Default::default();
+        Self { basis, origin, files, chains, rows, has_loc_callers: false, written }
+    }
+
+    /// For lines out of PTX, which records no sizes or times of its sources.
+    pub fn date_by(&mut self, written: SystemTime) {
+        self.files.iter_mut().for_each(|file| (file.size, file.modified) = (0, 0));
+        self.written = Some(written);
+    }
+
+    /// Adds a row, unless it says what the last one does.
+    pub fn push(&mut self, row: SourceRow) {
+        let repeats = |last: &SourceRow| {
+            (&last.candidates, last.recorded, last.doubt)
+                == (&row.candidates, row.recorded, row.doubt)
+        };
+        if !self.rows.last().is_some_and(repeats) {
+            self.rows.push(row);
+        }
+    }
+
+    pub fn row_at(&self, offset: Offset) -> Option<&SourceRow> {
+        self.rows[..self.rows.partition_point(|row| row.start <= offset)].last()
+    }
+
+    pub fn basis_at(&self, offset: Offset) -> Basis {
+        let is_inferred = self.row_at(offset).is_some_and(|row| row.doubt == Some(Doubt::Inferred));
+        if is_inferred { Basis::Inferred } else { self.basis }
+    }
+
+    /// The chain that cuda-gdb and nvdisasm know at `offset`.
+    pub fn recorded_at(&self, offset: Offset) -> Option<&[TableFrame]> {
+        let recorded = self.row_at(offset)?.recorded;
+        recorded.map(|chain| &self.chains[chain as usize][..]).or_else(|| self.chain_at(offset))
+    }
+
     /// The chains that may hold at `offset`, best first.
     pub fn candidates_at(&self, offset: Offset) -> &[Candidate] {
-        let after = self.rows.partition_point(|row| row.start <= offset);
-        self.rows[..after].last().map_or(&[], |row| &row.candidates)
+        self.row_at(offset).map_or(&[], |row| &row.candidates)
     }
 
     /// The best chain at `offset`, innermost first.

@@ -57,9 +57,11 @@ pub mod walk;
 
 mod address;
 mod arch;
+mod correct;
 mod error;
 mod location;
 mod recent;
+mod sources;
 
 pub use address::{Offset, SymbolOffset, VirtualPc};
 pub use arch::Arch;
@@ -67,7 +69,7 @@ pub use arch::Arch;
 pub use binary::Binary;
 pub use error::{Error, ErrorKind, Result};
 pub use location::{
-    Alternative, Basis, ContextRow, Frame, ImageRef, Location, Note, PtxLine, Sass, Source,
+    Alternative, Basis, ContextRow, Frame, ImageRef, Location, Loop, Note, PtxLine, Sass, Source,
 };
 #[doc(inline)]
 pub use resolve::{Answer, Options, Query, Resolver};

@@ -24,6 +24,9 @@ pub struct Location {
     pub ptx: Option<PtxLine>,
     /// The source lines that it came from.
     pub source: Option<Source>,
+    /// The innermost loop that it is in. In JSON it is `loop`.
+    #[serde(default, rename = "loop")]
+    pub in_loop: Option<Loop>,
     /// Why something is missing or in doubt.
     pub notes: Vec<Note>,
     /// The instructions around it, itself included, if they were asked for.
@@ -63,7 +66,19 @@ pub struct Sass {
     pub target: Option<Offset>,
 }
 
-/// What an answer rests on, best first.
+/// A loop in the machine code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Loop {
+    /// Its first instruction.
+    pub start: Offset,
+    /// Its last branch back. ptxas may have moved a seldom used part of it elsewhere.
+    pub end: Offset,
+    /// If it only waits: the instruction that reads what it waits for.
+    pub poll: Option<Offset>,
+}
+
+/// What an answer rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -76,10 +91,12 @@ pub enum Basis {
     AlignedSass,
     /// Alignment with PTX and its `.loc` lines.
     AlignedPtx,
+    /// A table that is not to be believed here, and what the code around it says.
+    Inferred,
 }
 
 impl Basis {
-    /// Whether the compiler itself recorded the line for these very bytes.
+    /// Whether the line follows from what the compiler recorded for these very bytes.
     pub fn is_exact(self) -> bool {
         matches!(self, Self::LineTable | Self::IdenticalTwin)
     }
@@ -111,6 +128,9 @@ pub struct Source {
     pub user_frame: Option<usize>,
     /// The inline chain, innermost first.
     pub frames: Vec<Frame>,
+    /// The chain in the compiler's table, where pcmap has corrected it. Other tools print this one.
+    #[serde(default)]
+    pub recorded: Option<Vec<Frame>>,
     /// Other chains that may be the right one, best first.
     pub alternatives: Vec<Alternative>,
     /// The build or PTX that the lines came from, unless it is the binary itself.
@@ -134,11 +154,21 @@ pub struct Frame {
     pub line: u32,
     /// Demangled. `None` where the table has no name, or one known to be wrong.
     pub function: Option<String>,
-    /// The line's text, where the file is at hand.
+    /// The line's text, where the file is at hand as it was built.
     pub text: Option<String>,
+    /// In its place: what that line holds in a file which may have been edited since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unverified_text: Option<String>,
 }
 
 impl Frame {
+    /// The text for people, which says so if it is unverified. Empty if there is none.
+    #[doc(hidden)]
+    pub fn shown_text(&self) -> String {
+        let unverified = || Some(format!("(perhaps) {}", self.unverified_text.as_ref()?));
+        self.text.clone().or_else(unverified).unwrap_or_default()
+    }
+
     /// The last part of the path.
     pub fn file_name(&self) -> &str {
         self.file.rsplit(['/', '\\']).next().unwrap_or(&self.file)

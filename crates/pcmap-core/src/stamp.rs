@@ -54,21 +54,21 @@ impl FileStamp {
         self.size
     }
 
-    /// The Unix time of the last write.
-    pub fn modified(&self) -> u64 {
-        self.modified.0.max(0).cast_unsigned()
+    pub fn modified(&self) -> SystemTime {
+        time(self.modified)
     }
 
     /// Whether another write would be sure to change the stamp. File times move in ticks, and two
     /// writes within one tick look the same.
     pub fn is_settled(&self) -> bool {
-        let (seconds, nanoseconds) = self.changed;
-        let tick = Duration::from_millis(if nanoseconds == 0 { 2000 } else { 12 });
-        let changed = SystemTime::UNIX_EPOCH
-            + Duration::new(seconds.max(0).cast_unsigned(), nanoseconds as u32);
+        let tick = Duration::from_millis(if self.changed.1 == 0 { 2000 } else { 12 });
         // A file server's clock may be ahead of ours.
-        changed.elapsed().unwrap_or_else(|ahead| ahead.duration()) > tick
+        time(self.changed).elapsed().unwrap_or_else(|ahead| ahead.duration()) > tick
     }
+}
+
+fn time((seconds, nanoseconds): (i64, i64)) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::new(seconds.max(0).cast_unsigned(), nanoseconds as u32)
 }
 
 /// The files and folders that some remembered result depends on, missing ones included.

@@ -39,11 +39,23 @@ fn without_dots(path: &str) -> PathBuf {
 
 /// A location's files and lines, innermost first.
 pub fn chain_of(location: &Value) -> Vec<(PathBuf, u32)> {
+    frames_of(&location["source"]["frames"])
+}
+
+/// The same as the compiler wrote them.
+pub fn recorded_chain_of(location: &Value) -> Vec<(PathBuf, u32)> {
+    match &location["source"]["recorded"] {
+        Value::Null => chain_of(location),
+        recorded => frames_of(recorded),
+    }
+}
+
+pub fn frames_of(frames: &Value) -> Vec<(PathBuf, u32)> {
     let position = |frame: &Value| {
         let line = frame["line"].as_u64().expect("a line") as u32;
         (without_dots(frame["file"].as_str().expect("a file")), line)
     };
-    location["source"]["frames"].as_array().into_iter().flatten().map(position).collect()
+    frames.as_array().into_iter().flatten().map(position).collect()
 }
 
 impl Compared {
@@ -65,12 +77,12 @@ impl Compared {
         }
     }
 
-    /// With `has_chains`, nvdisasm's callers are compared too, wherever they are not stale.
+    /// Compares what pcmap read, before any correction. With `has_chains`, nvdisasm's callers are compared too, wherever they are not stale.
     pub fn source(&mut self, locations: &[Value], printed: &Annotations, has_chains: bool) {
         for (location, theirs) in annotated(locations, printed, "source") {
             let mut expected: Vec<_> =
                 theirs.frames.iter().map(|(file, line)| (without_dots(file), *line)).collect();
-            let mut ours = chain_of(location);
+            let mut ours = recorded_chain_of(location);
             if has_chains && theirs.is_fresh {
                 self.whole_chains += 1;
             } else {
@@ -82,8 +94,16 @@ impl Compared {
         }
     }
 
+    /// Leaves out those that came from no statement, which have the line of what they serve.
     pub fn ptx(&mut self, locations: &[Value], printed: &Annotations) {
         for (location, theirs) in annotated(locations, printed, "ptx") {
+            let opcode = theirs.instruction.opcode();
+            let statement = location["ptx"]["text"].as_str().unwrap_or_default();
+            if ["YIELD", "BSSY"].contains(&opcode) && !location["loop"].is_null()
+                || ["SYNCS", "BRA"].contains(&opcode) && statement.contains("_wait")
+            {
+                continue;
+            }
             let expected = theirs.frames.first().map(|(_, line)| u64::from(*line));
             assert_eq!(location["ptx"]["line"].as_u64(), expected, "{location}");
             self.ptx_lines += 1;

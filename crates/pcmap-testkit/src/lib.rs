@@ -8,6 +8,7 @@ mod library;
 pub mod oracle;
 mod sandbox;
 pub mod toolkit;
+pub mod truth;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -27,7 +27,7 @@ pub struct SassFunction {
     pub instructions: Vec<SassInstruction>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SassInstruction {
     pub offset: u64,
     /// With single spaces and no semicolon.
@@ -67,6 +67,7 @@ pub fn sass(toolkit: &Toolkit, binary: &Path) -> Vec<SassFunction> {
 /// The `//## File` comments in force at an instruction.
 #[derive(Clone, Debug, Default)]
 pub struct Annotation {
+    pub instruction: SassInstruction,
     /// Paths and lines, innermost first.
     pub frames: Vec<(String, u32)>,
     /// Whether they stand right before this instruction. If not, the callers may be stale.
@@ -100,7 +101,10 @@ pub fn parse_annotations(listing: &str) -> Annotations {
             current.is_in_compiler_routine = label.starts_with("__internal_");
             current.is_in_libdevice = label.contains("$__internal_");
         } else if let Some(instruction) = instruction(line) {
-            all.entry(name.clone()).or_default().insert(instruction.offset, current.clone());
+            current.instruction = instruction;
+            all.entry(name.clone())
+                .or_default()
+                .insert(current.instruction.offset, current.clone());
             current.is_fresh = false;
         }
     }

@@ -91,7 +91,7 @@ impl<'a> Case<'a> {
             let columns = (0..).zip(closeness).filter(|(_, own)| own.is_some() && *own == closest);
             Truth {
                 columns: columns.map(|(column, _)| column).collect(),
-                line: score::true_line(kernel, offset),
+                line: score::table_line(kernel, offset),
                 weight: if waits.contains(&offset) { WAIT_WEIGHT } else { 1.0 },
             }
         };

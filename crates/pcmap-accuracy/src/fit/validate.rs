@@ -27,7 +27,7 @@ pub fn validate(kind: Kind, folds: usize, lists_errors: bool) {
                     let similarity = similarity(&aligned);
                     similarities.entry(topic).or_default().push(similarity);
                     let table = aligned.ok().and_then(|aligned| aligned.source);
-                    let truth = |offset| score::true_line(kernel, offset);
+                    let truth = |offset| score::Truth::in_table(kernel, offset);
                     let answer = |offset| Answer::in_table(table.as_ref(), offset);
                     tallies.entry(topic).or_default().add_kernel(kernel, truth, answer);
                     (similarity, table)
@@ -75,7 +75,7 @@ fn list_errors(label: &str, kernel: &Function, answer: impl Fn(Offset) -> Answer
     let waits = score::waiting_offsets(kernel);
     for offset in score::scored_offsets(kernel) {
         let Answer { lines, confidence, .. } = answer(offset);
-        let Some(truth) = score::true_line(kernel, offset) else { continue };
+        let Some(truth) = score::table_line(kernel, offset) else { continue };
         if lines.first() != Some(&truth) {
             let instruction = sass::decode(kernel.arch(), &kernel.code, offset);
             println!(

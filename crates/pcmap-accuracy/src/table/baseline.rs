@@ -2,20 +2,21 @@
 
 use std::collections::HashMap;
 
-use pcmap_core::function::{Function, SourceFile};
+use pcmap_core::function::Function;
 use pcmap_core::{Offset, ptx};
 
-use crate::score::{self, Answer, Line};
+use crate::score::{self, Answer};
 
 /// For each kernel, the line of each instruction of the reference, in order.
 #[derive(Debug)]
-pub struct Baseline(HashMap<String, Vec<Line>>);
+pub struct Baseline(HashMap<String, Vec<Answer>>);
 
 impl Baseline {
     pub fn of_twin(kernels: &[Function]) -> Self {
-        let lines = |kernel| {
+        let lines = |kernel: &Function| {
             let offsets = score::scored_offsets(kernel).into_iter();
-            offsets.filter_map(|offset| score::true_line(kernel, offset)).collect()
+            let answers = offsets.map(|offset| Answer::in_table(kernel.source.as_ref(), offset));
+            answers.filter(|answer| !answer.lines.is_empty()).collect()
         };
         Self(kernels.iter().map(|kernel| (kernel.name.clone(), lines(kernel))).collect())
     }
@@ -23,18 +24,18 @@ impl Baseline {
     pub fn of_locs(module: &ptx::Module) -> Self {
         Self::of_module(module, |statement| {
             let frames = module.chain(statement.position?);
-            let frames: Vec<(&SourceFile, u32)> =
-                frames.map(|frame| (&module.files[&frame.file], frame.line)).collect();
-            let own = frames.iter().find(|(file, _)| !file.is_library_header());
-            own.or(frames.first()).map(|(file, line)| score::line(&file.path, *line))
+            let frames = frames.map(|frame| (module.files[&frame.file].path.clone(), frame.line));
+            Some(Answer::of_chain(&frames.collect::<Vec<_>>()))
         })
     }
 
     pub fn of_statements(module: &ptx::Module) -> Self {
-        Self::of_module(module, |statement| Some(score::line("", statement.line)))
+        Self::of_module(module, |statement| {
+            Some(Answer::of_chain(&[(String::new(), statement.line)]))
+        })
     }
 
-    fn of_module(module: &ptx::Module, line: impl Fn(&ptx::Statement) -> Option<Line>) -> Self {
+    fn of_module(module: &ptx::Module, line: impl Fn(&ptx::Statement) -> Option<Answer>) -> Self {
         let lines = |function: &ptx::Function| {
             (function.name.clone(), function.statements.iter().filter_map(&line).collect())
         };
@@ -47,10 +48,7 @@ impl Baseline {
         move |offset| {
             let position =
                 ours.partition_point(|&other| other < offset) * theirs.len() / ours.len();
-            Answer {
-                lines: theirs.get(position).cloned().into_iter().collect(),
-                ..Answer::default()
-            }
+            theirs.get(position).cloned().unwrap_or_default()
         }
     }
 }

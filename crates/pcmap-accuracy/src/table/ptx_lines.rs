@@ -7,7 +7,7 @@ use pcmap_core::Location;
 use pcmap_testkit::stdout_of;
 
 use crate::corpus::Build;
-use crate::score::{self, Answer};
+use crate::score::Answer;
 
 /// From the lines of the plain build's embedded PTX to those of the `-lineinfo` PTX.
 pub fn renumbering(build: &Build) -> HashMap<u32, u32> {
@@ -37,5 +37,5 @@ fn code_lines(text: &str) -> impl Iterator<Item = (u32, String)> {
 pub fn answer(location: &Location, renumbering: &HashMap<u32, u32>) -> Answer {
     let Some(ptx) = &location.ptx else { return Answer::default() };
     let line = renumbering.get(&ptx.line).copied().unwrap_or(0);
-    Answer { lines: vec![score::line("", line)], confidence: 0.0, is_exact: ptx.basis.is_exact() }
+    Answer { is_exact: ptx.basis.is_exact(), ..Answer::of_chain(&[(String::new(), line)]) }
 }

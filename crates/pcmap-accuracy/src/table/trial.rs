@@ -8,11 +8,11 @@ use pcmap_core::{Binary, Error, Location, Offset, Options, Query, Resolver};
 use super::baseline::Baseline;
 use super::ptx_lines;
 use crate::corpus::Build;
-use crate::score::{self, Answer, Tally};
+use crate::score::{Answer, Tally, Truth};
 
 #[derive(Debug)]
 pub struct Trial {
-    /// pcmap sees its plain build. Its `-lineinfo` build is the truth.
+    /// pcmap sees its plain build. The `.loc` lines of its `-lineinfo` build are the truth.
     pub target: Build,
     pub options: Options,
     pub asks: Asks,
@@ -71,10 +71,16 @@ impl Trial {
     pub fn run(&self, outcome: &mut Outcome) {
         let locations = self.locations();
         let renumbered = (self.asks == Asks::PtxLine).then(|| ptx_lines::renumbering(&self.target));
+        let truths = self.target.truths();
         for kernel in self.target.checked_kernels() {
-            let truth = |offset| match self.asks {
-                Asks::SourceLine => score::true_line(&kernel, offset),
-                Asks::PtxLine => Some(score::line("", kernel.ptx.as_ref()?.row_at(offset)?.line)),
+            let truth = |offset: Offset| {
+                let truth = truths[&kernel.name].get(&offset.0)?;
+                Some(Truth(match self.asks {
+                    Asks::SourceLine => {
+                        truth.chains.iter().map(|it| Answer::of_chain(it)).collect()
+                    }
+                    Asks::PtxLine => vec![Answer::of_chain(&[(String::new(), truth.ptx_line)])],
+                }))
             };
             let ours = &locations[&kernel.name];
             outcome.pcmap.add_kernel(&kernel, truth, |offset| match &renumbered {

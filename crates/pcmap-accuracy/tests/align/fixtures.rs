@@ -56,7 +56,7 @@ fn lines_are_right_and_marked_approximate() {
                 let sum: f32 = row.candidates.iter().map(|one| one.confidence).sum();
                 assert!(sum <= 1.001 && row.candidates.iter().all(|one| one.confidence < 1.0));
             }
-            let truth = |offset| score::true_line(kernel, offset);
+            let truth = |offset| score::Truth::in_table(kernel, offset);
             tally.add_kernel(kernel, truth, |offset| Answer::in_table(Some(&table), offset));
         }
         assert!(tally.right.percent() > 85.0, "{basis:?}: {}", tally.right);
@@ -72,7 +72,7 @@ fn a_callee_that_stays_a_call_gets_its_own_lines() {
     for (aligner, _) in ALIGNERS {
         let table = aligner("caller", "caller").unwrap().source;
         let answer = Answer::in_table(table.as_ref(), inside);
-        assert_eq!(answer.lines.first(), score::true_line(kernel, inside).as_ref());
+        assert_eq!(answer.lines.first(), score::table_line(kernel, inside).as_ref());
     }
 }
 

@@ -11,7 +11,7 @@ use crate::fixtures::named;
 fn wrong_and_missing_answers_count_against_it() {
     let kernels = kernels_in(&fixture("map/basic.sm_90.cubin"));
     let kernel = named(&kernels, "one_line");
-    let truth = |offset| score::true_line(kernel, offset);
+    let truth = |offset| score::Truth::in_table(kernel, offset);
     let tally_of = |answer: &dyn Fn(_) -> Answer| {
         let mut tally = Tally::default();
         tally.add_kernel(kernel, truth, answer);
@@ -21,11 +21,19 @@ fn wrong_and_missing_answers_count_against_it() {
     assert_eq!((own.right.percent(), own.exact.percent()), (100.0, 100.0));
 
     let second_best = tally_of(&|offset| Answer {
-        lines: vec![score::line("other.cu", 1), truth(offset).unwrap()],
+        lines: vec![score::line("other.cu", 1), score::table_line(kernel, offset).unwrap()],
+        chain: Vec::new(),
         confidence: 1.0,
         is_exact: true,
     });
     assert_eq!((second_best.exact.percent(), second_best.top_three.percent()), (0.0, 100.0));
+
+    let other_callers = tally_of(&|offset| {
+        let mut answer = Answer::in_table(kernel.source.as_ref(), offset);
+        answer.chain.push(score::line("other.cu", 1));
+        answer
+    });
+    assert_eq!((other_callers.right.percent(), other_callers.waits.percent()), (100.0, 0.0));
 
     let silent = tally_of(&|_| Answer::default());
     assert_eq!((silent.right.hits, silent.right.total), (0, own.right.total));

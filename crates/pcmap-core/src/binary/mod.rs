@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -147,8 +148,7 @@ impl Binary {
         self.format
     }
 
-    /// The Unix time of the file's last write.
-    pub(crate) fn modified(&self) -> u64 {
+    pub(crate) fn modified(&self) -> SystemTime {
         self.stamp.modified()
     }
 
@@ -218,6 +218,22 @@ impl Binary {
             Arc::new(LoadedCubin::read(entry, keep).map_err(|error| error.within(entry.place()))?);
         locked(&self.loaded).keep(id, cubin.clone(), cubin.memory().max(LEAST_WEIGHT));
         Ok(cubin)
+    }
+
+    /// The tables of the image that holds a function.
+    fn cubin_of(&self, function: &FunctionRef) -> Result<Arc<LoadedCubin>> {
+        let id = function.entry;
+        self.remembered(id).map_or_else(|| self.read_cubin(id, &|_| false), Ok)
+    }
+
+    pub(crate) fn functions_beside(&self, function: &FunctionRef) -> Result<Vec<FunctionSummary>> {
+        Ok(self.cubin_of(function)?.functions.clone())
+    }
+
+    /// The stem of the source file that a function was compiled in, if the host's symbols tell.
+    pub(crate) fn unit_of(&self, function: &FunctionRef) -> Option<String> {
+        let fatbin = self.entry(function.entry).ok()?.fatbin?;
+        (self.format == Format::HostElf).then(|| container::unit_at(&self.file, fatbin))?
     }
 
     /// A function with its own line tables. `cache` is where to look for it and keep it.

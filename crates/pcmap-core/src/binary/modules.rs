@@ -44,8 +44,6 @@ impl Binary {
     /// The global variables of the image that holds a function.
     #[doc(hidden)]
     pub fn variables(&self, function: &FunctionRef) -> Result<Variables> {
-        let id = function.entry;
-        let cubin = self.remembered(id).map_or_else(|| self.read_cubin(id, &|_| false), Ok)?;
-        Ok(cubin.variables())
+        Ok(self.cubin_of(function)?.variables())
     }
 }

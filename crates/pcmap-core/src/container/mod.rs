@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use host::unit_at;
 pub use payload::{Payload, Unpacked};
 
 use crate::cubin::header::CubinHeader;

@@ -33,6 +33,7 @@ pub(super) struct Symbol {
     pub size: u64,
     pub is_function: bool,
     pub is_kernel: bool,
+    pub is_local: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -133,6 +134,7 @@ pub(super) fn symbols(data: &[u8], sections: &[Section]) -> Result<Vec<Symbol>> 
                 size: symbol.st_size(LE).into(),
                 is_function: symbol.st_type() == STT_FUNC,
                 is_kernel: symbol.st_other().0 & ENTRY_POINT != 0,
+                is_local: symbol.is_local(),
             })
         };
         table.enumerate().map(convert).collect()

@@ -10,6 +10,7 @@ pub(super) fn summary(section: usize, function: &Function) -> FunctionSummary {
     FunctionSummary {
         name: function.name.clone(),
         is_kernel: function.is_kernel,
+        is_local: false,
         size: function.size(),
         padding: function.listed.as_ref().map(|listed| padding(&listed.rows) as u64),
         load_address: function.load_address,

@@ -12,6 +12,7 @@ use super::header::CubinHeader;
 use super::info::Recipe;
 use super::{Cubin, Variables, elf, lines, listed};
 use crate::container::{Entry, Payload, Unpacked, listing};
+use crate::correct::{self, Evidence};
 use crate::function::{CodeRelocation, Function, Routine};
 use crate::limits::{self, Tally};
 use crate::span::{Span, zeroed};
@@ -27,6 +28,8 @@ const LIKELY_TABLES: u64 = 8 << 20;
 pub struct FunctionSummary {
     pub name: String,
     pub is_kernel: bool,
+    /// `static`, so that other source files may have one of that name.
+    pub is_local: bool,
     pub size: u64,
     pub padding: Option<u64>,
     pub load_address: Option<VirtualPc>,
@@ -189,6 +192,7 @@ impl LoadedCubin {
             let summary = FunctionSummary {
                 name: name.to_owned(),
                 is_kernel: cubin.functions_in(section).any(|(_, symbol)| symbol.is_kernel),
+                is_local: cubin.functions_in(section).all(|(_, symbol)| symbol.is_local),
                 size: stored.len(),
                 padding: sass::padding(cubin.header.arch, bytes),
                 load_address: cubin.load_address(section),
@@ -235,16 +239,25 @@ impl LoadedCubin {
         self.elf().is_none() || self.code.contains_key(&section)
     }
 
-    /// `None` if its code was not kept.
+    /// With its tables corrected. `None` if its code was not kept.
     pub fn function(&self, summary: &FunctionSummary) -> Option<Function> {
-        match &self.form {
-            Form::Elf(cubin) => Some(cubin.function(
-                &self.image,
-                summary,
-                self.code.get(&summary.section)?.to_vec(),
-            )),
-            Form::Listed(all) => all.get(summary.section).cloned(),
-        }
+        let (mut function, evidence) = self.as_recorded(summary)?;
+        correct::alone(&mut function, evidence);
+        Some(function)
+    }
+
+    /// For a search that looks only at the code.
+    pub fn uncorrected(&self, summary: &FunctionSummary) -> Option<Function> {
+        Some(self.as_recorded(summary)?.0)
+    }
+
+    fn as_recorded(&self, summary: &FunctionSummary) -> Option<(Function, Evidence<'_>)> {
+        Some(match &self.form {
+            Form::Elf(cubin) => {
+                cubin.function(&self.image, summary, self.code.get(&summary.section)?.to_vec())
+            }
+            Form::Listed(all) => (all.get(summary.section)?.clone(), Evidence::default()),
+        })
     }
 
     pub fn variables(&self) -> Variables {

@@ -20,6 +20,7 @@ pub use variables::Variables;
 use self::elf::{Relocation, Section, Symbol};
 use self::header::CubinHeader;
 use self::info::Recipe;
+use crate::correct::Evidence;
 use crate::function::{CodeRelocation, Function, Routine};
 use crate::{Arch, Error, ImageRef, Offset, Result, VirtualPc};
 
@@ -174,7 +175,12 @@ impl Cubin {
         Some(self.sections[section].address).filter(|&address| address != 0).map(VirtualPc)
     }
 
-    fn function(&self, image: &ImageRef, summary: &FunctionSummary, code: Vec<u8>) -> Function {
+    fn function(
+        &self,
+        image: &ImageRef,
+        summary: &FunctionSummary,
+        code: Vec<u8>,
+    ) -> (Function, Evidence<'_>) {
         let section = summary.section;
         let own_symbol = self.functions_in(section).find(|(_, symbol)| symbol.offset == 0);
         let registers = own_symbol.and_then(|(own, _)| {
@@ -202,9 +208,11 @@ impl Cubin {
             registers: registers.map(|(_, count)| count),
             source: None,
             ptx: None,
+            loops: Vec::new(),
             notes: Vec::new(),
         };
-        self.lines.get_or_init(|| lines::Tables::read(self)).fill(self, section, &mut function);
-        function
+        let tables = self.lines.get_or_init(|| lines::Tables::read(self));
+        let evidence = tables.fill(self, section, &mut function);
+        (function, evidence)
     }
 }

@@ -103,7 +103,16 @@ pub fn path_hash(symbol: &str) -> Option<&str> {
 
 /// The source file that an anonymous namespace is named after, as in `spin_cu`.
 pub fn unit_of(symbol: &str) -> Option<&str> {
-    let (_hash, rest) = symbol.split_once("_GLOBAL__N__")?.1.split_once('_')?;
+    unit_after_hash(symbol.split_once("_GLOBAL__N__")?.1)
+}
+
+/// The same for a `static` function, if it was compiled with `-rdc`.
+pub fn static_unit(symbol: &str) -> Option<&str> {
+    unit_after_hash(symbol.strip_prefix("__nv_static_")?.split_once("__")?.1)
+}
+
+fn unit_after_hash(text: &str) -> Option<&str> {
+    let (_hash, rest) = text.split_once('_')?;
     let (length, rest) = rest.split_once('_')?;
     rest.get(..length.parse().ok()?)
 }

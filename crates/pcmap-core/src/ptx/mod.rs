@@ -2,6 +2,8 @@
 //!
 //! It checks structure only. Whether an instruction is valid is for ptxas to say.
 
+mod inline_asm;
+pub(crate) mod inlined_at;
 mod parser;
 mod scanner;
 mod statement;

@@ -4,22 +4,23 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
+use super::inline_asm::{AsmLines, Surroundings};
+use super::inlined_at::{self, Call, Caller, Loc, Place};
 use super::scanner::Scanner;
 use super::{Function, Label, Module, Parameter, Position, PositionId, Statement, integer};
 use crate::function::SourceFile;
 use crate::names::string_at;
 use crate::{Error, ErrorKind, Result, limits};
 
-/// File, line and column.
-type Place = [u32; 3];
 /// File, line, the label of the function's name, and the call site.
 type PositionKey<'a> = (u32, u32, Option<&'a str>, Option<PositionId>);
 
 struct Parser<'a> {
     scanner: Scanner<'a>,
     module: Module,
-    /// `inlined_at` means the latest `.loc` at a place.
-    latest_at: HashMap<Place, PositionId>,
+    /// What has followed `function_name`, by number and the other way round.
+    labels: Vec<Option<&'a str>>,
+    label_numbers: HashMap<Option<&'a str>, u32>,
     known: HashMap<PositionKey<'a>, PositionId>,
     /// For each position: the label of its function's name, and the length of its chain.
     details: Vec<(Option<&'a str>, u64)>,
@@ -32,7 +33,8 @@ pub(super) fn parse(text: &str) -> Result<Module> {
     let mut parser = Parser {
         scanner: Scanner::new(text),
         module: Module::default(),
-        latest_at: HashMap::new(),
+        labels: Vec::new(),
+        label_numbers: HashMap::new(),
         known: HashMap::new(),
         details: Vec::new(),
         strings: Vec::new(),
@@ -165,11 +167,11 @@ impl<'a> Parser<'a> {
 
     fn body(&mut self, function: &mut Function) -> Result<()> {
         let cut_short = || Error::damaged("the text ends inside a function");
-        let mut position = None;
+        let (mut locs, mut owners) = (Vec::<Loc>::new(), Vec::new());
+        let (mut asm_lines, mut drift) = (AsmLines::default(), 0);
         // Each open scope's first statement and labels.
         let mut scopes: Vec<(usize, Vec<Label>)> = vec![(0, Vec::new())];
-        self.latest_at.clear();
-        while let Some((first, labels)) = scopes.last_mut() {
+        while let [outer @ .., (first, labels)] = &mut scopes[..] {
             let next = function.statements.len();
             match self.scanner.token() {
                 "" => return Err(cut_short()),
@@ -182,8 +184,23 @@ impl<'a> Parser<'a> {
                     scopes.pop();
                 }
                 ".loc" => {
-                    position = self.loc()?;
-                    function.position = function.position.or(position);
+                    let at = Surroundings {
+                        ptx_line: self.scanner.line,
+                        is_enclosed: self.scanner.is_in_asm || !outer.is_empty(),
+                        last_blank: self.scanner.last_blank,
+                    };
+                    let mut loc = self.loc()?;
+                    loc.follows_branch =
+                        function.statements.last().is_some_and(|it| it.text.contains("$L__BB"));
+                    // Where LLVM comes back to a line from line 0, it leaves `inlined_at` out.
+                    if let [.., before, Loc { place: [_, 0, _], .. }] = locs[..]
+                        && before.place == loc.place
+                    {
+                        loc.call = loc.call.or(before.call);
+                    }
+                    let made_up = asm_lines.drift(loc, at);
+                    locs.extend(made_up.is_none().then_some(loc));
+                    drift = made_up.unwrap_or(0);
                 }
                 ".file" => self.file()?,
                 ".branchtargets" => {
@@ -206,11 +223,14 @@ impl<'a> Parser<'a> {
                 word => {
                     let line = self.scanner.line;
                     let text = self.scanner.finish_statement(word).ok_or_else(cut_short)?;
-                    function.statements.push(Statement { line, text, position });
+                    let (position, rival) = (None, None);
+                    function.statements.push(Statement { line, text, position, rival, drift });
+                    owners.push(locs.len().checked_sub(1));
+                    locs.iter_mut().rev().take(1).for_each(|loc| loc.has_statement = true);
                 }
             }
         }
-        Ok(())
+        self.place_statements(function, &locs, &owners)
     }
 
     fn place(&mut self) -> Result<Place> {
@@ -221,25 +241,57 @@ impl<'a> Parser<'a> {
         Ok([next()?, next()?, next()?])
     }
 
-    fn loc(&mut self) -> Result<Option<PositionId>> {
+    fn loc(&mut self) -> Result<Loc> {
         let place = self.place()?;
-        let (mut name, mut caller) = (None, None);
+        let (mut label, mut site) = (None, None);
         while self.scanner.eat(b',') {
             match self.scanner.token() {
-                "function_name" => name = Some(self.scanner.label_with_offset()),
-                "inlined_at" => {
-                    let site = self.place()?;
-                    caller = Some(match self.latest_at.get(&site) {
-                        Some(&known) => known,
-                        None => self.position(site, None, None)?,
-                    });
-                }
+                "function_name" => label = Some(self.scanner.label_with_offset()),
+                "inlined_at" => site = Some(self.place()?),
                 _ => {}
             }
         }
-        let position = self.position(place, name, caller)?;
-        self.latest_at.insert(place, position);
-        Ok((place[1] != 0).then_some(position))
+        let call = site.map(|site| {
+            let function = *self.label_numbers.entry(label).or_insert_with(|| {
+                self.labels.push(label);
+                self.labels.len() as u32 - 1
+            });
+            Call { function, site }
+        });
+        Ok(Loc { place, call, has_statement: false, follows_branch: false })
+    }
+
+    /// Gives each statement the chain of its `.loc`, which `owners` has the index of.
+    fn place_statements(
+        &mut self,
+        function: &mut Function,
+        locs: &[Loc],
+        owners: &[Option<usize>],
+    ) -> Result<()> {
+        // For each `.loc`: its position, and the rival one.
+        let mut positions: Vec<(PositionId, Option<PositionId>)> = Vec::with_capacity(locs.len());
+        for (loc, caller) in locs.iter().zip(inlined_at::callers(locs)) {
+            let name = loc.call.and_then(|call| self.labels[call.function as usize]);
+            let (site, rival) = match (caller, loc.call) {
+                (Some(Caller { loc, rival }), _) => {
+                    let (site, inherited) = positions[loc];
+                    (Some(site), rival.map(|rival| positions[rival].0).or(inherited))
+                }
+                (None, Some(call)) => (Some(self.position(call.site, None, None)?), None),
+                (None, None) => (None, None),
+            };
+            let position = self.position(loc.place, name, site)?;
+            let rival = rival.map(|site| self.position(loc.place, name, Some(site))).transpose()?;
+            positions.push((position, rival.filter(|&rival| rival != position)));
+        }
+        let has_line = |index: &usize| locs[*index].place[1] != 0;
+        function.position = (0..locs.len()).find(has_line).map(|index| positions[index].0);
+        for (statement, owner) in function.statements.iter_mut().zip(owners) {
+            if let Some((position, rival)) = owner.filter(has_line).map(|index| positions[index]) {
+                (statement.position, statement.rival) = (Some(position), rival);
+            }
+        }
+        Ok(())
     }
 
     fn position(

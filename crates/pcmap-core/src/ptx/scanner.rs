@@ -6,11 +6,17 @@ pub(super) struct Scanner<'a> {
     text: &'a str,
     at: usize,
     pub line: u32,
+    /// The latest line that was empty or only a comment.
+    pub last_blank: u32,
+    /// Whether it is between the comments that LLVM puts around an `asm`.
+    pub is_in_asm: bool,
+    /// The line of the latest byte that was neither.
+    last_filled: u32,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, at: 0, line: 1 }
+        Self { text, at: 0, line: 1, last_blank: 0, is_in_asm: false, last_filled: 0 }
     }
 
     fn rest(&self) -> &'a [u8] {
@@ -35,17 +41,27 @@ impl<'a> Scanner<'a> {
         loop {
             match self.rest() {
                 [b'\n', ..] => {
+                    if self.last_filled != self.line {
+                        self.last_blank = self.line;
+                    }
                     self.line = self.line.saturating_add(1);
                     self.at += 1;
                 }
                 [..=b' ', ..] => self.at += 1,
-                [b'/', b'/', ..] => _ = self.rest_of_line(),
+                [b'/', b'/', ..] => match self.rest_of_line().trim_end() {
+                    "// begin inline asm" => self.is_in_asm = true,
+                    "// end inline asm" => self.is_in_asm = false,
+                    _ => {}
+                },
                 [b'/', b'*', inside @ ..] => {
                     self.take_lines(
                         memmem::find(inside, b"*/").map_or(inside.len(), |n| n + 2) + 2,
                     );
                 }
-                rest => return rest.first().copied(),
+                rest => {
+                    self.last_filled = self.line;
+                    return rest.first().copied();
+                }
             }
         }
     }

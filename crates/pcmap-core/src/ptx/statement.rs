@@ -10,6 +10,10 @@ pub struct Statement {
     pub text: String,
     /// `None` without `.loc`, or under one whose line is 0.
     pub position: Option<PositionId>,
+    /// The same line under other callers, if the `.loc` may mean those.
+    pub rival: Option<PositionId>,
+    /// How many lines later ptxas takes it to be, for a `.loc` inside inline assembly.
+    pub drift: u32,
 }
 
 impl Statement {

@@ -2,7 +2,10 @@
 
 use super::ptxas_options;
 use crate::binary::FunctionRef;
+use crate::function::SourceTable;
 use crate::{Note, names};
+
+pub(super) const CONFLICT: &str = "overruled_twin";
 
 /// A reference that gave nothing. `reason` is a clause about it.
 pub(super) fn refused(origin: &str, reason: impl std::fmt::Display) -> Note {
@@ -85,4 +88,26 @@ pub(super) fn unknown_release(origin: &str) -> Note {
         "The code equals that of {origin}, but one of them does not record its CUDA release. Another release can give the same bytes other lines."
     );
     Note::new("twin_of_unknown_release", text)
+}
+
+pub(super) fn unplaced_static(origin: &str) -> Note {
+    let text = format!(
+        "This kernel is static, and nothing shows that it is from the same file as the one in {origin}. Give pcmap the object or program in place of its cubin, or use --rebuild."
+    );
+    Note::new("twin_of_unknown_file", text)
+}
+
+pub(super) fn overruled(loser: &SourceTable, winner: &SourceTable) -> Note {
+    let [loser, winner] = [loser, winner].map(|table| table.origin.as_deref().unwrap_or_default());
+    let text = format!(
+        "{loser} has the same code at other lines. These are from {winner}, which fits today's sources better."
+    );
+    Note::new(CONFLICT, text)
+}
+
+pub(super) fn other_lines(file: &str) -> Note {
+    let text = format!(
+        "{file} has this code at other lines, so it is of other sources, and its callers are not used."
+    );
+    Note::new(CONFLICT, text)
 }

@@ -51,7 +51,7 @@ struct Place {
 /// A function with the wanted name in another build. Its code has not been read.
 #[derive(Clone, Debug)]
 pub(super) struct Namesake {
-    binary: Arc<Binary>,
+    pub binary: Arc<Binary>,
     pub function: FunctionRef,
     pub origin: String,
 }
@@ -220,6 +220,9 @@ impl Namesake {
         let mut function = self.binary.function(&self.function, means.cache)?;
         if let Some(table) = &mut function.ptx {
             table.file = format!("{}:{}", self.origin, table.file);
+        }
+        if let Some(table) = &mut function.source {
+            table.written = Some(self.binary.modified());
         }
         Ok(Twin { function, origin: self.origin.clone(), release: self.function.recipe.release })
     }

@@ -1,6 +1,6 @@
 //! Twins that fit equally well and give different lines, as when a comment was edited between them.
 
-use crate::function::{SourceRow, SourceTable};
+use crate::function::{SourceRow, SourceTable, TableFrame};
 use crate::{Note, Offset};
 
 /// The tables that disagree. It is empty if none do.
@@ -8,9 +8,23 @@ use crate::{Note, Offset};
 pub(crate) struct Dispute(Vec<SourceTable>);
 
 /// File names and lines. Folders are left out: a build tree may have been copied.
-fn positions(table: &SourceTable, offset: Offset) -> Vec<(&str, u32)> {
-    let frames = table.chain_at(offset).unwrap_or_default().iter();
+fn positions<'a>(table: &'a SourceTable, chain: Option<&[TableFrame]>) -> Vec<(&'a str, u32)> {
+    let frames = chain.unwrap_or_default().iter();
     frames.map(|frame| (table.files[frame.file as usize].name(), frame.line)).collect()
+}
+
+/// One may have been corrected with PTX that the other lacks, which is no disagreement.
+fn disagree_at(one: &SourceTable, other: &SourceTable, offset: Offset) -> bool {
+    let readings = |table| {
+        [SourceTable::chain_at, SourceTable::recorded_at]
+            .map(|at| positions(table, at(table, offset)))
+    };
+    let theirs = readings(other);
+    !readings(one).iter().any(|ours| theirs.contains(ours))
+}
+
+pub(super) fn disagree(one: &SourceTable, other: &SourceTable) -> bool {
+    one.rows.iter().chain(&other.rows).any(|row| disagree_at(one, other, row.start))
 }
 
 impl Dispute {
@@ -28,17 +42,16 @@ impl Dispute {
         if !starts.iter().any(|&start| dispute.holds_at(start)) {
             return (Some(first.clone()), Self::default());
         }
-        let row = |start| {
-            let agreed = if dispute.holds_at(start) { &[] } else { first.candidates_at(start) };
-            SourceRow { start, candidates: agreed.to_vec() }
-        };
-        let mut rows: Vec<_> = starts.into_iter().map(row).collect();
-        rows.dedup_by(|later, earlier| later.candidates == earlier.candidates);
-        (Some(SourceTable { rows, ..first.clone() }), dispute)
+        let mut agreed = SourceTable { rows: Vec::new(), ..first.clone() };
+        for start in starts {
+            let row = first.row_at(start).filter(|_| !dispute.holds_at(start)).cloned();
+            agreed.push(row.map_or(SourceRow::empty(start), |row| SourceRow { start, ..row }));
+        }
+        (Some(agreed), dispute)
     }
 
     fn holds_at(&self, offset: Offset) -> bool {
-        self.0.windows(2).any(|pair| positions(&pair[0], offset) != positions(&pair[1], offset))
+        self.0.windows(2).any(|pair| disagree_at(&pair[0], &pair[1], offset))
     }
 
     /// What each twin says, if they disagree at `offset`.
@@ -50,7 +63,7 @@ impl Dispute {
                         picked. Name only the one built from your sources with `--with`."
             .to_owned();
         for table in &self.0 {
-            let chain = positions(table, offset).into_iter();
+            let chain = positions(table, table.chain_at(offset)).into_iter();
             let chain: Vec<_> = chain.map(|(file, line)| format!("{file}:{line}")).collect();
             let says = if chain.is_empty() { "no line".to_owned() } else { chain.join(" < ") };
             text += &format!("\n{says} in {}", table.origin.as_deref().unwrap_or_default());

@@ -5,7 +5,9 @@ pub mod align;
 mod catalogue;
 mod dispute;
 mod identical;
+mod kinship;
 mod ladder;
+mod locs;
 mod memo;
 mod ptx_text;
 mod ptxas_options;
@@ -21,6 +23,7 @@ pub(crate) use ladder::Recovery;
 use crate::Options;
 use crate::cache::Cache;
 use crate::function::Function;
+use crate::sources::Sources;
 use crate::stamp::Watched;
 use crate::toolkit::Toolkits;
 
@@ -42,8 +45,9 @@ pub(crate) struct Means<'a> {
     pub cache: &'a Cache,
     /// `None` under `no_tools`.
     pub toolkits: Option<&'a Toolkits>,
+    pub sources: &'a Sources,
     pub watched: &'a Watched,
-    /// Not for each of very many functions.
+    /// Whether PTX may be parsed and assembled: not for each of very many functions.
     pub may_reassemble: bool,
 }
 

@@ -1,5 +1,7 @@
 //! PTX that defines a function, found without parsing it.
 
+use std::time::SystemTime;
+
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -26,8 +28,8 @@ pub(super) struct PtxText {
     pub has_lines: bool,
     /// The function's name in this text.
     pub function: String,
-    /// The Unix time of the file that holds it.
-    pub written: u64,
+    /// The time of the file that holds it.
+    pub written: SystemTime,
 }
 
 impl Outline {

@@ -81,8 +81,8 @@ impl Reassembler {
             table.file.clone_from(&text.file);
         }
         // ptxas records the sources as they are now, not as they were when the PTX was made.
-        for file in function.source.iter_mut().flat_map(|table| &mut table.files) {
-            (file.size, file.modified) = (0, 0);
+        if let Some(table) = &mut function.source {
+            table.date_by(text.written);
         }
         let (major, minor) = ptxas.release;
         Ok(Twin {

@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::sources::without_dots;
 use super::{Effort, Pc, Resolver, reasons};
 use crate::binary::{Filter, FunctionRef, Selection};
 use crate::names::Pattern;
+use crate::sources::{SourceText, without_dots};
 use crate::{Binary, Note, Offset, Query, Result, SymbolOffset, VirtualPc};
 
 /// The instructions that a PC can mean, before any of their code is read.
@@ -231,14 +231,11 @@ impl Resolver {
             if dispute.is_none() {
                 dispute = prepared.function.offsets().find_map(|at| prepared.dispute.note_at(at));
             }
-            let is_wanted = |(recorded, now): (
-                &crate::function::SourceFile,
-                &Arc<super::sources::SourceText>,
-            )| {
+            let is_wanted = |(recorded, now): (&crate::function::SourceFile, &SourceText)| {
                 if !recorded.is_library_header() {
-                    files_with_code.insert(now.path.clone());
+                    files_with_code.insert(now.path().to_owned());
                 }
-                Path::new(&now.path).ends_with(&file)
+                Path::new(now.path()).ends_with(&file)
                     || without_dots(Path::new(&recorded.path)).ends_with(&file)
             };
             let wanted: Vec<bool> =

@@ -6,9 +6,7 @@ mod options;
 mod pc;
 mod prepared;
 mod reasons;
-mod sources;
 
-use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -21,13 +19,12 @@ pub use pc::{Pc, parse_hex};
 pub use prepared::Prepared;
 
 use self::operands::Disassemblers;
-use self::sources::Sources;
 use crate::binary::{EntryId, FunctionRef, Listing};
 use crate::cache::Cache;
-use crate::container::Format;
 use crate::function::Function;
 use crate::recent::Recent;
 use crate::recover::{Means, Recovery};
+use crate::sources::Sources;
 use crate::stamp::Watched;
 use crate::toolkit::Toolkits;
 use crate::{Binary, Location, Note, Offset, Result, VirtualPc, locked};
@@ -255,18 +252,13 @@ impl Resolver {
             options: &self.options,
             cache,
             toolkits: self.toolkits.as_ref(),
+            sources: &self.sources,
             watched: &self.watched,
             may_reassemble: effort == Effort::Full,
         };
         let dispute = self.recovery.add_lines(binary, wanted, &mut function, &means);
-        let beside = match binary.format() {
-            Format::Folder => binary.path(),
-            _ => binary.path().parent().unwrap_or(Path::new("")),
-        };
-        let files = function.source.iter().flat_map(|table| &table.files);
-        let sources = files
-            .map(|file| self.sources.get(file, beside, &self.options, &self.watched))
-            .collect();
+        let texts = |table| self.sources.of(table, binary, &self.options, &self.watched);
+        let sources = function.source.as_ref().map(texts).unwrap_or_default();
         let prepared = Arc::new(Prepared::new(function, sources, dispute));
         locked(&self.prepared).keep(key, prepared.clone(), prepared.memory());
         Ok(prepared)

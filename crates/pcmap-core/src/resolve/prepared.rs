@@ -6,9 +6,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::operands::{Fetched, OperandText};
-use super::sources::SourceText;
-use crate::function::{Function, TableFrame, is_compiler_made};
+use crate::function::{Doubt, Function, TableFrame, is_compiler_made};
 use crate::recover::Dispute;
+use crate::sources::SourceText;
 use crate::{
     Alternative, ContextRow, Frame, Location, Note, Offset, PtxLine, Sass, Source, VirtualPc,
     locked, names, sass,
@@ -18,7 +18,7 @@ use crate::{
 pub struct Prepared {
     pub function: Function,
     /// One for each file of the source table.
-    pub(super) sources: Vec<Arc<SourceText>>,
+    pub(super) sources: Vec<SourceText>,
     pub(super) dispute: Dispute,
     /// The names of the frames that have been asked for.
     demangled: Mutex<HashMap<Arc<str>, String>>,
@@ -31,7 +31,7 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    pub(super) fn new(function: Function, sources: Vec<Arc<SourceText>>, dispute: Dispute) -> Self {
+    pub(super) fn new(function: Function, sources: Vec<SourceText>, dispute: Dispute) -> Self {
         Self {
             function,
             sources,
@@ -57,12 +57,8 @@ impl Prepared {
         let function = frame.function.clone().map(|name| {
             locked(&self.demangled).entry(name).or_insert_with_key(|it| names::demangle(it)).clone()
         });
-        Frame {
-            file: source.path.clone(),
-            line: frame.line,
-            function,
-            text: source.line(frame.line),
-        }
+        let (text, unverified_text) = source.line(frame.line);
+        Frame { file: source.path().to_owned(), line: frame.line, function, text, unverified_text }
     }
 
     fn main_frame(&self, offset: Offset) -> Option<Frame> {
@@ -73,7 +69,9 @@ impl Prepared {
 
     fn source(&self, offset: Offset, notes: &mut Vec<Note>) -> Option<Source> {
         let table = self.function.source.as_ref()?;
-        let (best, others) = table.candidates_at(offset).split_first()?;
+        let row = table.row_at(offset)?;
+        let (best, others) = row.candidates.split_first()?;
+        notes.extend(row.doubt.map(|doubt| doubt_note(doubt, table.has_loc_callers)));
         // Rounded down, so that nothing approximate reads as 1.
         let rounded = |confidence: f32| (f64::from(confidence) * 1000.0 + 1e-3).floor() / 1000.0;
         let frames = |chain: &[TableFrame]| chain.iter().map(|frame| self.frame(frame)).collect();
@@ -88,10 +86,11 @@ impl Prepared {
             Alternative { confidence, frames: frames(chain), user_frame }
         });
         Some(Source {
-            basis: table.basis,
+            basis: table.basis_at(offset),
             confidence: rounded(best.confidence),
             user_frame: table.user_frame(chain),
             frames: frames(chain),
+            recorded: row.recorded.map(|chain| frames(&table.chains[chain as usize])),
             alternatives: alternatives.collect(),
             origin: table.origin.clone(),
         })
@@ -164,6 +163,7 @@ impl Prepared {
             sass,
             ptx: self.ptx(offset),
             source,
+            in_loop: function.loop_at(offset),
             notes,
             context: self.context(offset, context, text),
         }
@@ -179,7 +179,8 @@ impl Prepared {
         let offsets = offsets.take(count.min(index).saturating_add(count).saturating_add(1));
         let row = |offset| {
             let frame = self.main_frame(offset);
-            let basis = frame.as_ref().and(self.function.source.as_ref()).map(|table| table.basis);
+            let basis =
+                frame.as_ref().and(self.function.source.as_ref()).map(|it| it.basis_at(offset));
             ContextRow {
                 offset,
                 sass: self.sass(offset, text),
@@ -232,6 +233,26 @@ impl Prepared {
                 "This is in {name}, which the compiler made up, so it has no source line. {called_from}"
             ),
         )
+    }
+}
+
+fn doubt_note(doubt: Doubt, has_loc_callers: bool) -> Note {
+    let remedy = "`--with` the PTX of this build, or `--rebuild`, says more.";
+    match doubt {
+        Doubt::Callers => Note::new(
+            "callers_unknown",
+            format!("The table does not say which call of this function this is. {remedy}"),
+        ),
+        Doubt::Inferred if has_loc_callers => Note::new(
+            "inferred",
+            "The compiler left this open, in the PTX too. It is worked out from the code around it.",
+        ),
+        Doubt::Inferred => Note::new(
+            "inferred",
+            format!(
+                "The table may be wrong here, so this is worked out from the code around it. {remedy}"
+            ),
+        ),
     }
 }
 

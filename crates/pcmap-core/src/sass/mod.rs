@@ -14,6 +14,7 @@ mod register;
 mod table;
 mod tensor;
 mod tesla;
+mod waits;
 mod widths;
 
 pub use addresses::{Constant, Memory};
@@ -25,3 +26,4 @@ pub use padding::padding;
 pub use printed::{Printed, bare_instruction};
 pub use register::{Guard, Register, Registers};
 pub use tesla::tesla_starts;
+pub use waits::{FirstTry, Waits, is_access};

@@ -188,7 +188,7 @@ impl Program<'_> {
         let end = VirtualPc(function.base.0.saturating_add(code.size()));
         self.snapshot.lines.range(function.base..end).find_map(|(&pc, (file, line))| {
             let offset = function.reach(pc)?.offset;
-            let chain = table.chain_at(offset)?;
+            let chain = table.recorded_at(offset)?;
             let mut frames = chain.iter().map(|it| (table.files[it.file as usize].name(), it.line));
             let (own_file, own_line) = frames.clone().next()?;
             frames.all(|frame| frame != (file.as_str(), *line)).then(|| {

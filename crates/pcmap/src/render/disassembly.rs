@@ -4,7 +4,9 @@ use anstyle::Style;
 use pcmap_core::names::demangle;
 use pcmap_core::{Location, Offset};
 
-use super::location::{basis_sentence, instruction, notes, offset_comment, ptx_number};
+use super::location::{
+    basis_sentence, instruction, is_about_one_row, notes, offset_comment, ptx_number,
+};
 use super::{Palette, Table, abridged, paint};
 
 pub fn disassembly(locations: &[Location], palette: Palette) -> String {
@@ -21,12 +23,13 @@ pub fn disassembly_around(locations: &[Location], pc: Option<Offset>, palette: P
         paint(Style::new(), &image.name),
         image.id
     );
-    if let Some(source) = locations.iter().find_map(|location| location.source.as_ref()) {
+    let sources = || locations.iter().filter_map(|location| location.source.as_ref());
+    if let Some(source) = sources().min_by_key(|source| source.basis) {
         let style = if source.basis.is_exact() { palette.exact } else { palette.caution };
-        text += &format!(
-            "  {}\n",
-            paint(style, &format!("source lines are {}", basis_sentence(source)))
-        );
+        let is_mixed = sources().any(|other| other.basis != source.basis);
+        let but = if is_mixed { ", but for those marked ~" } else { "" };
+        let sentence = format!("source lines are {}{but}", basis_sentence(source));
+        text += &format!("  {}\n", paint(style, &sentence));
     }
     if let Some(ptx) = locations.iter().find_map(|location| location.ptx.as_ref()) {
         text +=
@@ -73,8 +76,10 @@ pub fn disassembly_around(locations: &[Location], pc: Option<Offset>, palette: P
         );
         previous = Some(location);
     }
-    let general =
-        locations.iter().flat_map(|location| &location.notes).filter(|note| note.kind != "no_line");
+    let general = locations
+        .iter()
+        .flat_map(|location| &location.notes)
+        .filter(|note| !is_about_one_row(note));
     let blocks = [text, table.render("  "), notes(general, palette)];
     blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n")
 }
@@ -82,5 +87,5 @@ pub fn disassembly_around(locations: &[Location], pc: Option<Offset>, palette: P
 fn source_cells(location: &Location) -> Option<[String; 2]> {
     let source = location.source.as_ref()?;
     let frame = source.main_frame()?;
-    Some([frame.position(source.basis), frame.text.clone().unwrap_or_default()])
+    Some([frame.position(source.basis), frame.shown_text()])
 }

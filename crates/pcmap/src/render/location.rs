@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anstyle::Style;
 use pcmap_core::names::{demangle, short_name};
-use pcmap_core::{Answer, Basis, Location, Note, Offset, PtxLine, Sass, Source};
+use pcmap_core::{Answer, Basis, Frame, Location, Note, Offset, PtxLine, Sass, Source};
 
 use super::{Palette, Table, abridged, paint};
 
@@ -37,10 +37,20 @@ pub fn location(location: &Location, palette: Palette) -> String {
     let mut blocks = vec![heading(location, palette) + "\n"];
     blocks.extend(location.source.as_ref().map(|source| source_block(source, palette)));
     blocks.extend(location.ptx.as_ref().map(|ptx| ptx_block(ptx, palette)));
+    blocks.extend(loop_sentence(location).map(|sentence| format!("  {sentence}\n")));
     blocks.push(instructions(location, palette));
     blocks.push(notes(&location.notes, palette));
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n")
+}
+
+fn loop_sentence(location: &Location) -> Option<String> {
+    let around = location.in_loop?;
+    let extent = format!("from +{} to +{}", around.start, around.end);
+    Some(match around.poll {
+        Some(poll) => format!("In a loop {extent}, which waits: it polls at +{poll}."),
+        None => format!("In a loop {extent}."),
+    })
 }
 
 pub(super) fn percent(confidence: f64) -> String {
@@ -82,10 +92,26 @@ pub fn brief(location: &Location) -> String {
     }
 }
 
+/// `spin.cu:12 < :22`, with the frames that `other` ends in too left off after the first.
+fn positions(frames: &[Frame], other: &[Frame]) -> String {
+    let pairs = frames.iter().rev().zip(other.iter().rev());
+    let shared = pairs.take_while(|(a, b)| (&a.file, a.line) == (&b.file, b.line)).count();
+    let shown = &frames[..(frames.len() - shared).max(1).min(frames.len())];
+    let place = |(index, frame): (usize, &Frame)| match shown[..index].last() {
+        Some(inner) if inner.file == frame.file => format!(":{}", frame.line),
+        _ => format!("{}:{}", frame.file_name(), frame.line),
+    };
+    shown.iter().enumerate().map(place).collect::<Vec<_>>().join(" < ")
+}
+
 pub fn basis_sentence(source: &Source) -> String {
     let origin = source.origin.as_deref().unwrap_or("another build");
     match source.basis {
         Basis::LineTable => "exact, from the binary's line table".to_owned(),
+        Basis::Inferred => {
+            let owner = source.origin.as_deref().unwrap_or("the binary");
+            format!("approximate, inferred from the line table of {owner}")
+        }
         Basis::IdenticalTwin => format!("exact, from the identical code of {origin}"),
         Basis::AlignedPtx => format!("approximate, by aligning with the PTX of {origin}"),
         _ => format!("approximate, by aligning with the different code of {origin}"),
@@ -103,29 +129,30 @@ pub fn source_block(source: &Source, palette: Palette) -> String {
         let function = frame.function.as_deref().map_or("?".to_owned(), short_name);
         table.row(
             style,
-            [
-                &frame.position(source.basis),
-                &*abridged(&function, 40),
-                frame.text.as_deref().unwrap_or_default(),
-            ],
+            [&frame.position(source.basis), &*abridged(&function, 40), &frame.shown_text()],
         );
     }
     let mut text = table.render("  ");
+    let recorded = source.recorded.as_ref().map_or(String::new(), |recorded| {
+        let says = positions(recorded, &source.frames);
+        format!("  {}\n", paint(palette.faint, &format!("corrected: the compiler wrote {says}")))
+    });
     if source.basis.is_exact() {
-        return text + &format!("  {}\n", paint(palette.exact, &basis_sentence(source)));
+        return text + &format!("  {}\n{recorded}", paint(palette.exact, &basis_sentence(source)));
     }
     let sentence = format!("{}: {} confidence", basis_sentence(source), percent(source.confidence));
     text += &format!("  {}\n", paint(palette.caution, &sentence));
     let mut others = Table::with_right_aligned(&[1]);
     for other in source.alternatives.iter().filter(|other| other.confidence >= 0.01) {
         let Some(frame) = other.main_frame() else { continue };
-        let code = frame.text.as_deref().unwrap_or_default();
-        others.row(
-            palette.faint,
-            ["or", &percent(other.confidence), &frame.position(source.basis), code],
-        );
+        let is_same_line = |own: &Frame| (&own.file, own.line) == (&frame.file, frame.line);
+        let (place, code) = match source.main_frame().is_some_and(is_same_line) {
+            true => (format!("~{}", positions(&other.frames, &source.frames)), String::new()),
+            false => (frame.position(source.basis), frame.shown_text()),
+        };
+        others.row(palette.faint, ["or", &percent(other.confidence), &place, &code]);
     }
-    text + &others.render("  ")
+    text + &others.render("  ") + &recorded
 }
 
 pub(super) fn ptx_number(ptx: &PtxLine) -> String {
@@ -194,6 +221,10 @@ pub fn notes<'a>(notes: impl IntoIterator<Item = &'a Note>, palette: Palette) ->
     notes.into_iter().filter(|note| seen.insert(*note)).map(line).collect()
 }
 
+pub(super) fn is_about_one_row(note: &Note) -> bool {
+    ["no_line", "inferred", "callers_unknown"].contains(&note.kind.as_str())
+}
+
 fn several(answer: &Answer, palette: Palette) -> String {
     let shown = &answer.matches[..answer.matches.len().min(MOST_ROWS)];
     let varies =
@@ -234,8 +265,7 @@ fn several(answer: &Answer, palette: Palette) -> String {
         flags.into_iter().filter_map(|(flag, helps)| helps.then_some(flag)).collect();
     // A note about one row's instruction would be a riddle under twenty rows.
     let general = shown.iter().flat_map(|location| &location.notes);
-    let general =
-        general.filter(|note| !["no_line", "compiler_routine"].contains(&note.kind.as_str()));
+    let general = general.filter(|note| !is_about_one_row(note) && note.kind != "compiler_routine");
     let mut kinds = HashSet::new();
     let mut footer = notes(general.filter(|note| kinds.insert(&note.kind)), palette);
     if !flags.is_empty() {

@@ -188,6 +188,7 @@ impl Text {
             registers: None,
             source: None,
             ptx: None,
+            loops: Vec::new(),
             notes: self.notes(arch, base, outline),
             listed: Some(ListedCode { rows: listed, size }),
         };
@@ -235,15 +236,13 @@ impl Text {
         function: &Function,
         offset_of: impl Fn(usize) -> Offset,
     ) -> Option<SourceTable> {
-        let (files, chains, rows) = Default::default();
-        let mut table = SourceTable { basis: Basis::LineTable, origin: None, files, chains, rows };
+        let mut table = SourceTable::new(Basis::LineTable);
         let mut file_indexes = HashMap::new();
         let mut symbols: HashMap<Option<Offset>, Arc<str>> = HashMap::new();
-        let no_line = |start| SourceRow { start, candidates: Vec::new() };
         for (chain, row) in &self.chains {
             let start = offset_of(*row);
             if chain.is_empty() {
-                table.rows.push(no_line(start));
+                table.rows.push(SourceRow::empty(start));
                 continue;
             }
             let routine = function.routine_at(start).map(|routine| routine.range.start);
@@ -260,9 +259,9 @@ impl Text {
             let frames = frames.collect();
             let candidates = vec![Candidate { chain: table.chains.len() as u32, confidence: 1.0 }];
             table.chains.push(frames);
-            table.rows.push(SourceRow { start, candidates });
+            table.rows.push(SourceRow::new(start, candidates));
         }
-        end_at_routines(&mut table.rows, function, |row| row.start, no_line);
+        end_at_routines(&mut table.rows, function, |row| row.start, SourceRow::empty);
         Some(table).filter(|table| !table.chains.is_empty())
     }
 }

@@ -71,6 +71,7 @@ mod tests {
             file: 1,
             line,
             call_site,
+            true_site: 0,
             name: 0,
             is_name_stated: false,
         };

@@ -51,44 +51,47 @@ pub(super) fn source_table(
         open_calls.sort_by_key(|call| std::cmp::Reverse(call.depth));
 
         let step = steps[..steps.partition_point(|(offset, _)| *offset <= start)].last();
-        let mut candidates = Vec::new();
+        let mut row = SourceRow::empty(start);
         if let Some((sequence, index)) = step
             .and_then(|(_, row)| *row)
             .filter(|(sequence, index)| has_whole_chain(sequence, *index))
         {
             let symbol = function.symbol_at(start);
             let symbol = symbols.entry(symbol).or_insert_with(|| names::callee_of(symbol).into());
-            let chain = builder.chain(sequence, index, &open_calls, symbol)?;
-            frames.add(chain.len())?;
-            let next = chain_indexes.len() as u32;
-            candidates.push(Candidate {
-                chain: *chain_indexes.entry(chain).or_insert(next),
-                confidence: 1.0,
-            });
+            let mut add = |site_of: fn(&Row) -> u32| {
+                let chain = builder.chain(sequence, index, site_of, &open_calls, symbol)?;
+                frames.add(chain.len())?;
+                let next = chain_indexes.len() as u32;
+                Ok::<_, Error>(*chain_indexes.entry(chain).or_insert(next))
+            };
+            row.candidates.push(Candidate { chain: add(|row| row.true_site)?, confidence: 1.0 });
+            if outwards(sequence, index).any(|row| row.true_site != row.call_site) {
+                row.recorded = Some(add(|row| row.call_site)?);
+            }
         }
-        if rows.last().is_none_or(|last| last.candidates != candidates) {
-            rows.push(SourceRow { start, candidates });
+        // A border of `.debug_info` is no row of ptxas's.
+        let is_stated = step.is_some_and(|(offset, _)| *offset == start);
+        if is_stated || rows.last().is_none_or(|last| last.candidates != row.candidates) {
+            rows.push(row);
         }
     }
     let mut chains: Vec<_> = chain_indexes.into_iter().collect();
     chains.sort_unstable_by_key(|(_, index)| *index);
     let chains: Vec<_> = chains.into_iter().map(|(chain, _)| chain).collect();
     let has_lines = !chains.is_empty();
-    Ok(has_lines.then_some(SourceTable {
-        basis: Basis::LineTable,
-        origin: None,
-        files: builder.files,
-        chains,
-        rows,
-    }))
+    let table = SourceTable::new(Basis::LineTable);
+    Ok(has_lines.then_some(SourceTable { files: builder.files, chains, rows, ..table }))
 }
 
-/// Callers always come earlier in a sequence, so this ends.
+/// A row and its callers, which always come earlier in a sequence.
+fn outwards(sequence: &Sequence, index: usize) -> impl Iterator<Item = &Row> {
+    let caller = |row: &&Row| sequence.rows.get((row.true_site as usize).checked_sub(1)?);
+    std::iter::successors(Some(&sequence.rows[index]), caller).take(limits::INLINE_DEPTH as usize)
+}
+
 fn has_whole_chain(sequence: &Sequence, index: usize) -> bool {
-    let caller = |row: &&Row| sequence.rows.get((row.call_site as usize).checked_sub(1)?);
-    let chain = std::iter::successors(Some(&sequence.rows[index]), caller);
-    let mut chain = chain.take(limits::INLINE_DEPTH as usize);
-    sequence.rows[index].line != 0 && chain.all(|row| row.call_site != call_sites::UNKNOWN)
+    sequence.rows[index].line != 0
+        && outwards(sequence, index).all(|row| row.call_site != call_sites::UNKNOWN)
 }
 
 struct Builder<'a> {
@@ -105,6 +108,7 @@ impl Builder<'_> {
         &mut self,
         sequence: &Sequence,
         mut index: usize,
+        site_of: fn(&Row) -> u32,
         calls: &[&InlinedCall],
         symbol: &Arc<str>,
     ) -> Result<Vec<TableFrame>> {
@@ -112,7 +116,8 @@ impl Builder<'_> {
         loop {
             let row = &sequence.rows[index];
             let file = self.file(sequence.program, row.file)?;
-            let Some(call_site) = (row.call_site as usize).checked_sub(1) else {
+            let Some(call_site) = (site_of(row) as usize).checked_sub(1).filter(|&it| it < index)
+            else {
                 frames.push(TableFrame { file, line: row.line, function: None });
                 break;
             };

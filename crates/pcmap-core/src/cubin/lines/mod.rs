@@ -6,6 +6,7 @@ mod debug_info;
 mod files;
 mod inline_names;
 mod program;
+mod recursion;
 mod relocate;
 
 use std::collections::HashMap;
@@ -19,6 +20,7 @@ use self::inline_names::InlineNames;
 use self::program::{Programs, Sequence};
 use self::relocate::{addresses_of, patched_section};
 use super::Cubin;
+use crate::correct::{BlankedPtx, Evidence};
 use crate::function::{Function, PtxRow, PtxTable, is_compiler_made};
 use crate::{Basis, Note, Offset, Result};
 
@@ -69,7 +71,13 @@ impl Tables {
         }
     }
 
-    pub fn fill(&self, cubin: &Cubin, section: usize, function: &mut Function) {
+    /// Gives `function` the tables as they are, and returns what else says where its code came from.
+    pub fn fill<'a>(
+        &'a self,
+        cubin: &'a Cubin,
+        section: usize,
+        function: &mut Function,
+    ) -> Evidence<'a> {
         let addresses = addresses_of(cubin, section);
         let source_steps = steps(&self.source, &addresses, function);
         let mut damage = Vec::new();
@@ -77,7 +85,9 @@ impl Tables {
             Ok(table) => function.source = table,
             Err(error) => damage.push(error),
         }
-        function.ptx = self.ptx_table(cubin, &steps(&self.ptx, &addresses, function), function);
+        let ptx;
+        (function.ptx, ptx) =
+            self.ptx_table(cubin, &steps(&self.ptx, &addresses, function), function).unzip();
 
         damage.extend(self.source.damage.clone().filter(|_| function.source.is_none()));
         damage.extend(self.ptx.damage.clone().filter(|_| function.ptx.is_none()));
@@ -102,14 +112,19 @@ impl Tables {
             let text = "pcmap does not read the line table of a 32-bit cubin; the `nvdisasm -g` of its toolkit does.";
             function.notes.push(Note::new("unsupported_line_table", text));
         }
+        let mut rows = self.source.sequences_in(&addresses).iter().flat_map(|it| &it.rows);
+        Evidence {
+            ptx: ptx.filter(|ptx| !ptx.ends.is_empty()),
+            has_true_callers: rows.all(|row| row.call_site == 0),
+        }
     }
 
-    fn ptx_table(
-        &self,
-        cubin: &Cubin,
+    fn ptx_table<'a>(
+        &'a self,
+        cubin: &'a Cubin,
         steps: &[Step<'_>],
         function: &Function,
-    ) -> Option<PtxTable> {
+    ) -> Option<(PtxTable, BlankedPtx<'a>)> {
         let (first, index) = steps.iter().find_map(|(_, row)| *row)?;
         // With -rdc each object has its own text, in a section that the file table names.
         let named = self.ptx.headers[first.program]
@@ -119,15 +134,11 @@ impl Tables {
         let section =
             named.map(|file| file.path.as_str()).filter(|path| path.starts_with(PTX_TEXT));
         let section = section.unwrap_or(PTX_TEXT);
-        let (text, ends) = (cubin.optional_section(section), self.ptx_line_ends.get(section));
-        let text_of = |line: usize| {
-            let end = *ends?.get(line.checked_sub(1)?)?;
-            let start = if line == 1 { 0 } else { ends?[line - 2] + 1 };
-            Some(crate::function::tidy_ptx(&text[start..end]))
-        };
+        let ends = self.ptx_line_ends.get(section).map_or(&[][..], Vec::as_slice);
+        let text = BlankedPtx { text: cubin.optional_section(section), ends };
         let rows = steps.iter().map(|&(start, row)| {
             let line = row.map_or(0, |(sequence, index)| sequence.rows[index].line);
-            PtxRow { start, line, text: text_of(line as usize) }
+            PtxRow { start, line, text: text.line(line).map(crate::function::tidy_ptx) }
         });
         let image = &function.image.name;
         let file = if section == PTX_TEXT {
@@ -135,7 +146,7 @@ impl Tables {
         } else {
             format!("{image}:{section}")
         };
-        Some(PtxTable { basis: Basis::LineTable, file, rows: rows.collect() })
+        Some((PtxTable { basis: Basis::LineTable, file, rows: rows.collect() }, text))
     }
 }
 

@@ -6,8 +6,8 @@ use gimli::{
     DebugLine, DebugLineOffset, EndianSlice, LineInstruction, LineRow, LittleEndian, Reader as _,
 };
 
-use super::call_sites;
 use super::files::{self, FileTable};
+use super::{call_sites, recursion};
 use crate::{Error, Result};
 
 const INLINED_CALL: u8 = 0x90;
@@ -21,6 +21,8 @@ pub(super) struct Row {
     pub line: u32,
     /// The row of the call site in the same sequence, from 1; 0 if not inlined.
     pub call_site: u32,
+    /// The same, with the frames that ptxas drops from a recursive chain.
+    pub true_site: u32,
     /// The inlined function's name, from the program's base in `.debug_str`.
     pub name: u32,
     /// Whether the name was given for this very row, and not left over from an earlier one.
@@ -123,6 +125,7 @@ impl Programs {
             if state.end_sequence() {
                 let (program, mut rows) = (self.headers.len() - 1, std::mem::take(&mut rows));
                 let was_miscounted = call_sites::renumber(&mut rows);
+                recursion::restore(&mut rows);
                 self.sequences.push(Sequence {
                     program,
                     addresses: first..state.address(),
@@ -136,6 +139,7 @@ impl Programs {
                     file: narrow(state.file_index())?,
                     line: narrow(state.line().map_or(0, u64::from))?,
                     call_site,
+                    true_site: 0,
                     name,
                     is_name_stated,
                 });

@@ -27,9 +27,7 @@ pub struct Origins {
 
 impl Origins {
     pub fn new(basis: Basis) -> Self {
-        let (files, chains, rows) = Default::default();
-        let table = SourceTable { basis, origin: None, files, chains, rows };
-        Self { table, lines: HashMap::new(), ptx_files: HashMap::new() }
+        Self { table: SourceTable::new(basis), lines: HashMap::new(), ptx_files: HashMap::new() }
     }
 
     pub fn add(&mut self, chain: Vec<TableFrame>) -> Option<Origin> {

@@ -55,6 +55,7 @@ impl<'a> Task<'a> {
         let mut origins = Origins::new(Basis::AlignedSass);
         if let Some(source) = &twin.source {
             origins.table.origin.clone_from(&source.origin);
+            origins.table.written = source.written;
             origins.table.files.clone_from(&source.files);
         }
         let mut by_chain = HashMap::new();

@@ -2,7 +2,6 @@
 
 use super::{Climb, MOST_TRIED};
 use crate::function::SourceTable;
-use crate::ptx;
 use crate::recover::align::{self, Aligned, Refusal};
 use crate::recover::catalogue::Namesake;
 use crate::recover::{Twin, advice};
@@ -22,24 +21,23 @@ impl Climb<'_> {
         namesakes.sort_by_key(|Namesake { function, .. }| {
             (!function.has_source_lines, function.image.arch.number().abs_diff(number))
         });
-        let mut twins = Vec::new();
+        let texts = std::mem::take(&mut self.texts);
         for namesake in namesakes.iter().take(MOST_TRIED) {
-            twins.extend(self.readable(namesake.read(self.means)));
+            if let Some(twin) = self.readable(namesake.read(self.means)) {
+                self.offer(twin, Some(namesake), &texts);
+            }
         }
+        let twins = std::mem::take(&mut self.differing);
         if self.align_twins(twins) {
             return;
         }
         let mut outcomes = Vec::new();
-        let texts = std::mem::take(&mut self.texts);
         for text in texts.iter().filter(|text| text.has_lines) {
-            let module = (text.entry.payload.bytes())
-                .and_then(|bytes| ptx::Module::parse(&String::from_utf8_lossy(&bytes)));
-            if let Some(module) = self.readable(module.map_err(|error| error.within(&text.file))) {
-                let outcome = align::with_ptx(self.target, &module, &text.function, &text.file);
-                self.note_newer_sources(
-                    outcome.as_ref().ok().and_then(|it| it.source.as_ref()),
-                    text,
-                );
+            if let Some(module) = self.readable(self.recovery.modules.parse(text)) {
+                let mut outcome = align::with_ptx(self.target, &module, &text.function, &text.file);
+                for table in outcome.iter_mut().flat_map(|aligned| &mut aligned.source) {
+                    table.written = Some(text.written);
+                }
                 outcomes.push((text.file.clone(), outcome));
             }
         }

@@ -1,22 +1,16 @@
 //! The rung that turns PTX into a twin: which texts, assemblers and options are tried.
 
-use std::collections::HashSet;
-use std::os::unix::fs::MetadataExt;
-
 use super::Climb;
-use crate::function::SourceTable;
+use crate::ErrorKind;
 use crate::recover::ptx_text::{self, PtxText};
 use crate::recover::{advice, ptxas_options};
-use crate::{ErrorKind, Note};
 
-/// Each costs a run of ptxas.
-const MOST_TEXTS: usize = 16;
 /// A binary's own PTX seldom has `.loc` lines if its cubin has no table, so with no ptxas to use,
 /// only a small text is looked into.
 const SMALL_PTX: u64 = 1 << 20;
 
 impl Climb<'_> {
-    pub(super) fn own_ptx(&mut self) -> bool {
+    pub(super) fn own_ptx(&mut self) {
         let entries = self.readable(ptx_text::embedded(self.binary, self.wanted, self.means.cache));
         if self.texts.is_empty() && entries.as_ref().is_some_and(Vec::is_empty) {
             self.obstacles.push(advice::no_ptx());
@@ -31,7 +25,8 @@ impl Climb<'_> {
             let text = PtxText::defining(&self.key, self.binary, id, file, cache);
             texts.extend(self.readable(text).flatten());
         }
-        self.reassemble(texts)
+        let texts = self.likeliest(texts);
+        self.reassemble(texts);
     }
 
     fn has_matching_ptxas(&self) -> bool {
@@ -46,29 +41,19 @@ impl Climb<'_> {
         }
     }
 
-    pub(super) fn reassemble(&mut self, mut texts: Vec<PtxText>) -> bool {
+    pub(super) fn reassemble(&mut self, mut texts: Vec<PtxText>) {
         let arch = self.target.arch();
-        let mut seen: HashSet<_> = self.texts.iter().map(|text| text.hash).collect();
-        texts.retain(|text| seen.insert(text.hash));
-        texts.sort_by_key(|text| {
-            (!text.has_lines, text.entry.arch.number().abs_diff(arch.number()))
-        });
-        if let Some(next) = texts.get(MOST_TEXTS).filter(|next| next.has_lines) {
-            let text = format!(
-                "Only {MOST_TEXTS} PTX files were tried, not {} and those after it, which may give other lines.",
-                next.file
-            );
-            self.remarks.push(Note::new("twins_left_untried", text));
-        }
-        texts.truncate(MOST_TEXTS);
+        let is_known = |text: &PtxText| self.texts.iter().any(|known| known.hash == text.hash);
+        texts.retain(|text| !self.explained.contains(&text.hash) && !is_known(text));
         for text in texts.iter().filter(|text| text.entry.arch.number() <= arch.number()) {
+            let has_ptx_line =
+                self.target.ptx.is_some() || self.ptx_alone.is_some() || !self.exact.is_empty();
             // Every text with lines is tried, since two may fit and disagree.
-            if text.has_lines || self.target.ptx.is_none() {
+            if text.has_lines || !has_ptx_line {
                 self.assemble(text);
             }
         }
         self.texts.extend(texts);
-        !self.tables.is_empty()
     }
 
     /// PTX without `.loc` lines is of use only if it gives the very same code.
@@ -87,8 +72,7 @@ impl Climb<'_> {
             for options in self.recipes(text) {
                 match reassembler.twin(self.target, text, ptxas, &options, self.means) {
                     Ok(twin) if self.is_identical(&twin) => {
-                        self.note_newer_sources(twin.function.source.as_ref(), text);
-                        return self.take_exact(twin);
+                        return self.offer(twin, None, std::slice::from_ref(text));
                     }
                     Ok(twin) => drop(nearest.get_or_insert(twin)),
                     Err(error) => {
@@ -105,8 +89,7 @@ impl Climb<'_> {
         }
         match nearest {
             Some(twin) if twin.function.source.is_some() => {
-                self.note_newer_sources(twin.function.source.as_ref(), text);
-                self.differing.push(twin);
+                self.offer(twin, None, std::slice::from_ref(text));
             }
             Some(_) => {
                 self.obstacles.push(advice::reassembly_failed(&text.file, "the code differs."))
@@ -131,20 +114,5 @@ impl Climb<'_> {
             }
         }
         recipes
-    }
-
-    /// PTX records no sizes or times of its sources, so its own age must do.
-    pub(super) fn note_newer_sources(&mut self, table: Option<&SourceTable>, text: &PtxText) {
-        for file in table.iter().flat_map(|table| &table.files) {
-            let modified = self.means.options.locate(&file.path).metadata().map(|now| now.mtime());
-            let is_newer = modified.is_ok_and(|time| time.cast_unsigned() > text.written + 2);
-            if is_newer && !file.is_library_header() {
-                let text = format!(
-                    "{} is newer than {}, so its lines may have moved.",
-                    file.path, text.file
-                );
-                self.remarks.push(Note::new("source_changed", text));
-            }
-        }
     }
 }

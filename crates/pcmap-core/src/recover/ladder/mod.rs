@@ -1,28 +1,34 @@
 //! The ways to lines, best first: an identical twin, reassembled PTX, a rebuild, then alignment.
 
 mod approximate;
+mod exact;
 mod from_ptx;
+mod own_table;
 
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
+use self::exact::{Claim, Exact};
 use super::catalogue::{Catalogue, Namesake};
-use super::identical::is_same_code;
+use super::locs::Modules;
 use super::ptx_text::PtxText;
 use super::reassemble::Reassembler;
 use super::rebuild::Rebuilder;
 use super::{Dispute, Means, Twin, advice};
 use crate::binary::{Binary, FunctionRef};
-use crate::function::{Function, PtxTable, SourceFile, SourceTable, is_compiler_made};
-use crate::stamp::FileStamp;
-use crate::{Arch, Basis, Error, Note, Result, names};
+use crate::function::{Function, PtxTable, SourceTable, is_compiler_made};
+use crate::{Arch, Error, Note, Result, correct, names};
 
 /// A build tree may hold one function many times over, and each costs an alignment.
 const MOST_TRIED: usize = 4;
+/// Each costs a run of ptxas.
+const MOST_TEXTS: usize = 16;
 
 /// What is remembered between the functions of one resolver.
 #[derive(Debug, Default)]
 pub(crate) struct Recovery {
     catalogue: OnceLock<Arc<Catalogue>>,
+    modules: Modules,
     reassembler: Reassembler,
     rebuilder: Rebuilder,
 }
@@ -30,7 +36,7 @@ pub(crate) struct Recovery {
 impl Recovery {
     pub fn memory(&self) -> u64 {
         let catalogue = self.catalogue.get().map_or(0, |catalogue| catalogue.memory());
-        catalogue + self.reassembler.memory() + self.rebuilder.memory()
+        catalogue + self.modules.memory() + self.reassembler.memory() + self.rebuilder.memory()
     }
 
     /// Gives `function` the best tables that can be had, or notes on why there are none.
@@ -41,7 +47,7 @@ impl Recovery {
         function: &mut Function,
         means: &Means<'_>,
     ) -> Dispute {
-        if function.source.is_some() || is_compiler_made(&function.name) {
+        if is_compiler_made(&function.name) {
             return Dispute::default();
         }
         let mut climb = Climb {
@@ -54,20 +60,36 @@ impl Recovery {
             catalogues: Vec::new(),
             differing: Vec::new(),
             texts: Vec::new(),
+            explained: Vec::new(),
+            exact: Vec::new(),
+            ptx_alone: None,
+            is_rebuilding: false,
             tables: Vec::new(),
             remarks: Vec::new(),
             obstacles: Vec::new(),
         };
-        if climb.named_builds() {
-            climb.rebuild_if_stale();
-        } else if !(climb.own_ptx() || climb.rebuilds()) {
+        if climb.target.source.is_some() {
+            climb.confirm_callers();
+            climb.tell(Vec::new());
+            return Dispute::default();
+        }
+        climb.named_builds();
+        if climb.exact.is_empty() {
+            climb.own_ptx();
+        }
+        // Old sources can give the same code, and only a rebuild is sure to have today's lines.
+        if climb.best_claim() < Some(Claim::Verified) {
+            climb.rebuilds();
+        }
+        climb.pick_exact();
+        if climb.tables.is_empty() {
             climb.align();
         }
         climb.conclude()
     }
 }
 
-/// The search for one function's lines. Each rung returns whether it found exact source lines.
+/// The search for one function's lines.
 struct Climb<'a> {
     recovery: &'a Recovery,
     binary: &'a Binary,
@@ -81,6 +103,12 @@ struct Climb<'a> {
     differing: Vec<Twin>,
     /// The PTX met so far.
     texts: Vec<PtxText>,
+    /// The hashes of those that an identical twin was made from, which need no assembling.
+    explained: Vec<u128>,
+    exact: Vec<Exact>,
+    /// From an identical twin with no source lines.
+    ptx_alone: Option<PtxTable>,
+    is_rebuilding: bool,
     /// The source tables of the best rung reached.
     tables: Vec<SourceTable>,
     /// Told whatever the outcome.
@@ -99,78 +127,95 @@ impl Climb<'_> {
         self.remarks.push(Note::new("twin_unreadable", format!("Not searched for lines: {error}")));
     }
 
-    fn named_builds(&mut self) -> bool {
-        if self.means.options.with.is_empty() {
-            return false;
-        }
+    fn named_catalogue(&self) -> Option<Arc<Catalogue>> {
         let list = || Arc::new(Catalogue::of_options(self.means));
-        self.search(self.recovery.catalogue.get_or_init(list).clone(), "`--with` or PCMAP_PATH")
+        let has_any = !self.means.options.with.is_empty();
+        has_any.then(|| self.recovery.catalogue.get_or_init(list).clone())
     }
 
-    fn rebuilds(&mut self) -> bool {
-        let (recovery, means) = (self.recovery, self.means);
+    fn named_builds(&mut self) {
+        if let Some(catalogue) = self.named_catalogue() {
+            self.search(catalogue, "`--with` or PCMAP_PATH");
+        }
+    }
+
+    fn rebuilds(&mut self) {
+        let (rebuilder, means) = (&self.recovery.rebuilder, self.means);
         if means.options.rebuild.is_none() {
-            return false;
+            return;
         }
-        let rebuilder = &recovery.rebuilder;
-        if let Some(twin) = rebuilder.recall(self.target, means) {
-            return self.offer(Twin { release: self.wanted.recipe.release, ..twin });
+        let (claim, earlier) = (Claim::Rebuilt, self.exact.len());
+        if let Some(Function { source: Some(source), ptx, notes, .. }) =
+            rebuilder.recall(self.target, means)
+        {
+            return self.exact.push(Exact { source, ptx, notes, claim });
         }
-        let earlier_remarks = self.remarks.len();
-        let (wanted, key) = (self.wanted, self.key.clone());
-        let outcome = rebuilder.try_builds(wanted, &key, means, |built| {
-            let earlier = std::mem::take(&mut self.tables);
-            let is_exact = self.search(built, "what `--rebuild` built");
-            self.tables.splice(..0, earlier);
-            is_exact
+        self.is_rebuilding = true;
+        let outcome = rebuilder.try_builds(self.wanted, &self.key.clone(), means, |built| {
+            self.search(built, "what `--rebuild` built")
         });
-        if let [table] = &self.tables[..] {
-            rebuilder.remember(self.target, table, &self.remarks[earlier_remarks..], means);
-        }
-        if let Err(error) = outcome {
-            self.remarks.push(Note::new(Note::REBUILD_FAILED, format!("--rebuild: {error}")));
-        }
-        !self.tables.is_empty()
-    }
-
-    /// A twin of older sources fits the code, but a rebuild has the lines of today's.
-    fn rebuild_if_stale(&mut self) {
-        let has_changed = |file: &SourceFile| {
-            let now = FileStamp::at(file.path.as_ref());
-            file.size != 0
-                && now.is_some_and(|now| (now.size(), now.modified()) != (file.size, file.modified))
-        };
-        let mut files = self.tables.iter().flat_map(|table| &table.files);
-        if self.means.options.rebuild.is_some() && files.any(has_changed) {
-            let stale = (std::mem::take(&mut self.tables), self.target.ptx.take());
-            if !self.rebuilds() {
-                (self.tables, self.target.ptx) = stale;
-            }
+        self.note_rebuild(outcome);
+        if let [only] = &self.exact[earlier..] {
+            let Exact { source, ptx, notes, .. } = only.clone();
+            let twin = Function { source: Some(source), ptx, notes, ..self.target.clone() };
+            rebuilder.remember(self.target, twin, means);
         }
     }
 
+    fn note_rebuild(&mut self, outcome: Result<()>) {
+        let note = |error| Note::new(Note::REBUILD_FAILED, format!("--rebuild: {error}"));
+        self.remarks.extend(outcome.err().map(note));
+    }
+
+    /// Returns whether it found exact source lines.
     fn search(&mut self, catalogue: Arc<Catalogue>, place: &str) -> bool {
         self.catalogues.push(catalogue.clone());
-        let (arch, size) = (self.target.arch(), self.target.size());
+        let (arch, size, earlier) = (self.target.arch(), self.target.size(), self.exact.len());
+        let texts = self.texts_in(&catalogue);
         let mut namesakes = self.namesakes(&catalogue, |other| other.number() == arch.number());
-        let has_namesake = !namesakes.is_empty();
+        if namesakes.is_empty()
+            && texts.is_empty()
+            && self.namesakes(&catalogue, |_| true).is_empty()
+        {
+            self.obstacles.push(advice::no_namesake(self.wanted, place));
+        }
         namesakes.sort_by_key(|namesake| namesake.function.summary.size.abs_diff(size));
         for namesake in namesakes {
             let is_of_use = namesake.function.summary.size == size
-                || self.tables.is_empty() && self.differing.len() < MOST_TRIED;
+                || self.exact.is_empty() && self.differing.len() < MOST_TRIED;
             if is_of_use && let Some(twin) = self.readable(namesake.read(self.means)) {
-                self.offer(twin);
+                self.offer(twin, Some(&namesake), &texts);
             }
         }
-        if !self.tables.is_empty() {
-            return true;
+        if self.exact[earlier..].iter().all(|exact| exact.claim < Claim::Plausible) {
+            self.reassemble(texts);
         }
-        let texts = catalogue.ptx(&self.key, self.means);
-        let texts: Vec<_> = texts.into_iter().filter_map(|text| self.readable(text)).collect();
-        if !has_namesake && texts.is_empty() && self.namesakes(&catalogue, |_| true).is_empty() {
-            self.obstacles.push(advice::no_namesake(self.wanted, place));
+        self.exact.len() > earlier
+    }
+
+    /// Each distinct text that defines the function, the likeliest first.
+    fn texts_in(&mut self, catalogue: &Catalogue) -> Vec<PtxText> {
+        let found = catalogue.ptx(&self.key, self.means).into_iter();
+        let texts = found.filter_map(|text| self.readable(text)).collect();
+        self.likeliest(texts)
+    }
+
+    fn likeliest(&mut self, mut texts: Vec<PtxText>) -> Vec<PtxText> {
+        let (mut seen, arch) = (HashSet::new(), self.target.arch());
+        // Of copies, the oldest tells when it was made.
+        texts.sort_by_key(|text| {
+            (!text.has_lines, text.entry.arch.number().abs_diff(arch.number()), text.written)
+        });
+        texts.retain(|text| seen.insert(text.hash));
+        if let Some(next) = texts.get(MOST_TEXTS).filter(|next| next.has_lines) {
+            let text = format!(
+                "Only {MOST_TEXTS} PTX files were tried, not {} and those after it, which may give other lines.",
+                next.file
+            );
+            self.remarks.push(Note::new("twins_left_untried", text));
         }
-        self.reassemble(texts)
+        texts.truncate(MOST_TEXTS);
+        texts
     }
 
     fn namesakes(&mut self, of: &Catalogue, is_wanted: impl Fn(Arch) -> bool) -> Vec<Namesake> {
@@ -178,58 +223,32 @@ impl Climb<'_> {
         found.filter_map(|namesake| self.readable(namesake)).collect()
     }
 
-    /// Two toolkits can make the same bytes and attribute them to different lines.
-    fn is_identical(&self, twin: &Twin) -> bool {
-        twin.release.is_none_or(|release| self.wanted.recipe.admits(release))
-            && is_same_code(self.target, &twin.function)
-    }
-
-    /// Takes what a twin has to give. Returns whether that was exact source lines.
-    fn offer(&mut self, twin: Twin) -> bool {
-        let has_source = twin.function.source.is_some();
-        if !has_source {
-            self.obstacles.push(advice::refused(&twin.origin, "it was built without -lineinfo"));
-        }
-        if !self.is_identical(&twin) {
-            self.differing.extend(has_source.then_some(twin));
-            return false;
-        }
-        self.take_exact(twin);
-        has_source
-    }
-
-    fn take_exact(&mut self, Twin { function, origin, release }: Twin) {
-        let basis = Basis::IdenticalTwin;
-        if self.target.ptx.is_none() {
-            self.target.ptx = function.ptx.map(|table| PtxTable { basis, ..table });
-        }
-        if names::path_hash(&function.name) != names::path_hash(&self.target.name) {
-            self.remarks.push(advice::other_path(&origin));
-        }
-        if function.source.is_some() && release.and(self.wanted.recipe.release).is_none() {
-            self.remarks.push(advice::unknown_release(&origin));
-        }
-        self.remarks.extend(function.notes);
-        let origin = Some(origin);
-        self.tables.extend(function.source.map(|table| SourceTable { basis, origin, ..table }));
-    }
-
     fn conclude(mut self) -> Dispute {
-        const MOST_OF_A_KIND: usize = 3;
         let is_exact = self.tables.first().map(|table| table.basis.is_exact());
         if is_exact != Some(true) {
             for catalogue in self.catalogues.clone() {
                 catalogue.failures().for_each(|error| self.not_searched(error));
             }
         }
-        let mut notes = match is_exact {
+        let obstacles = std::mem::take(&mut self.obstacles);
+        self.tell(match is_exact {
             Some(true) => Vec::new(),
             Some(false) => vec![advice::approximate(self.wanted)],
-            None => [vec![advice::no_line_table(self.wanted)], self.obstacles].concat(),
-        };
-        notes.append(&mut self.remarks);
+            None => [vec![advice::no_line_table(self.wanted)], obstacles].concat(),
+        });
+        let dispute;
+        (self.target.source, dispute) = Dispute::settle(self.tables);
+        if is_exact == Some(false) {
+            correct::follow_strays(self.target);
+        }
+        dispute
+    }
+
+    /// Gives the function these notes, and then the remarks.
+    fn tell(&mut self, notes: Vec<Note>) {
+        const MOST_OF_A_KIND: usize = 3;
         let has_ptx_line = self.target.ptx.is_some();
-        for note in notes {
+        for note in notes.into_iter().chain(self.remarks.drain(..)) {
             let told = &mut self.target.notes;
             let is_moot = has_ptx_line && ["no_ptx", "no_matching_ptxas"].contains(&&*note.kind);
             let alike = told.iter().filter(|other| other.kind == note.kind).count();
@@ -237,8 +256,5 @@ impl Climb<'_> {
                 told.push(note);
             }
         }
-        let dispute;
-        (self.target.source, dispute) = Dispute::settle(self.tables);
-        dispute
     }
 }

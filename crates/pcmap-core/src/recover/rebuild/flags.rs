@@ -131,6 +131,16 @@ fn host_option_writes(word: &str) -> bool {
         .any(|start| word.starts_with(start) && !is_nvccs)
 }
 
+/// The option that keeps the PTX too, for its `.loc` lines, where `architectures` may not.
+pub(super) fn for_ptx(architectures: &[String]) -> Option<String> {
+    let mut parts = architectures.iter().flat_map(|word| word.split(['=', ',', '"']));
+    let virtual_arch = parts.find(|part| part.starts_with("compute_"))?;
+    Some(match architectures.iter().any(|word| word.starts_with("-code=")) {
+        true => format!("-code={virtual_arch}"),
+        false => format!("-gencode=arch={virtual_arch},code={virtual_arch}"),
+    })
+}
+
 /// Filters what `-Xcompiler` and `-Xptxas` pass on. An option's value may come in the next one.
 fn without_passed_writes(words: Vec<String>) -> Vec<String> {
     let mut kept = Vec::new();

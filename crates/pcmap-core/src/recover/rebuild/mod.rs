@@ -11,15 +11,15 @@ use std::sync::{Arc, OnceLock};
 
 use self::commands::FLAG_VARIABLES;
 use self::units::{Evidence, Unit};
+use super::Means;
 use super::catalogue::Catalogue;
 use super::memo::Memo;
-use super::{Means, Twin};
 use crate::binary::{Binary, FunctionRef};
-use crate::function::{Function, SourceTable};
+use crate::function::Function;
 use crate::stamp::FileStamp;
 use crate::toolkit::cleanup::Scratch;
 use crate::toolkit::{self, process};
-use crate::{Error, ErrorKind, Note, Result};
+use crate::{Error, ErrorKind, Result};
 
 const NVCC_SECONDS: u32 = 1800;
 /// With no sign of which unit defines a function, no more than these are built to find out.
@@ -51,21 +51,15 @@ impl Rebuilder {
         self.built.sum(|built| built.as_ref().map_or(0, |built| built.memory()))
     }
 
-    /// Keeps the exact tables that a rebuild gave `target`, and the notes that came with them.
-    pub fn remember(
-        &self,
-        target: &Function,
-        table: &SourceTable,
-        notes: &[Note],
-        means: &Means<'_>,
-    ) {
-        let twin =
-            Function { source: Some(table.clone()), notes: notes.to_vec(), ..target.clone() };
+    /// Keeps what a rebuild gave `target`: `twin` has the tables, and the notes that came with them.
+    pub fn remember(&self, target: &Function, twin: Function, means: &Means<'_>) {
+        let Some(table) = &twin.source else { return };
         // A table's times are in whole seconds, which could miss an edit.
         let stamps = table.files.iter().map(|file| {
             let now = Path::new(&file.path).metadata().ok()?;
-            let is_as_built =
-                file.size == now.len() && file.modified == now.mtime().cast_unsigned();
+            // A file that only the PTX names has no size.
+            let is_as_built = file.size == 0
+                || file.size == now.len() && file.modified == now.mtime().cast_unsigned();
             Some(FileStamp::of(&now)).filter(|stamp| is_as_built && stamp.is_settled())
         });
         if let Some(stamps) = stamps.collect::<Option<Vec<_>>>() {
@@ -74,13 +68,12 @@ impl Rebuilder {
     }
 
     /// The twin of an earlier run, if its sources are untouched.
-    pub fn recall(&self, target: &Function, means: &Means<'_>) -> Option<Twin> {
+    pub fn recall(&self, target: &Function, means: &Means<'_>) -> Option<Function> {
         let (function, stamps): (Function, Vec<FileStamp>) =
             means.cache.get(&cache_key(target, means))?;
         let table = function.source.as_ref()?;
         let now = table.files.iter().map(|file| FileStamp::at(file.path.as_ref()));
-        let origin = table.origin.clone().filter(|_| now.eq(stamps.into_iter().map(Some)))?;
-        Some(Twin { function, origin, release: None })
+        now.eq(stamps.into_iter().map(Some)).then_some(function)
     }
 
     /// Builds the likeliest units. `is_exact` takes each build, and says if it has the same code.
@@ -170,6 +163,7 @@ fn build(
         let output = scratch.path().join(format!("{number}.o"));
         let mut command = nvcc(unit, wanted, scratch.path(), means)?;
         command.args(&unit.flags.kept).args(architectures).args(["-lineinfo", &unit.source]);
+        command.args(flags::for_ptx(architectures).filter(|_| !is_linked));
         command.arg(if is_linked { "-dc" } else { "-fatbin" }).arg("-o").arg(&output);
         process::run(&mut command, None, limit)?;
         outputs.push(output);

@@ -82,9 +82,14 @@ impl Finding {
 /// Whether the line that a tool printed is in the location's chain. `None` without exact lines.
 pub(super) fn has_line(location: &Location, wanted: Option<&FileLine>) -> Option<bool> {
     let FileLine { file, line } = wanted?;
-    let source = location.source.as_ref().filter(|source| source.basis.is_exact())?;
+    let source = location
+        .source
+        .as_ref()
+        .filter(|it| it.basis.is_exact() || it.basis == crate::Basis::Inferred)?;
     let name = file.rsplit(['/', '\\']).next()?;
-    Some(source.frames.iter().any(|frame| frame.line == *line && frame.file_name() == name))
+    // NVIDIA's tools print the table as the compiler wrote it.
+    let mut frames = source.frames.iter().chain(source.recorded.iter().flatten());
+    Some(frames.any(|frame| frame.line == *line && frame.file_name() == name))
 }
 
 /// Why no instruction is `offset` bytes into any of `starts`.

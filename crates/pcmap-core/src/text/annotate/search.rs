@@ -173,7 +173,7 @@ fn read<'a>(binaries: &[Binary], image: &[&'a Place]) -> Result<Vec<(&'a Place, 
     let entry = binaries[image[0].binary].entry(image[0].function().entry)?;
     let cubin = LoadedCubin::read(entry, &|_| true).map_err(|error| error.within(entry.place()))?;
     let outline = |&place: &&'a Place| {
-        Some((place, Outline::decoded(cubin.function(&place.function().summary)?)))
+        Some((place, Outline::decoded(cubin.uncorrected(&place.function().summary)?)))
     };
     Ok(image.iter().filter_map(outline).collect())
 }

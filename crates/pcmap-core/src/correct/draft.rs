@@ -1,0 +1,117 @@
+//! A source table while it is being corrected.
+
+use std::collections::HashMap;
+
+use crate::Offset;
+use crate::function::{Candidate, Doubt, Function, SourceRow, SourceTable, TableFrame};
+
+/// Instructions in a row that share a source row and a PTX row.
+#[derive(Clone, Debug)]
+pub(super) struct Piece {
+    pub row: SourceRow,
+    /// Whether the compiler wrote a source row for its first instruction. If not, its callers are
+    /// only left over from an earlier one.
+    pub is_stated: bool,
+    /// 0 for none.
+    pub ptx_line: u32,
+}
+
+#[derive(Debug)]
+pub(super) struct Draft {
+    /// It has no rows.
+    pub table: SourceTable,
+    /// By start.
+    pub pieces: Vec<Piece>,
+    /// The chains that were added.
+    added: HashMap<Vec<(u32, u32)>, u32>,
+}
+
+/// Files and lines, without the names.
+pub(super) fn positions(chain: &[TableFrame]) -> impl DoubleEndedIterator<Item = (u32, u32)> {
+    chain.iter().map(|frame| (frame.file, frame.line))
+}
+
+impl Piece {
+    pub fn chain(&self) -> Option<u32> {
+        Some(self.row.candidates.first()?.chain)
+    }
+}
+
+impl Draft {
+    pub fn of(function: &Function) -> Option<Self> {
+        let mut table = function.source.clone()?;
+        let mut pieces: Vec<Piece> = Vec::new();
+        let ptx_rows = function.ptx.as_ref().map_or(&[][..], |ptx| &ptx.rows);
+        let (mut last_row, mut last_line) = (0, 0);
+        for offset in function.offsets() {
+            let row = last_row + table.rows[last_row..].partition_point(|it| it.start <= offset);
+            let line = last_line + ptx_rows[last_line..].partition_point(|it| it.start <= offset);
+            // With no PTX lines, nothing says that an instruction belongs with the one before.
+            let follows_a_row = pieces.last().is_some_and(|last| last.is_stated);
+            let is_new = line != last_line || ptx_rows.is_empty() && follows_a_row;
+            if row != last_row || is_new && row > 0 {
+                pieces.push(Piece {
+                    row: SourceRow { start: offset, ..table.rows[row - 1].clone() },
+                    is_stated: row != last_row,
+                    ptx_line: ptx_rows[..line].last().map_or(0, |row| row.line),
+                });
+            }
+            (last_row, last_line) = (row, line);
+        }
+        table.rows = Vec::new();
+        Some(Self { table, pieces, added: HashMap::new() })
+    }
+
+    pub fn chain(&self, index: u32) -> &[TableFrame] {
+        &self.table.chains[index as usize]
+    }
+
+    pub fn is_same(&self, one: u32, other: u32) -> bool {
+        one == other || positions(self.chain(one)).eq(positions(self.chain(other)))
+    }
+
+    pub fn add(&mut self, chain: Vec<TableFrame>) -> u32 {
+        *self.added.entry(positions(&chain).collect()).or_insert_with(|| {
+            self.table.chains.push(chain);
+            self.table.chains.len() as u32 - 1
+        })
+    }
+
+    /// Cuts the piece that holds `offset`, and returns the index of the one that starts there.
+    pub fn split_at(&mut self, offset: Offset) -> usize {
+        let next = self.pieces.partition_point(|piece| piece.row.start < offset);
+        let is_inside = self.pieces.get(next).is_none_or(|piece| piece.row.start != offset);
+        if let Some(before) = self.pieces[..next].last().filter(|_| is_inside) {
+            let row = SourceRow { start: offset, ..before.row.clone() };
+            self.pieces.insert(next, Piece { row, is_stated: false, ptx_line: before.ptx_line });
+        }
+        next
+    }
+
+    /// Gives a piece other chains, best first, and keeps the compiler's as `recorded`.
+    pub fn set(&mut self, index: usize, candidates: Vec<Candidate>, doubt: Option<Doubt>) {
+        let piece = &self.pieces[index];
+        let recorded = piece.row.recorded.or(piece.chain());
+        let recorded = recorded.filter(|&it| !self.is_same(it, candidates[0].chain));
+        self.pieces[index].row = SourceRow { start: piece.row.start, candidates, recorded, doubt };
+    }
+
+    pub fn set_exact(&mut self, index: usize, chain: u32) {
+        self.set(index, vec![Candidate { chain, confidence: 1.0 }], None);
+    }
+
+    /// A piece that was in doubt before stays as much so.
+    pub fn set_inferred(&mut self, index: usize, chain: u32, rival: Option<u32>, chance: f32) {
+        let confidence = chance * self.pieces[index].row.candidates[0].confidence;
+        let rival = rival.filter(|&rival| !self.is_same(rival, chain));
+        let rival = rival.map(|chain| Candidate { chain, confidence: 1.0 - chance });
+        let candidates = [Candidate { chain, confidence }].into_iter().chain(rival).collect();
+        self.set(index, candidates, Some(Doubt::Inferred));
+    }
+
+    pub fn finish(self) -> SourceTable {
+        let mut table = SourceTable { rows: Vec::new(), ..self.table };
+        self.pieces.into_iter().for_each(|piece| table.push(piece.row));
+        table
+    }
+}

@@ -1,0 +1,77 @@
+//! Whether a twin of a `static` kernel is from the same source file. Any other may have one of
+//! that name, and even with that code.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::catalogue::Namesake;
+use crate::binary::{Binary, FunctionRef};
+use crate::function::{Function, SourceFile};
+use crate::names;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Kinship {
+    SameFile,
+    Unknown,
+    /// With the reason, as a clause about the twin.
+    OtherFile(String),
+}
+
+/// `namesake` is where the twin was read from, if it is no PTX.
+pub(super) fn of(
+    (binary, wanted): (&Binary, &FunctionRef),
+    twin: &Function,
+    namesake: Option<&Namesake>,
+) -> Kinship {
+    let name = &wanted.summary.name;
+    let is_static = wanted.summary.is_local || names::static_unit(name).is_some();
+    // An anonymous namespace is named after its file, and a header gives all its users the same lines.
+    let is_open = |file: &&SourceFile| file.path.ends_with(".cu") && names::unit_of(name).is_none();
+    let Some(file) = defining_file(twin).filter(|_| is_static).filter(is_open) else {
+        return Kinship::SameFile;
+    };
+    let theirs = namesake.and_then(|it| unit(&it.binary, &it.function));
+    let theirs = theirs.unwrap_or_else(|| stem(file.name()));
+    if let Some(ours) = unit(binary, wanted) {
+        let why = format!("its static kernel is that of {}, and this is {ours}.cu's", file.name());
+        return if ours == theirs { Kinship::SameFile } else { Kinship::OtherFile(why) };
+    }
+    let ours = neighbours(binary, wanted);
+    match ours.zip(namesake.and_then(|it| neighbours(&it.binary, &it.function))) {
+        _ if stem(&wanted.image.name) == theirs => Kinship::SameFile,
+        Some((ours, theirs)) if ours.is_disjoint(&theirs) && ours != theirs => {
+            Kinship::OtherFile(format!(
+                "its static kernel is that of {}, which has other kernels than this one's file",
+                file.name()
+            ))
+        }
+        Some((ours, _)) if !ours.is_empty() => Kinship::SameFile,
+        _ => Kinship::Unknown,
+    }
+}
+
+fn defining_file(function: &Function) -> Option<&SourceFile> {
+    let table = function.source.as_ref()?;
+    let chain = function.offsets().find_map(|offset| table.chain_at(offset))?;
+    table.files.get(chain.last()?.file as usize)
+}
+
+/// A file's name up to its first dot, as nvcc spells it in a symbol.
+fn stem(path: &str) -> String {
+    let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
+    let name = name.strip_suffix(".cu").unwrap_or_else(|| name.split('.').next().unwrap_or(&name));
+    name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_")
+}
+
+fn unit(binary: &Binary, function: &FunctionRef) -> Option<String> {
+    let named = names::static_unit(&function.summary.name).and_then(|it| it.rsplit_once('_'));
+    let hosted = || Some(stem(&(binary.unit_of(function)? + ".cu")));
+    named.map(|(stem, _extension)| stem.to_owned()).or_else(hosted)
+}
+
+/// The image's functions that no other file of a program can have.
+fn neighbours(binary: &Binary, function: &FunctionRef) -> Option<BTreeSet<String>> {
+    let all = binary.functions_beside(function).ok()?;
+    let global = all.iter().filter(|other| !other.is_local);
+    Some(global.map(|other| names::twin_key(&other.name).into_owned()).collect())
+}

@@ -1,0 +1,141 @@
+//! Twins with the very same code: how each is taken, and which of several is believed.
+
+use super::Climb;
+use crate::function::{Doubt, Function, PtxTable, SourceTable};
+use crate::recover::catalogue::Namesake;
+use crate::recover::dispute;
+use crate::recover::identical::is_same_code;
+use crate::recover::kinship::{self, Kinship};
+use crate::recover::locs::Fit;
+use crate::recover::ptx_text::PtxText;
+use crate::recover::{Twin, advice};
+use crate::sources::Standing;
+use crate::{Basis, Note, names};
+
+/// The chance that a static kernel is the twin's, where nothing says which file it is from.
+const UNPLACED: f32 = 0.8;
+
+/// The tables of one identical twin.
+#[derive(Clone, Debug)]
+pub(super) struct Exact {
+    pub source: SourceTable,
+    pub ptx: Option<PtxTable>,
+    pub notes: Vec<Note>,
+    pub claim: Claim,
+}
+
+/// How well a twin is known to be built from today's sources, worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Claim {
+    Stale,
+    /// Its sources are not here, or it may be of another file.
+    Unknown,
+    /// It records no sizes or times, and is newer than its sources.
+    Plausible,
+    Verified,
+    Rebuilt,
+}
+
+impl Climb<'_> {
+    /// Two toolkits can make the same bytes and attribute them to different lines.
+    pub(super) fn is_identical(&self, twin: &Twin) -> bool {
+        twin.release.is_none_or(|release| self.wanted.recipe.admits(release))
+            && is_same_code(self.target, &twin.function)
+    }
+
+    pub(super) fn best_claim(&self) -> Option<Claim> {
+        self.exact.iter().map(|exact| exact.claim).max()
+    }
+
+    /// Takes what a twin has to give, with those of `texts` that are its PTX.
+    pub(super) fn offer(&mut self, mut twin: Twin, namesake: Option<&Namesake>, texts: &[PtxText]) {
+        let kinship = kinship::of((self.binary, self.wanted), &twin.function, namesake);
+        if let Kinship::OtherFile(reason) = &kinship {
+            return self.obstacles.push(advice::refused(&twin.origin, reason));
+        }
+        let mut edited = Vec::new();
+        for text in texts {
+            let fit = self.recovery.modules.apply(text, &mut twin.function);
+            match self.readable(fit).unwrap_or(Fit::None) {
+                Fit::None => continue,
+                Fit::Own => {}
+                Fit::OtherLines(table) => edited.push((table, text)),
+            }
+            if self.is_identical(&twin) {
+                self.explained.push(text.hash);
+            }
+        }
+        if twin.function.source.is_none() {
+            self.obstacles.push(advice::refused(&twin.origin, "it was built without -lineinfo"));
+        }
+        if !self.is_identical(&twin) {
+            return self.differing.extend(twin.function.source.is_some().then_some(twin));
+        }
+        // The twin says which statement each instruction is from, and the PTX which line.
+        for (table, text) in edited {
+            let function = Function { source: Some(table), ..twin.function.clone() };
+            let origin = format!("{}, with the lines of {}", twin.origin, text.file);
+            self.take_exact(Twin { function, origin, ..twin }, &kinship);
+        }
+        self.take_exact(twin, &kinship);
+    }
+
+    fn take_exact(&mut self, Twin { function, origin, release }: Twin, kinship: &Kinship) {
+        let basis = Basis::IdenticalTwin;
+        let ptx = function.ptx.map(|table| PtxTable { basis, ..table });
+        let mut notes = function.notes;
+        if names::path_hash(&function.name) != names::path_hash(&self.target.name) {
+            notes.push(advice::other_path(&origin));
+        }
+        let Some(table) = function.source else {
+            self.ptx_alone = self.ptx_alone.take().or(ptx);
+            return self.remarks.append(&mut notes);
+        };
+        if release.and(self.wanted.recipe.release).is_none() {
+            notes.push(advice::unknown_release(&origin));
+        }
+        let mut source = SourceTable { basis, origin: Some(origin.clone()), ..table };
+        let mut claim = if self.is_rebuilding { Claim::Rebuilt } else { self.claim_of(&source) };
+        if *kinship == Kinship::Unknown && !self.is_rebuilding {
+            claim = claim.min(Claim::Unknown);
+            notes.push(advice::unplaced_static(&origin));
+            for row in &mut source.rows {
+                row.doubt = Some(Doubt::Inferred);
+                row.candidates.iter_mut().for_each(|it| it.confidence *= UNPLACED);
+            }
+        }
+        self.exact.push(Exact { source, ptx, notes, claim });
+    }
+
+    fn claim_of(&self, table: &SourceTable) -> Claim {
+        let Self { means, binary, .. } = self;
+        let texts = means.sources.of(table, binary, means.options, means.watched);
+        let own = texts.iter().zip(&table.files).filter(|(_, file)| !file.is_library_header());
+        match own.map(|(text, _)| text.standing).min() {
+            Some(Standing::Edited | Standing::Newer) => Claim::Stale,
+            Some(Standing::Missing | Standing::Lookalike) | None => Claim::Unknown,
+            Some(Standing::Plausible) => Claim::Plausible,
+            Some(Standing::AsBuilt) => Claim::Verified,
+        }
+    }
+
+    /// Keeps those that are likeliest to be of today's sources, and reports the others that disagree.
+    pub(super) fn pick_exact(&mut self) {
+        // Two files can both be as they were built.
+        let rank = |claim| if claim == Claim::Verified { Claim::Plausible } else { claim };
+        let best = self.best_claim().map(rank);
+        let (mut kept, beaten): (Vec<_>, Vec<_>) = std::mem::take(&mut self.exact)
+            .into_iter()
+            .partition(|it| Some(rank(it.claim)) == best);
+        kept.sort_by_key(|exact| !exact.source.has_loc_callers);
+        let ptx = kept.iter().find_map(|exact| exact.ptx.clone()).or(self.ptx_alone.take());
+        self.target.ptx = self.target.ptx.take().or(ptx);
+        for loser in beaten.iter().filter(|it| dispute::disagree(&kept[0].source, &it.source)) {
+            self.remarks.push(advice::overruled(&loser.source, &kept[0].source));
+        }
+        for Exact { source, mut notes, .. } in kept {
+            self.remarks.append(&mut notes);
+            self.tables.push(source);
+        }
+    }
+}

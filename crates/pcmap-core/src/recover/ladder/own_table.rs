@@ -1,0 +1,80 @@
+//! For code that has a table: finds its PTX, whose `.loc` lines have the callers.
+
+use super::Climb;
+use crate::recover::advice;
+use crate::recover::locs::Fit;
+use crate::recover::ptx_text::{self, PtxText};
+
+impl Climb<'_> {
+    pub(super) fn confirm_callers(&mut self) {
+        if self.target.ptx.is_none() || !self.means.may_reassemble {
+            return;
+        }
+        self.take_embedded_callers();
+        if !self.has_loc_callers()
+            && let Some(catalogue) = self.named_catalogue()
+        {
+            let texts = self.texts_in(&catalogue);
+            self.take_callers(&texts);
+        }
+        let mut rows = self.target.source.iter().flat_map(|table| &table.rows);
+        if !self.has_loc_callers() && rows.any(|row| row.doubt.is_some()) {
+            self.take_rebuilt_callers();
+        }
+        if self.has_loc_callers() {
+            self.remarks.retain(|note| note.kind != advice::CONFLICT);
+        }
+    }
+
+    fn has_loc_callers(&self) -> bool {
+        self.target.source.as_ref().is_some_and(|table| table.has_loc_callers)
+    }
+
+    fn take_callers(&mut self, texts: &[PtxText]) -> bool {
+        texts.iter().any(|text| {
+            let fit = self.recovery.modules.apply(text, self.target);
+            let fit = self.readable(fit);
+            if matches!(fit, Some(Fit::OtherLines(_))) {
+                self.remarks.push(advice::other_lines(&text.file));
+            }
+            matches!(fit, Some(Fit::Own))
+        })
+    }
+
+    fn take_embedded_callers(&mut self) {
+        let (binary, wanted, cache) = (self.binary, self.wanted, self.means.cache);
+        let make = || {
+            for (id, entry) in ptx_text::embedded(binary, wanted, cache)? {
+                let text = PtxText::defining(&self.key, binary, id, entry.name.clone(), cache)?;
+                if self.take_callers(text.as_slice()) {
+                    return Ok(self.target.source.clone());
+                }
+            }
+            Ok(None)
+        };
+        let key = ("loc callers", wanted.entry, wanted.summary.section);
+        let table = binary.cached(cache, &key, make, Option::is_some);
+        if let Some(table) = self.readable(table).flatten() {
+            self.target.source = Some(table);
+        }
+    }
+
+    fn take_rebuilt_callers(&mut self) {
+        let (rebuilder, means) = (&self.recovery.rebuilder, self.means);
+        if means.options.rebuild.is_none() {
+            return;
+        }
+        if let Some(known) = rebuilder.recall(self.target, means) {
+            self.target.source = known.source;
+            return;
+        }
+        let outcome = rebuilder.try_builds(self.wanted, &self.key.clone(), means, |built| {
+            let texts = self.texts_in(&built);
+            self.take_callers(&texts)
+        });
+        self.note_rebuild(outcome);
+        if self.has_loc_callers() {
+            rebuilder.remember(self.target, self.target.clone(), means);
+        }
+    }
+}

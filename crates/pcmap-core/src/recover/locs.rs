@@ -1,0 +1,68 @@
+//! Corrects tables with the PTX that is at hand.
+
+use std::sync::{Arc, Mutex};
+
+use super::ptx_text::PtxText;
+use crate::correct::{self, Verdict};
+use crate::function::{Function, SourceTable};
+use crate::ptx::Module;
+use crate::recent::Recent;
+use crate::{Result, locked};
+
+/// Bytes of parsed PTX kept for a binary's other functions.
+const PARSED_BUDGET: u64 = 512 << 20;
+/// Parsed, PTX takes about this many times its size.
+const GROWTH: u64 = 3;
+
+#[derive(Debug)]
+pub(super) struct Modules(Mutex<Recent<u128, Result<Arc<Module>>>>);
+
+impl Default for Modules {
+    fn default() -> Self {
+        Self(Mutex::new(Recent::new(PARSED_BUDGET)))
+    }
+}
+
+impl Modules {
+    pub fn memory(&self) -> u64 {
+        locked(&self.0).total()
+    }
+
+    pub fn parse(&self, text: &PtxText) -> Result<Arc<Module>> {
+        if let Some(module) = locked(&self.0).get(&text.hash) {
+            return module;
+        }
+        let module = (text.entry.payload.bytes())
+            .and_then(|bytes| Module::parse(&String::from_utf8_lossy(&bytes)))
+            .map(Arc::new)
+            .map_err(|error| error.within(&text.file));
+        locked(&self.0).keep(text.hash, module.clone(), GROWTH * text.entry.payload.size());
+        module
+    }
+
+    /// Corrects `function` if `text` is its own.
+    pub fn apply(&self, text: &PtxText, function: &mut Function) -> Result<Fit> {
+        if !text.has_lines || function.source.is_none() || function.ptx.is_none() {
+            return Ok(Fit::None);
+        }
+        Ok(match correct::with_ptx(function, &*self.parse(text)?, &text.function) {
+            Verdict::Corrected(table) => {
+                function.source = Some(table);
+                Fit::Own
+            }
+            Verdict::OtherLines(mut table) => {
+                table.date_by(text.written);
+                Fit::OtherLines(table)
+            }
+            Verdict::OtherCode => Fit::None,
+        })
+    }
+}
+
+#[derive(Debug)]
+pub(super) enum Fit {
+    Own,
+    /// It has the function's statements at other source lines, which give this table.
+    OtherLines(SourceTable),
+    None,
+}
