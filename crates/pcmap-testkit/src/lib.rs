@@ -13,7 +13,7 @@ pub mod truth;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub use library::Library;
+pub use library::{Library, kernel_compilers};
 pub use sandbox::{Run, Sandbox};
 pub use toolkit::Toolkit;
 

@@ -1,4 +1,4 @@
-//! Libraries that nobody here wrote. `tests/libraries` and `tests/bench` fetch them.
+//! Libraries that nobody here wrote. The scripts in `tests/` fetch them.
 
 use std::path::PathBuf;
 
@@ -11,6 +11,16 @@ pub enum Library {
     CausalConv1d,
 }
 
+fn fetched(folder: &str) -> PathBuf {
+    let cache = std::env::var_os("PCMAP_TEST_CACHE").expect("run this through tests/");
+    PathBuf::from(cache).join(folder)
+}
+
+/// The folder that has CUTLASS's and Triton's Python packages.
+pub fn kernel_compilers() -> PathBuf {
+    fetched("kernels")
+}
+
 impl Library {
     pub fn path(self) -> PathBuf {
         let name = match self {
@@ -19,8 +29,7 @@ impl Library {
             Self::Nccl => "libnccl.so",
             Self::CausalConv1d => "causal_conv1d_cuda",
         };
-        let cache = std::env::var_os("PCMAP_TEST_CACHE").expect("run this through tests/");
-        let files = walkdir::WalkDir::new(PathBuf::from(cache).join("libraries"));
+        let files = walkdir::WalkDir::new(fetched("libraries"));
         let mut files = files.into_iter().flatten().filter(|entry| entry.file_type().is_file());
         let found = files.find(|entry| entry.file_name().to_string_lossy().starts_with(name));
         found

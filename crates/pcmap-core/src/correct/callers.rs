@@ -50,7 +50,8 @@ pub(super) fn from_stretches(draft: &mut Draft, stretches: &Stretches) {
         else {
             continue;
         };
-        let line = |chain: u32| positions(draft.chain(chain)).next();
+        // ptxas compares only the numbers, so even the file may be left over.
+        let line = |chain: u32| draft.chain(chain)[0].line;
         match answers[stretch].filter(|(chain, ..)| line(*chain) == line(own)) {
             Some((chain, rival, Some(chance))) => draft.set_inferred(index, chain, rival, chance),
             Some((chain, ..)) if draft.is_same(chain, own) => {}

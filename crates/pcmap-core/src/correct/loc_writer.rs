@@ -30,6 +30,10 @@ fn place(frame: &TableFrame) -> Place {
     [frame.file, frame.line, 0]
 }
 
+fn has_one_site(calls: &[Call]) -> bool {
+    calls.windows(2).all(|pair| pair[0].site == pair[1].site)
+}
+
 fn fingerprint(chain: &[TableFrame]) -> u64 {
     let words: Vec<[u32; 2]> = positions(chain).map(Into::into).collect();
     xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&words))
@@ -53,6 +57,8 @@ pub(super) struct LocWriter<'a> {
     calls: HashMap<u32, (Vec<Call>, usize)>,
     /// The call that a place was in when it last came after some `.loc`.
     call_after: HashMap<((Place, Option<Call>), Place), Call>,
+    /// The lines that have several `.loc`s in a row within one call.
+    with_columns: HashSet<Place>,
     /// The latest stretch that has call sites which no row gave away.
     last_unseen: usize,
 }
@@ -73,7 +79,7 @@ impl<'a> LocWriter<'a> {
             functions.entry(place(frame)).or_insert(function_of_instance[instance as usize]);
         }
         let (locs, frames, latest_at, calls, call_after) = Default::default();
-        let (written, callers_of, last_unseen) = Default::default();
+        let (written, callers_of, with_columns, last_unseen) = Default::default();
         Self {
             draft,
             functions,
@@ -85,6 +91,7 @@ impl<'a> LocWriter<'a> {
             callers_of,
             calls,
             call_after,
+            with_columns,
             last_unseen,
         }
     }
@@ -114,11 +121,14 @@ impl<'a> LocWriter<'a> {
     }
 
     /// ptxas skips a `.loc` on the line of the one before, though it may be of another call.
-    fn may_be_skipped(&self, index: usize) -> bool {
+    fn may_be_skipped(&mut self, index: usize) -> bool {
         let Some([before, own]) = self.locs.get(index.saturating_sub(1)..) else { return false };
+        let is_repeat = (before.place, before.call) == (own.place, own.call);
         let calls = self.functions.get(&own.place).and_then(|function| self.calls.get(function));
-        (before.place, before.call) == (own.place, own.call)
-            && calls.is_some_and(|(calls, _)| calls.windows(2).any(|it| it[0].site != it[1].site))
+        if is_repeat && calls.is_none_or(|(calls, _)| has_one_site(calls)) {
+            self.with_columns.insert(own.place);
+        }
+        is_repeat && !self.with_columns.contains(&own.place)
     }
 
     /// For a stretch of which only the line is known. Returns whether its call is a guess.
@@ -144,7 +154,7 @@ impl<'a> LocWriter<'a> {
                 (self.call(chain, at)?, false)
             }
             None if goes_on || as_before.is_none() => {
-                (latest?, is_clear && (goes_on || calls.len() == 1))
+                (latest?, is_clear && (calls.len() == 1 || goes_on && has_one_site(calls)))
             }
             None => (latest.and(as_before)?, is_clear && calls.len() == 1),
         };

@@ -59,7 +59,8 @@ pub struct Scratch(PathBuf);
 impl Scratch {
     pub fn new() -> Result<Self> {
         let _no_interrupt = postpone();
-        let folder = tempfile::Builder::new().prefix("pcmap-").tempdir();
+        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix("pcmap-").permissions(private).tempdir();
         let path = folder.map_err(|cause| Error::io("making a temporary folder", &cause))?.keep();
         locked(&FOLDERS).push(path.clone());
         Ok(Self(path))

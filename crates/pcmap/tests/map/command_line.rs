@@ -22,11 +22,13 @@ fn a_location_has_the_documented_shape() {
         "ptx": {"basis": "line_table", "file": "spin.sm_90.ptx", "line": 77, "text": "@%p3 bra $L__BB0_4;"},
         "source": {
             "basis": "line_table", "confidence": 1.0, "user_frame": 0, "alternatives": [], "origin": null,
+            "recorded": null,
             "frames": [
                 frame(12, "grid_wait(unsigned int)", "while (peek(&arrived) < blocks) {"),
                 frame(22, "relax(float*, float const*, int)", "grid_wait(gridDim.x);"),
             ],
         },
+        "loop": {"start": "0x1e0", "end": "0x210", "poll": "0x1e0"},
         "notes": [],
     });
     assert_eq!(

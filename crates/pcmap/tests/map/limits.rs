@@ -169,6 +169,6 @@ fn logs_made_to_take_quadratic_time() {
     for log in logs {
         let run = capped(&sandbox, &["annotate", &spin], &(log + "========= at relax+0x1f0\n"));
         assert!(run.code.is_some_and(|code| code <= 2), "{:?}", run.code);
-        run.prints("spin.cu:22");
+        run.prints("spin.cu:12");
     }
 }

@@ -4,11 +4,13 @@ mod agreement;
 mod cache;
 mod command_line;
 mod containers;
+mod corrections;
 mod damage;
 mod limits;
 mod lines;
 mod listings;
 mod reasons;
+mod sources;
 mod tools;
 
 use pcmap_testkit::{Sandbox, fixture, repo};

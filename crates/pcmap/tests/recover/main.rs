@@ -1,7 +1,8 @@
-//! Lines for builds without `-lineinfo`. The truth is always the `-lineinfo` build of the same code.
+//! Lines for builds without `-lineinfo`. They must be those that the `-lineinfo` build gets.
 
 mod reassembly;
 mod rebuild;
+mod stale;
 mod twins;
 
 use std::ops::Deref;

@@ -1,5 +1,7 @@
 //! PTX made into a twin by ptxas, and PTX aligned where there is no ptxas.
 
+use std::os::unix::fs::MetadataExt;
+
 use pcmap_testkit::{Toolkit, stdout_of};
 
 use crate::{Project, assert_approximate, assert_exact, note};
@@ -124,7 +126,9 @@ fn an_interrupt_leaves_no_tool_running_and_no_temporary_file() {
     let (sender, opened) = std::sync::mpsc::channel();
     std::thread::spawn(move || sender.send(std::fs::File::open(pipe).unwrap()));
     let mut alive = opened.recv_timeout(std::time::Duration::from_secs(120)).unwrap();
-    assert_eq!(sandbox.private("tmp").read_dir().unwrap().count(), 1);
+    let folders = sandbox.private("tmp").read_dir().unwrap();
+    let modes: Vec<_> = folders.map(|it| it.unwrap().metadata().unwrap().mode() & 0o777).collect();
+    assert_eq!(modes, [0o700]);
     stdout_of(std::process::Command::new("sh").args(["-c", &format!("kill -TERM {}", pcmap.id())]));
     assert!(!pcmap.wait().unwrap().success());
     assert_eq!(std::io::Read::read(&mut alive, &mut [0]).unwrap(), 0);

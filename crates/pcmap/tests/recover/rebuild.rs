@@ -142,26 +142,16 @@ fn a_failed_rebuild_shows_the_cause_and_still_gives_the_instruction() {
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
-fn two_units_with_the_same_local_kernel_are_not_picked_from() {
+fn two_units_with_the_same_local_kernel_are_picked_from_only_by_evidence() {
     let project = Project::newest();
     let kernel = "static __global__ void fill(int *p) { *p = 1; }\n";
     project.write("a.cu", format!("{kernel}void a() {{ fill<<<1, 1>>>(0); }}\n"));
     project.write("b.cu", format!("\n\n{kernel}void b() {{ fill<<<1, 1>>>(0); }}\n"));
+    project.nvcc("-cubin b.cu -o unnamed");
+    let ask = |binary| project.ask(&[binary, "fill+0", "--rebuild", "nvcc -c a.cu b.cu"]);
+    ask("unnamed").prints("none is picked").prints("a.cu:1").prints("b.cu:3");
     project.nvcc("-c b.cu");
-    let run = project.ask(&["b.o", "fill+0", "--rebuild", "nvcc -c a.cu b.cu"]);
-    run.prints("none is picked").prints("a.cu:1").prints("b.cu:3");
-}
-
-#[test]
-#[ignore = "needs a CUDA toolkit"]
-fn a_rebuild_is_preferred_to_a_twin_of_older_sources() {
-    let project = Project::newest();
-    project.nvcc("-cubin spin.cu -lineinfo -o old");
-    project.shift("spin.cu", "spin.cu", 2);
-    project.nvcc("-cubin spin.cu");
-    project
-        .ask(&["spin.cubin", "0", "--with", "old", "--rebuild", "nvcc spin.cu"])
-        .prints("spin.cu:20");
+    ask("b.o").prints("b.cu:3").prints("exact, from");
 }
 
 #[test]
