@@ -85,6 +85,9 @@ pub struct Since {
     pub warps_left: u64,
     /// Waits whose address, value or phase is another.
     pub values_changed: u64,
+    /// Loops that hold the same warps, with other values in their registers. That is no proof of
+    /// movement: an endless loop may count too.
+    pub loops_computing: u64,
     /// The same in sentences, with which blocks, warps and values.
     pub changes: Vec<String>,
 }
@@ -142,6 +145,9 @@ pub struct Site {
     pub awaits: Option<Awaits>,
     /// Which warps are here. Empty for straight-line code, or if they follow no short pattern.
     pub members: Vec<Members>,
+    /// For a plain loop in a dump, a hash of some of its threads' registers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub register_hash: Option<Hex>,
 }
 
 /// The same warps of each of some blocks.

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use pcmap_core::Offset;
 use pcmap_core::names::build_independent;
 
 use crate::findings::Diagnosis;
@@ -120,6 +121,10 @@ fn site(scene: &Scene<'_>, row: &Row) -> Site {
         callers: callers.map(|call| scene.locate(call)).collect(),
         awaits: only.and_then(|site| site.awaits.clone()),
         members: if wait == Wait::None { Vec::new() } else { members(scene, &warps_by_block) },
+        register_hash: only
+            .filter(|_| wait == Wait::Loop)
+            .and_then(|site| scene.snapshot.register_hash(&site.bundles))
+            .map(|hash| Offset(hash.into())),
     }
 }
 

@@ -98,6 +98,8 @@ pub struct Warp {
     pub valid: u32,
     /// Valid lanes outside it have diverged.
     pub active: u32,
+    /// Its active lanes are at a trap or a breakpoint. Neither has an exception code.
+    pub is_stopped: bool,
     pub error_pc: Option<VirtualPc>,
     /// For each thread, now. `setmaxnreg` changes it.
     pub registers: Option<u32>,
@@ -127,6 +129,22 @@ impl Dump {
         let is_valid =
             |lane: &&Lane| warp.valid.checked_shr(lane.number).is_some_and(|v| v & 1 == 1);
         self.lanes[warp.lanes.clone()].iter().filter(is_valid)
+    }
+
+    /// Whether it records an exception, a trap or a breakpoint.
+    pub fn has_fault(&self) -> bool {
+        let has_exception = |warp| self.lanes(warp).any(|lane| lane.exception.is_some());
+        self.sms.iter().any(|sm| sm.exception.is_some() || sm.error_pc.is_some())
+            || self
+                .warps
+                .iter()
+                .any(|it| it.is_stopped || it.error_pc.is_some() || has_exception(it))
+    }
+
+    /// All of a lane's registers, as the dump has them.
+    pub fn register_file(&self, lane: &Lane) -> Option<Vec<u8>> {
+        let file = self.span.clamped(lane.registers.offset, lane.registers.size.min(256 * 4));
+        Some(file.bytes().ok()?.to_vec()).filter(|bytes| !bytes.is_empty())
     }
 
     pub fn register(&self, lane: &Lane, number: u8) -> Option<u32> {
@@ -198,6 +216,7 @@ impl fmt::Display for Exception {
             32 => "poisoned cluster data",
             33 => "API stack error",
             35 => "stack overflow",
+            36 => "TMA error",
             u32::MAX => "unknown exception",
             code => return write!(f, "exception {code}"),
         })

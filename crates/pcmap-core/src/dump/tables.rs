@@ -300,6 +300,7 @@ fn warp(entry: Entry, block: usize) -> Option<Warp> {
         id: entry.u32(8)?,
         valid: entry.u32(12)?,
         active: entry.u32(16)?,
+        is_stopped: entry.u32(20)? != 0,
         error_pc: (entry.u32(24)? != 0).then_some(VirtualPc(entry.u64(0)?)),
         registers: entry.u32(32).filter(|&count| count != 0),
         lanes: 0..0,

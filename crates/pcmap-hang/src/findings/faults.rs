@@ -1,10 +1,9 @@
 //! Exceptions that the snapshot records.
 
-use pcmap_core::sass::Flow;
-
 use super::Inquiry;
 use super::words::{capitalized, count, position};
 use crate::report::{Certainty, Finding, Kind};
+use crate::scene::trap_near;
 
 /// Faults that get a finding each. A bad pointer can fault at hundreds of instructions at once.
 const MOST_FAULTS: usize = 8;
@@ -51,11 +50,15 @@ impl Inquiry<'_> {
                 more => format!("{} and {more} more", self.thread(*first)),
             },
         };
-        let mut finding = Finding::new(
-            Kind::Fault,
-            Certainty::Proved,
-            capitalized(format!("{}{place}, in {who}.", fault.exception)),
-        );
+        let is_trap = site.anchor.as_ref().is_some_and(|anchor| {
+            trap_near(anchor).is_some_and(|trap| trap.offset == anchor.offset)
+        });
+        let (what, certainty) = match fault.is_stop && !is_trap {
+            true => ("trap or breakpoint", Certainty::Possible),
+            false => (&*fault.exception, Certainty::Proved),
+        };
+        let text = capitalized(format!("{what}{place}, in {who}."));
+        let mut finding = Finding::new(Kind::Fault, certainty, text);
         finding.sites.push(index);
         let own =
             site.bundles.first().and_then(|&bundle| scene.doing(bundle)).map(|doing| &doing.place);
@@ -70,12 +73,10 @@ impl Inquiry<'_> {
             )),
             _ => {}
         }
-        let instruction =
-            site.anchor.as_ref().and_then(|anchor| anchor.code.listing.at(anchor.offset));
-        let is_trap =
-            instruction.is_some_and(|i| i.opcode() == Some("BPT") && i.flow() == Flow::Exit);
         Some(finding.with_fix(if is_trap {
             "The code asked for this trap. If it is a wait's timeout, the thread is a victim: look at what it waited for."
+        } else if fault.is_stop {
+            "No trap instruction is seen there. Under a debugger this is its breakpoint, and no fault."
         } else if fault.exception.contains("assert") {
             "The assertion's own message is on the job's stderr."
         } else if fault.exception.contains("address") {

@@ -14,7 +14,7 @@ mod trim;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-pub use self::since::compare_with_earlier;
+pub use self::since::{Progress, compare_with_earlier};
 pub use self::stored::{may_be_summary, read_summaries};
 
 use self::look::{Lines, Look};

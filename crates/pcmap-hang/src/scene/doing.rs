@@ -1,7 +1,8 @@
 //! What a thread is doing, from its PC and its stack.
 
-use pcmap_core::VirtualPc;
 use pcmap_core::function::is_compiler_made;
+use pcmap_core::sass::Flow;
+use pcmap_core::{Offset, VirtualPc};
 
 use crate::code::{Activity, Reporting, STEP};
 use crate::program::{Place, Program};
@@ -112,6 +113,16 @@ pub fn reporting<'a>(places: impl Iterator<Item = &'a Place>) -> Reporting {
     let shown = places.filter_map(|place| place.code.reporting_shown_at(place.offset));
     let lead: i64 = shown.map(|shown| if shown == Reporting::TheNext { 1 } else { -1 }).sum();
     if lead > 0 { Reporting::TheNext } else { Reporting::ThatInstruction }
+}
+
+/// The trap at this place, or just before it: a warp may have stepped past one.
+pub fn trap_near(place: &Place) -> Option<Place> {
+    let is_trap = |&offset: &Offset| {
+        let instruction = place.code.listing.at(offset);
+        instruction.is_some_and(|it| it.opcode() == Some("BPT") && it.flow() == Flow::Exit)
+    };
+    let before = Offset(place.offset.0.saturating_sub(STEP));
+    [place.offset, before].into_iter().find(is_trap).map(|offset| place.at(offset))
 }
 
 pub fn is_in_compiler_routine(place: &Place) -> bool {

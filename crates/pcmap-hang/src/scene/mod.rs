@@ -9,7 +9,7 @@ use pcmap_core::function::TableFrame;
 use pcmap_core::names::plain_name;
 use pcmap_core::{Location, Note, Offset, VirtualPc};
 
-pub use doing::Doing;
+pub use doing::{Doing, trap_near};
 
 use self::doing::{Frames, Position, is_in_compiler_routine, reporting};
 use crate::awaits;
@@ -243,6 +243,9 @@ fn site_of(
         let module = snapshot.launches[launch].module;
         // The threads' own PC may be far past the fault, so it never stands in for the error PC.
         anchor = fault.error_pc.and_then(|pc| program.place(fault.device, module, pc));
+        if fault.is_stop {
+            anchor = anchor.map(|place| trap_near(&place).unwrap_or(place));
+        }
         let symbol =
             |place: &Place| (place.base, place.code.function().symbol_at(place.offset).to_owned());
         // The stack is that of where they stopped, which may be another function by now.

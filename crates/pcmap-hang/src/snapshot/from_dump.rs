@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use pcmap_core::dump::{self, Dump};
-use pcmap_core::{Arch, Note};
+use pcmap_core::{Arch, Note, VirtualPc};
 
 use super::{Block, Bundle, Device, Fault, Launch, Snapshot, WARP_SIZE, linear};
 use crate::findings::words::capitalized;
@@ -95,13 +95,18 @@ fn add_block(
         let names_its_lanes = dump.lanes(warp).any(|lane| lane.exception.is_some());
         for lane in dump.lanes(warp) {
             let bit = 1 << lane.number;
-            let has_faulted = lane.exception.is_some()
-                || warp.error_pc.is_some() && !names_its_lanes && warp.active & bit != 0;
-            let fault = has_faulted.then(|| {
-                let exception = lane.exception.or(sm.exception);
+            let stands_for_warp = !names_its_lanes && warp.active & bit != 0;
+            let exception = lane.exception.or(sm.exception);
+            // An error PC with an exception on the SM says more than the warp's flag does.
+            let is_stop = warp.is_stopped && (warp.error_pc.is_none() || exception.is_none());
+            let fault = if stands_for_warp && is_stop {
+                Some(faults.number(Fault::stop(sm.device, warp.error_pc.or(Some(lane.pc)))))
+            } else if lane.exception.is_some() || stands_for_warp && warp.error_pc.is_some() {
                 // The SM's error PC may be another warp's, unless this one has none of its own.
-                faults.number(sm.device, exception, warp.error_pc.or(sm.error_pc), None)
-            });
+                Some(faults.of_exception(sm.device, exception, warp.error_pc.or(sm.error_pc), None))
+            } else {
+                None
+            };
             let key = (Some(lane.pc), lane.stack, fault);
             let mut bundles = into.bundles[first_of_warp..].iter_mut();
             if let Some(bundle) = bundles.find(|b| (b.pc, b.stack, b.fault) == key) {
@@ -136,22 +141,28 @@ fn add_block(
 #[derive(Default)]
 struct Faults {
     list: Vec<Fault>,
-    numbers: HashMap<(usize, Option<dump::Exception>, Option<pcmap_core::VirtualPc>), usize>,
+    /// Without the SM.
+    numbers: HashMap<(usize, String, Option<VirtualPc>), usize>,
 }
 
 impl Faults {
-    fn number(
+    fn number(&mut self, fault: Fault) -> usize {
+        let key = (fault.device, fault.exception.clone(), fault.error_pc);
+        *self.numbers.entry(key).or_insert_with(|| {
+            self.list.push(fault);
+            self.list.len() - 1
+        })
+    }
+
+    fn of_exception(
         &mut self,
         device: usize,
         exception: Option<dump::Exception>,
-        error_pc: Option<pcmap_core::VirtualPc>,
+        error_pc: Option<VirtualPc>,
         sm: Option<u32>,
     ) -> usize {
-        *self.numbers.entry((device, exception, error_pc)).or_insert_with(|| {
-            let exception = exception.map_or(UNKNOWN_EXCEPTION.into(), |known| known.to_string());
-            self.list.push(Fault { device, exception, error_pc, sm });
-            self.list.len() - 1
-        })
+        let exception = exception.map_or(UNKNOWN_EXCEPTION.into(), |known| known.to_string());
+        self.number(Fault { device, exception, error_pc, sm, is_stop: false })
     }
 
     /// All that is left of a fault whose warp has exited.
@@ -160,13 +171,13 @@ impl Faults {
             self.list.iter().flat_map(|f| [(f.device, f.error_pc), (f.device, None)]).collect();
         for sm in dump.sms.iter().filter(|sm| sm.exception.is_some() || sm.error_pc.is_some()) {
             if !live.contains(&(sm.device, sm.error_pc)) {
-                self.number(sm.device, sm.exception, sm.error_pc, Some(sm.id));
+                self.of_exception(sm.device, sm.exception, sm.error_pc, Some(sm.id));
             }
         }
         for warp in dump.warps.iter().filter(|warp| warp.error_pc.is_some()) {
             let sm = &dump.sms[dump.blocks[warp.block].sm];
             if !live.contains(&(sm.device, warp.error_pc)) {
-                self.number(sm.device, sm.exception, warp.error_pc, Some(sm.id));
+                self.of_exception(sm.device, sm.exception, warp.error_pc, Some(sm.id));
             }
         }
     }

@@ -142,13 +142,15 @@ fn snapshot(mut transcript: Transcript, room: &mut u64) -> Result<Snapshot> {
     if let Some(exception) = transcript.exception {
         let kernel = faulted.and_then(|thread| transcript.kernels.get(&thread.kernel));
         let device = snapshot.device(kernel.map_or(0, |kernel| kernel.device));
-        let name = exception.name.unwrap_or_else(|| "unknown exception".into());
-        snapshot.faults.push(Fault {
-            device,
-            exception: name,
-            error_pc: exception.error_pc,
-            sm: None,
-        });
+        if exception.is_stop && exception.name.is_none() {
+            let stopped = snapshot.bundles.iter().find(|bundle| bundle.fault.is_some());
+            let fault = stopped.map(|bundle| Fault::stop(device, exception.error_pc.or(bundle.pc)));
+            snapshot.faults.extend(fault);
+        } else {
+            let (error_pc, name) = (exception.error_pc, exception.name);
+            let exception = name.unwrap_or_else(|| "unknown exception".into());
+            snapshot.faults.push(Fault { device, exception, error_pc, sm: None, is_stop: false });
+        }
     }
     if snapshot.bundles.iter().any(|bundle| bundle.pc.is_none()) {
         let text =

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 
 use pcmap_core::dump::Dump;
 use pcmap_core::{Arch, Note, SymbolOffset, VirtualPc};
+use xxhash_rust::xxh3::Xxh3;
 
 pub use from_dump::of_dump;
 pub use from_transcript::of_transcript;
@@ -18,6 +19,8 @@ pub use from_transcript::of_transcript;
 use crate::report::volume;
 
 pub const WARP_SIZE: u32 = 32;
+/// Each costs a read of the dump.
+const MOST_SAMPLES: usize = 64;
 
 #[derive(Debug, Default)]
 pub struct Snapshot {
@@ -105,6 +108,15 @@ pub struct Fault {
     pub error_pc: Option<VirtualPc>,
     /// The SM that recorded it, if no live thread did.
     pub sm: Option<u32>,
+    /// A trap or a breakpoint, which only the code can tell apart. `error_pc` is that instruction
+    /// or the next.
+    pub is_stop: bool,
+}
+
+impl Fault {
+    fn stop(device: usize, pc: Option<VirtualPc>) -> Self {
+        Self { device, exception: "trap".into(), error_pc: pc, sm: None, is_stop: true }
+    }
 }
 
 /// An address, and the symbol that cuda-gdb found for it.
@@ -115,6 +127,19 @@ pub struct Landmark {
     pub offset: SymbolOffset,
     /// The instruction there, without modifiers.
     pub opcode: Option<String>,
+}
+
+impl Snapshot {
+    /// Of the first lane in each of a sample of these bundles. `None` without their registers.
+    pub fn register_hash(&self, bundles: &[usize]) -> Option<u32> {
+        let (dump, mut hash) = (self.dump.as_ref()?, Xxh3::new());
+        for &bundle in bundles.iter().step_by(bundles.len().div_ceil(MOST_SAMPLES).max(1)) {
+            let Bundle { dumped_warp, lanes, .. } = self.bundles[bundle];
+            let mut all = dump.lanes(&dump.warps[dumped_warp?]);
+            hash.update(&dump.register_file(all.find(|it| it.number == lanes.trailing_zeros())?)?);
+        }
+        Some(hash.digest() as u32)
+    }
 }
 
 impl Bundle {

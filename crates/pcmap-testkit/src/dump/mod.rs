@@ -81,7 +81,8 @@ pub struct Block {
     pub shared: Vec<u8>,
 }
 
-/// In a warp, the lanes at the first live lane's PC are active and the others have diverged.
+/// In a warp, the lanes at the PC of the first stopped lane, or else of the first live one, are
+/// active. The others have diverged.
 #[derive(Clone, Debug, Default)]
 pub struct Thread {
     pub pc: u64,
@@ -93,6 +94,8 @@ pub struct Thread {
     pub uniform_registers: Vec<(u8, u32)>,
     /// The exception's number and the error PC.
     pub fault: Option<(u32, u64)>,
+    /// At a trap or a breakpoint, which has neither.
+    pub is_stopped: bool,
 }
 
 impl Dump {
@@ -207,6 +210,13 @@ impl Thread {
     #[must_use]
     pub fn faulted(mut self, exception: u32, error_pc: u64) -> Self {
         self.fault = Some((exception, error_pc));
+        self
+    }
+
+    /// As by `__trap()`, or by a debugger's breakpoint.
+    #[must_use]
+    pub fn stopped(mut self) -> Self {
+        self.is_stopped = true;
         self
     }
 }

@@ -173,12 +173,15 @@ impl Writer {
             .collect();
         let row = |(warp, lanes): &(u32, Vec<(u32, &Thread)>)| {
             let valid = lanes.iter().map(|(lane, _)| 1 << lane).sum();
-            let together = lanes.iter().filter(|(_, thread)| thread.pc == lanes[0].1.pc);
+            let stopped = lanes.iter().find(|(_, thread)| thread.is_stopped);
+            let pc = stopped.unwrap_or(&lanes[0]).1.pc;
+            let together = lanes.iter().filter(|(_, thread)| thread.pc == pc);
             let active = together.map(|(lane, _)| 1 << lane).sum();
             let error_pc = lanes.iter().find_map(|(_, thread)| thread.fault).map(|fault| fault.1);
             Row::default()
                 .longs(&[error_pc.unwrap_or(0)])
-                .words(&[first_id + warp, valid, active, 0, error_pc.is_some().into(), 0])
+                .words(&[first_id + warp, valid, active])
+                .words(&[stopped.is_some().into(), error_pc.is_some().into(), 0])
                 .words(&[grid.registers, 0, block.shared.len() as u32, 0, 0, active, !valid])
         };
         let rows: Vec<Row> = live.iter().map(row).collect();

@@ -10,6 +10,7 @@ mod scenes;
 mod stage;
 mod stuck;
 mod transcripts;
+mod traps;
 
 use pcmap_testkit::dump::Dump;
 use pcmap_testkit::{Run, Sandbox};

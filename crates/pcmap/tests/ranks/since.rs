@@ -100,6 +100,14 @@ fn a_plain_loop_becomes_a_suspect_only_if_nothing_leaves_it() {
         (verdicts(&still), text(&still["sites"][0]["role"])),
         (vec!["no_progress possible".into()], "suspect")
     );
+    assert_eq!(still["since"]["loops_computing"], 0);
+    let mut counted = settling(3);
+    let thread = &mut counted.devices[0].grids[0].blocks[0].threads[32];
+    *thread = thread.take().map(|thread| thread.with_register(5, 1));
+    // An endless loop may compute too, so the finding stands.
+    let computing = compared(&settling(3), &counted);
+    assert_eq!(verdicts(&computing), ["no_progress possible"]);
+    assert_eq!(computing["since"]["loops_computing"], 1);
     let fewer = compared(&settling(3), &settling(1));
     assert_eq!(verdicts(&fewer), ["no_hang_evident likely"]);
     assert_eq!(

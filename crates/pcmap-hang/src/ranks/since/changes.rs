@@ -176,6 +176,10 @@ impl<'a> Comparison<'a> {
         }
         if let [&(index, site)] = same[..] {
             self.value(before, index, site);
+            let hashes = before.register_hash.zip(site.register_hash);
+            let is_computing = hashes.is_some_and(|(before, now)| before != now);
+            self.since.loops_computing +=
+                u64::from(is_computing && self.lasting_sites.contains(&index));
         }
         // A busy grid's smaller sites are taken together, and this one may be among them.
         let is_pooled = same.is_empty() && now.iter().any(|(_, site)| site.location.is_none());

@@ -12,6 +12,30 @@ use self::changes::Comparison;
 use super::look::place;
 use crate::report::{Certainty, Finding, Kind, Role, Summary, Wait};
 
+/// What a comparison says of a whole process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Moving,
+    /// Kernels run, and nothing in them has got further.
+    Stuck,
+    /// It is idle, was not compared, or shows too little.
+    Unknown,
+}
+
+impl Summary {
+    /// A loop that computes gets the benefit of the doubt, unless the code proves a hang.
+    pub fn progress(&self) -> Progress {
+        let Some(since) = &self.since else { return Progress::Unknown };
+        let is_proved = self.findings.iter().any(|it| it.certainty == Certainty::Proved);
+        match since.has_moved {
+            Some(true) => Progress::Moving,
+            _ if since.loops_computing > 0 && !is_proved => Progress::Moving,
+            Some(false) if !self.sites.is_empty() => Progress::Stuck,
+            _ => Progress::Unknown,
+        }
+    }
+}
+
 /// Records in `later` what has changed, and strengthens or withdraws its findings.
 pub fn compare_with_earlier(later: &mut Summary, earlier: &Summary) {
     if let Some(reason) = obstacle(earlier, later) {
@@ -150,6 +174,8 @@ impl Comparison<'_> {
         let finding = Finding::new(Kind::NoProgress, Certainty::Possible, text).with_fix(
             "Check the loop's exit test. A long loop looks the same, so weigh the time between the snapshots.",
         );
-        Finding { sites, ..finding }
+        let computing = "Its registers have changed, so it computes: the loop is long, or endless.";
+        let evidence = (self.since.loops_computing > 0).then(|| computing.to_owned());
+        Finding { sites, ..finding.with_evidence(evidence) }
     }
 }

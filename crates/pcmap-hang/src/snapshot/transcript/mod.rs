@@ -84,6 +84,8 @@ pub struct WarpRow {
 #[derive(Debug, Default)]
 pub struct Exception {
     pub name: Option<String>,
+    /// cuda-gdb announced SIGTRAP.
+    pub is_stop: bool,
     pub error_pc: Option<VirtualPc>,
     pub thread: Option<Thread>,
 }

@@ -36,7 +36,7 @@ type Reader = fn(&mut Transcript, &Captures<'_>) -> Option<()>;
 
 /// The most frequent lines come first. In a pattern, `XYZ` is a triple and `HEX` a number.
 static READERS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
-    let readers: [(&str, Reader); 20] = [
+    let readers: [(&str, Reader); 21] = [
         (r"(\*)? *(XYZ) +(XYZ) +(XYZ) +(XYZ) +(\d+) +(HEX)(.*)", Transcript::thread_run),
         (r"(\*)? *(\d+) +(HEX) +(HEX) +(HEX) +(\d+) +(XYZ) +(XYZ)", Transcript::warp),
         (r"(\*)? *(XYZ) +(XYZ) +(HEX) +\d+ +\d+ +\d+ +\d+(.*)", Transcript::thread),
@@ -70,6 +70,7 @@ static READERS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
             r"^CUDA Exception: *(.+?) *$|signal CUDA_EXCEPTION_\d+, (.+?)\.? *$",
             Transcript::exception_name,
         ),
+        (r"signal SIGTRAP, ", Transcript::trap),
         (r"exception was triggered at PC (HEX)", Transcript::error_pc),
         (r"^\d+ +HEX +(.*/cuda-dbg/.*?) *$", Transcript::image_file),
     ];
@@ -358,6 +359,12 @@ impl Transcript {
         let name = found.get(1).or(found.get(2))?.as_str().to_lowercase();
         let scope = ["warp ", "lane ", "device "].iter().find_map(|scope| name.strip_prefix(scope));
         self.exception().name = Some(scope.unwrap_or(&name).to_owned());
+        Some(())
+    }
+
+    /// The host gets SIGTRAP too, so it counts only once a GPU thread is named for it.
+    fn trap(&mut self, _: &Captures<'_>) -> Option<()> {
+        self.exception().is_stop = true;
         Some(())
     }
 
