@@ -15,8 +15,6 @@
 //! `ranks` then compares any number of summaries, with each other and with earlier ones.
 
 #[doc(hidden)]
-pub mod capture;
-#[doc(hidden)]
 pub mod ranges;
 #[doc(hidden)]
 pub mod ranks;

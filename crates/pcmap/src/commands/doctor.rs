@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anstyle::Style;
+use pcmap_capture::{Process, Target};
 use pcmap_core::cache::{self, Cache};
 use pcmap_core::toolkit::{Toolkits, release_of};
-use pcmap_hang::capture::{Process, Target};
 use pcmap_server::client::Client;
 use serde::Serialize;
 use serde_json::json;
@@ -207,16 +207,16 @@ fn process(pid: u32) -> Check {
     };
     let who = format!("{pid} ({})", process.name());
     match Target::of(process) {
-        Ok(target) if target.survives => {
-            let dump = format!("`pcmap capture {pid}` writes {}", target.file().display());
+        Ok(target) if target.risks.is_empty() => {
+            let dump =
+                format!("for `pcmap capture {pid}`, its driver writes {}", target.file().display());
             Check::passed("process", vec![format!("{who} can be captured, and lives on"), dump])
         }
-        Ok(_) => Check::failed(
-            "process",
-            format!("{who} has no skip_abort in CUDA_COREDUMP_GENERATION_FLAGS"),
-            "it aborts after a dump",
-            &format!("`pcmap capture --force {pid}` if it may end"),
-        ),
+        Ok(target) => {
+            let risks = Vec::from_iter(target.risks.iter().map(|risk| format!("{who}: {risk}")));
+            let fix = format!("`pcmap capture --force {pid}` if that is acceptable");
+            Check::failed("process", risks.join("\n"), "`pcmap capture` refuses it", &fix)
+        }
         Err(obstacle) => {
             let why = format!("{who} cannot be captured: {}", capture::explain(pid, &obstacle));
             Check::failed("process", why, "", "")

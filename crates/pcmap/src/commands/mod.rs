@@ -30,7 +30,7 @@ pub enum Command {
     Hang(hang::Args),
     /// Take a GPU core dump of a running process
     Capture(capture::Args),
-    /// Run a job so that a fault, a timeout or SIGTERM ends in a report
+    /// Run a job so that a fault, a hang, a timeout or SIGTERM gives a report
     Run(capture::run::Args),
     /// Print the cuda-gdb commands, for `source` or ~/.cuda-gdbinit
     GdbScript(gdb::ScriptArgs),

@@ -64,7 +64,7 @@ fn a_process_is_judged_without_being_dumped() {
     let judge = |pid: &str| outcome(&mut sandbox.pcmap(&["doctor", pid, "--cuda", "."]));
     for (variables, status, part) in [
         ("", 0, "can be captured, and lives on"),
-        ("CUDA_COREDUMP_GENERATION_FLAGS=", 1, "--force"),
+        ("CUDA_COREDUMP_GENERATION_FLAGS= CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION=", 1, "--force"),
         ("CUDA_ENABLE_USER_TRIGGERED_COREDUMP=0", 1, "it was not started with"),
     ] {
         judge(&stand_in::start(&sandbox, variables, "hang").pid()).exits(status).prints(part);

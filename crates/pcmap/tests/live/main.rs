@@ -8,4 +8,7 @@ mod gdb;
 mod mpi;
 mod run;
 mod sandbox;
+mod signals;
 mod stand_in;
+mod supervised;
+mod watch;

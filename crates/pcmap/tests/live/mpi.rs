@@ -1,6 +1,5 @@
 //! The MPI recipes of `docs/capture.md`, under real mpirun.
 
-use std::fs;
 use std::process::Stdio;
 
 use pcmap_testkit::stdout_of;
@@ -30,7 +29,7 @@ fn under_mpirun_the_odd_rank_is_named() {
         format!("{MPIRUN} --map-by ppr:1:node pcmap capture --matching {token} --summary later");
     stdout_of(sandbox.program("sh").args(["-c", &capture]));
     assert_named("later");
-    ranks.iter().for_each(|pid| fs::remove_file(sandbox.path(&format!("ready.{pid}"))).unwrap());
+    ranks.iter().for_each(|&pid| stand_in::finish(&sandbox, pid));
     assert!(job.0.wait().unwrap().success());
 
     let run = format!("{MPIRUN} -n 4 pcmap run --timeout 6s --summary ranks -- ./solver");

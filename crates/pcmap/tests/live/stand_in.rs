@@ -1,6 +1,7 @@
-//! Processes that follow the driver's protocol for dumps. They end with their sandbox.
+//! Processes that take dumps as a driver does. They end with their sandbox.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
@@ -25,15 +26,64 @@ pub fn faulted(sandbox: &Sandbox) -> PathBuf {
     sandbox.path("faulted")
 }
 
+/// A warp of `deep` whose only mark is the flag that a trap leaves.
+pub fn trapped(sandbox: &Sandbox) -> PathBuf {
+    let module = Module::load(&fs::read(fixture("map/basic.sm_90.cubin")).unwrap(), 1 << 40);
+    let pc = module.address_of("_Z4deepPi") + 0x40;
+    let grid = Grid::new(&module, "_Z4deepPi", [1, 1, 1], [32, 1, 1]);
+    let grid = grid.resident(1, |_, _| Some(Thread::at(pc).stopped()));
+    Dump::of(module, grid).write(&sandbox.path("trapped"));
+    sandbox.path("trapped")
+}
+
+/// Assignments under which a process finds and loads a `libcuda` of this version. It is a copy of
+/// a library that does nothing.
+pub fn with_driver(sandbox: &Sandbox, version: &str) -> String {
+    let maps = fs::read_to_string("/proc/self/maps").unwrap();
+    let libc = maps.split_whitespace().find(|word| word.contains("/libc.so")).unwrap();
+    let inert = Path::new(libc).with_file_name("libdl.so.2");
+    let library = sandbox.copy(&inert, &format!("{version}/libcuda.so.{version}"));
+    std::os::unix::fs::symlink(&library, library.with_file_name("libcuda.so.1")).unwrap();
+    format!("LD_LIBRARY_PATH={} LD_PRELOAD=libcuda.so.1", sandbox.path(version).display())
+}
+
+/// The assignment that makes a process a client of MPS.
+pub fn under_mps(sandbox: &Sandbox) -> String {
+    sandbox.write("mps/control", "");
+    format!("CUDA_MPS_PIPE_DIRECTORY={}", sandbox.path("mps").display())
+}
+
+/// Every dump under the working folder, by name.
+pub fn dumps(sandbox: &Sandbox) -> Vec<PathBuf> {
+    let all = walkdir::WalkDir::new(sandbox.path("")).sort_by_file_name().into_iter().flatten();
+    let paths = all.map(walkdir::DirEntry::into_path);
+    paths.filter(|path| path.extension().is_some_and(|end| end == "nvcudmp")).collect()
+}
+
+/// The lines of a stand-in's `dumps` or `signals`.
+pub fn log(sandbox: &Sandbox, kind: &str, pid: u32) -> Vec<String> {
+    let text = fs::read_to_string(sandbox.path(&format!("{kind}.{pid}"))).unwrap_or_default();
+    text.lines().map(str::to_owned).collect()
+}
+
+/// Lets a stand-in end by itself.
+pub fn finish(sandbox: &Sandbox, pid: u32) {
+    fs::remove_file(sandbox.path(&format!("ready.{pid}"))).unwrap();
+}
+
+pub fn mode(path: &Path) -> u32 {
+    path.metadata().unwrap().mode() & 0o777
+}
+
 /// For a shell.
 pub fn command_line(dump: &Path, mode: &str) -> String {
     format!("'{}' '{}' {mode}", repo("tests/stand-in").display(), dump.display())
 }
 
-/// With pcmap's own recommended variables, but its pipe in the sandbox.
+/// With pcmap's own recommended variables.
 pub fn prepared(sandbox: &Sandbox, then: &str) -> Command {
     let mut shell = sandbox.program("bash");
-    let prepare = r#"eval "$(pcmap capture --env)"; CUDA_COREDUMP_PIPE=$PWD/pipe.%h.%p"#;
+    let prepare = r#"umask 022; eval "$(pcmap capture --env)""#;
     shell.args(["-c", &format!("{prepare}; {then}")]);
     shell
 }

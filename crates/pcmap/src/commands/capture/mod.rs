@@ -1,16 +1,20 @@
 //! `pcmap capture`: take a GPU core dump of a running process.
 
 mod dumps;
-mod folder;
 mod report;
 pub mod run;
+mod variables;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use pcmap_hang::capture::{Obstacle, Process, RECOMMENDED, Target};
+use pcmap_capture::driver::Risk;
+use pcmap_capture::label::{labels, own_rank};
+use pcmap_capture::{Obstacle, Process, Target};
 use serde_json::json;
 
+use self::dumps::Labelled;
 use self::report::ReportArgs;
 use crate::args::OutputArgs;
 use crate::interrupt;
@@ -33,10 +37,13 @@ pub struct Args {
     /// Take every GPU process on this machine that has this variable. Repeat it to narrow
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_variable)]
     matching: Vec<(String, String)>,
-    /// Print the variables to start a job with, for a shell's `eval`
+    /// Make a private folder for dumps, and print the variables to start a job with, for `eval`
     #[arg(long)]
     env: bool,
-    /// Capture even a process that will abort after its dump
+    /// With --env: where to make that folder [default: .]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["pids", "matching"])]
+    dumps: Option<PathBuf>,
+    /// Capture even if the process will abort, or if under MPS the GPU's other clients will fault
     #[arg(long)]
     force: bool,
     /// How long the driver may show no progress, such as 90s or 5m
@@ -63,33 +70,34 @@ fn parse_duration(text: &str) -> anyhow::Result<Duration> {
     units.into_iter().find_map(in_unit).context("write a time above 0, as in 90s, 10m or 1.5h")
 }
 
-fn exports() -> String {
-    RECOMMENDED.iter().map(|(name, value)| format!("export {name}={value}\n")).collect()
-}
-
 /// The obstacle, and for a process that was not prepared, what to do now and next time.
 pub fn explain(pid: u32, obstacle: &Obstacle) -> String {
     if *obstacle != Obstacle::NotStartedForIt {
         return obstacle.to_string();
     }
+    // The command's plain argument would name a dump of the CPU's memory.
+    let dump = format!(
+        "generate-core-file --no-cpu --cuda-flags skip_global_memory,skip_local_memory --cuda-core-file core.{pid}.nvcudmp"
+    );
     format!(
-        "{obstacle}.\nThis works without that, and leaves it running:\n  \
-         cuda-gdb -batch -p {pid} -ex 'info cuda kernels' -ex 'cuda kernel 0' -ex 'generate-core-file core.{pid}.nvcudmp'\n\
-         Next time, start it under `pcmap run`, or after:\n  {}",
-        exports().trim_end().replace('\n', "\n  ")
+        "{obstacle}.\nThis works without that, from cuda-gdb 12.7 on, and leaves it running:\n  \
+         (umask 077; cuda-gdb -batch -p {pid} -ex 'info cuda kernels' -ex 'cuda kernel 0' -ex '{dump}')\n\
+         Next time, start it under `pcmap run`, or after:\n  eval \"$(pcmap capture --env)\""
     )
+}
+
+/// The target, unless a dump would do harm that has not been accepted.
+fn unless_harmful(target: Target, is_accepted: impl Fn(&Risk) -> bool) -> anyhow::Result<Target> {
+    let risks = target.risks.iter().filter(|risk| !is_accepted(risk)).map(Risk::to_string);
+    let risks = Vec::from_iter(risks).join(", and ");
+    ensure!(risks.is_empty(), "{risks}; --force does it anyway");
+    Ok(target)
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Status> {
     let mut output = Output::new(&args.output);
     if args.env {
-        if output.is_json {
-            let variables: std::collections::BTreeMap<_, _> = RECOMMENDED.into();
-            output.json(&json!({"variables": variables}))?;
-        } else {
-            output.text(&exports())?;
-        }
-        output.flush()?;
+        variables::print(args.dumps.as_deref(), args.force, &mut output)?;
         return Ok(Status::Answered);
     }
     interrupt::clean_up_on_signals();
@@ -100,18 +108,12 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
         return Ok(Status::NoMatch);
     }
     ensure!(args.report.label.is_none() || candidates.len() == 1, "--label names one process only");
-    let (wanted, mut targets) = (candidates.len(), Vec::new());
-    for (pid, target) in candidates {
-        match target.and_then(|target| check(target, args)) {
-            Ok(target) => targets.push(target),
-            Err(error) => complain(format_args!("{pid} is not captured: {error:#}")),
-        }
-    }
-    let dumps = dumps::capture(&targets, args.timeout, args.report.label.as_deref());
-    let summaries = args.report.summarise(&dumps);
+    let wanted = candidates.len();
+    let dumps = take(candidates, args);
+    let summaries = args.report.summarise(&dumps, None);
 
     if output.is_json {
-        let one = |(dump, summary): (&dumps::Taken, _)| {
+        let one = |(dump, summary): (&Labelled, _)| {
             json!({"pid": dump.pid, "label": dump.label, "path": dump.written.path.to_string_lossy(),
                    "whole": dump.written.problem.is_none(), "summary": summary})
         };
@@ -140,19 +142,30 @@ fn candidates(args: &Args) -> Vec<(u32, anyhow::Result<Target>)> {
             args.matching.iter().all(|(name, value)| environment.get(name) == Some(value.as_ref()))
         })
     };
-    dumps::gpu_processes(Process::all().into_iter().map(|(process, _)| process).filter(matches))
+    let processes = Process::all().into_iter().map(|(process, _)| process).filter(matches);
+    let found = Target::among(processes).into_iter();
+    found.map(|(process, target)| (process.pid(), target.map_err(Into::into))).collect()
 }
 
-/// All that can be refused is refused before the process is touched.
-fn check(target: Target, args: &Args) -> anyhow::Result<Target> {
-    ensure!(
-        target.survives || args.force,
-        "it would abort after its dump, since CUDA_COREDUMP_GENERATION_FLAGS lacks skip_abort; --force does it anyway"
-    );
-    let label = args.report.label.clone();
-    args.report
-        .check_room(&label.unwrap_or_else(|| dumps::label(target.rank, target.process.pid())))?;
-    Ok(target)
+/// Says on stderr how each went. All that can be refused is refused before a process is touched.
+fn take(candidates: Vec<(u32, anyhow::Result<Target>)>, args: &Args) -> Vec<Labelled> {
+    let rank = |(pid, target): &(u32, anyhow::Result<Target>)| {
+        (*pid, target.as_ref().ok().and_then(|target| own_rank(target.process)))
+    };
+    let labels = labels(&Vec::from_iter(candidates.iter().map(rank)), args.report.label.as_deref());
+    let admit = |((pid, target), label): ((u32, anyhow::Result<Target>), String)| {
+        let target = target.and_then(|target| unless_harmful(target, |_| args.force));
+        let target = target.and_then(|target| args.report.check_room(&label).map(|()| target));
+        Some((target.inspect_err(|error| dumps::tell_of_failure(pid, error)).ok()?, (pid, label)))
+    };
+    let (targets, names): (Vec<_>, Vec<_>) =
+        candidates.into_iter().zip(labels).filter_map(admit).unzip();
+    let labelled = |(outcome, (pid, label)): (anyhow::Result<_>, _)| {
+        let written = outcome.inspect_err(|error| dumps::tell_of_failure(pid, error)).ok()?;
+        dumps::tell_of_damage(&written);
+        Some(Labelled { pid, label, written, earlier: None })
+    };
+    dumps::capture(&targets, args.timeout).into_iter().zip(names).filter_map(labelled).collect()
 }
 
 #[cfg(test)]

@@ -2,23 +2,26 @@
 //!
 //! It runs as a child so that whatever a dump does to it, the job is still looked after.
 
+use std::ffi::OsStr;
 use std::fs;
-use std::io;
+use std::io::{self, Read, Seek};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
-use pcmap_core::toolkit::cleanup::Scratch;
+use pcmap_capture::job::Link;
+use pcmap_hang::ranks::read_summaries;
+use pcmap_hang::report::Summary;
 
-use super::dumps::Taken;
+use super::dumps::Labelled;
 use crate::output::complain;
 
-/// For one run of `pcmap hang`. The job keeps its GPUs until that has ended.
+/// For one run of `pcmap hang`. After a timeout, the job keeps its GPUs until that has ended.
 const TIME_LIMIT: Duration = Duration::from_secs(10 * 60);
 
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Summaries")]
 pub struct ReportArgs {
     /// Write each dump's summary to DIR/LABEL.json, for `pcmap hang DIR` to merge
@@ -38,17 +41,63 @@ fn parse_label(text: &str) -> anyhow::Result<String> {
     Ok(text.to_owned())
 }
 
-/// The toolkit's runner won't do: this child needs our terminal, for its colours and for Ctrl-C.
-fn run_within(hang: &mut Command, limit: Duration) -> anyhow::Result<ExitStatus> {
-    let (mut child, start) = (hang.spawn().context("running `pcmap hang`")?, Instant::now());
-    while start.elapsed() < limit {
-        if let Some(status) = child.try_wait()? {
+/// For a shell.
+pub fn quoted(word: &Path) -> String {
+    let text = word.to_string_lossy();
+    shlex::try_quote(&text).map_or_else(|_| text.to_string(), Into::into)
+}
+
+/// The toolkit's runner won't do: this child needs our terminal, for its colours.
+fn start_hang(
+    arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+    [stdout, stderr]: [Stdio; 2],
+    job: Option<&Link>,
+) -> anyhow::Result<Child> {
+    let mut hang = Command::new("/proc/self/exe");
+    hang.arg("hang").args(arguments).stdin(Stdio::null()).stdout(stdout).stderr(stderr);
+    if !std::env::temp_dir().is_dir() {
+        hang.env_remove("TMPDIR");
+    }
+    let child = match job {
+        Some(job) => job.tree.spawn_helper(&mut hang),
+        None => hang.spawn(),
+    };
+    child.context("running `pcmap hang`")
+}
+
+fn finish(
+    mut hang: Child,
+    limit: Duration,
+    is_unwanted: impl Fn() -> bool,
+) -> anyhow::Result<ExitStatus> {
+    let start = Instant::now();
+    while start.elapsed() < limit && !is_unwanted() {
+        if let Some(status) = hang.try_wait()? {
             return Ok(status);
         }
         std::thread::sleep(Duration::from_millis(10));
     }
-    child.kill().and_then(|()| child.wait())?;
+    hang.kill().and_then(|()| hang.wait())?;
     bail!("`pcmap hang` did not finish in {} s", limit.as_secs_f32())
+}
+
+/// 1 is a dump whose code is not at hand. Without its summary, the rank would seem missing.
+fn check_status(status: ExitStatus) -> anyhow::Result<()> {
+    ensure!(matches!(status.code(), Some(0 | 1)), "`pcmap hang` failed ({status})");
+    Ok(())
+}
+
+/// Summaries with no more than it takes to compare them, each labelled with its file's stem. It
+/// gives up as soon as something happens to the job.
+pub fn bare_summaries(dumps: &[&Path], scratch: &Path, job: &Link) -> anyhow::Result<Vec<Summary>> {
+    let mut file = tempfile::tempfile_in(scratch)?;
+    let flags = ["--json", "--no-tools", "--context=0"].map(Path::new);
+    let streams = [file.try_clone()?.into(), Stdio::null()];
+    let hang = start_hang(flags.iter().chain(dumps), streams, Some(job))?;
+    check_status(finish(hang, TIME_LIMIT, || job.has_event())?)?;
+    let mut json = Vec::new();
+    file.rewind().and_then(|()| file.read_to_end(&mut json))?;
+    Ok(read_summaries(&json)?.context("`pcmap hang` gave no summary")?.snapshots)
 }
 
 impl ReportArgs {
@@ -72,33 +121,26 @@ impl ReportArgs {
         })
     }
 
-    /// A label is a file's stem, so each dump is given by a link with that name.
-    fn hang(&self, dumps: &[Taken], links: &Scratch) -> anyhow::Result<Command> {
-        let mut hang = Command::new("/proc/self/exe");
-        hang.arg("hang").stdin(Stdio::null());
-        for path in &self.with {
-            hang.arg("--with").arg(path);
-        }
-        for Taken { label, written, .. } in dumps {
-            let link = links.path().join(format!("{label}.nvcudmp"));
-            std::os::unix::fs::symlink(std::path::absolute(&written.path)?, &link)?;
-            hang.arg(link);
-        }
-        Ok(hang)
+    /// Those of `pcmap hang`.
+    fn arguments<'a>(&'a self, dumps: &'a [Labelled]) -> Vec<&'a Path> {
+        let earlier = dumps.iter().flat_map(|dump| &dump.earlier).map(|path| ("--since", path));
+        let options = earlier.chain(self.with.iter().map(|path| ("--with", path)));
+        let options = options.flat_map(|(flag, path)| [Path::new(flag), path]);
+        dumps.iter().map(|dump| &*dump.written.path).chain(options).collect()
     }
 
-    /// On stderr, since stdout is the job's.
-    pub fn print(&self, dumps: &[Taken]) -> anyhow::Result<()> {
-        let links = Scratch::new()?;
-        run_within(self.hang(dumps, &links)?.stdout(io::stderr()), TIME_LIMIT)?;
+    /// On stderr, since stdout is the job's. Each file must be named for its label.
+    pub fn print(&self, dumps: &[Labelled], job: &Link) -> anyhow::Result<()> {
+        let streams = [io::stderr().into(), Stdio::inherit()];
+        finish(start_hang(self.arguments(dumps), streams, Some(job))?, TIME_LIMIT, || false)?;
         Ok(())
     }
 
     /// For each dump, the summary that was written. Failures are told on stderr.
-    pub fn summarise(&self, dumps: &[Taken]) -> Vec<Option<PathBuf>> {
-        let one = |dump: &Taken| {
+    pub fn summarise(&self, dumps: &[Labelled], job: Option<&Link>) -> Vec<Option<PathBuf>> {
+        let one = |dump: &Labelled| {
             let path = self.summary_path(&dump.label)?;
-            let outcome = self.write_summary(dump, &path);
+            let outcome = self.write_summary(dump, &path, job);
             let failed = |error| complain(format_args!("{} has no summary: {error:#}", dump.label));
             outcome.map_err(failed).ok()?;
             Some(path)
@@ -106,34 +148,35 @@ impl ReportArgs {
         dumps.iter().map(one).collect()
     }
 
-    fn write_summary(&self, dump: &Taken, path: &Path) -> anyhow::Result<()> {
+    fn write_summary(
+        &self,
+        dump: &Labelled,
+        path: &Path,
+        job: Option<&Link>,
+    ) -> anyhow::Result<()> {
         self.check_room(&dump.label)?;
-        let links = Scratch::new()?;
+        let folder = path.parent().unwrap_or(path);
+        fs::create_dir_all(folder)?;
         let mut partial = tempfile::Builder::new();
         partial.prefix(".partial-").permissions(fs::Permissions::from_mode(0o666));
-        let partial = partial.tempfile_in(path.parent().unwrap_or(path))?;
-        let mut hang = self.hang(std::slice::from_ref(dump), &links)?;
-        let status = run_within(hang.arg("--json").stdout(partial.reopen()?), TIME_LIMIT)?;
-        // 1 is a dump whose code is not at hand. Without its summary, the rank would seem missing.
-        ensure!(matches!(status.code(), Some(0 | 1)), "`pcmap hang` failed ({status})");
+        let partial = partial.tempfile_in(folder)?;
+        let label = format!("--label={}", dump.label);
+        let mut arguments = self.arguments(std::slice::from_ref(dump));
+        arguments.extend(["--json", &label].map(Path::new));
+        let hang = start_hang(arguments, [partial.reopen()?.into(), Stdio::inherit()], job)?;
+        check_status(finish(hang, TIME_LIMIT, || false)?)?;
         partial.as_file().sync_all()?;
         let kept = partial.persist_noclobber(path).map_err(|failure| failure.error);
         kept.map(drop).with_context(|| path.display().to_string())
     }
 
     /// For a shell. It names the dumps if one has no summary, since the folder may hold an old one.
-    pub fn next_command(&self, dumps: &[Taken], summaries: &[Option<PathBuf>]) -> String {
-        let quoted = |path: &PathBuf| {
-            let text = path.to_string_lossy();
-            shlex::try_quote(&text).map_or_else(|_| text.to_string(), Into::into)
+    pub fn next_command(&self, dumps: &[Labelled], summaries: &[Option<PathBuf>]) -> String {
+        let words = match &self.summary {
+            Some(folder) if summaries.iter().all(Option::is_some) => vec![&**folder],
+            _ => self.arguments(dumps),
         };
-        let words: Vec<String> = match &self.summary {
-            Some(folder) if summaries.iter().all(Option::is_some) => vec![quoted(folder)],
-            _ => (dumps.iter().map(|dump| quoted(&dump.written.path)))
-                .chain(self.with.iter().map(|path| format!("--with {}", quoted(path))))
-                .collect(),
-        };
-        format!("pcmap hang {}", words.join(" "))
+        format!("pcmap hang {}", Vec::from_iter(words.into_iter().map(quoted)).join(" "))
     }
 }
 
@@ -143,7 +186,8 @@ mod tests {
 
     #[test]
     fn a_report_that_stalls_is_ended() {
-        let error = run_within(Command::new("sleep").arg("60"), Duration::from_millis(50));
+        let child = Command::new("sleep").arg("60").spawn().unwrap();
+        let error = finish(child, Duration::from_millis(50), || false);
         assert!(error.unwrap_err().to_string().contains("did not finish in 0.05 s"));
     }
 }

@@ -10,8 +10,8 @@ use std::io::{self, Read, Write};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, ensure};
+use pcmap_capture::Process;
 use pcmap_core::{Options, limits};
-use pcmap_hang::capture::Process;
 use pcmap_server::client::Client;
 
 use self::facts::Question;

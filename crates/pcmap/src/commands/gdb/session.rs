@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use pcmap_hang::capture::Process;
+use pcmap_capture::Process;
 use pcmap_server::socket::Socket;
 
 #[derive(Debug)]

@@ -1,21 +1,22 @@
 //! Whether a process can be captured, and where its pipe and its dump are.
 
+use std::collections::HashSet;
 use std::fmt;
-use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use super::template::{OLDER_FILE, Template, USUAL_FILE, USUAL_PIPE};
-use super::{Environment, FILE, FLAGS, ON_REQUEST, PIPE, Process};
+use crate::driver::{FILE, NoPipe, ON_REQUEST, PIPE, Risk};
+use crate::pipe::Pipe;
+use crate::template::{DEFAULT_FILES, DEFAULT_PIPES, Template};
+use crate::{Environment, Process};
 
 /// A process that has the driver's pipe.
 #[derive(Debug)]
 pub struct Target {
     pub process: Process,
-    pub pipe: PathBuf,
-    /// Whether its flags have `skip_abort`.
-    pub survives: bool,
-    pub rank: Option<u32>,
-    pub(super) files: Vec<Template>,
+    /// The worst first.
+    pub risks: Vec<Risk>,
+    pub(crate) pipe: Pipe,
+    pub(crate) files: Vec<Template>,
 }
 
 /// Why a process cannot be captured.
@@ -25,7 +26,7 @@ pub enum Obstacle {
     NotStartedForIt,
     NoPipe {
         expected: PathBuf,
-        has_driver: bool,
+        why: NoPipe,
     },
     Stopped,
     /// The dump would go to a command or a FIFO.
@@ -41,12 +42,7 @@ impl fmt::Display for Obstacle {
                 write!(f, "its environment cannot be read ({cause}); run this as its user")
             }
             Self::NotStartedForIt => write!(f, "it was not started with {ON_REQUEST}=1"),
-            Self::NoPipe { expected, has_driver } => {
-                let why = if *has_driver {
-                    "it has made no CUDA context yet, or the pipe was removed"
-                } else {
-                    "it has not loaded the CUDA driver; if it is a launcher, give its children"
-                };
+            Self::NoPipe { expected, why } => {
                 write!(f, "there is no pipe {}: {why}", expected.display())
             }
             Self::Stopped => f.write_str(
@@ -54,7 +50,7 @@ impl fmt::Display for Obstacle {
             ),
             Self::NotAFile(name) => write!(
                 f,
-                "its dump would go to `{name}`, where pcmap cannot see it end; write 1 MiB of zeros to its pipe yourself"
+                "its dump would go to `{name}`, where pcmap cannot see it end; write a byte to its pipe yourself"
             ),
             Self::NoFolder(folder) => {
                 write!(f, "its dump would go in {}, which is no folder; make it", folder.display())
@@ -66,9 +62,7 @@ impl fmt::Display for Obstacle {
     }
 }
 
-fn is_fifo(path: &Path) -> bool {
-    path.metadata().is_ok_and(|metadata| metadata.file_type().is_fifo())
-}
+impl std::error::Error for Obstacle {}
 
 impl Obstacle {
     /// Whether the process has no pipe at all, as launchers and helpers don't.
@@ -87,10 +81,22 @@ impl Target {
         if process.is_stopped() {
             return Err(Obstacle::Stopped);
         }
-        let flags = environment.text(FLAGS).unwrap_or_default();
-        let survives = flags.split(',').any(|flag| flag.trim() == "skip_abort");
         let files = files(&process, &environment)?;
-        Ok(Self { process, pipe, survives, rank: process.rank(), files })
+        Ok(Self { process, risks: Risk::all(&process, &environment), pipe, files })
+    }
+
+    /// Those that have the driver's pipe. Parents must come first: children inherit a pipe whose
+    /// name has no `%p`.
+    pub fn among(
+        processes: impl IntoIterator<Item = Process>,
+    ) -> Vec<(Process, Result<Self, Obstacle>)> {
+        let mut pipes = HashSet::new();
+        let all = processes.into_iter().map(|process| (process, Self::of(process)));
+        all.filter(|(_, target)| match target {
+            Ok(target) => pipes.insert(target.pipe.identity),
+            Err(obstacle) => !obstacle.is_no_gpu_process(),
+        })
+        .collect()
     }
 
     /// Where the dump will go, with `%t` still in it.
@@ -99,29 +105,31 @@ impl Target {
     }
 }
 
-fn find_pipe(process: &Process, environment: &Environment) -> Result<PathBuf, Obstacle> {
-    let name = environment.text(PIPE).unwrap_or_else(|| USUAL_PIPE.into());
-    let template = Template::new(&name, process);
+/// The variable's value, or else the defaults.
+fn names(environment: &Environment, variable: &str, defaults: [&str; 2]) -> Vec<String> {
+    environment.text(variable).map_or_else(|| defaults.map(Into::into).into(), |it| vec![it.into()])
+}
+
+fn find_pipe(process: &Process, environment: &Environment) -> Result<Pipe, Obstacle> {
+    let names = names(environment, PIPE, DEFAULT_PIPES);
+    let templates: Vec<_> = names.iter().filter_map(|name| Template::new(name, process)).collect();
+    let is_its_name = |path: &Path| templates.iter().any(|template| template.has_name_of(path));
     // This also finds the pipe of a process that has changed its folder, or that set the
     // variables only once it ran. A forked child has its parent's, under another pid's name.
-    let open = process.open_files().into_iter().find_map(|(link, path)| {
-        (template.as_ref()?.has_name_of(&path) && is_fifo(&link)).then_some(link)
-    });
-    let is_enabled = environment.text(ON_REQUEST).is_some_and(|value| value != "0");
-    let named = || template.as_ref()?.existing().into_iter().rfind(|path| is_fifo(path));
-    match open {
-        Some(link) => Ok(link),
-        None if !is_enabled => Err(Obstacle::NotStartedForIt),
+    let open = process.open_files().into_iter().filter(|(_, path)| is_its_name(path));
+    let mut open = open.filter_map(|(link, _)| Pipe::at(&link));
+    let named = || templates.iter().flat_map(Template::existing).rev().find_map(|it| Pipe::at(&it));
+    match open.find(|pipe| is_its_name(&pipe.path)) {
+        Some(pipe) => Ok(pipe),
+        None if !environment.is_on(ON_REQUEST) => Err(Obstacle::NotStartedForIt),
         None => named().ok_or_else(|| Obstacle::NoPipe {
-            expected: template.as_ref().map_or_else(|| (*name).into(), Template::shown),
-            has_driver: process.has_loaded_the_driver(),
+            expected: templates.first().map_or_else(|| names[0].clone().into(), Template::shown),
+            why: NoPipe::of(process, environment),
         }),
     }
 }
 
 fn files(process: &Process, environment: &Environment) -> Result<Vec<Template>, Obstacle> {
-    let given = environment.text(FILE);
-    let names = given.as_deref().map_or_else(|| vec![USUAL_FILE, OLDER_FILE], |name| vec![name]);
     let template = |name: &str| {
         let not_a_file = || Obstacle::NotAFile(name.to_owned());
         let template = Template::new(name, process).filter(|_| !name.trim_start().starts_with('|'));
@@ -133,5 +141,5 @@ fn files(process: &Process, environment: &Environment) -> Result<Vec<Template>, 
             None => Ok(template),
         }
     };
-    names.into_iter().map(template).collect()
+    names(environment, FILE, DEFAULT_FILES).iter().map(|name| template(name)).collect()
 }

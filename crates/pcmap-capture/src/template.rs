@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use super::Process;
+use crate::Process;
 
-pub const USUAL_PIPE: &str = "corepipe.cuda.%h.%p";
-pub const USUAL_FILE: &str = "core_%t_%h_%p.nvcudmp";
-/// The default that `cuda.h` documents.
-pub const OLDER_FILE: &str = "core.cuda.%h.%p";
+/// The drivers' default, and the one in NVIDIA's manual.
+pub const DEFAULT_PIPES: [&str; 2] = ["corepipe_%h_%p", "corepipe.cuda.%h.%p"];
+/// The drivers' default, and the one in `cuda.h`.
+pub const DEFAULT_FILES: [&str; 2] = ["core_%t_%h_%p.nvcudmp", "core.cuda.%h.%p"];
 
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
@@ -37,7 +37,7 @@ impl Template {
 
     fn within(folder: PathBuf, name: &str) -> Option<Self> {
         let pattern = regex::escape(name).replace("%h", ".+").replace("%t", r"(\d+)");
-        // Whether `gzip_compress` adds a suffix is not documented.
+        // `gzip_compress` adds a suffix.
         let pattern = Regex::new(&format!(r"^{pattern}(?:\.gz)?$")).ok()?;
         Some(Self { folder, name: name.to_owned(), pattern })
     }

@@ -1,17 +1,19 @@
 //! A running process, as `/proc` shows it.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use pcmap_core::{Error, ErrorKind, Result};
 
-use super::Environment;
+use crate::Environment;
 
 /// A pid and its start time, which no later process shares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Process {
-    pub(super) pid: u32,
-    pub(super) started: u64,
+    pid: u32,
+    started: u64,
 }
 
 /// What `/proc/PID/stat` says.
@@ -79,10 +81,39 @@ impl Process {
         self.stat().is_some_and(|stat| matches!(stat.state, 'T' | 't'))
     }
 
-    /// `None` with no terminal, and else whether the terminal's Ctrl-C reaches it.
-    pub(super) fn is_in_foreground(&self) -> Option<bool> {
-        let stat = self.stat().filter(|stat| stat.foreground != -1)?;
-        Some(stat.group == stat.foreground)
+    /// Whether a terminal's Ctrl-C reaches it.
+    pub(crate) fn is_in_foreground(&self) -> bool {
+        self.stat().is_some_and(|stat| stat.group == stat.foreground)
+    }
+
+    pub(crate) fn is_in_our_group(&self) -> bool {
+        let ours = Stat::of(std::process::id());
+        self.stat().zip(ours).is_some_and(|(stat, ours)| stat.group == ours.group)
+    }
+
+    pub(crate) fn is_traced(&self) -> bool {
+        self.status("TracerPid").is_some_and(|pid| pid != "0")
+    }
+
+    /// Signal n is bit n - 1.
+    pub(crate) fn pending_signals(&self) -> u64 {
+        self.status("ShdPnd").and_then(|mask| u64::from_str_radix(&mask, 16).ok()).unwrap_or(0)
+    }
+
+    /// The last word of a line of `/proc/PID/status`.
+    fn status(&self, name: &str) -> Option<String> {
+        let status = fs::read(self.file("status")).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        let line = status.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
+        line.split_whitespace().last().map(str::to_owned)
+    }
+
+    /// Its parent first.
+    pub(crate) fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
+        let parent = |child: &Self| {
+            Self::find(child.stat()?.parent).ok().filter(|parent| parent.started <= child.started)
+        };
+        std::iter::successors(Some(*self), parent).skip(1)
     }
 
     pub fn name(&self) -> String {
@@ -98,43 +129,42 @@ impl Process {
     /// with `setproctitle` overwrites what `/proc` shows.
     pub fn inherited_environment(&self) -> std::io::Result<Environment> {
         let own = self.environment()?;
-        let parent = |child: &Self| {
-            Self::find(child.stat()?.parent).ok().filter(|parent| parent.started <= child.started)
-        };
-        let ancestors = std::iter::successors(own.is_empty().then_some(*self), parent).skip(1);
-        let mut environments = ancestors.map_while(|ancestor| ancestor.environment().ok());
+        if !own.is_empty() {
+            return Ok(own);
+        }
+        let mut environments = self.ancestors().map_while(|ancestor| ancestor.environment().ok());
         Ok(environments.find(|environment| !environment.is_empty()).unwrap_or(own))
     }
 
     /// The rank that its launcher gave it. An ancestor's would count something else.
-    pub fn rank(&self) -> Option<u32> {
+    pub(crate) fn rank(&self) -> Option<u32> {
         self.environment().ok()?.rank()
     }
 
     /// What `getpid` tells it, which differs in a container.
-    pub(super) fn own_pid(&self) -> u32 {
-        let status = fs::read(self.file("status")).unwrap_or_default();
-        let status = String::from_utf8_lossy(&status);
-        let pids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
-        pids.and_then(|pids| pids.split_whitespace().last()?.parse().ok()).unwrap_or(self.pid)
+    pub(crate) fn own_pid(&self) -> u32 {
+        self.status("NSpid").and_then(|pid| pid.parse().ok()).unwrap_or(self.pid)
     }
 
-    pub(super) fn shares_namespace(&self, kind: &str) -> bool {
+    pub(crate) fn shares_namespace(&self, kind: &str) -> bool {
         let ours = fs::read_link(format!("/proc/self/ns/{kind}")).ok();
         fs::read_link(self.file("ns").join(kind)).ok() == ours
     }
 
     /// Our way to what it calls `path`: the plain one where there is one, which outlives it.
-    pub(super) fn reach(&self, path: &Path) -> PathBuf {
+    pub(crate) fn reach(&self, path: &Path) -> PathBuf {
         let (start, rest) = path.strip_prefix("/").map_or(("cwd", path), |rest| ("root", rest));
         let is_ours = self.shares_namespace("mnt");
         let plain = fs::read_link(self.file(start)).ok().filter(|start| is_ours && start.exists());
         plain.unwrap_or_else(|| self.file(start)).join(rest)
     }
 
-    pub fn has_loaded_the_driver(&self) -> bool {
-        let maps = fs::read(self.file("maps")).unwrap_or_default();
-        String::from_utf8_lossy(&maps).contains("/libcuda.so")
+    /// The `libcuda` that it has loaded.
+    pub(crate) fn driver_library(&self) -> Option<PathBuf> {
+        let maps = fs::read(self.file("maps")).ok()?;
+        let maps = String::from_utf8_lossy(&maps);
+        let line = maps.lines().find(|line| line.contains("/libcuda.so"))?;
+        Some(line[line.find('/')?..].into())
     }
 
     pub fn pid(&self) -> u32 {
@@ -144,6 +174,12 @@ impl Process {
     /// In clock ticks since boot.
     pub fn started(&self) -> u64 {
         self.started
+    }
+
+    pub(crate) fn unix_start_time(&self) -> u64 {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let booted = now.saturating_add_signed(-rustix::system::sysinfo().uptime);
+        booted + self.started / rustix::param::clock_ticks_per_second()
     }
 
     pub fn program(&self) -> Option<PathBuf> {
@@ -156,9 +192,29 @@ impl Process {
         links.filter_map(|link| Some((link.path(), fs::read_link(link.path()).ok()?))).collect()
     }
 
-    fn file(&self, name: &str) -> PathBuf {
+    pub(crate) fn file(&self, name: &str) -> PathBuf {
         format!("/proc/{}/{name}", self.pid).into()
     }
+}
+
+/// `table` pairs each process with its parent's pid.
+pub(crate) fn descendants(
+    table: &[(Process, u32)],
+    root: Process,
+    left_out: &[Process],
+) -> Vec<Process> {
+    let mut children: HashMap<u32, Vec<Process>> = HashMap::new();
+    for &(process, parent) in table.iter().filter(|(it, _)| *it != root && !left_out.contains(it)) {
+        children.entry(parent).or_default().push(process);
+    }
+    let (mut found, mut next) = (vec![root], 0);
+    while let Some(&parent) = found.get(next) {
+        let own = children.remove(&parent.pid()).unwrap_or_default().into_iter();
+        // The table is not read in one instant, and an older "child" means a reused pid.
+        found.extend(own.filter(|child| child.started() >= parent.started()));
+        next += 1;
+    }
+    found.split_off(1)
 }
 
 #[cfg(test)]
@@ -170,5 +226,25 @@ mod tests {
         let text = "7 (a) S 1 (b) R 42 9 3 34816 11 4194304 0 0 0 0 0 0 0 0 20 0 1 0 5551 8 9";
         let stat = Stat { state: 'R', parent: 42, group: 9, foreground: 11, started: 5551 };
         assert_eq!(Stat::parse(text), Some(stat));
+    }
+
+    #[test]
+    fn only_what_descends_from_us_belongs_to_the_job() {
+        // Pid, start time and parent.
+        let table = [
+            (1, 0, 0),
+            (5, 1, 1),
+            (10, 20, 5),  // Us.
+            (11, 21, 5),  // A sibling.
+            (12, 21, 10), // Ours from before the job,
+            (13, 30, 12), // and its later child.
+            (14, 25, 10),
+            (3, 26, 14),
+            (15, 2, 14), // The child of an earlier 14.
+            (16, 27, 15),
+        ]
+        .map(|(pid, started, parent)| (Process { pid, started }, parent));
+        let found = descendants(&table, table[2].0, &[table[4].0]);
+        assert_eq!(found.iter().map(Process::pid).collect::<Vec<_>>(), [14, 3]);
     }
 }

@@ -7,7 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 
 /// The innermost launcher first: under `srun torchrun`, `SLURM_PROCID` counts only the nodes, and
 /// under `mpirun` in an allocation it numbers MPI's own daemons.
-const RANK_VARIABLES: [&str; 4] = ["RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"];
+const RANK_VARIABLES: [&str; 6] =
+    ["RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "SLURM_PROCID"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Environment(HashMap<OsString, OsString>);
@@ -34,6 +35,10 @@ impl Environment {
 
     pub fn text(&self, name: &str) -> Option<Cow<'_, str>> {
         self.get(name).map(OsStr::to_string_lossy)
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|value| value != "0")
     }
 
     /// The rank that a launcher gave the process.

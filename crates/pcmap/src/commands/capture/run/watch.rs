@@ -1,0 +1,135 @@
+//! `--watch`: each round of snapshots against the one before.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use pcmap_capture::Taken;
+use pcmap_capture::job::Link;
+use pcmap_hang::ranks::{Progress, compare_with_earlier};
+use pcmap_hang::report::Summary;
+use tempfile::TempPath;
+
+use crate::commands::capture::report::bare_summaries;
+use crate::output::complain;
+
+pub struct Watch<'a> {
+    period: Duration,
+    job: &'a Link,
+    folder: &'a Path,
+    rounds: u64,
+    last: Vec<Snapshot>,
+    last_taken: Instant,
+    last_judged: Instant,
+    /// The job has not moved since it was reported.
+    is_reported: bool,
+    has_told_of_failure: bool,
+}
+
+struct Snapshot {
+    dump: Taken,
+    /// Dropping it removes the dump.
+    file: Option<TempPath>,
+    summary: Summary,
+}
+
+/// Two rounds between which nothing has moved.
+pub struct Stall {
+    pub interval: Duration,
+    /// Each later dump, and its process's earlier one.
+    pub snapshots: Vec<(Taken, Option<PathBuf>)>,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(period: Duration, job: &'a Link, folder: &'a Path) -> Self {
+        let (last_taken, last_judged) = (Instant::now(), Instant::now());
+        let (rounds, last, is_reported, has_told_of_failure) = Default::default();
+        Self {
+            period,
+            job,
+            folder,
+            rounds,
+            last,
+            last_taken,
+            last_judged,
+            is_reported,
+            has_told_of_failure,
+        }
+    }
+
+    /// The job gets a whole period to itself, however long a round takes.
+    pub fn is_due(&self) -> bool {
+        self.last_judged.elapsed() >= self.period
+    }
+
+    /// The dumps are ours to remove, unless they come back in a stall.
+    pub fn compare(&mut self, dumps: Vec<Taken>) -> Option<Stall> {
+        let interval = std::mem::replace(&mut self.last_taken, Instant::now()).elapsed();
+        let now = self.summarise(dumps).unwrap_or_else(|error| {
+            if !self.job.has_event() && !std::mem::replace(&mut self.has_told_of_failure, true) {
+                complain(format_args!("--watch cannot read its snapshots: {error:#}"));
+            }
+            Vec::new()
+        });
+        self.last_judged = Instant::now();
+        let mut before = std::mem::replace(&mut self.last, now);
+        let progress: Vec<Progress> = self.last.iter().map(|now| now.progress(&before)).collect();
+        // Ranks may well wait for one that works, as during an evaluation.
+        if progress.contains(&Progress::Moving) {
+            self.is_reported = false;
+        } else if self.is_reported {
+            self.last.iter_mut().for_each(|snapshot| snapshot.file = None);
+        } else if progress.contains(&Progress::Stuck) {
+            self.is_reported = true;
+            let pair = |now: &mut Snapshot| {
+                let earlier = before.iter_mut().find(|it| it.dump.process == now.dump.process);
+                now.keep();
+                (now.dump.clone(), earlier.and_then(Snapshot::keep))
+            };
+            return Some(Stall { interval, snapshots: self.last.iter_mut().map(pair).collect() });
+        }
+        None
+    }
+
+    fn summarise(&mut self, dumps: Vec<Taken>) -> anyhow::Result<Vec<Snapshot>> {
+        self.rounds += 1;
+        let mut files = Vec::new();
+        for mut dump in dumps {
+            let stem = format!("watch-{}-pid{}", self.rounds, dump.pid);
+            let moved = dump.written.move_to(self.folder.join(format!("{stem}.nvcudmp")));
+            let file = TempPath::try_from_path(&dump.written.path)?;
+            // A process may end during its dump.
+            if moved.is_ok() && dump.written.problem.is_none() {
+                files.push((stem, dump, file));
+            }
+        }
+        if files.is_empty() {
+            return Ok(Vec::new());
+        }
+        let paths: Vec<&Path> = files.iter().map(|(.., file)| &**file).collect();
+        let summaries = bare_summaries(&paths, self.folder, self.job)?;
+        let mut summaries: HashMap<_, _> =
+            summaries.into_iter().map(|summary| (summary.label.clone(), summary)).collect();
+        let snapshot = |(stem, dump, file): (String, _, _)| {
+            Some(Snapshot { dump, file: Some(file), summary: summaries.remove(&stem)? })
+        };
+        Ok(files.into_iter().filter_map(snapshot).collect())
+    }
+}
+
+impl Snapshot {
+    fn progress(&self, before: &[Self]) -> Progress {
+        let mut summary = self.summary.clone();
+        match before.iter().find(|earlier| earlier.dump.process == self.dump.process) {
+            Some(earlier) => compare_with_earlier(&mut summary, &earlier.summary),
+            // A new process with a kernel running has got somewhere.
+            None if !summary.sites.is_empty() => return Progress::Moving,
+            None => {}
+        }
+        summary.progress()
+    }
+
+    fn keep(&mut self) -> Option<PathBuf> {
+        self.file.take()?.keep().ok()
+    }
+}
