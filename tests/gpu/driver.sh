@@ -83,11 +83,12 @@ record_driver() {
 
 record_cost() {
     local round small=CUDA_COREDUMP_GENERATION_FLAGS=$SMALL_DUMP
-    for round in 1 2 3; do
+    for round in 1 2; do
         has_time cost || return
         answer cost "$round" "alone: $(limited ./healthy)"
         answer cost "$round" "dumps on request: $(limited env "$small" CUDA_ENABLE_USER_TRIGGERED_COREDUMP=1 ./healthy)"
         answer cost "$round" "dumps on faults: $(limited env "$small" CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1 ./healthy)"
         answer cost "$round" "pcmap run: $(limited "$pcmap" run -- ./healthy)"
     done
+    has_time cost && answer cost 1 "pcmap run --watch 300ms: $(limited "$pcmap" run --watch 300ms -- ./healthy)"
 }

@@ -203,6 +203,12 @@ __global__ void working(int *out) {
     for (unsigned state = threadIdx.x; now() < end; state = state * 1664525 + 1013904223) out[threadIdx.x] = state;
 }
 
+// No hang: a graph launches it again and again, and only the launch's number can show that.
+__global__ void replayed(int *) {
+    const Nanoseconds end = min(deadline, now() + 50000000);
+    while (never_set == 0 && now() < end) {}
+}
+
 // No hang either: the GPU has nothing to do.
 __global__ void idle(int *) {}
 
@@ -278,6 +284,17 @@ static void launch_fault_one_lane() {
     fault_one_lane<<<1, THREADS>>>(mesh, 0.25, 41);
 }
 
+// Queues a second's worth of launches for each second. Those past the deadline end at once.
+static void replay(int *out, int seconds) {
+    cudaGraph_t graph;
+    cudaGraphExec_t instance;
+    check(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
+    replayed<<<2, THREADS, 0, cudaStreamPerThread>>>(out);
+    check(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+    check(cudaGraphInstantiateWithFlags(&instance, graph, 0));
+    for (int i = 0; i < 20 * seconds; i++) check(cudaGraphLaunch(instance, cudaStreamPerThread));
+}
+
 int main(int argc, char **argv) {
 #define SCENARIO(kernel) {#kernel, kernel}
     const std::map<std::string, void (*)(int *)> scenarios = {
@@ -285,7 +302,7 @@ int main(int argc, char **argv) {
         SCENARIO(mbarrier),       SCENARIO(callee_poll),     SCENARIO(reconverge),       SCENARIO(sleeping_poll),
         SCENARIO(pipeline),       SCENARIO(cluster_barrier), SCENARIO(working),          SCENARIO(idle),
         SCENARIO(fault_inlined),  SCENARIO(fault_callee),    SCENARIO(fault_misaligned), SCENARIO(fault_shared),
-        SCENARIO(fault_assert),   SCENARIO(fault_trap),      {"fault_one_lane", nullptr},
+        SCENARIO(fault_assert),   SCENARIO(fault_trap),      SCENARIO(replayed),         {"fault_one_lane", nullptr},
     };
     const int seconds = argc > 2 ? atoi(argv[2]) : 0;
     if (seconds < 1 || seconds > MAX_SECONDS || !scenarios.count(argv[1])) {
@@ -298,7 +315,8 @@ int main(int argc, char **argv) {
     const int blocks = kernel == grid_barrier ? too_many_blocks(THREADS) : 2;
     set_deadline<<<1, 1>>>(seconds);
     check(cudaDeviceSynchronize());
-    if (kernel) kernel<<<blocks, THREADS>>>(out);
+    if (kernel == replayed) replay(out, seconds);
+    else if (kernel) kernel<<<blocks, THREADS>>>(out);
     else launch_fault_one_lane();
     check(cudaGetLastError());
     usleep(500000);
