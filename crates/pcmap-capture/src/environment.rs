@@ -41,9 +41,10 @@ impl Environment {
         self.get(name).is_some_and(|value| value != "0")
     }
 
-    /// The rank that a launcher gave the process.
-    pub fn rank(&self) -> Option<u32> {
-        RANK_VARIABLES.iter().find_map(|name| self.get(name)?.to_str()?.parse().ok())
+    /// The rank that a launcher gave the process, and the variable that holds it.
+    pub fn rank(&self) -> Option<(u32, &'static str)> {
+        let rank = |name| Some((self.get(name)?.to_str()?.parse().ok()?, name));
+        RANK_VARIABLES.into_iter().find_map(rank)
     }
 }
 
@@ -53,7 +54,7 @@ mod tests {
 
     #[test]
     fn the_innermost_launcher_gives_the_rank() {
-        let rank = |bytes: &[u8]| Environment::parse(bytes).rank();
+        let rank = |bytes: &[u8]| Environment::parse(bytes).rank().map(|(rank, _)| rank);
         assert_eq!(rank(b"SLURM_PROCID=1\0RANK=11\0"), Some(11));
         assert_eq!(rank(b"SLURM_PROCID=1\0OMPI_COMM_WORLD_RANK=5\0"), Some(5));
         assert_eq!(rank(b"RANK=\0PMI_RANK=2\0PMI_RANK=3\0"), Some(2));

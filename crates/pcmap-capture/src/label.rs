@@ -7,8 +7,8 @@ use crate::{Process, Target};
 /// The rank that its launcher gave it, unless another GPU process has inherited the same. Such
 /// workers get their true ranks at run time, where `/proc` does not show them.
 pub fn own_rank(process: Process) -> Option<u32> {
-    let rank = process.rank()?;
-    let has_it = |process: &Process| process.rank() == Some(rank);
+    let (rank, variable) = process.rank()?;
+    let has_it = |process: &Process| process.rank() == Some((rank, variable));
     let Some(first) = process.ancestors().take_while(has_it).last() else { return Some(rank) };
     let mut heirs = descendants(&Process::all(), first, &[process]);
     heirs.push(first);

@@ -137,7 +137,7 @@ impl Process {
     }
 
     /// The rank that its launcher gave it. An ancestor's would count something else.
-    pub(crate) fn rank(&self) -> Option<u32> {
+    pub(crate) fn rank(&self) -> Option<(u32, &'static str)> {
         self.environment().ok()?.rank()
     }
 

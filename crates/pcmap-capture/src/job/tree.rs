@@ -59,7 +59,8 @@ impl Tree {
 
     /// The command has our environment, so its rank is known even when it is gone.
     pub(crate) fn rank_of_command(&self, pid: u32) -> Option<u32> {
-        self.command.get().filter(|command| command.pid() == pid).and_then(|_| self.us.rank())
+        let (rank, _) = self.us.rank()?;
+        (self.command.get()?.pid() == pid).then_some(rank)
     }
 
     pub(super) fn signal_all(&self, signal: Signal) {

@@ -207,6 +207,16 @@ fn every_launchers_rank_is_known() {
 }
 
 #[test]
+fn two_launchers_in_one_batch_script_each_have_a_rank_0() {
+    let sandbox = Sandbox::new();
+    let worker = format!("PMI_RANK=0 {}", command_line(&hung(), "hang"));
+    sandbox.script("batch", &format!("{worker} & {worker} & wait"));
+    let _job = Running(prepared(&sandbox, "SLURM_PROCID=0 exec ./batch").spawn().unwrap());
+    let pid = stand_in::wait_for(&sandbox, 2)[0].to_string();
+    assert_eq!(labels(&sandbox.json(&["capture", &pid])), ["rank0"]);
+}
+
+#[test]
 fn workers_that_inherit_one_rank_do_not_pass_for_it() {
     let sandbox = Sandbox::new();
     let worker = command_line(&hung(), "hang");

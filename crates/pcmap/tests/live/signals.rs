@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 
+use pcmap_testkit::stdout_of;
 use rustix::process::Signal;
 
 use crate::sandbox::{Sandbox, assert_has, is_running, wait_until};
@@ -81,9 +82,11 @@ fn a_signal_reaches_the_job_once_whether_it_is_sent_to_pcmap_or_to_the_group() {
 
     pcmap.signal(Signal::USR1);
     pcmap.wait_until("it arrives", got(1));
+    stdout_of(sandbox.program("bash").args(["-c", &format!("kill -RTMIN {}", pcmap.pid())]));
+    pcmap.wait_until("it arrives", got(2));
     pcmap.signal_group(Signal::TERM);
     pcmap.wait_for_reports(1);
-    assert_eq!(signals_of(&sandbox, &mut pcmap, job), ["USR1", "TERM"]);
+    assert_eq!(signals_of(&sandbox, &mut pcmap, job), ["USR1", "RTMIN", "TERM"]);
 }
 
 #[test]

@@ -35,8 +35,12 @@ impl Supervised {
         Self { pcmap, stderr }
     }
 
+    pub fn pid(&self) -> u32 {
+        self.pcmap.0.id()
+    }
+
     pub fn signal(&self, which: Signal) {
-        signal(self.pcmap.0.id(), which);
+        signal(self.pid(), which);
     }
 
     pub fn signal_group(&self, which: Signal) {

@@ -130,7 +130,7 @@ fn a_process_that_a_dump_would_end_is_not_dumped() {
     let job = format!(
         "CUDA_COREDUMP_GENERATION_FLAGS= CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION= exec {stand_in}"
     );
-    let mut pcmap = Supervised::start(&sandbox, "", WATCH, &job);
+    let mut pcmap = Supervised::start(&sandbox, "", &format!("{WATCH} --force"), &job);
     pcmap.wait_until("it says why", |it| it.stderr().contains("would abort"));
     let pid = stand_in::wait_for(&sandbox, 1)[0];
     finish(&sandbox, pid);

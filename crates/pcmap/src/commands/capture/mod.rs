@@ -86,11 +86,16 @@ pub fn explain(pid: u32, obstacle: &Obstacle) -> String {
     )
 }
 
-/// The target, unless a dump would do harm that has not been accepted.
-fn unless_harmful(target: Target, is_accepted: impl Fn(&Risk) -> bool) -> anyhow::Result<Target> {
-    let risks = target.risks.iter().filter(|risk| !is_accepted(risk)).map(Risk::to_string);
-    let risks = Vec::from_iter(risks).join(", and ");
-    ensure!(risks.is_empty(), "{risks}; --force does it anyway");
+/// The target, unless a dump would do harm. `yields` says which risks `--force` overrides.
+fn unless_harmful(
+    target: Target,
+    is_forced: bool,
+    yields: fn(&Risk) -> bool,
+) -> anyhow::Result<Target> {
+    let risks = Vec::from_iter(target.risks.iter().filter(|risk| !(is_forced && yields(risk))));
+    let hint = if risks.iter().copied().all(yields) { "; --force does it anyway" } else { "" };
+    let reasons = Vec::from_iter(risks.iter().map(|risk| risk.to_string())).join(", and ");
+    ensure!(risks.is_empty(), "{reasons}{hint}");
     Ok(target)
 }
 
@@ -154,7 +159,7 @@ fn take(candidates: Vec<(u32, anyhow::Result<Target>)>, args: &Args) -> Vec<Labe
     };
     let labels = labels(&Vec::from_iter(candidates.iter().map(rank)), args.report.label.as_deref());
     let admit = |((pid, target), label): ((u32, anyhow::Result<Target>), String)| {
-        let target = target.and_then(|target| unless_harmful(target, |_| args.force));
+        let target = target.and_then(|target| unless_harmful(target, args.force, |_| true));
         let target = target.and_then(|target| args.report.check_room(&label).map(|()| target));
         Some((target.inspect_err(|error| dumps::tell_of_failure(pid, error)).ok()?, (pid, label)))
     };

@@ -145,13 +145,15 @@ impl<'a> Monitor<'a> {
     fn capture(&mut self, occasion: Occasion) -> Vec<Taken> {
         let mut processes = self.job.tree.processes();
         processes.retain(|process| !self.faulted.contains(process));
-        let is_accepted = |risk: &Risk| match risk {
-            Risk::FaultsOtherClients => self.args.force,
-            Risk::Aborts(_) => self.args.force || occasion == Occasion::Timeout,
+        let check = |mut target: Target| {
+            if occasion == Occasion::Timeout {
+                target.risks.retain(|risk| !matches!(risk, Risk::Aborts(_)));
+            }
+            unless_harmful(target, self.args.force, |risk| *risk == Risk::FaultsOtherClients)
         };
         let (mut targets, mut failures) = (Vec::new(), Vec::new());
         for (process, target) in Target::among(processes) {
-            match target.map_err(Into::into).and_then(|it| unless_harmful(it, is_accepted)) {
+            match target.map_err(Into::into).and_then(check) {
                 Ok(target) => targets.push(target),
                 Err(error) => failures.push((process, error)),
             }
