@@ -17,7 +17,7 @@ use rustix::io::ioctl_fionread;
 /// How long the driver has to start a dump before it is offered more.
 const PAUSE: Duration = Duration::from_secs(1);
 /// How long an offer may lie unread, at first. It doubles up to [`PAUSE`].
-const FIRST_STALL: Duration = Duration::from_millis(100);
+const FIRST_STALL: Duration = Duration::from_millis(20);
 const CHUNK: usize = 4 << 10;
 /// The most that any known client writes.
 const MOST_BYTES: usize = 1 << 20;
@@ -78,26 +78,29 @@ impl Request<'_> {
         let Some(mut writer) = writer.filter(|writer| ioctl_fionread(writer) == Ok(0)) else {
             return;
         };
-        // Ctrl-C must not leave a chunk behind, which could be thousands of requests.
+        // Ctrl-C must not leave an offer behind.
         let _no_interrupt = cleanup::postpone();
-        while self.sent < MOST_BYTES && !has_started() && writer.write(&[0; CHUNK]).is_ok() {
-            if !self.is_read(&writer, &has_started) {
+        while self.sent < MOST_BYTES && !has_started() {
+            // Doubling, so that the surplus is never more than a request.
+            let offer = &[0; CHUNK][..self.sent.min(CHUNK)];
+            if writer.write(offer).is_err() || !self.is_read(&writer, &has_started) {
                 self.stall = PAUSE.min(2 * self.stall);
                 break;
             }
-            self.sent += CHUNK;
+            self.sent += offer.len();
         }
         self.take_back();
         self.offered = Instant::now();
     }
 
     fn is_read(&self, writer: &File, has_started: impl Fn() -> bool) -> bool {
-        let (mut unread, mut since) = (CHUNK as u64, Instant::now());
+        let (mut unread, mut since) = (u64::MAX, Instant::now());
         while since.elapsed() < self.stall && !has_started() {
+            std::thread::sleep(Duration::from_millis(2));
             match ioctl_fionread(writer) {
                 Ok(0) => return true,
                 Ok(left) if left < unread => (unread, since) = (left, Instant::now()),
-                _ => std::thread::sleep(Duration::from_millis(1)),
+                _ => {}
             }
         }
         false

@@ -79,9 +79,13 @@ fn what_the_job_closes_is_closed() {
 #[test]
 fn a_missing_tmpdir_costs_neither_the_job_nor_the_report() {
     let sandbox = Sandbox::new();
-    let job = format!("echo $TMPDIR; exec {}", command_line(&faulted(&sandbox), "fault"));
+    // Reading a compressed dump of this size takes a temporary file.
+    fs::File::options().write(true).open(faulted(&sandbox)).unwrap().set_len(17 << 20).unwrap();
+    stdout_of(sandbox.program("gzip").arg("faulted"));
+    let job = format!("echo $TMPDIR; exec {}", command_line(&sandbox.path("faulted.gz"), "fault"));
     let ended = outcome(&mut run(&sandbox, "TMPDIR=missing", "", &job));
-    ended.exits(3).prints("missing\n").warns("illegal address");
+    let ended = ended.exits(3).prints("missing\n").warns("illegal address");
+    assert!(!ended.stderr.contains("not whole"), "{}", ended.stderr);
 }
 
 #[test]

@@ -12,6 +12,8 @@ use crate::stand_in::{self, SUSPECT, command_line, dumps, finish, hung, log};
 use crate::supervised::{REPORTED, Supervised};
 
 const WATCH: &str = "--watch 50ms";
+/// Between two stand-ins in a script, so that no round has the second without the first.
+const THEN: &str = " & until [ -e ready.$! ]; do sleep 0.05; done; ";
 const KERNEL: &str = "settle";
 /// From `cuobjdump -sass`: an instruction in a loop of that kernel.
 const IN_LOOP: u64 = 0xa0;
@@ -74,7 +76,7 @@ fn a_job_that_moves_or_is_idle_is_never_reported_and_leaves_nothing() {
     let check = |jobs: &[&[Dump]]| {
         let sandbox = Sandbox::new();
         let job =
-            |(at, turns): (usize, &&[Dump])| showing(&sandbox, &format!("{at}"), turns) + " & ";
+            |(at, turns): (usize, &&[Dump])| showing(&sandbox, &format!("{at}"), turns) + THEN;
         let script = jobs.iter().enumerate().map(job).collect::<String>() + "wait";
         let mut pcmap = Supervised::start(&sandbox, "", WATCH, &script);
         let pids = stand_in::wait_for(&sandbox, jobs.len());
@@ -89,7 +91,7 @@ fn a_job_that_moves_or_is_idle_is_never_reported_and_leaves_nothing() {
         // One long loop, whose counter is all that changes.
         scope.spawn(|| check(&[&[looping(0, 1), looping(0, 2)]]));
         // One rank stands still while another works, as during an evaluation.
-        scope.spawn(|| check(&[&[looping(0, 0)], &[looping(0, 0), looping(1, 0)]]));
+        scope.spawn(|| check(&[&[looping(0, 0), looping(1, 0)], &[looping(0, 0)]]));
     });
 }
 
@@ -108,10 +110,7 @@ fn a_job_that_gets_going_again_is_reported_when_it_next_stops() {
 fn summaries_hold_the_comparison_and_the_idle_rank_and_outlast_a_later_report() {
     let sandbox = Sandbox::new();
     let (stuck, idle) = (command_line(&hung(), "hang"), showing(&sandbox, "idle", &[idle()]));
-    // The idle one is there first, so that no snapshot lacks it.
-    let job = format!(
-        "RANK=1 {idle} & until [ -e ready.$! ]; do sleep 0.05; done; RANK=0 {stuck} & wait"
-    );
+    let job = format!("RANK=1 {idle}{THEN}RANK=0 {stuck} & wait");
     let mut pcmap = Supervised::start(&sandbox, "", &format!("{WATCH} --summary ranks"), &job);
     assert_eq!(pcmap.wait_for_reports(1), "pcmap hang ranks");
     pcmap.signal(Signal::TERM);

@@ -47,6 +47,11 @@ pub fn quoted(word: &Path) -> String {
     shlex::try_quote(&text).map_or_else(|_| text.to_string(), Into::into)
 }
 
+/// A scheduler may pass on the `TMPDIR` of another machine.
+fn lacks_tmpdir() -> bool {
+    !std::env::temp_dir().is_dir()
+}
+
 /// The toolkit's runner won't do: this child needs our terminal, for its colours.
 fn start_hang(
     arguments: impl IntoIterator<Item: AsRef<OsStr>>,
@@ -55,7 +60,7 @@ fn start_hang(
 ) -> anyhow::Result<Child> {
     let mut hang = Command::new("/proc/self/exe");
     hang.arg("hang").args(arguments).stdin(Stdio::null()).stdout(stdout).stderr(stderr);
-    if !std::env::temp_dir().is_dir() {
+    if lacks_tmpdir() {
         hang.env_remove("TMPDIR");
     }
     let child = match job {
@@ -103,6 +108,10 @@ pub fn bare_summaries(dumps: &[&Path], scratch: &Path, job: &Link) -> anyhow::Re
 impl ReportArgs {
     /// Finds mistakes now, and not hours later when the job hangs.
     pub fn prepare(&self) -> anyhow::Result<()> {
+        if lacks_tmpdir() {
+            // A large compressed dump is read through a temporary file.
+            let _ = tempfile::env::override_temp_dir("/tmp".as_ref());
+        }
         for path in &self.with {
             path.metadata().with_context(|| format!("--with {}", path.display()))?;
         }
