@@ -119,7 +119,8 @@ impl History<'_> {
         let (copy, is_sure) = self.likeliest(index, call, copies)?;
         let rival = copies.iter().copied().rfind(|&other| other != copy);
         // Every other tool takes the latest, and nothing here proves it wrong.
-        let rival = rival.filter(|_| !is_sure || Some(&copy) != copies.last());
+        let is_latest = copy == latest || Some(&copy) == copies.last();
+        let rival = rival.filter(|_| !is_sure || !is_latest);
         Some((Caller { loc: copy, rival }, is_sure))
     }
 
@@ -133,8 +134,8 @@ impl History<'_> {
         let came_after = self.came_after.get(&(self.chains[previous], place, call));
         // A copy that starts over, or repeats itself, may be in another round.
         let goes_on = |copy: &&usize| {
-            before.contains(copy)
-                && ![self.locs[previous].place, self.entries[*copy]].contains(&place)
+            let restarts = [self.locs[previous].place, self.entries[*copy]].contains(&place);
+            before.last() == Some(copy) || before.contains(copy) && !restarts
         };
         let is_new_to = |copy: &usize| !self.printed.contains(&(*copy, place));
         if let Some(&copy) = copies.iter().find(goes_on)

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::catalogue::Namesake;
 use crate::binary::{Binary, FunctionRef};
-use crate::function::{Function, SourceFile};
+use crate::function::{SourceFile, SourceTable};
 use crate::names;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,17 +17,17 @@ pub(super) enum Kinship {
     OtherFile(String),
 }
 
-/// `namesake` is where the twin was read from, if it is no PTX.
+/// `table` is the twin's, and `namesake` where it was read from, if that is no PTX.
 pub(super) fn of(
     (binary, wanted): (&Binary, &FunctionRef),
-    twin: &Function,
+    table: Option<&SourceTable>,
     namesake: Option<&Namesake>,
 ) -> Kinship {
     let name = &wanted.summary.name;
     let is_static = wanted.summary.is_local || names::static_unit(name).is_some();
     // An anonymous namespace is named after its file, and a header gives all its users the same lines.
     let is_open = |file: &&SourceFile| file.path.ends_with(".cu") && names::unit_of(name).is_none();
-    let Some(file) = defining_file(twin).filter(|_| is_static).filter(is_open) else {
+    let Some(file) = table.and_then(defining_file).filter(|_| is_static).filter(is_open) else {
         return Kinship::SameFile;
     };
     let theirs = namesake.and_then(|it| unit(&it.binary, &it.function));
@@ -50,9 +50,8 @@ pub(super) fn of(
     }
 }
 
-fn defining_file(function: &Function) -> Option<&SourceFile> {
-    let table = function.source.as_ref()?;
-    let chain = function.offsets().find_map(|offset| table.chain_at(offset))?;
+pub(super) fn defining_file(table: &SourceTable) -> Option<&SourceFile> {
+    let chain = table.rows.iter().find_map(|row| table.chain_at(row.start))?;
     table.files.get(chain.last()?.file as usize)
 }
 

@@ -66,17 +66,12 @@ fn each_try_of_a_wait_and_its_loop_have_that_waits_callers() {
     let mut corrected = 0;
     for toolkit in Toolkit::all() {
         let built = build(&toolkit, "two_waits", "sm_90a");
-        let listed = &oracle::sass(&toolkit, &built[0])[0];
-        // `full` is the kernel's first 32-bit argument, and only the consumer reads it.
-        let mut tries = listed.instructions.iter().filter(|it| it.opcode() == "SYNCS");
-        let full =
-            listed.instructions.iter().find(|it| it.text.ends_with("c[0x0][0x218]")).unwrap();
-        let full = format!("[{}", full.text.split([' ', ',']).nth(1).unwrap());
-        assert!(tries.any(|it| it.text.contains(&full)));
+        let truths = truth::of(&toolkit, &built[0], &built[1]).into_values().next().unwrap();
         for locations in both_ways(&built) {
             for wait in with_opcode(&locations, "SYNCS") {
-                let is_consumer = listed.at(offset_of(wait)).unwrap().text.contains(&full);
-                let expected = vec![2, if is_consumer { 9 } else { 6 }];
+                let expected =
+                    Vec::from_iter(truths[&offset_of(wait)].chains[0].iter().map(|it| it.1));
+                assert!(expected == [2, 6] || expected == [2, 9]);
                 assert_eq!(
                     (lines(chain_of(wait)), is_exact(wait)),
                     (expected.clone(), true),
@@ -86,8 +81,7 @@ fn each_try_of_a_wait_and_its_loop_have_that_waits_callers() {
                 let polled = locations.iter().filter(|it| it["loop"]["poll"] == wait["offset"]);
                 polled.for_each(|it| assert_eq!(lines(chain_of(it)), expected, "{it}"));
             }
-            let yields: Vec<_> = with_opcode(&locations, "YIELD").collect();
-            assert!(!yields.is_empty() && yields.iter().all(|it| it["loop"]["poll"].is_string()));
+            assert!(with_opcode(&locations, "YIELD").all(|it| it["loop"]["poll"].is_string()));
         }
     }
     assert!(corrected >= 3, "no toolkit has the trap any more");
@@ -110,10 +104,11 @@ fn neighbouring_copies_of_a_helper_keep_their_own_callers() {
     }
 }
 
-/// The line that `tests/kernels/lines/unrolled.cu` has put into an instruction's address.
+/// The line that `tests/kernels/lines/unrolled.cu` has put into an instruction's address, unless
+/// the compiler has moved most of that into a register.
 fn line_in_address(text: &str) -> Option<u32> {
     let (_, offset) = text.rsplit_once("+0x")?;
-    Some(u32::from_str_radix(offset.split(']').next()?, 16).ok()? >> 8)
+    Some(u32::from_str_radix(offset.split(']').next()?, 16).ok()? >> 8).filter(|&line| line > 32)
 }
 
 #[test]

@@ -4,6 +4,7 @@ use super::{Climb, MOST_TRIED};
 use crate::function::SourceTable;
 use crate::recover::align::{self, Aligned, Refusal};
 use crate::recover::catalogue::Namesake;
+use crate::recover::kinship::{self, Kinship};
 use crate::recover::{Twin, advice};
 
 impl Climb<'_> {
@@ -38,26 +39,36 @@ impl Climb<'_> {
                 for table in outcome.iter_mut().flat_map(|aligned| &mut aligned.source) {
                     table.written = Some(text.written);
                 }
-                outcomes.push((text.file.clone(), outcome));
+                let table = outcome.as_ref().ok().and_then(|aligned| aligned.source.as_ref());
+                match kinship::of((self.binary, self.wanted), table, None) {
+                    Kinship::OtherFile(why) => {
+                        self.obstacles.push(advice::refused(&text.file, why))
+                    }
+                    kinship => outcomes.push((text.file.clone(), kinship, outcome)),
+                }
             }
         }
         self.take_best(outcomes);
     }
 
-    fn align_twins(&mut self, twins: Vec<Twin>) -> bool {
-        let align = |twin: Twin| (twin.origin, align::with_sass(self.target, &twin.function));
+    fn align_twins(&mut self, twins: Vec<(Twin, Kinship)>) -> bool {
+        let align = |(twin, kinship): (Twin, _)| {
+            (twin.origin, kinship, align::with_sass(self.target, &twin.function))
+        };
         self.take_best(twins.into_iter().map(align).collect())
     }
 
-    fn take_best(&mut self, outcomes: Vec<(String, Result<Aligned, Refusal>)>) -> bool {
-        let accepted = outcomes.iter().filter_map(|(_, outcome)| outcome.as_ref().ok());
+    fn take_best(&mut self, outcomes: Vec<(String, Kinship, Result<Aligned, Refusal>)>) -> bool {
+        let accepted = outcomes.iter().filter_map(|(.., outcome)| outcome.as_ref().ok());
         let with_lines = accepted.filter(|aligned| aligned.source.is_some());
         let best = with_lines.map(|aligned| aligned.similarity).fold(0.0, f32::max);
-        for (origin, outcome) in outcomes {
+        for (origin, kinship, outcome) in outcomes {
             match outcome {
                 Ok(Aligned { source: Some(table), ptx, similarity }) if similarity == best => {
                     self.target.ptx = self.target.ptx.take().or(ptx);
-                    self.tables.push(SourceTable { origin: Some(origin), ..table });
+                    let mut table = SourceTable { origin: Some(origin), ..table };
+                    self.remarks.extend(Self::doubt_if_unplaced(&mut table, &kinship));
+                    self.tables.push(table);
                 }
                 Ok(_) => {}
                 Err(refusal) => self.obstacles.push(advice::refused(&origin, refusal)),

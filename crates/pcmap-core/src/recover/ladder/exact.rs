@@ -1,7 +1,7 @@
 //! Twins with the very same code: how each is taken, and which of several is believed.
 
 use super::Climb;
-use crate::function::{Doubt, Function, PtxTable, SourceTable};
+use crate::function::{Doubt, Function, PtxTable, SourceFile, SourceTable};
 use crate::recover::catalogue::Namesake;
 use crate::recover::dispute;
 use crate::recover::identical::is_same_code;
@@ -36,6 +36,11 @@ pub(super) enum Claim {
     Rebuilt,
 }
 
+fn is_of_one_file(table: &SourceTable, twin: &Twin) -> bool {
+    let name = |table| kinship::defining_file(table).map(SourceFile::name);
+    name(table) == twin.function.source.as_ref().and_then(name)
+}
+
 impl Climb<'_> {
     /// Two toolkits can make the same bytes and attribute them to different lines.
     pub(super) fn is_identical(&self, twin: &Twin) -> bool {
@@ -49,17 +54,25 @@ impl Climb<'_> {
 
     /// Takes what a twin has to give, with those of `texts` that are its PTX.
     pub(super) fn offer(&mut self, mut twin: Twin, namesake: Option<&Namesake>, texts: &[PtxText]) {
-        let kinship = kinship::of((self.binary, self.wanted), &twin.function, namesake);
-        if let Kinship::OtherFile(reason) = &kinship {
-            return self.obstacles.push(advice::refused(&twin.origin, reason));
-        }
+        let table = twin.function.source.as_ref();
+        let kinship = match kinship::of((self.binary, self.wanted), table, namesake) {
+            Kinship::OtherFile(why) => {
+                return self.obstacles.push(advice::refused(&twin.origin, why));
+            }
+            // It is of the file that the user named.
+            Kinship::Unknown if self.is_rebuilding => Kinship::SameFile,
+            kinship => kinship,
+        };
         let mut edited = Vec::new();
         for text in texts {
             let fit = self.recovery.modules.apply(text, &mut twin.function);
             match self.readable(fit).unwrap_or(Fit::None) {
                 Fit::None => continue,
                 Fit::Own => {}
-                Fit::OtherLines(table) => edited.push((table, text)),
+                Fit::OtherLines(table) if is_of_one_file(&table, &twin) => {
+                    edited.push((table, text))
+                }
+                Fit::OtherLines(_) => continue,
             }
             if self.is_identical(&twin) {
                 self.explained.push(text.hash);
@@ -69,7 +82,9 @@ impl Climb<'_> {
             self.obstacles.push(advice::refused(&twin.origin, "it was built without -lineinfo"));
         }
         if !self.is_identical(&twin) {
-            return self.differing.extend(twin.function.source.is_some().then_some(twin));
+            return self
+                .differing
+                .extend(twin.function.source.is_some().then_some((twin, kinship)));
         }
         // The twin says which statement each instruction is from, and the PTX which line.
         for (table, text) in edited {
@@ -96,15 +111,20 @@ impl Climb<'_> {
         }
         let mut source = SourceTable { basis, origin: Some(origin.clone()), ..table };
         let mut claim = if self.is_rebuilding { Claim::Rebuilt } else { self.claim_of(&source) };
-        if *kinship == Kinship::Unknown && !self.is_rebuilding {
+        if let Some(note) = Self::doubt_if_unplaced(&mut source, kinship) {
             claim = claim.min(Claim::Unknown);
-            notes.push(advice::unplaced_static(&origin));
-            for row in &mut source.rows {
-                row.doubt = Some(Doubt::Inferred);
-                row.candidates.iter_mut().for_each(|it| it.confidence *= UNPLACED);
-            }
+            notes.push(note);
         }
         self.exact.push(Exact { source, ptx, notes, claim });
+    }
+
+    pub(super) fn doubt_if_unplaced(table: &mut SourceTable, kinship: &Kinship) -> Option<Note> {
+        let origin = table.origin.as_deref().filter(|_| *kinship == Kinship::Unknown)?;
+        for row in &mut table.rows {
+            row.doubt = table.basis.is_exact().then_some(Doubt::Inferred);
+            row.candidates.iter_mut().for_each(|it| it.confidence *= UNPLACED);
+        }
+        Some(advice::unplaced_static(origin))
     }
 
     fn claim_of(&self, table: &SourceTable) -> Claim {

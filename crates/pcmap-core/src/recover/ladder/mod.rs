@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use self::exact::{Claim, Exact};
 use super::catalogue::{Catalogue, Namesake};
+use super::kinship::Kinship;
 use super::locs::Modules;
 use super::ptx_text::PtxText;
 use super::reassemble::Reassembler;
@@ -100,7 +101,7 @@ struct Climb<'a> {
     /// Those searched so far.
     catalogues: Vec<Arc<Catalogue>>,
     /// Twins of this architecture whose code differs.
-    differing: Vec<Twin>,
+    differing: Vec<(Twin, Kinship)>,
     /// The PTX met so far.
     texts: Vec<PtxText>,
     /// The hashes of those that an identical twin was made from, which need no assembling.
@@ -154,6 +155,7 @@ impl Climb<'_> {
         let outcome = rebuilder.try_builds(self.wanted, &self.key.clone(), means, |built| {
             self.search(built, "what `--rebuild` built")
         });
+        self.is_rebuilding = false;
         self.note_rebuild(outcome);
         if let [only] = &self.exact[earlier..] {
             let Exact { source, ptx, notes, .. } = only.clone();

@@ -17,8 +17,7 @@ impl Climb<'_> {
             let texts = self.texts_in(&catalogue);
             self.take_callers(&texts);
         }
-        let mut rows = self.target.source.iter().flat_map(|table| &table.rows);
-        if !self.has_loc_callers() && rows.any(|row| row.doubt.is_some()) {
+        if !self.has_loc_callers() {
             self.take_rebuilt_callers();
         }
         if self.has_loc_callers() {
