@@ -1,6 +1,7 @@
 """Compiles Triton and Gluon kernels with no GPU, each to NAME.cubin and NAME.ptx.
 
-Usage: triton_kernels.py FOLDER
+Usage: triton_kernels.py tune|report FOLDER
+The corrections were worked out on `tune`. Only `report` counts towards the figures.
 """
 
 import sys
@@ -13,7 +14,7 @@ from triton.compiler import ASTSource
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 from triton.experimental.gluon._runtime import GluonASTSource
-from triton.experimental.gluon.language.nvidia.hopper import mbarrier
+from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 
 
 @triton.jit
@@ -87,20 +88,98 @@ def relay(x, y, n):
     gl.warp_specialize([(stage, forth), (stage, back)], [4], [80])
 
 
+@triton.jit
+def attend(q, k, v, out, n, SPECIALIZED: tl.constexpr):
+    queries = tl.make_tensor_descriptor(q, [n, 64], [64, 1], [128, 64])
+    keys = tl.make_tensor_descriptor(k, [n, 64], [64, 1], [64, 64])
+    values = tl.make_tensor_descriptor(v, [n, 64], [64, 1], [64, 64])
+    query = queries.load([tl.program_id(0) * 128, 0])
+    highest = tl.full([128], -float("inf"), tl.float32)
+    total = tl.zeros([128, 64], tl.float32)
+    for start in tl.range(0, n, 64, warp_specialize=SPECIALIZED):
+        scores = tl.dot(query, keys.load([start, 0]).T)
+        new = tl.maximum(highest, tl.max(scores, 1))
+        weights = tl.exp2(scores - new[:, None]).to(tl.float16)
+        total = tl.dot(weights, values.load([start, 0]), total * tl.exp2(highest - new)[:, None])
+        highest = new
+    rows = tl.program_id(0) * 128 + tl.arange(0, 128)
+    tl.store(out + rows[:, None] * 64 + tl.arange(0, 64)[None, :], total, mask=rows[:, None] < n)
+
+
+@triton.jit
+def row_of(base, row, n, BLOCK: tl.constexpr):
+    columns = tl.arange(0, BLOCK)
+    return tl.load(base + row * n + columns, mask=columns < n, other=0.0).to(tl.float32)
+
+
+@triton.jit
+def normalize(x, y, sums, n, BLOCK: tl.constexpr):
+    for row in tl.static_range(2):
+        value = row_of(x, tl.program_id(0) * 2 + row, n, BLOCK)
+        scale = row_of(y, row, n, BLOCK)
+        centred = value - tl.sum(value, 0) / n
+        result = tl.cumsum(centred * tl.rsqrt(tl.sum(centred * centred, 0)) * scale, 0)
+        tl.atomic_add(sums + tl.arange(0, BLOCK), result, mask=tl.arange(0, BLOCK) < n)
+        tl.store(x + row * n + tl.arange(0, BLOCK), result.to(tl.float8e4nv).to(tl.bfloat16))
+
+
+@gluon.jit
+def fetch(source, tiles, full, empty, n):
+    for step in range(n):
+        mbarrier.wait(empty.index(step % 3), (step // 3 & 1) ^ 1)
+        mbarrier.expect(full.index(step % 3), source.block_type.nbytes)
+        tma.async_load(source, [step * 32, 0], full.index(step % 3), tiles.index(step % 3))
+
+
+@gluon.jit
+def put(target, tiles, full, empty, n):
+    for step in range(n):
+        mbarrier.wait(full.index(step % 3), step // 3 & 1)
+        tma.async_store(target, [step * 32, 0], tiles.index(step % 3))
+        tma.store_wait(0)
+        mbarrier.arrive(empty.index(step % 3), count=1)
+    mbarrier.wait(empty.index(0), n & 1)
+
+
+@gluon.jit
+def tile_copy(x, y, n):
+    layout: gl.constexpr = gl.NVMMASharedLayout(128, 32, rank=2)
+    source = tma.make_tensor_descriptor(x, [n * 32, 32], [32, 1], [32, 32], layout)
+    target = tma.make_tensor_descriptor(y, [n * 32, 32], [32, 1], [32, 32], layout)
+    tiles = gl.allocate_shared_memory(gl.float32, [3, 32, 32], layout)
+    full = gl.allocate_shared_memory(gl.int64, [3, 1], mbarrier.MBarrierLayout())
+    empty = gl.allocate_shared_memory(gl.int64, [3, 1], mbarrier.MBarrierLayout())
+    for index in gl.static_range(3):
+        mbarrier.init(full.index(index), count=1)
+        mbarrier.init(empty.index(index), count=1)
+    roles = (target, tiles, full, empty, n), (source, tiles, full, empty, n)
+    gl.warp_specialize([(put, roles[0]), (fetch, roles[1])], [1], [24])
+
+
 def build(name, kernel, arch, pointers, **constants):
     types = {it: "constexpr" if it in constants else "i32" for it in kernel.arg_names} | pointers
-    source = (GluonASTSource if kernel is relay else ASTSource)(kernel, types, constants)
+    source = (GluonASTSource if kernel in (relay, tile_copy) else ASTSource)(kernel, types, constants)
     compiled = triton.compile(source, target=GPUTarget("cuda", arch, 32), options={"num_warps": 4})
-    stem = Path(sys.argv[1], f"{name}-sm_{arch}a")
+    stem = Path(sys.argv[2], f"{name}-sm_{arch}a")
     stem.with_suffix(".cubin").write_bytes(compiled.asm["cubin"])
     stem.with_suffix(".ptx").write_text(compiled.asm["ptx"])
 
 
-halves = dict.fromkeys("abc", "*fp16")
-floats = dict.fromkeys("xy", "*fp32")
-for sm in (90, 100):
-    build("triton-softmax", softmax, sm, floats, BLOCK=1024)
+def tune(sm):
+    build("triton-softmax", softmax, sm, dict.fromkeys("xy", "*fp32"), BLOCK=1024)
     locked = {"a": "*fp16", "b": "*fp16", "out": "*fp32", "lock": "*i32"}
     build("triton-lock", locked_sum, sm, locked, BLOCK=64)
+    halves = dict.fromkeys("abc", "*fp16")
     build("triton-matmul", matmul, sm, halves, BLOCK=128, SPECIALIZED=sm == 100)
-    build("gluon-relay", relay, sm, floats)
+    build("gluon-relay", relay, sm, dict.fromkeys("xy", "*fp32"))
+
+
+def report(sm):
+    heads = dict.fromkeys("qkv", "*fp16") | {"out": "*fp32"}
+    build("triton-attention", attend, sm, heads, SPECIALIZED=sm == 100)
+    build("triton-norm", normalize, sm, {"x": "*bf16", "y": "*fp16", "sums": "*fp32"}, BLOCK=512)
+    build("gluon-copy", tile_copy, sm, dict.fromkeys("xy", "*fp32"))
+
+
+for arch in (90, 100):
+    {"tune": tune, "report": report}[sys.argv[1]](arch)

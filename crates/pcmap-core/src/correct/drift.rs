@@ -1,7 +1,10 @@
 //! Takes the lines of inline assembly back to their statement, with no `.loc` at hand.
 
+use std::collections::HashMap;
+
+use super::asm_blocks::Drift;
 use super::draft::Draft;
-use super::stretches::{Drift, Stretches};
+use super::stretches::Stretches;
 
 /// The chance that the count is right, and the same if the statement before has that line too.
 const COUNTED: f32 = 0.85;
@@ -14,16 +17,26 @@ pub(super) fn undo(draft: &mut Draft, stretches: &Stretches) {
         Some((stretch, drift, piece.chain()?))
     };
     let mut true_lines = vec![None; stretches.all.len()];
-    for (stretch, drift, chain) in (0..draft.pieces.len()).filter_map(|index| place(draft, index)) {
-        if drift.is_none() {
-            true_lines[stretch] = Some(draft.chain(chain)[0].line);
+    // For each made-up `.loc`, its first statement with code and the line. Another line ends it.
+    let mut made_up: HashMap<u32, (u32, u32)> = HashMap::new();
+    for (index, piece) in draft.pieces.iter().enumerate() {
+        let Some((stretch, drift, chain)) = place(draft, index) else { continue };
+        let seen = (piece.ptx_line, draft.chain(chain)[0].line);
+        match drift {
+            Some(drift) => {
+                _ = made_up.entry(drift.since).and_modify(|it| *it = seen.min(*it)).or_insert(seen)
+            }
+            None => true_lines[stretch] = Some(seen.1),
         }
     }
     for index in 0..draft.pieces.len() {
-        let Some((stretch, Some(Drift { lines, or }), chain)) = place(draft, index) else {
+        let Some((stretch, Some(Drift { lines, or, since }), chain)) = place(draft, index) else {
             continue;
         };
         let late = draft.chain(chain)[0].line;
+        if made_up[&since].1 != late {
+            continue;
+        }
         let before = true_lines[..=stretch].iter().rev().take(4).flatten().next().copied();
         let is_confirmed = |drift: u32| before.is_some() && late.checked_sub(drift) == before;
         // A line before the statement's is no sign: the statement before it is often there.

@@ -59,6 +59,8 @@ pub(super) struct LocWriter<'a> {
     call_after: HashMap<((Place, Option<Call>), Place), Call>,
     /// The lines that have several `.loc`s in a row within one call.
     with_columns: HashSet<Place>,
+    /// The latest stretch that was written, if its rows give its whole chain.
+    latest: Option<(usize, Reading)>,
     /// The latest stretch that has call sites which no row gave away.
     last_unseen: usize,
 }
@@ -92,12 +94,20 @@ impl<'a> LocWriter<'a> {
             calls,
             call_after,
             with_columns,
+            latest: None,
             last_unseen,
         }
     }
 
     pub fn write(&mut self, stretches: &Stretches, seen: &[Seen], at: usize) -> Option<Reading> {
         let (stretch, first) = (stretches.all[at], self.locs.len());
+        if stretch.least_locs == 0
+            && let Some((_, reading)) =
+                self.latest.filter(|(it, _)| *it == at - 1 && seen[*it] == seen[at])
+        {
+            self.latest = Some((at, reading));
+            return Some(reading);
+        }
         let previous = self.locs.last().map(|loc| (loc.place, loc.call));
         let is_guess = match seen[at] {
             Seen::Line(chain) if self.draft.chain(chain).len() > 1 => {
@@ -117,7 +127,9 @@ impl<'a> LocWriter<'a> {
         let own = self.locs.last_mut()?;
         own.has_statement = true;
         self.call_after.extend(previous.map(|previous| (previous, own.place)).zip(own.call));
-        Some(Reading { loc: self.locs.len() - 1, is_guess })
+        let reading = Reading { loc: self.locs.len() - 1, is_guess };
+        self.latest = matches!(seen[at], Seen::Chain(_)).then_some((at, reading));
+        Some(reading)
     }
 
     /// ptxas skips a `.loc` on the line of the one before, though it may be of another call.

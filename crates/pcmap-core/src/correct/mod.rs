@@ -2,6 +2,7 @@
 //!
 //! [`alone`] runs on every function that is read, and [`with_ptx`] once its PTX has been found.
 
+mod asm_blocks;
 mod callers;
 mod draft;
 mod drift;

@@ -100,6 +100,22 @@ fn idioms_are_told_from_their_look_alikes() {
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
+fn a_location_calls_no_working_loop_a_wait() {
+    let cubin = Toolkit::newest().build(
+        &[LIBRARY],
+        &["-cubin", "-lineinfo", "-arch=sm_90a", "-std=c++17"],
+        "out.cubin",
+    );
+    let run = crate::sandbox().run(&["disasm", cubin.to_str().unwrap(), "--json", "--no-tools"]);
+    let polls = run.documents().into_iter().filter(|it| it["loop"]["poll"].is_string());
+    let kernels: BTreeSet<_> = polls.map(|it| it["kernel"].as_str().unwrap().to_owned()).collect();
+    let has_poll = |name: &str| kernels.contains(name);
+    assert!(!WORKING.into_iter().any(has_poll), "{kernels:?}");
+    assert!(WAITING.iter().filter(|(name, _)| has_poll(name)).count() >= 12, "{kernels:?}");
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
 fn idioms_are_told_apart_in_a_debug_build() {
     check_idioms(&Stage::build(&Toolkit::newest(), LIBRARY, "sm_90a", "-G"), true);
 }

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use pcmap_testkit::agreement::{chain_of, offset_of, recorded_chain_of};
-use pcmap_testkit::{Toolkit, oracle, repo, stdout_of, truth};
+use pcmap_testkit::{Sandbox, Toolkit, oracle, repo, stdout_of, truth};
 use serde_json::{Value, json};
 
 use crate::{built, chain, instructions, note, planted, sandbox};
@@ -217,15 +217,43 @@ fn a_cutlass_consumers_retry_loop_is_not_given_to_the_producer() {
     }
 }
 
+fn run_triton(sandbox: &Sandbox, script: &str, arguments: &[&str]) {
+    let script = sandbox.copy(&repo("tests/kernels/real").join(script), script);
+    let mut python = std::process::Command::new("python3");
+    python.arg("-B").arg(script).args(arguments).current_dir(sandbox.path(""));
+    python.env("PYTHONPATH", pcmap_testkit::kernel_compilers());
+    stdout_of(python.env("TRITON_CACHE_DIR", sandbox.path("cache")));
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit and Triton"]
+fn no_line_that_has_drifted_is_exact_in_a_bare_triton_cubin() {
+    let (sandbox, mut drifted) = (sandbox(), 0);
+    run_triton(&sandbox, "triton_kernels.py", &["tune", "."]);
+    for name in ["triton-lock-sm_100a", "triton-matmul-sm_90a", "gluon-relay-sm_90a"] {
+        let [cubin, ptx] = ["cubin", "ptx"].map(|end| sandbox.path(name).with_extension(end));
+        let locations = instructions(cubin.to_str().unwrap(), &[]);
+        for (offset, truth) in truth::of(&Toolkit::newest(), &cubin, &ptx).into_values().flatten() {
+            let location = &locations[offset as usize / 16];
+            let has = |ours: Vec<u32>| {
+                truth.chains.iter().any(|it| it.iter().map(|it| it.1).eq(ours.clone()))
+            };
+            let may_err = !is_exact(location) || note(location, "callers_unknown").is_some();
+            assert!(
+                has(lines(chain_of(location))) || may_err && !truth.is_mbarrier_wait(),
+                "{location}"
+            );
+            drifted += usize::from(!has(lines(recorded_chain_of(location))));
+        }
+    }
+    assert!(drifted > 100);
+}
+
 #[test]
 #[ignore = "needs Triton"]
 fn inline_assembly_from_gluon_has_the_line_of_its_python_statement() {
     let sandbox = sandbox();
-    let script = sandbox.copy(&repo("tests/kernels/real/pipeline.py"), "pipeline.py");
-    let mut python = std::process::Command::new("python3");
-    python.arg("-B").arg(script).arg(sandbox.path("bare.cubin"));
-    python.env("PYTHONPATH", pcmap_testkit::kernel_compilers());
-    stdout_of(python.env("TRITON_CACHE_DIR", sandbox.path("cache")));
+    run_triton(&sandbox, "pipeline.py", &["bare.cubin"]);
     for (binary, has_ptx) in [("bare.cubin", false), ("cache", true)] {
         let locations = instructions(sandbox.path(binary).to_str().unwrap(), &[]);
         let is_wait =
