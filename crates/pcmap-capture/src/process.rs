@@ -24,6 +24,7 @@ struct Stat {
     group: i32,
     /// The group that has its terminal, or -1 with no terminal.
     foreground: i32,
+    threads: u32,
     started: u64,
 }
 
@@ -32,8 +33,9 @@ impl Stat {
         Self::parse(&String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
     }
 
+    /// The state is that of the main thread, which the others can outlive.
     fn is_live(&self) -> bool {
-        !matches!(self.state, 'Z' | 'X')
+        !matches!(self.state, 'Z' | 'X') || self.threads > 1
     }
 
     fn parse(text: &str) -> Option<Self> {
@@ -44,7 +46,8 @@ impl Stat {
             parent: fields.next()?.parse().ok()?,
             group: fields.next()?.parse().ok()?,
             foreground: fields.nth(2)?.parse().ok()?,
-            started: fields.nth(13)?.parse().ok()?,
+            threads: fields.nth(11)?.parse().ok()?,
+            started: fields.nth(1)?.parse().ok()?,
         })
     }
 }
@@ -224,8 +227,18 @@ mod tests {
     #[test]
     fn a_name_cannot_pose_as_other_fields() {
         let text = "7 (a) S 1 (b) R 42 9 3 34816 11 4194304 0 0 0 0 0 0 0 0 20 0 1 0 5551 8 9";
-        let stat = Stat { state: 'R', parent: 42, group: 9, foreground: 11, started: 5551 };
+        let stat =
+            Stat { state: 'R', parent: 42, group: 9, foreground: 11, threads: 1, started: 5551 };
         assert_eq!(Stat::parse(text), Some(stat));
+    }
+
+    #[test]
+    fn a_process_lives_until_its_last_thread_ends() {
+        let is_live = |threads| {
+            let text = format!("7 (a) Z 42 9 3 0 -1 4194304 0 0 0 0 0 0 0 0 20 0 {threads} 0 5551");
+            Stat::parse(&text).unwrap().is_live()
+        };
+        assert_eq!([1, 2].map(is_live), [false, true]);
     }
 
     #[test]

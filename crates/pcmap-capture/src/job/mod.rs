@@ -27,7 +27,6 @@ pub use self::tree::Tree;
 
 use self::relay::Relay;
 use self::startup::Startup;
-use self::witness::Witness;
 use crate::Process;
 
 const POLL: Duration = Duration::from_millis(20);
@@ -102,7 +101,7 @@ impl Job {
     pub fn start(command: &mut Command) -> io::Result<Self> {
         let startup = Startup::take_over()?;
         let tree = Arc::new(Tree::new()?);
-        let relay = Relay::new(Witness::new(Arc::clone(&tree)))?;
+        let relay = Relay::new(&tree)?;
         let process = tree.spawn_command(startup.apply_to(command))?;
         startup.close_descriptors();
         Ok(Self { tree, command: process, relay })

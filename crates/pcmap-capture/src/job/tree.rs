@@ -57,6 +57,14 @@ impl Tree {
         descendants(&Process::all(), self.us, &strangers)
     }
 
+    /// Whether it is a process of the job's that has us for its parent.
+    pub(super) fn is_our_child(&self, pid: u32) -> bool {
+        Process::find(pid).is_ok_and(|process| {
+            process.ancestors().next() == Some(self.us)
+                && !locked(&self.strangers).contains(&process)
+        })
+    }
+
     /// The command has our environment, so its rank is known even when it is gone.
     pub(crate) fn rank_of_command(&self, pid: u32) -> Option<u32> {
         let (rank, _) = self.us.rank()?;

@@ -256,3 +256,12 @@ fn a_capture_by_hand_does_not_end_the_job() {
     assert_eq!((pcmap.wait().code(), pcmap.stderr()), (Some(0), String::new()));
     assert_eq!(dumps(&sandbox), [PathBuf::from(captured["dumps"][0]["path"].as_str().unwrap())]);
 }
+
+#[test]
+fn under_mps_dumps_on_faults_are_off_even_if_they_were_inherited() {
+    let sandbox = Sandbox::new();
+    let name = "CUDA_ENABLE_COREDUMP_ON_EXCEPTION";
+    let variables = format!("{name}=1 {}", under_mps(&sandbox));
+    let mut pcmap = Supervised::start(&sandbox, &variables, "", &format!("exit ${name}"));
+    assert_eq!(pcmap.wait().code(), Some(0));
+}

@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use pcmap_testkit::stdout_of;
 use rustix::process::Signal;
 
-use crate::sandbox::{Sandbox, assert_has, is_running, wait_until};
+use crate::sandbox::{Sandbox, assert_has, is_running, signal, wait_until};
 use crate::stand_in::{self, SUSPECT, command_line, dumps, finish, hung, log};
 use crate::supervised::Supervised;
 
@@ -87,6 +87,39 @@ fn a_signal_reaches_the_job_once_whether_it_is_sent_to_pcmap_or_to_the_group() {
     pcmap.signal_group(Signal::TERM);
     pcmap.wait_for_reports(1);
     assert_eq!(signals_of(&sandbox, &mut pcmap, job), ["USR1", "RTMIN", "TERM"]);
+}
+
+#[test]
+fn a_signal_to_every_process_reaches_a_command_in_a_group_of_its_own_once() {
+    let sandbox = Sandbox::new();
+    let job = format!("exec setsid {}", command_line(&hung(), "patient"));
+    let mut pcmap = Supervised::start(&sandbox, "", "", &job);
+    let job = stand_in::wait_for(&sandbox, 1)[0];
+    let is_child = |pid: &u32| {
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+        status.contains(&format!("PPid:\t{}\n", pcmap.pid()))
+    };
+    let entries = fs::read_dir("/proc").unwrap().flatten();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    pids.filter(is_child).for_each(|child| signal(child, Signal::USR1));
+    // So that a repeat could not merge with it.
+    pcmap.wait_until("it arrives", |_| !log(&sandbox, "signals", job).is_empty());
+    pcmap.signal(Signal::USR1);
+    assert_eq!(signals_of(&sandbox, &mut pcmap, job), ["USR1"]);
+    fs::remove_file(sandbox.path(&format!("signals.{job}"))).unwrap();
+
+    pcmap.signal_group(Signal::USR1);
+    assert_eq!(signals_of(&sandbox, &mut pcmap, job), ["USR1"]);
+}
+
+#[test]
+fn a_signal_that_the_job_sends_to_its_parent_does_not_come_back() {
+    let sandbox = Sandbox::new();
+    let job = format!("kill -USR1 $PPID; exec {}", command_line(&hung(), "patient"));
+    let mut pcmap = Supervised::start(&sandbox, "", "", &job);
+    pcmap.wait_until("it is ready", |_| sandbox.names().iter().any(|it| it.starts_with("ready.")));
+    let job = stand_in::wait_for(&sandbox, 1)[0];
+    assert!(signals_of(&sandbox, &mut pcmap, job).is_empty());
 }
 
 #[test]

@@ -96,6 +96,20 @@ fn a_job_that_moves_or_is_idle_is_never_reported_and_leaves_nothing() {
 }
 
 #[test]
+fn a_damaged_snapshot_is_told_of_once_and_does_not_make_its_process_count_as_still() {
+    let sandbox = Sandbox::new();
+    let working = showing(&sandbox, "working", &[looping(0, 0)]);
+    sandbox.write("working/1", &looping(1, 0).bytes()[..100]);
+    let job = format!("{working}{THEN}{} & wait", command_line(&hung(), "hang"));
+    let mut pcmap = Supervised::start(&sandbox, "", WATCH, &job);
+    let pids = stand_in::wait_for(&sandbox, 2);
+    pids.iter().for_each(|&pid| wait_for_dumps(&sandbox, &mut pcmap, pid, 5, 6));
+    let said = pcmap.stderr();
+    assert_has(&said, &["--watch cannot read its snapshots", "not whole"]);
+    assert_eq!(said.matches("pcmap: ").count(), 1, "{said}");
+}
+
+#[test]
 fn a_job_that_gets_going_again_is_reported_when_it_next_stops() {
     let sandbox = Sandbox::new();
     let turns = [0, 0, 1, 1, 1, 1, 1, 1, 1].map(|block| looping(block, 0));

@@ -18,6 +18,10 @@ pub fn switches(own_flags: Option<&str>, is_forced: bool) -> Vec<(&'static str, 
         let risk = Risk::FaultsOtherClients;
         complain(format_args!("the job gets no dumps without --force: {risk}"));
         switches.retain(|(name, _)| *name != ON_EXCEPTION);
+        // As after an earlier `capture --env`.
+        if std::env::var_os(ON_EXCEPTION).is_some() {
+            switches.push((ON_EXCEPTION, "0".into()));
+        }
     }
     switches
 }

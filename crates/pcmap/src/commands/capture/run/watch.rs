@@ -1,6 +1,7 @@
 //! `--watch`: each round of snapshots against the one before.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -66,20 +67,24 @@ impl<'a> Watch<'a> {
     pub fn compare(&mut self, dumps: Vec<Taken>) -> Option<Stall> {
         let interval = std::mem::replace(&mut self.last_taken, Instant::now()).elapsed();
         let now = self.summarise(dumps).unwrap_or_else(|error| {
-            if !self.job.has_event() && !std::mem::replace(&mut self.has_told_of_failure, true) {
-                complain(format_args!("--watch cannot read its snapshots: {error:#}"));
-            }
+            self.tell_of_failure(error);
             Vec::new()
         });
         self.last_judged = Instant::now();
         let mut before = std::mem::replace(&mut self.last, now);
         let progress: Vec<Progress> = self.last.iter().map(|now| now.progress(&before)).collect();
+        // It may be the one that works. If it stays away, the next round goes on without it.
+        let is_missed = |earlier: &Snapshot| {
+            is_running(&earlier.dump)
+                && self.last.iter().all(|now| now.dump.process != earlier.dump.process)
+        };
+        let is_whole_round = !before.iter().any(is_missed);
         // Ranks may well wait for one that works, as during an evaluation.
         if progress.contains(&Progress::Moving) {
             self.is_reported = false;
         } else if self.is_reported {
             self.last.iter_mut().for_each(|snapshot| snapshot.file = None);
-        } else if progress.contains(&Progress::Stuck) {
+        } else if is_whole_round && progress.contains(&Progress::Stuck) {
             self.is_reported = true;
             let pair = |now: &mut Snapshot| {
                 let earlier = before.iter_mut().find(|it| it.dump.process == now.dump.process);
@@ -91,6 +96,12 @@ impl<'a> Watch<'a> {
         None
     }
 
+    fn tell_of_failure(&mut self, cause: impl Display) {
+        if !self.job.has_event() && !std::mem::replace(&mut self.has_told_of_failure, true) {
+            complain(format_args!("--watch cannot read its snapshots: {cause:#}"));
+        }
+    }
+
     fn summarise(&mut self, dumps: Vec<Taken>) -> anyhow::Result<Vec<Snapshot>> {
         self.rounds += 1;
         let mut files = Vec::new();
@@ -98,9 +109,16 @@ impl<'a> Watch<'a> {
             let stem = format!("watch-{}-pid{}", self.rounds, dump.pid);
             let moved = dump.written.move_to(self.folder.join(format!("{stem}.nvcudmp")));
             let file = TempPath::try_from_path(&dump.written.path)?;
-            // A process may end during its dump.
-            if moved.is_ok() && dump.written.problem.is_none() {
-                files.push((stem, dump, file));
+            match moved.err().or_else(|| dump.written.problem.clone()) {
+                None => files.push((stem, dump, file)),
+                // A process may end during its dump.
+                Some(_) if !is_running(&dump) => {}
+                Some(problem) => {
+                    self.tell_of_failure(format_args!(
+                        "that of {} is not whole: {problem}",
+                        dump.pid
+                    ));
+                }
             }
         }
         if files.is_empty() {
@@ -115,6 +133,10 @@ impl<'a> Watch<'a> {
         };
         Ok(files.into_iter().filter_map(snapshot).collect())
     }
+}
+
+fn is_running(dump: &Taken) -> bool {
+    dump.process.is_some_and(|process| process.is_running())
 }
 
 impl Snapshot {
