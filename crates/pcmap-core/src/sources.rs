@@ -209,6 +209,8 @@ impl Found {
             // PTX, listings and Triton record no sizes or times, so their own age must do.
             let origin = table.origin.as_deref().unwrap_or("the binary");
             (Standing::Newer, format!("is newer than {origin}, so its lines may have moved"))
+        } else if let Some(moved) = self.moved_kernel(table, index).filter(|_| file.size == 0) {
+            (Standing::Newer, format!("{moved}, so its lines may have moved"))
         } else {
             return (Standing::Plausible, None);
         };
@@ -230,12 +232,28 @@ impl Found {
         // A macro may have made the name, so only a file that was guessed at is held to it.
         let outermost = chains.filter_map(|chain| chain.last()).find(|frame| frame.file == index);
         let name = outermost.filter(|_| place == Place::BesideTheBinary)?.function.as_deref()?;
-        let plain = names::plain_name(name);
-        let word = plain.rsplit("::").next()?;
-        let has_word = |line: &String| {
-            line.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
-                .any(|it| it == word)
-        };
-        (!self.lines.iter().any(has_word)).then(|| format!("it has no {word}"))
+        let (word, lines) = self.lines_naming(name)?;
+        lines.is_empty().then(|| format!("it has no {word}"))
+    }
+
+    /// In C++, a function's first instruction has the line of its name or one soon after.
+    fn moved_kernel(&self, table: &SourceTable, index: u32) -> Option<String> {
+        let first = table.rows.first().filter(|row| table.basis_at(row.start).is_exact())?;
+        let frame = table.chain_at(first.start)?.last().filter(|frame| frame.file == index)?;
+        let (word, lines) = self.lines_naming(frame.function.as_deref()?)?;
+        let is_one_body = |from| (from..frame.line).all(|it| self.line(it) != Some("}"));
+        let fits = |&named: &u32| named <= frame.line && is_one_body(named);
+        (!self.path.ends_with(".py") && !lines.is_empty() && !lines.iter().any(fits))
+            .then(|| format!("does not define {word} at line {}", frame.line))
+    }
+
+    /// A symbol's last word, and the lines that have it.
+    fn lines_naming(&self, symbol: &str) -> Option<(String, Vec<u32>)> {
+        let word = names::plain_name(symbol).rsplit("::").next()?.to_owned();
+        let is_gap = |letter: char| !letter.is_alphanumeric() && letter != '_';
+        let naming = self.lines.iter().zip(1..).filter(|(line, _)| line.contains(&word));
+        let naming = naming.filter(|(line, _)| line.split(is_gap).any(|it| it == word));
+        let lines = naming.map(|(_, number)| number).collect();
+        Some((word, lines))
     }
 }

@@ -49,6 +49,11 @@ impl Line<'_> {
         self.text.starts_with(b"$L") && self.text.ends_with(b":")
     }
 
+    pub fn starts_a_function(&self) -> bool {
+        let mut words = self.text.split(u8::is_ascii_whitespace);
+        self.text[0] == b'.' && words.any(|word| matches!(word, b".entry" | b".func"))
+    }
+
     pub fn is_branch(&self) -> bool {
         memmem::find(self.text, b"\t$L__BB").is_some()
     }

@@ -78,6 +78,7 @@ fn leave_out_callers(draft: &mut Draft, index: usize) {
 
 fn seen(draft: &Draft, stretches: &Stretches) -> Vec<Seen> {
     let mut seen = vec![Seen::Nothing; stretches.all.len()];
+    let mut misread = Vec::new();
     for piece in &draft.pieces {
         let Some((&(at, _), chain)) = stretches.of_line.get(&piece.ptx_line).zip(piece.chain())
         else {
@@ -87,9 +88,15 @@ fn seen(draft: &Draft, stretches: &Stretches) -> Vec<Seen> {
             _ if stretches.all[at].most_locs == u32::MAX => Seen::Nothing,
             Seen::Nothing | Seen::Line(_) if piece.is_stated => Seen::Chain(chain),
             Seen::Nothing => Seen::Line(chain),
+            Seen::Chain(other) if piece.is_stated && !draft.is_same(chain, other) => {
+                misread.push(at);
+                Seen::Chain(other)
+            }
             known => known,
         };
     }
+    // Two chains show that a `.loc` was overlooked.
+    misread.into_iter().for_each(|at| seen[at] = Seen::Nothing);
     // On one line, and with what may be only comments between them, two are under one `.loc`.
     let joined = (1..seen.len()).filter(|&at| stretches.all[at].least_locs == 0);
     let forwards = joined.clone().map(|at| (at - 1, at));

@@ -59,6 +59,10 @@ pub(crate) fn with_ptx(function: &Function, module: &Module, name: &str) -> Verd
     if has_same_lines { Verdict::Corrected(table) } else { Verdict::OtherLines(table) }
 }
 
+fn function_at(module: &Module, line: u32) -> Option<&ptx::Function> {
+    module.functions[..module.functions.partition_point(|it| it.line <= line)].last()
+}
+
 /// `None` unless the module has the table's statements, as far apart as the table has them.
 fn held_by_line<'a>(
     table: &PtxTable,
@@ -72,8 +76,7 @@ fn held_by_line<'a>(
     let (mut held, mut matched) = (HashMap::new(), 0);
     for row in table.rows.iter().filter(|row| row.line != 0) {
         let line = row.line.wrapping_add(shift);
-        let function =
-            module.functions[..module.functions.partition_point(|it| it.line <= line)].last()?;
+        let function = function_at(module, line)?;
         let up_to =
             &function.statements[..function.statements.partition_point(|it| it.line <= line)];
         let mut on_it =
@@ -101,7 +104,7 @@ struct Chains<'a> {
 impl Chains<'_> {
     /// Whether the table's lines are those of the `.loc`s. It may have them in the wrong places.
     fn has_same_lines(&self, held: &HashMap<u32, Held<'_>>) -> bool {
-        let (mut ours, mut theirs) = (HashSet::new(), HashSet::new());
+        let mut ours = HashSet::new();
         let (mut agreed, mut differed) = (0, 0);
         for piece in &self.draft.pieces {
             let Some((Held::Statement(statement), own)) =
@@ -109,11 +112,23 @@ impl Chains<'_> {
             else {
                 continue;
             };
-            let Some(position) = statement.position else { continue };
+            if statement.position.is_none() {
+                continue;
+            }
             ours.insert(piece.row.recorded.unwrap_or(own));
-            theirs.extend([position].into_iter().chain(statement.rival));
             *(if self.agrees(piece, statement) { &mut agreed } else { &mut differed }) += 1;
         }
+        // A caller that was left over may be that of a statement with no code.
+        let functions = held.values().filter_map(|held| match held {
+            Held::Prologue(function) => Some(function.line),
+            Held::Statement(statement) => Some(function_at(self.module, statement.line)?.line),
+        });
+        let functions = functions.collect::<HashSet<_>>();
+        let theirs: HashSet<_> = (self.module.functions.iter())
+            .filter(|function| functions.contains(&function.line))
+            .flat_map(|function| &function.statements)
+            .flat_map(|statement| statement.position.into_iter().chain(statement.rival))
+            .collect();
         let name = |frame: &TableFrame| Some(self.module.files.get(&frame.file)?.name());
         let theirs: HashSet<_> = (theirs.into_iter().flat_map(|it| self.module.chain(it)))
             .map(|frame| (name(&frame), frame.line))
@@ -126,8 +141,7 @@ impl Chains<'_> {
         let has_callers = held.values().any(|held| {
             matches!(held, Held::Statement(Statement { position: Some(it), .. }) if self.module.chain(*it).nth(1).is_some())
         });
-        let missing = callers.difference(&theirs).count() * usize::from(has_callers);
-        agreed > 0 && 50 * differed <= agreed && 50 * missing <= callers.len()
+        agreed > 0 && differed == 0 && (!has_callers || callers.is_subset(&theirs))
     }
 
     /// ptxas compares only line numbers, so it may have kept the file of the row before.

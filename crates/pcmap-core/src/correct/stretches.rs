@@ -37,7 +37,10 @@ pub(super) fn split(ptx: BlankedPtx<'_>, draft: &Draft) -> Stretches {
     let may_count = is_python || version(ptx).is_some_and(|version| version >= FIRST_DRIFTING);
     let mut stretches = Stretches::default();
     for range in ranges_with_code(draft) {
-        stretches.add(&lines_in(ptx, range), may_count);
+        let lines = lines_in(ptx, range);
+        for function in lines.chunk_by(|_, next| !next.starts_a_function()) {
+            stretches.add(from_its_brace(function), may_count);
+        }
     }
     stretches
 }
@@ -68,6 +71,11 @@ fn lines_in(ptx: BlankedPtx<'_>, range: RangeInclusive<u32>) -> Vec<Line<'_>> {
         }
     }
     lines
+}
+
+fn from_its_brace<'a>(lines: &'a [Line<'a>]) -> &'a [Line<'a>] {
+    let brace = lines.iter().position(|line| line.text == b"{").unwrap_or(lines.len());
+    if lines[0].starts_a_function() { &lines[brace..] } else { lines }
 }
 
 impl Stretches {

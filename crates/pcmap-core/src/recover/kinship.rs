@@ -17,28 +17,36 @@ pub(super) enum Kinship {
     OtherFile(String),
 }
 
+/// Whether another file can have a kernel of this name. An anonymous namespace is named after its file.
+pub(super) fn is_open(function: &FunctionRef) -> bool {
+    let name = &function.summary.name;
+    (function.summary.is_local || names::static_unit(name).is_some())
+        && names::unit_of(name).is_none()
+}
+
 /// `table` is the twin's, and `namesake` where it was read from, if that is no PTX.
 pub(super) fn of(
     (binary, wanted): (&Binary, &FunctionRef),
     table: Option<&SourceTable>,
     namesake: Option<&Namesake>,
 ) -> Kinship {
-    let name = &wanted.summary.name;
-    let is_static = wanted.summary.is_local || names::static_unit(name).is_some();
-    // An anonymous namespace is named after its file, and a header gives all its users the same lines.
-    let is_open = |file: &&SourceFile| file.path.ends_with(".cu") && names::unit_of(name).is_none();
-    let Some(file) = table.and_then(defining_file).filter(|_| is_static).filter(is_open) else {
+    // A header gives all its users the same lines.
+    let is_unit = |file: &&SourceFile| without_extension(&file.path).is_some();
+    let Some(file) = table.and_then(defining_file).filter(|_| is_open(wanted)).filter(is_unit)
+    else {
         return Kinship::SameFile;
     };
     let theirs = namesake.and_then(|it| unit(&it.binary, &it.function));
     let theirs = theirs.unwrap_or_else(|| stem(file.name()));
-    if let Some(ours) = unit(binary, wanted) {
-        let why = format!("its static kernel is that of {}, and this is {ours}.cu's", file.name());
-        return if ours == theirs { Kinship::SameFile } else { Kinship::OtherFile(why) };
+    let own = unit(binary, wanted);
+    if let Some(own) = own.as_ref().filter(|&own| *own != theirs) {
+        let file = file.name();
+        return Kinship::OtherFile(format!("its static kernel is that of {file}, not of {own}"));
     }
+    // Two folders may each have a file of that name.
+    let is_named_alike = own.is_some() || stem(&wanted.image.name) == theirs;
     let ours = neighbours(binary, wanted);
     match ours.zip(namesake.and_then(|it| neighbours(&it.binary, &it.function))) {
-        _ if stem(&wanted.image.name) == theirs => Kinship::SameFile,
         Some((ours, theirs)) if ours.is_disjoint(&theirs) && ours != theirs => {
             Kinship::OtherFile(format!(
                 "its static kernel is that of {}, which has other kernels than this one's file",
@@ -46,6 +54,7 @@ pub(super) fn of(
             ))
         }
         Some((ours, _)) if !ours.is_empty() => Kinship::SameFile,
+        _ if is_named_alike => Kinship::SameFile,
         _ => Kinship::Unknown,
     }
 }
@@ -55,10 +64,14 @@ pub(super) fn defining_file(table: &SourceTable) -> Option<&SourceFile> {
     table.files.get(chain.last()?.file as usize)
 }
 
+fn without_extension(unit: &str) -> Option<&str> {
+    [".cu", ".cpp", ".cc", ".cxx", ".c"].iter().find_map(|end| unit.strip_suffix(end))
+}
+
 /// A file's name up to its first dot, as nvcc spells it in a symbol.
 fn stem(path: &str) -> String {
     let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
-    let name = name.strip_suffix(".cu").unwrap_or_else(|| name.split('.').next().unwrap_or(&name));
+    let name = without_extension(&name).unwrap_or_else(|| name.split('.').next().unwrap_or(&name));
     name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_")
 }
 

@@ -149,8 +149,12 @@ impl Code {
             let poll = &self.instructions[(retry.poll?.0 / SIZE) as usize];
             is_mbarrier_try(poll).then_some(retry)
         };
-        let retry = block.successors.iter().find_map(retry_at)?;
         let (branch, before) = self.block(index).split_last()?;
+        let retries: Vec<_> =
+            block.successors.iter().filter_map(|next| Some((*next, retry_at(next)?))).collect();
+        if retries.is_empty() {
+            return None;
+        }
         let mut wanted: Vec<Register> = conditions(branch).collect();
         let (mut instructions, mut has_try) = (vec![branch.offset], false);
         for instruction in before.iter().rev().take(LONGEST_WAIT) {
@@ -165,6 +169,14 @@ impl Code {
             has_try |= is_mbarrier_try(instruction);
             instructions.push(instruction.offset);
         }
+        // A success may lead straight into the next wait's loop.
+        let follows_failure = |next: usize| {
+            let is_taken = self.flow.blocks[next].range.start != block.range.end;
+            branch.conditions().last().is_some_and(|test| test.is_negated == is_taken)
+        };
+        let is_sense_open = instructions.len() > 2 && retries.len() == 1;
+        let &(_, retry) =
+            retries.iter().find(|(next, _)| is_sense_open || follows_failure(*next))?;
         let way_back = self.instructions.get((retry.end.0 / SIZE) as usize + 1);
         let is_moved_away = way_back.and_then(Instruction::target) == Some(block.range.end);
         instructions.reverse();

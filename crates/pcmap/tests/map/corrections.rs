@@ -89,6 +89,25 @@ fn each_try_of_a_wait_and_its_loop_have_that_waits_callers() {
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
+fn waits_in_a_row_are_told_apart_in_a_kernel_and_in_what_it_calls() {
+    for toolkit in Toolkit::all() {
+        let built = build(&toolkit, "in_a_row", "sm_90");
+        let listed = oracle::sass(&toolkit, &built[0]);
+        for locations in both_ways(&built) {
+            let mut seen = std::collections::BTreeSet::new();
+            for wait in with_opcode(&locations, "SYNCS") {
+                let function = listed.iter().find(|it| wait["kernel"] == *it.name).unwrap();
+                let line = line_in_address(&function.at(offset_of(wait)).unwrap().text).unwrap();
+                assert_eq!(lines(chain_of(wait)), [2, line], "{} {wait}", toolkit.name());
+                seen.insert(line);
+            }
+            assert_eq!(Vec::from_iter(seen), [8, 9, 14, 15, 19, 21, 22]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
 fn neighbouring_copies_of_a_helper_keep_their_own_callers() {
     let cases = [("neighbours", &[&[1, 3][..], &[1, 4]][..]), ("conversions", &[&[4], &[5], &[6]])];
     for toolkit in Toolkit::all() {
@@ -104,11 +123,11 @@ fn neighbouring_copies_of_a_helper_keep_their_own_callers() {
     }
 }
 
-/// The line that `tests/kernels/lines/unrolled.cu` has put into an instruction's address, unless
-/// the compiler has moved most of that into a register.
+/// The line that the source has put into an instruction's address. The compiler may have moved
+/// most of it into a register.
 fn line_in_address(text: &str) -> Option<u32> {
     let (_, offset) = text.rsplit_once("+0x")?;
-    Some(u32::from_str_radix(offset.split(']').next()?, 16).ok()? >> 8).filter(|&line| line > 32)
+    Some(u32::from_str_radix(offset.split(']').next()?, 16).ok()? >> 8)
 }
 
 #[test]
@@ -125,7 +144,9 @@ fn an_unrolled_loop_comes_back_to_the_right_call() {
                 let instruction = function.at(offset_of(alone)).unwrap();
                 let is_wait = instruction.opcode() == "SYNCS";
                 let is_planted = is_wait || ["LDG", "STG"].contains(&instruction.opcode());
-                let Some(line) = line_in_address(&instruction.text).filter(|_| is_planted) else {
+                let Some(line) =
+                    line_in_address(&instruction.text).filter(|&it| is_planted && it > 32)
+                else {
                     continue;
                 };
                 assert!(lines(chain_of(with_ptx)).contains(&line), "{line}: {with_ptx}");

@@ -44,6 +44,8 @@ fn what_was_built_from_todays_sources_wins_and_the_loser_is_named() {
 
     // A copy is newer than the sources, and no fresher for it.
     project.copy(&project.path("old.ptx"), "copied.ptx");
+    let copied = ask(&["--with", "copied.ptx"]).prints("note: ");
+    assert!(!copied.stdout.contains("grid_wait  __device__"), "{}", copied.stdout);
     ask(&[&["--with", "copied.ptx"], &REBUILD[..]].concat()).prints("spin.cu:15  ");
 
     // A table of its own is what the binary was built from.
@@ -77,4 +79,38 @@ fn an_identical_static_kernel_of_another_file_is_no_twin() {
     };
     ask(&[]).prints("~a.cu:1").prints("nothing shows that it is from the same file");
     ask(&["--rebuild", "nvcc -c b.cu"]).prints("  b.cu:3").prints("exact, from");
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn one_moved_line_among_many_makes_a_twin_stale() {
+    let project = Project::newest();
+    let stores: String = (1..100).map(|at| format!("p[{at}] = {at};\n")).collect();
+    let source =
+        |gap| format!("__global__ void k(volatile int *p) {{\n{stores}{gap}p[0] = 7; }}\n");
+    project.write("k.cu", source(""));
+    project.nvcc("-cubin -lineinfo k.cu -o old.cubin");
+    project.write("k.cu", source("// one\n// two\n"));
+    project.nvcc("-ptx -lineinfo k.cu -o new.ptx");
+    project.nvcc("-cubin k.cu -o plain");
+    let run = project.ask(&["disasm", "plain", "--with", "old.cubin", "--with", "new.ptx"]);
+    let run = run.exits(0).prints("k.cu:103");
+    assert!(!run.stdout.contains("k.cu:101"), "{}", run.stdout);
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn a_static_kernel_is_told_from_that_of_a_cpp_file_and_of_another_folder() {
+    let project = Project::newest();
+    let kernel =
+        "static __global__ void fill(int *p) { *p = 1; }\nvoid go() { fill<<<1, 1>>>(0); }\n";
+    project.write("a.cpp", kernel);
+    project.write("old/b.cpp", kernel);
+    project.write("b.cpp", format!("\n\n{kernel}"));
+    project.nvcc("-x cu -c -lineinfo a.cpp -o other.o");
+    project.nvcc("-x cu -c -lineinfo old/b.cpp -o namesake.o");
+    project.nvcc("-x cu -c b.cpp");
+    let ask = |flags: &[&str]| project.ask(&[&["b.o", "fill+0"], flags].concat()).exits(0);
+    ask(&["--with", "other.o"]).prints("its static kernel is that of a.cpp");
+    ask(&["--with", "namesake.o", "--rebuild", "nvcc -x cu -c b.cpp"]).prints("b.cpp:3");
 }

@@ -135,6 +135,8 @@ impl Climb<'_> {
             Some(Standing::Edited | Standing::Newer) => Claim::Stale,
             Some(Standing::Missing | Standing::Lookalike) | None => Claim::Unknown,
             Some(Standing::Plausible) => Claim::Plausible,
+            // It may be of a file of that name in another folder.
+            Some(Standing::AsBuilt) if kinship::is_open(self.wanted) => Claim::Plausible,
             Some(Standing::AsBuilt) => Claim::Verified,
         }
     }
