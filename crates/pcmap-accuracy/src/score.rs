@@ -23,10 +23,6 @@ pub fn user_line(table: &SourceTable, chain: &[TableFrame]) -> Line {
     line(&table.files[frame.file as usize].path, frame.line)
 }
 
-fn whole_chain(table: &SourceTable, chain: &[TableFrame]) -> Vec<Line> {
-    chain.iter().map(|frame| line(&table.files[frame.file as usize].path, frame.line)).collect()
-}
-
 /// The answers that count as right. There are several where a `.loc` can be read in several ways.
 #[derive(Clone, Debug, Default)]
 pub struct Truth(pub Vec<Answer>);
@@ -125,17 +121,34 @@ pub struct Answer {
     pub lines: Vec<Line>,
     /// The best one's, innermost first.
     pub chain: Vec<Line>,
+    /// Its frames outside toolkit and library headers.
+    pub own_chain: Vec<Line>,
     pub confidence: f64,
     pub is_exact: bool,
+    pub omits_callers: bool,
 }
 
 impl Answer {
     /// From paths and lines, innermost first.
     pub fn of_chain(chain: &[(String, u32)]) -> Self {
-        let file = |path: &String| SourceFile { path: path.clone(), size: 0, modified: 0 };
-        let own = chain.iter().position(|(path, _)| !file(path).is_library_header());
-        let chain: Vec<Line> = chain.iter().map(|(path, number)| line(path, *number)).collect();
-        Self { lines: vec![chain[own.unwrap_or(0)].clone()], chain, ..Self::default() }
+        let answer = Self::of_frames(chain.iter().map(|(path, number)| (path.as_str(), *number)));
+        let lines = Vec::from_iter(answer.own_chain.first().or(answer.chain.first()).cloned());
+        Self { lines, ..answer }
+    }
+
+    fn of_frames<'a>(frames: impl Iterator<Item = (&'a str, u32)>) -> Self {
+        let mut answer = Self::default();
+        for (path, number) in frames {
+            answer.chain.push(line(path, number));
+            if !(SourceFile { path: path.to_owned(), size: 0, modified: 0 }).is_library_header() {
+                answer.own_chain.push(line(path, number));
+            }
+        }
+        answer
+    }
+
+    pub fn without_headers(self) -> Self {
+        Self { chain: self.own_chain.clone(), ..self }
     }
 
     pub fn of_source(location: &Location) -> Self {
@@ -144,23 +157,27 @@ impl Answer {
         let frames = [source.main_frame()].into_iter().chain(alternatives).flatten();
         Self {
             lines: frames.map(|frame: &Frame| line(&frame.file, frame.line)).collect(),
-            chain: source.frames.iter().map(|frame| line(&frame.file, frame.line)).collect(),
             confidence: source.confidence,
             is_exact: source.basis.is_exact(),
+            omits_callers: location.notes.iter().any(|note| note.kind == "callers_unknown"),
+            ..Self::of_frames(source.frames.iter().map(|frame| (frame.file.as_str(), frame.line)))
         }
     }
 
     pub fn in_table(table: Option<&SourceTable>, offset: Offset) -> Self {
         let Some(table) = table else { return Self::default() };
         let candidates = table.candidates_at(offset);
+        let chain = table.chain_at(offset).unwrap_or_default().iter();
         Self {
             lines: candidates
                 .iter()
                 .map(|c| user_line(table, &table.chains[c.chain as usize]))
                 .collect(),
-            chain: whole_chain(table, table.chain_at(offset).unwrap_or_default()),
             confidence: candidates.first().map_or(0.0, |best| best.confidence.into()),
             is_exact: table.basis_at(offset).is_exact(),
+            ..Self::of_frames(
+                chain.map(|it| (table.files[it.file as usize].path.as_str(), it.line)),
+            )
         }
     }
 }
@@ -187,6 +204,7 @@ pub struct Tally {
     pub waits: Ratio,
     /// Of the answers marked exact.
     pub exact: Ratio,
+    pub wrong_and_exact: Vec<String>,
     /// The approximate answers in each of [`BANDS`].
     pub bands: [Band; BANDS.len()],
     /// Of the kernels.
@@ -214,7 +232,20 @@ impl Tally {
             }
             is_refused &= answer.lines.is_empty();
             if answer.is_exact {
-                self.exact.count(is_right);
+                // It lacks the user's line, and says so.
+                let is_true = is_right
+                    || answer.omits_callers
+                        && truth.0.iter().any(|right| right.chain.starts_with(&answer.chain));
+                self.exact.count(is_true);
+                if !is_true {
+                    self.wrong_and_exact.push(format!(
+                        "{}+{offset} for {}: {:?}, not {:?}",
+                        function.name,
+                        function.arch(),
+                        answer.chain,
+                        truth.0[0].chain
+                    ));
+                }
             } else if !answer.lines.is_empty() {
                 let thousandths = (1000.0 * answer.confidence).round() as u64;
                 let band = &mut self.bands[BANDS.partition_point(|&low| low > thousandths)];
@@ -250,6 +281,7 @@ impl AddAssign<&Self> for Tally {
         self.top_three += other.top_three;
         self.waits += other.waits;
         self.exact += other.exact;
+        self.wrong_and_exact.extend_from_slice(&other.wrong_and_exact);
         self.refused += other.refused;
         for (ours, theirs) in self.bands.iter_mut().zip(other.bands) {
             ours.right += theirs.right;

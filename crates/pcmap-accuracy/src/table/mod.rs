@@ -79,6 +79,7 @@ pub fn print(rows: &[&Row], targets: &[Build], tries_anothers: bool) -> bool {
     let (wrong, trusted) = (all.exact.total - all.exact.hits, anothers.confident_right().total);
     println!("\n{kernels} kernels in {} builds.", targets.len());
     println!("Exact answers: {}, of which {wrong} wrong.", all.exact.total);
+    all.wrong_and_exact.iter().for_each(|answer| println!("  {answer}"));
     if tries_anothers {
         let Tally { refused, .. } = anothers;
         println!(

@@ -17,6 +17,8 @@ pub struct Trial {
     pub options: Options,
     pub asks: Asks,
     pub baseline: Option<Baseline>,
+    /// The twin has another toolkit's headers, whose lines are not the truth's.
+    pub has_other_headers: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,12 +38,19 @@ impl Trial {
     pub fn with_file(target: &Build, reference: PathBuf) -> Self {
         let mut options = Options::default();
         (options.with, options.no_tools) = (vec![reference], true);
-        Self { target: target.clone(), options, asks: Asks::SourceLine, baseline: None }
+        Self {
+            target: target.clone(),
+            options,
+            asks: Asks::SourceLine,
+            baseline: None,
+            has_other_headers: false,
+        }
     }
 
     pub fn with_twin(target: &Build, twin: &Build) -> Self {
         let baseline = Some(Baseline::of_twin(&twin.kernels()));
-        Self { baseline, ..Self::with_file(target, twin.cubin()) }
+        let has_other_headers = twin.toolkit.root != target.toolkit.root;
+        Self { baseline, has_other_headers, ..Self::with_file(target, twin.cubin()) }
     }
 
     pub fn with_ptx(target: &Build) -> Self {
@@ -59,7 +68,13 @@ impl Trial {
         let mut options = Options::default();
         options.cuda = vec![target.toolkit.root.clone()];
         let baseline = Some(Baseline::of_statements(&target.module()));
-        Self { target: target.clone(), options, asks: Asks::PtxLine, baseline }
+        Self {
+            target: target.clone(),
+            options,
+            asks: Asks::PtxLine,
+            baseline,
+            has_other_headers: false,
+        }
     }
 
     /// Lets pcmap run the tools in `toolkit`, and no others.
@@ -72,23 +87,26 @@ impl Trial {
         let locations = self.locations();
         let renumbered = (self.asks == Asks::PtxLine).then(|| ptx_lines::renumbering(&self.target));
         let truths = self.target.truths();
+        let comparable =
+            |it: Answer| if self.has_other_headers { it.without_headers() } else { it };
         for kernel in self.target.checked_kernels() {
             let truth = |offset: Offset| {
                 let truth = truths[&kernel.name].get(&offset.0)?;
                 Some(Truth(match self.asks {
                     Asks::SourceLine => {
-                        truth.chains.iter().map(|it| Answer::of_chain(it)).collect()
+                        truth.chains.iter().map(|it| comparable(Answer::of_chain(it))).collect()
                     }
                     Asks::PtxLine => vec![Answer::of_chain(&[(String::new(), truth.ptx_line)])],
                 }))
             };
             let ours = &locations[&kernel.name];
             outcome.pcmap.add_kernel(&kernel, truth, |offset| match &renumbered {
-                None => Answer::of_source(&ours[&offset]),
+                None => comparable(Answer::of_source(&ours[&offset])),
                 Some(renumbered) => ptx_lines::answer(&ours[&offset], renumbered),
             });
             if let Some(baseline) = &self.baseline {
-                outcome.baseline.add_kernel(&kernel, truth, baseline.answers(&kernel));
+                let answers = baseline.answers(&kernel);
+                outcome.baseline.add_kernel(&kernel, truth, |offset| comparable(answers(offset)));
             }
         }
     }
