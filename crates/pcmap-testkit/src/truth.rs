@@ -123,13 +123,21 @@ fn chains_by_line(lines: &[&str]) -> Vec<Vec<Chain>> {
         let callers = match (found.get(5), found.get(4)) {
             (Some(site), Some(callee)) => {
                 let latest = latest_at[site.as_str()].clone();
+                let is_unused = copies.iter().all(|((other, _), known)| {
+                    other != site.as_str() || !known.iter().any(|it| latest.contains(it))
+                });
                 let known =
                     copies.entry((site.as_str().into(), callee.as_str().into())).or_default();
-                if place == site.as_str() || known.is_empty() {
+                // A site with a statement of its own is not printed again for its call.
+                if place == site.as_str()
+                    || known.is_empty()
+                    || is_unused && with_line == site.as_str()
+                {
                     known.retain(|chain| !latest.contains(chain));
                     known.extend(latest.clone());
                     latest
                 } else {
+                    known.extend(latest.into_iter().filter(|_| is_unused));
                     known.clone()
                 }
             }

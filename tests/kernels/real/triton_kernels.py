@@ -156,9 +156,98 @@ def tile_copy(x, y, n):
     gl.warp_specialize([(put, roles[0]), (fetch, roles[1])], [1], [24])
 
 
+@triton.jit
+def gated(value):
+    return value * tl.sigmoid(value)
+
+
+@triton.jit
+def persistent(a, b, c, bias, n, SPECIALIZED: tl.constexpr):
+    left = tl.make_tensor_descriptor(a, [n, n], [n, 1], [128, 64])
+    right = tl.make_tensor_descriptor(b, [n, n], [n, 1], [64, 128])
+    out = tl.make_tensor_descriptor(c, [n, n], [n, 1], [128, 128])
+    across = tl.cdiv(n, 128)
+    first, step = tl.program_id(0), tl.num_programs(0)
+    for at in tl.range(first, across * across, step, flatten=True, warp_specialize=SPECIALIZED):
+        row, column = at // across * 128, at % across * 128
+        total = tl.zeros((128, 128), tl.float32)
+        for k in range(0, n, 64):
+            total = tl.dot(left.load([row, k]), right.load([k, column]), total)
+        total += tl.load(bias + column + tl.arange(0, 128))[None, :]
+        out.store([row, column], gated(total).to(tl.bfloat16))
+
+
+@triton.jit
+def route(logits, picks, counts, done, n, EXPERTS: tl.constexpr):
+    scores = row_of(logits, tl.program_id(0), n, EXPERTS)
+    for rank in tl.static_range(2):
+        best = tl.argmax(tl.softmax(scores), 0)
+        place = tl.atomic_add(counts + best, 1)
+        tl.store(picks + best * n + place, tl.program_id(0) * 2 + rank)
+        scores = tl.where(tl.arange(0, EXPERTS) == best, -float("inf"), scores)
+    tl.atomic_add(done, 1, sem="release")
+    while tl.load(done, volatile=True) < n:
+        pass
+    tl.atomic_max(counts + n, tl.max(tl.load(counts + tl.arange(0, EXPERTS)), 0))
+
+
+@gluon.jit
+def scale_tiles(tiles, loaded, scaled, n):
+    layout: gl.constexpr = gl.BlockedLayout([1, 4], [4, 8], [4, 1], [1, 0])
+    for step in range(n):
+        take(loaded, step)
+        tiles.index(step % 2).store(tiles.index(step % 2).load(layout) * 2)
+        mbarrier.arrive(scaled.index(step % 2), count=1)
+
+
+@gluon.jit
+def load_tiles(source, tiles, stored, loaded, n):
+    for step in range(n):
+        take(stored, step + 2)
+        mbarrier.expect(loaded.index(step % 2), source.block_type.nbytes)
+        tma.async_load(source, [step * 32, 0], loaded.index(step % 2), tiles.index(step % 2))
+    take(stored, n)
+    take(stored, n + 1)
+
+
+@gluon.jit
+def store_tiles(target, tiles, scaled, stored, n):
+    for step in range(n):
+        take(scaled, step)
+        tma.async_store(target, [step * 32, 0], tiles.index(step % 2))
+        tma.store_wait(0)
+        mbarrier.arrive(stored.index(step % 2), count=1)
+
+
+@gluon.jit
+def barrier_pair():
+    pair = gl.allocate_shared_memory(gl.int64, [2, 1], mbarrier.MBarrierLayout())
+    mbarrier.init(pair.index(0), count=1)
+    mbarrier.init(pair.index(1), count=1)
+    return pair
+
+
+@gluon.jit
+def three_roles(x, y, n):
+    layout: gl.constexpr = gl.NVMMASharedLayout(128, 32, rank=2)
+    source = tma.make_tensor_descriptor(x, [n * 32, 32], [32, 1], [32, 32], layout)
+    target = tma.make_tensor_descriptor(y, [n * 32, 32], [32, 1], [32, 32], layout)
+    tiles = gl.allocate_shared_memory(gl.float32, [2, 32, 32], layout)
+    loaded, scaled, stored = barrier_pair(), barrier_pair(), barrier_pair()
+    gl.warp_specialize(
+        [
+            (scale_tiles, (tiles, loaded, scaled, n)),
+            (load_tiles, (source, tiles, stored, loaded, n)),
+            (store_tiles, (target, tiles, scaled, stored, n)),
+        ],
+        [1, 1],
+        [24, 24],
+    )
+
+
 def build(name, kernel, arch, pointers, **constants):
     types = {it: "constexpr" if it in constants else "i32" for it in kernel.arg_names} | pointers
-    source = (GluonASTSource if kernel in (relay, tile_copy) else ASTSource)(kernel, types, constants)
+    source = (GluonASTSource if name.startswith("gluon") else ASTSource)(kernel, types, constants)
     compiled = triton.compile(source, target=GPUTarget("cuda", arch, 32), options={"num_warps": 4})
     stem = Path(sys.argv[2], f"{name}-sm_{arch}a")
     stem.with_suffix(".cubin").write_bytes(compiled.asm["cubin"])
@@ -172,13 +261,18 @@ def tune(sm):
     halves = dict.fromkeys("abc", "*fp16")
     build("triton-matmul", matmul, sm, halves, BLOCK=128, SPECIALIZED=sm == 100)
     build("gluon-relay", relay, sm, dict.fromkeys("xy", "*fp32"))
-
-
-def report(sm):
     heads = dict.fromkeys("qkv", "*fp16") | {"out": "*fp32"}
     build("triton-attention", attend, sm, heads, SPECIALIZED=sm == 100)
     build("triton-norm", normalize, sm, {"x": "*bf16", "y": "*fp16", "sums": "*fp32"}, BLOCK=512)
     build("gluon-copy", tile_copy, sm, dict.fromkeys("xy", "*fp32"))
+
+
+def report(sm):
+    operands = dict.fromkeys("abc", "*bf16") | {"bias": "*fp32"}
+    build("triton-persistent", persistent, sm, operands, SPECIALIZED=sm == 100)
+    tables = dict.fromkeys(["picks", "counts", "done"], "*i32") | {"logits": "*fp16"}
+    build("triton-route", route, sm, tables, EXPERTS=256)
+    build("gluon-roles", three_roles, sm, dict.fromkeys("xy", "*fp32"))
 
 
 for arch in (90, 100):

@@ -22,9 +22,9 @@ fn wrong_and_missing_answers_count_against_it() {
 
     let second_best = tally_of(&|offset| Answer {
         lines: vec![score::line("other.cu", 1), score::table_line(kernel, offset).unwrap()],
-        chain: Vec::new(),
         confidence: 1.0,
         is_exact: true,
+        ..Answer::default()
     });
     assert_eq!((second_best.exact.percent(), second_best.top_three.percent()), (0.0, 100.0));
 

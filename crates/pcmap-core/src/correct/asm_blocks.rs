@@ -78,13 +78,15 @@ impl AsmBlock {
     pub fn at(lines: &[Line<'_>], spare: u32, compiler: Compiler) -> Option<Self> {
         let counts = compiler != Compiler::Older;
         let (asm, rest) = lines.split_at(length(lines, counts));
-        let first = asm.first()?;
+        let first = asm.first().filter(|_| spare > 0)?;
         // A comment opens it, and an empty line and a comment close it.
         let opening = 1 + u32::from(first.starts_with_a_name());
         let is_framed = counts && spare >= opening && rest.first().is_none_or(|next| next.gap >= 2);
         let mut named = asm[1..].iter().filter(|line| line.starts_with_a_name()).peekable();
         let has_locs = named.peek().is_some() && named.all(|line| line.gap > 0);
-        let is_raw_string = compiler == Compiler::Triton && first.text == b"{" && spare > opening;
+        let has_room_after = rest.first().is_none_or(|it| it.gap >= 3 + u32::from(it.text == b"{"));
+        let is_raw_string =
+            compiler == Compiler::Triton && first.text == b"{" && spare > opening && has_room_after;
         // Triton puts a comment before this one, to keep the accumulators in their registers.
         let has_remark =
             compiler == Compiler::Triton && first.text.starts_with(b"wgmma.wait_group");
@@ -92,6 +94,8 @@ impl AsmBlock {
         // One `.loc` is the statement's. More may be call sites, or may be empty lines of its own.
         let may_lead =
             if has_locs { first.text == b"{" && spare > opening } else { spare > opening + 1 };
+        let is_tritons_wait = is_raw_string && asm.iter().any(|line| line.text == b"waitLoop:");
+        let may_lead = may_lead && !is_tritons_wait;
         if is_framed && (has_locs || first.starts_with_a_name() && (may_lead || lead > 0)) {
             let after = 2 + u32::from(is_raw_string);
             let before = (opening, opening + lead);

@@ -34,12 +34,19 @@ pub(super) struct Stretches {
 
 pub(super) fn split(ptx: BlankedPtx<'_>, draft: &Draft) -> Stretches {
     let is_python = draft.table.files.iter().any(|file| file.path.ends_with(".py"));
-    let may_count = is_python || version(ptx).is_some_and(|version| version >= FIRST_DRIFTING);
+    let mut lines = (1..).map_while(|number| ptx.line(number));
+    let compiler = if is_python && lines.any(|line| line.starts_with(b"$L__func_begin")) {
+        Compiler::Triton
+    } else if is_python || version(ptx).is_some_and(|version| version >= FIRST_DRIFTING) {
+        Compiler::Counting
+    } else {
+        Compiler::Older
+    };
     let mut stretches = Stretches::default();
     for range in ranges_with_code(draft) {
         let lines = lines_in(ptx, range);
         for function in lines.chunk_by(|_, next| !next.starts_a_function()) {
-            stretches.add(from_its_brace(function), may_count);
+            stretches.add(from_its_brace(function), compiler);
         }
     }
     stretches
@@ -79,13 +86,7 @@ fn from_its_brace<'a>(lines: &'a [Line<'a>]) -> &'a [Line<'a>] {
 }
 
 impl Stretches {
-    fn add(&mut self, lines: &[Line<'_>], may_count: bool) {
-        let is_triton = lines.iter().take(32).any(|line| line.text.starts_with(b"$L__func_begin"));
-        let compiler = match (may_count, is_triton) {
-            (false, _) => Compiler::Older,
-            (true, false) => Compiler::Counting,
-            (true, true) => Compiler::Triton,
-        };
+    fn add(&mut self, lines: &[Line<'_>], compiler: Compiler) {
         // Nothing is known of what came before.
         self.all.push(Stretch { most_locs: u32::MAX, least_locs: 1, follows_branch: true });
         let (mut at, mut next, mut after) = (0, Stretch::default(), (0, 0));
@@ -99,7 +100,8 @@ impl Stretches {
                 next.most_locs += line.gap.saturating_sub(after.0 + before.0);
                 next.least_locs += line.gap.saturating_sub(after.1 + before.1);
             }
-            if next.least_locs > 0 || asm.is_some() && line.starts_with_a_name() {
+            // Two lines to spare are an `asm`'s comment and its `.loc`, or else true `.loc` lines.
+            if next.least_locs > 0 || line.starts_with_a_name() && line.gap >= after.1 + 2 {
                 lingering = None;
             }
             if next.most_locs > 0 && !line.is_block_label() {

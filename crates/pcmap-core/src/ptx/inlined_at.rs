@@ -60,6 +60,8 @@ struct History<'a> {
     latest_at: HashMap<Place, usize>,
     /// Oldest first.
     copies: HashMap<Call, Vec<usize>>,
+    /// The chains that have been a copy's call site.
+    sites: HashSet<usize>,
     /// The chains that have been printed.
     printed: HashSet<(usize, Place)>,
     /// The place that each copy was entered at.
@@ -105,13 +107,17 @@ impl History<'_> {
     fn caller(&mut self, index: usize, call: Call) -> Option<(Caller, bool)> {
         let site = *self.latest_at.get(&call.site)?;
         let latest = self.chains[site];
-        let is_spelled_out =
-            self.locs[index - 1].place == call.site && !self.locs[index - 1].has_statement;
+        // A site that was printed for a statement of its own is not printed again for its call.
+        let is_unused = self.sites.insert(latest);
+        let is_spelled_out = site == index - 1 && (is_unused || !self.locs[site].has_statement);
         let copies = self.copies.entry(call).or_default();
-        if is_spelled_out || copies.is_empty() {
+        let is_first = copies.is_empty();
+        if is_spelled_out || is_first || is_unused {
             copies.retain(|&copy| copy != latest);
             copies.drain(..copies.len().saturating_sub(MOST_COPIES - 1));
             copies.push(latest);
+        }
+        if is_spelled_out || is_first {
             return Some((Caller { loc: site, rival: None }, self.are_sure[site]));
         }
         // A call site has one callee, so a later one that calls another function is not meant.

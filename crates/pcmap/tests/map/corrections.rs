@@ -251,7 +251,12 @@ fn run_triton(sandbox: &Sandbox, script: &str, arguments: &[&str]) {
 fn no_line_that_has_drifted_is_exact_in_a_bare_triton_cubin() {
     let (sandbox, mut drifted) = (sandbox(), 0);
     run_triton(&sandbox, "triton_kernels.py", &["tune", "."]);
-    for name in ["triton-lock-sm_100a", "triton-matmul-sm_90a", "gluon-relay-sm_90a"] {
+    for name in [
+        "triton-attention-sm_100a",
+        "triton-matmul-sm_90a",
+        "triton-norm-sm_90a",
+        "gluon-relay-sm_90a",
+    ] {
         let [cubin, ptx] = ["cubin", "ptx"].map(|end| sandbox.path(name).with_extension(end));
         let locations = instructions(cubin.to_str().unwrap(), &[]);
         for (offset, truth) in truth::of(&Toolkit::newest(), &cubin, &ptx).into_values().flatten() {
@@ -268,6 +273,16 @@ fn no_line_that_has_drifted_is_exact_in_a_bare_triton_cubin() {
         }
     }
     assert!(drifted > 100);
+
+    // Only the second of two sums has products in it, and its call site is printed for a barrier.
+    let script = std::fs::read_to_string(sandbox.path("triton_kernels.py")).unwrap();
+    let squares = script.lines().position(|line| line.contains("centred * centred")).unwrap() + 1;
+    let built = ["cubin", "ptx"].map(|end| sandbox.path("triton-norm-sm_90a").with_extension(end));
+    for locations in both_ways(&built) {
+        let sums = with_opcode(&locations, "FFMA").map(|it| lines(chain_of(it)));
+        let callers = Vec::from_iter(sums.filter(|it| it.len() == 3).map(|it| it[2] as usize));
+        assert!(!callers.is_empty() && callers.iter().all(|&it| it == squares), "{callers:?}");
+    }
 }
 
 #[test]
