@@ -1,6 +1,6 @@
 """Compiles Triton and Gluon kernels with no GPU, each to NAME.cubin and NAME.ptx.
 
-Usage: triton_kernels.py tune|report FOLDER
+Usage: triton_kernels.py tune|report FOLDER [NAME...]
 The corrections were worked out on `tune`. Only `report` counts towards the figures.
 """
 
@@ -245,11 +245,40 @@ def three_roles(x, y, n):
     )
 
 
+@gluon.jit
+def hand_over(mine, theirs, step):
+    mbarrier.arrive(theirs.index(step % 2), count=1)
+    take(mine, step)
+
+
+@gluon.jit
+def play(data, mine, theirs, n):
+    at = gl.arange(0, 128, gl.BlockedLayout([1], [32], [4], [0]))
+    hand_over(mine, theirs, n)
+    for step in range(n):
+        value = gl.load(data + step * 128 + at)
+        hand_over(mine, theirs, step)
+        if step % 4 == 0:
+            mbarrier.wait(theirs.index(0), step & 1)
+            gl.atomic_add(data + at, value)
+        hand_over(theirs, mine, step + 1)
+        gl.store(data + step * 128 + at, value + 1)
+    take(theirs, n)
+
+
+@gluon.jit
+def ping_pong(x, y, n):
+    left, right = barrier_pair(), barrier_pair()
+    gl.warp_specialize([(play, (x, left, right, n)), (play, (y, right, left, n))], [4], [80])
+
+
 def build(name, kernel, arch, pointers, **constants):
+    stem = Path(sys.argv[2], f"{name}-sm_{arch}a")
+    if sys.argv[3:] and stem.name not in sys.argv[3:]:
+        return
     types = {it: "constexpr" if it in constants else "i32" for it in kernel.arg_names} | pointers
     source = (GluonASTSource if name.startswith("gluon") else ASTSource)(kernel, types, constants)
     compiled = triton.compile(source, target=GPUTarget("cuda", arch, 32), options={"num_warps": 4})
-    stem = Path(sys.argv[2], f"{name}-sm_{arch}a")
     stem.with_suffix(".cubin").write_bytes(compiled.asm["cubin"])
     stem.with_suffix(".ptx").write_text(compiled.asm["ptx"])
 
@@ -265,6 +294,7 @@ def tune(sm):
     build("triton-attention", attend, sm, heads, SPECIALIZED=sm == 100)
     build("triton-norm", normalize, sm, {"x": "*bf16", "y": "*fp16", "sums": "*fp32"}, BLOCK=512)
     build("gluon-copy", tile_copy, sm, dict.fromkeys("xy", "*fp32"))
+    build("gluon-roles", three_roles, sm, dict.fromkeys("xy", "*fp32"))
 
 
 def report(sm):
@@ -272,7 +302,7 @@ def report(sm):
     build("triton-persistent", persistent, sm, operands, SPECIALIZED=sm == 100)
     tables = dict.fromkeys(["picks", "counts", "done"], "*i32") | {"logits": "*fp16"}
     build("triton-route", route, sm, tables, EXPERTS=256)
-    build("gluon-roles", three_roles, sm, dict.fromkeys("xy", "*fp32"))
+    build("gluon-pingpong", ping_pong, sm, dict.fromkeys("xy", "*fp32"))
 
 
 for arch in (90, 100):

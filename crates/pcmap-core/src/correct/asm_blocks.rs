@@ -98,7 +98,7 @@ impl AsmBlock {
         let may_lead = may_lead && !is_tritons_wait;
         if is_framed && (has_locs || first.starts_with_a_name() && (may_lead || lead > 0)) {
             let after = 2 + u32::from(is_raw_string);
-            let before = (opening, opening + lead);
+            let before = (opening + u32::from(is_tritons_wait), opening + lead);
             return Some(Self {
                 drifts: drifts(asm, lead, may_lead),
                 before,

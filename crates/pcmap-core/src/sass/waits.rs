@@ -203,9 +203,10 @@ fn poll_in(body: &[&Instruction]) -> Option<Offset> {
     let mut polls = Vec::new();
     for (index, access) in accesses {
         let is_load = access.name().starts_with("LD");
+        let stores_a_result = access.name().starts_with("ST") && varying[index];
         if sees_others(access) && !varying[index] && decides_a_branch(body, index) {
             polls.push((!is_mbarrier_try(access), access.offset));
-        } else if (varying[index] || !is_load) && access.guard().is_none() {
+        } else if (varying[index] || !is_load) && access.guard().is_none() || stores_a_result {
             return None;
         }
     }

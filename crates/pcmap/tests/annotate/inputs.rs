@@ -176,7 +176,11 @@ fn real_listings_say_what_their_binaries_say() {
                 let is_padding =
                     ["NOP", "BRA"].iter().any(|opcode| ours["sass"]["opcode"] == *opcode);
                 if flags.contains(&"-gi") && !is_padding {
-                    ["/source/frames/0/file", "/source/frames/0/line"].into_iter().for_each(agree);
+                    agree("/source/frames/0/line");
+                    // Only the cubin shows where ptxas kept the file of the row before.
+                    if ours["source"]["basis"] != "inferred" {
+                        agree("/source/frames/0/file");
+                    }
                 }
                 if flags.contains(&"-gp") && !is_padding && !theirs["source"].is_null() {
                     agree("/ptx/line");

@@ -250,13 +250,14 @@ fn run_triton(sandbox: &Sandbox, script: &str, arguments: &[&str]) {
 #[ignore = "needs a CUDA toolkit and Triton"]
 fn no_line_that_has_drifted_is_exact_in_a_bare_triton_cubin() {
     let (sandbox, mut drifted) = (sandbox(), 0);
-    run_triton(&sandbox, "triton_kernels.py", &["tune", "."]);
-    for name in [
+    let names = [
         "triton-attention-sm_100a",
         "triton-matmul-sm_90a",
         "triton-norm-sm_90a",
-        "gluon-relay-sm_90a",
-    ] {
+        "gluon-roles-sm_90a",
+    ];
+    run_triton(&sandbox, "triton_kernels.py", &[&["tune", "."], &names[..]].concat());
+    for name in names {
         let [cubin, ptx] = ["cubin", "ptx"].map(|end| sandbox.path(name).with_extension(end));
         let locations = instructions(cubin.to_str().unwrap(), &[]);
         for (offset, truth) in truth::of(&Toolkit::newest(), &cubin, &ptx).into_values().flatten() {

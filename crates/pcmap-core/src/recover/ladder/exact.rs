@@ -150,7 +150,8 @@ impl Climb<'_> {
             .into_iter()
             .partition(|it| Some(rank(it.claim)) == best);
         kept.sort_by_key(|exact| !exact.source.has_loc_callers);
-        let ptx = kept.iter().find_map(|exact| exact.ptx.clone()).or(self.ptx_alone.take());
+        // PTX without `.loc` lines is the binary's own, and so the one that cuobjdump shows.
+        let ptx = self.ptx_alone.take().or_else(|| kept.iter().find_map(|exact| exact.ptx.clone()));
         self.target.ptx = self.target.ptx.take().or(ptx);
         for loser in beaten.iter().filter(|it| dispute::disagree(&kept[0].source, &it.source)) {
             self.remarks.push(advice::overruled(&loser.source, &kept[0].source));
