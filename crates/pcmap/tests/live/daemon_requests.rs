@@ -94,7 +94,9 @@ fn an_edited_source_is_read_again_and_relative_paths_are_the_clients() {
     request["options"]["working_folder"] = json!(sandbox.path(""));
     request["options"]["source_map"] = json!([["/tmp/pcmap-map", "."]]);
     for text in ["first", "other"] {
-        fs::write(sandbox.path("spin.cu"), format!("{text}\n").repeat(30)).unwrap();
+        // Of the size that was built, or the text would not be shown.
+        let size = repo("examples/spin.cu").metadata().unwrap().len() as usize;
+        fs::write(sandbox.path("spin.cu"), &format!("{text}\n").repeat(size)[..size]).unwrap();
         let reply = connection.ask(&request);
         assert_eq!(reply["result"]["matches"][0]["source"]["frames"][0]["text"], text, "{reply}");
     }
