@@ -55,3 +55,33 @@ fetch_kernel_compilers() {
     python3 -m pip install --quiet --upgrade --no-deps --target "$folder" \
         nvidia-cutlass==4.2.0.0 triton==3.9.0 >&2 && touch "$folder/.complete"
 }
+
+# fetch_wheel FOLDER REQUIREMENT
+fetch_wheel() {
+    [[ -e $1/.complete ]] && return
+    python3 -m pip install --quiet --upgrade --no-deps --target "$1" "$2" && touch "$1/.complete"
+}
+
+# fetch_cubins FOLDER REQUIREMENT: the cubins of a wheel's libraries. It needs the toolkits.
+fetch_cubins() {
+    local library release=13.2
+    [[ -e $1/.complete ]] && return
+    [[ $2 != *-cu12==* ]] || release=12.9
+    fetch_wheel "$1/wheel" "$2" || return
+    for library in "$1"/wheel/nvidia/*/lib/lib{cu,nccl}*.so*; do
+        [[ -e $library && $library != *fftw* ]] || continue
+        (cd "$1" && "$PCMAP_TEST_CACHE/cuda-$release/bin/cuobjdump" -xelf all "$library" >/dev/null) || return
+    done
+    rm -r "$1/wheel"
+    touch "$1/.complete"
+}
+
+# The libraries that the decoder's table is derived from, in PCMAP_TEST_CACHE/sass-derivation/code.
+fetch_derivation_code() {
+    local wheel
+    for wheel in nvidia-cublas==13.11.0.59 nvidia-nccl-cu13==2.32.7 nvidia-curand==10.4.5.76 \
+        nvidia-cusparse==12.9.8.2 nvidia-cublas-cu12==12.4.5.8 nvidia-nccl-cu12==2.21.5 \
+        nvidia-cusparse-cu12==12.3.1.170; do
+        fetch_cubins "$PCMAP_TEST_CACHE/sass-derivation/code/$wheel" "$wheel" || return
+    done
+}

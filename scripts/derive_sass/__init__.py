@@ -1,0 +1,1 @@
+"""Derives the decoder's table from what nvdisasm prints. docs/sass.md describes the method."""
