@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::ops::AddAssign;
 
 use pcmap_core::function::{Function, SourceFile, SourceTable, TableFrame, is_compiler_made};
-use pcmap_core::sass::{self, ControlFlow, Flow, Instruction};
+use pcmap_core::sass::{self, Decoded, Flow};
 use pcmap_core::{Frame, Location, Offset};
 
 /// A file's name, without its folder, and a line. PTX lines have no file.
@@ -56,18 +56,18 @@ pub fn scored_offsets(function: &Function) -> Vec<Offset> {
 /// Barriers, atomics and sleeps; strong loads in loops; and the branches that close a loop around
 /// such a load, an atomic or an mbarrier.
 pub fn waiting_offsets(function: &Function) -> HashSet<Offset> {
-    let flow = ControlFlow::of(function);
-    let decode = |offset| sass::decode(function.arch(), &function.code, offset);
-    let is_one_of = |instruction: &Instruction, prefixes: &[&str]| {
+    let flow = function.analyze().flow;
+    let decode = |offset| function.decode(offset);
+    let is_one_of = |instruction: &Decoded, prefixes: &[&str]| {
         let name = instruction.opcode().filter(|&name| name != "REDUX").unwrap_or_default();
         prefixes.iter().any(|prefix| name.starts_with(prefix))
     };
     let mut waits = HashSet::new();
-    for instruction in sass::decode_all(function.arch(), &function.code) {
+    for instruction in function.decode_all() {
         if is_one_of(&instruction, &["BAR", "UCGABAR", "SYNCS", "ATOM", "RED", "NANOSLEEP"]) {
             waits.insert(instruction.offset);
         }
-        let is_strong = instruction.strength().is_some_and(sass::Strength::is_strong);
+        let is_strong = instruction.effects().strength().is_some_and(sass::Strength::is_strong);
         let polls = is_strong && is_one_of(&instruction, &["LD"])
             || is_one_of(&instruction, &["ATOM", "SYNCS"]);
         if let Some(around) = flow.loops_at(instruction.offset).next().filter(|_| polls) {

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
@@ -20,12 +20,17 @@ const CUBIN: &str = "causal_conv1d_bwd.sm_90.cubin";
 /// Answers are checked for the kernels in this much of the listing's end.
 const CHECKED_BYTES: u64 = 64 << 20;
 
-pub fn run(setting: &Setting) -> Result<()> {
+pub fn large_cubin(setting: &Setting) -> PathBuf {
     let mut cuobjdump = setting.toolkit.command("cuobjdump");
     cuobjdump.args(["-xelf", CUBIN]).arg(Library::CausalConv1d.path());
     stdout_of(cuobjdump.current_dir(setting.scratch("")));
-    let [cubin, questions, listing, answers] =
-        [CUBIN, "pcs", "listing", "answers"].map(|name| setting.scratch(name));
+    setting.scratch(CUBIN)
+}
+
+pub fn run(setting: &Setting) -> Result<()> {
+    let cubin = large_cubin(setting);
+    let [questions, listing, answers] =
+        ["pcs", "listing", "answers"].map(|name| setting.scratch(name));
     let mut nvdisasm = setting.toolkit.command("nvdisasm");
     let peer = measure_into(nvdisasm.arg("-gi").arg(&cubin), None, File::create(&listing)?.into())?;
 

@@ -54,13 +54,7 @@ pub fn run(setting: &Setting) -> Result<()> {
 }
 
 fn compare(setting: &Setting, dump: &Path, what: &str) -> Result<()> {
-    // JSON has operand text, so without a cache it waits for nvdisasm to start.
-    let jobs: [&[&str]; 4] = [
-        &["--no-cache"],
-        &["--json", "--no-cache", "--no-tools"],
-        &["--json"],
-        &["--json", "--no-cache"],
-    ];
+    let jobs: [&[&str]; 2] = [&[], &["--json"]];
     let mut pairs = jobs.map(|_| Vec::new());
     let pcmap = |flags: &[&str]| measure(setting.pcmap().arg("hang").arg(dump).args(flags), None);
     let (_, report) = pcmap(&["--json"])?;
@@ -69,6 +63,7 @@ fn compare(setting: &Setting, dump: &Path, what: &str) -> Result<()> {
         let (peer, table) = measure(&gdb, None)?;
         ensure!(our_threads_by_pc(&report) == Some(threads_by_pc(&table)), "the threads differ");
         for (pairs, flags) in pairs.iter_mut().zip(jobs) {
+            drop(std::fs::remove_dir_all(setting.scratch("cache")));
             let (ours, answer) = pcmap(flags)?;
             ensure!(answer.contains("3040 blocks are not running"), "no cause in {answer}");
             pairs.push((ours, peer));
@@ -76,7 +71,7 @@ fn compare(setting: &Setting, dump: &Path, what: &str) -> Result<()> {
     }
     for (pairs, flags) in pairs.iter().zip(jobs) {
         let job = format!("{what}: pcmap hang {}", flags.join(" "));
-        figure::costs(&job, pairs, Goal::AtLeast(40.0), Goal::AtLeast(4.0));
+        figure::costs(&job, pairs, Goal::AtLeast(50.0), Goal::AtLeast(4.0));
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ mod align;
 mod annotate;
 mod batch;
 mod daemon;
+mod disasm;
 mod figure;
 mod hang;
 mod listing;
@@ -23,6 +24,7 @@ const TOPICS: &[Topic] = &[
     ("queries", queries::run),
     ("list", listing::run),
     ("batch", batch::run),
+    ("disasm", disasm::run),
     ("daemon", daemon::run),
     ("annotate", annotate::run),
     ("hang", hang::run),

@@ -48,37 +48,30 @@ pub fn run(setting: &Setting) -> Result<()> {
     for library in [Library::CublasLt, Library::Nccl] {
         let path = library.path();
         let mut floors = Vec::new();
-        let mut jobs: [_; 4] = Default::default();
+        let mut jobs: [_; 2] = Default::default();
         for Drawn { name, arch } in draw(setting, &path)? {
             let mut cuobjdump = setting.toolkit.command("cuobjdump");
             cuobjdump.args(["-sass", "-fun", &name, "-arch", &arch]).arg(&path);
             let (peer, listing) = measure(&cuobjdump, None)?;
             let functions = oracle::parse_sass(&listing);
-            let ask = |flags: &[&str]| {
+            let ask = || {
                 let mut pcmap = setting.pcmap();
                 pcmap.arg(&path).arg(format!("{OFFSET:#x}"));
-                pcmap.args(["--json", "--kernel", &name, "--arch", &arch]).args(flags);
+                pcmap.args(["--json", "--kernel", &name, "--arch", &arch]);
                 let (ours, answer) = measure(&pcmap, None)?;
-                check(&answer, &functions, flags.is_empty()).with_context(|| name.clone())?;
+                check(&answer, &functions).with_context(|| name.clone())?;
                 anyhow::Ok((ours, peer))
             };
-            let forget = || drop(fs::remove_dir_all(setting.scratch("cache")));
-            let [first, again, with_text, text_again]: &mut [Vec<_>; 4] = &mut jobs;
-            let (cold, _) = ask(&["--no-cache", "--no-tools"])?;
+            let [first, again]: &mut [Vec<_>; 2] = &mut jobs;
+            drop(fs::remove_dir_all(setting.scratch("cache")));
+            let (cold, _) = ask()?;
             first.push((cold, peer));
+            again.push(ask()?);
             floors.push((1000.0 * floor(&path, &name, &arch)?, 1000.0 * cold.seconds));
-            forget();
-            ask(&["--no-tools"])?;
-            again.push(ask(&["--no-tools"])?);
-            forget();
-            with_text.push(ask(&[])?);
-            text_again.push(ask(&[])?);
         }
         let goals = [
-            ("first query, --no-cache --no-tools", 12.0, Goal::AtLeast(4.0)),
+            ("first query, with operand text", 30.0, Goal::AtLeast(4.0)),
             ("the same query again, cached", 100.0, Goal::None),
-            ("first query with operand text", 1.0, Goal::None),
-            ("with operand text, cached", 100.0, Goal::None),
         ];
         for (pairs, (job, time, memory)) in jobs.iter().zip(goals) {
             figure::costs(&format!("{library:?}: {job}"), pairs, Goal::AtLeast(time), memory);
@@ -102,14 +95,14 @@ fn floor(library: &Path, name: &str, arch: &str) -> Result<f64> {
 }
 
 /// Each match must be an instruction that cuobjdump printed at that offset.
-fn check(answer: &str, functions: &[oracle::SassFunction], wants_text: bool) -> Result<()> {
+fn check(answer: &str, functions: &[oracle::SassFunction]) -> Result<()> {
     let answer: Value = serde_json::from_str(answer)?;
     let matches = answer["matches"].as_array().filter(|matches| !matches.is_empty());
     for location in matches.context("no match")? {
         let sass = &location["sass"];
         let mut printed = functions.iter().filter_map(|function| function.at(OFFSET));
         let is_same = |printed: &oracle::SassInstruction| {
-            sass["opcode"] == printed.opcode() && (!wants_text || sass["text"] == *printed.text)
+            sass["opcode"] == printed.opcode() && sass["text"] == *printed.text
         };
         ensure!(printed.any(is_same), "cuobjdump does not print {sass}");
     }

@@ -114,7 +114,7 @@ pub struct SourceRow {
 }
 
 /// Why a row of an exact table is less than that.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Doubt {
     /// The chain is a guess.
     Inferred,

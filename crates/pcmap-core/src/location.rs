@@ -58,7 +58,8 @@ impl ImageRef {
 pub struct Sass {
     /// The mnemonic, without modifiers.
     pub opcode: Option<String>,
-    /// The whole instruction as NVIDIA's disassembler prints it, if one was found.
+    /// The whole instruction as cuobjdump prints it. Before sm_70, or for a word that pcmap does
+    /// not know, it takes an nvdisasm.
     pub text: Option<String>,
     /// The predicate that guards it, such as `@!P0`.
     pub guard: Option<String>,

@@ -3,6 +3,7 @@
 //! `fuzz/run` drives them with libFuzzer, and `tests/mutations.rs` with seeded mutations.
 
 mod binaries;
+mod sass;
 mod texts;
 
 use std::path::Path;
@@ -18,11 +19,13 @@ pub struct Target {
     pub run: fn(&[u8]) -> bool,
 }
 
-pub const TARGETS: [Target; 9] = [
+pub const TARGETS: [Target; 11] = [
     Target { name: "fatbin", seeds: binaries::containers, run: binaries::ask },
     Target { name: "lines", seeds: binaries::cubins, run: binaries::ask },
     Target { name: "listing", seeds: binaries::listings, run: binaries::ask },
     Target { name: "dump", seeds: binaries::dumps, run: binaries::analyze },
+    Target { name: "sass", seeds: sass::code, run: sass::analyze },
+    Target { name: "instruction", seeds: sass::texts, run: sass::parse },
     Target { name: "ptx", seeds: texts::ptx, run: texts::align },
     Target { name: "log", seeds: texts::logs, run: texts::annotate },
     Target { name: "transcript", seeds: texts::transcripts, run: texts::analyze },

@@ -77,4 +77,4 @@ macro_rules! mutation_tests {
     };
 }
 
-mutation_tests!(fatbin lines listing dump ptx log transcript summary protocol);
+mutation_tests!(fatbin lines listing dump sass instruction ptx log transcript summary protocol);

@@ -5,7 +5,7 @@
 use pcmap_core::Offset;
 use pcmap_core::dump::{Dump, Lane, Warp};
 use pcmap_core::names::demangle;
-use pcmap_core::sass::{Instruction, Memory, Register, Value};
+use pcmap_core::sass::{Decoded, Memory, Register, Scalar};
 
 use crate::code::{Operation, Origin};
 use crate::report::{Awaits, MemorySpace, Wait};
@@ -31,7 +31,7 @@ pub struct Witness<'a> {
     scene: &'a Scene<'a>,
     bundle: usize,
     doing: &'a Doing,
-    instruction: &'a Instruction,
+    instruction: &'a Decoded,
     dumped: Option<(&'a Dump, &'a Warp, &'a Lane)>,
 }
 
@@ -119,15 +119,15 @@ impl<'a> Witness<'a> {
     }
 
     pub fn barrier(&self) -> Option<BarrierUse> {
-        let barrier = self.instruction.barrier()?;
+        let barrier = self.instruction.effects().barrier()?;
         let value = |value| match value {
-            Value::Immediate(number) => Some(number),
-            Value::Register(register) => self.operand(register),
+            Scalar::Immediate(number) => Some(number),
+            Scalar::Register(register) => self.operand(register),
         };
         let count = match barrier.threads {
             None => 0,
             // One register holds both.
-            Some(both @ Value::Register(_)) if both == barrier.id => value(both)? >> 16,
+            Some(both @ Scalar::Register(_)) if both == barrier.id => value(both)? >> 16,
             Some(threads) => value(threads)?,
         };
         let count = Some(count & 0xfff).filter(|&count| count != 0);
@@ -178,7 +178,7 @@ impl<'a> Witness<'a> {
     fn target(&self) -> (MemorySpace, Option<u64>, Option<(String, i64)>) {
         let is_shared = self.doing.activity.is_shared;
         let space = if is_shared { MemorySpace::Shared } else { MemorySpace::Global };
-        let Some(memory) = self.instruction.memory() else { return (space, None, None) };
+        let Some(memory) = self.instruction.effects().memory() else { return (space, None, None) };
         let address = self.address(&memory);
         let in_window = |address: u64| {
             let (dump, launch) = (self.dumped?.0, self.scene.launch_of(self.bundle));
@@ -255,7 +255,7 @@ impl<'a> Witness<'a> {
     }
 
     fn parity(&self) -> Option<u32> {
-        let memory = self.instruction.memory()?;
+        let memory = self.instruction.effects().memory()?;
         (Operation::of(self.instruction) == Operation::MbarrierWait).then_some(())?;
         let mut operands =
             self.instruction.reads().iter().filter(|r| matches!(r, Register::General(_)));

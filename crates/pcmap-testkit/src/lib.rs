@@ -4,6 +4,7 @@
 
 pub mod agreement;
 pub mod dump;
+pub mod encoded;
 mod library;
 pub mod oracle;
 mod sandbox;

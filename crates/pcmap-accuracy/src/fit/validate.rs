@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use pcmap_core::function::Function;
 use pcmap_core::recover::align::{self, Aligned, Refusal};
-use pcmap_core::{Offset, names, sass};
+use pcmap_core::{Offset, names};
 
 use super::{Kind, lessons, train};
 use crate::score::{self, Answer, Tally};
@@ -77,7 +77,7 @@ fn list_errors(label: &str, kernel: &Function, answer: impl Fn(Offset) -> Answer
         let Answer { lines, confidence, .. } = answer(offset);
         let Some(truth) = score::table_line(kernel, offset) else { continue };
         if lines.first() != Some(&truth) {
-            let instruction = sass::decode(kernel.arch(), &kernel.code, offset);
+            let instruction = kernel.decode(offset);
             println!(
                 "wrong\t{label}\t{}\t{offset}\t{}\t{}\t{}\t{:?}\t{confidence:.2}",
                 names::plain_name(&kernel.name),

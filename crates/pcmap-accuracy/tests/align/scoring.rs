@@ -2,7 +2,6 @@
 
 use pcmap_accuracy::corpus::kernels_in;
 use pcmap_accuracy::score::{self, Answer, Tally};
-use pcmap_core::sass;
 use pcmap_testkit::fixture;
 
 use crate::fixtures::named;
@@ -44,7 +43,7 @@ fn wrong_and_missing_answers_count_against_it() {
 fn polls_and_their_branches_are_waiting_instructions() {
     let kernels = kernels_in(&fixture("map/basic.sm_90.cubin"));
     let kernel = named(&kernels, "one_line");
-    let opcode = |offset| sass::decode(kernel.arch(), &kernel.code, offset)?.opcode();
+    let opcode = |offset| kernel.decode(offset)?.opcode();
     let mut opcodes: Vec<_> =
         score::waiting_offsets(kernel).into_iter().filter_map(opcode).collect();
     opcodes.sort_unstable();

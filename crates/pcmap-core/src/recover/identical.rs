@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::Offset;
 use crate::function::{CodeRelocation, Function};
 use crate::names::twin_key;
-use crate::{Offset, sass};
 
 /// Equal bytes, but for the operands that a linker or loader patches in either.
 pub(super) fn is_same_code(ours: &Function, theirs: &Function) -> bool {
@@ -49,7 +49,7 @@ fn has_other_targets(ours: &Function, theirs: &Function) -> bool {
 
 /// What a relocation leaves of an instruction. One kind turns a `YIELD` into a `NOP`.
 fn operation(function: &Function, offset: u64) -> Option<(&'static str, Option<String>)> {
-    let instruction = sass::decode(function.arch(), &function.code, Offset(offset))?;
+    let instruction = function.decode(Offset(offset))?;
     let opcode = instruction.opcode().map(|name| if name == "YIELD" { "NOP" } else { name })?;
     Some((opcode, instruction.guard().map(|guard| guard.to_string())))
 }

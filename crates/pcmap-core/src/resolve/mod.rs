@@ -1,5 +1,6 @@
 //! The one resolver: the command line, the daemon and the hang report all get locations here.
 
+mod disassembly;
 mod find;
 mod operands;
 mod options;
@@ -7,11 +8,14 @@ mod pc;
 mod prepared;
 mod reasons;
 
+use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+pub use disassembly::{Disassembly, Row};
 pub use find::{Found, Hit};
 pub use operands::{Fetched, OperandText};
 pub use options::{Options, Query};
@@ -35,6 +39,8 @@ const PREPARED_BUDGET: u64 = 1 << 30;
 /// nvdisasm takes about as long on a function this small as on one instruction.
 const SMALL_FUNCTION: u64 = 32 << 10;
 const DISASSEMBLER_SECONDS: u32 = 20;
+/// Functions of a listing that are held at once, and share one run of the disassembler.
+const BATCH: usize = 16;
 
 /// The matches for one PC.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,6 +83,8 @@ type FunctionKey = (u64, EntryId, usize, Effort);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Effort {
     Full,
+    /// One of very many in a listing: it gets the best lines, but is neither kept nor cached.
+    Once,
     /// One of very many: nothing is run for it, and it is not cached.
     Survey,
 }
@@ -181,15 +189,47 @@ impl Resolver {
         &self,
         binary: &Binary,
         query: &Query,
-        mut visit: impl FnMut(Vec<Location>) -> Result<(), E>,
+        visit: impl FnMut(Vec<Location>) -> Result<(), E>,
     ) -> Result<Vec<Note>, E> {
-        /// Functions that share one run of the disassembler.
-        const BATCH: usize = 16;
+        let locate = |prepared: &Prepared, offsets: &[Offset], text: Option<&Fetched>| {
+            offsets.iter().map(|&offset| prepared.location(offset, 0, text)).collect()
+        };
+        self.for_each_function(binary, query, 1, locate, visit)
+    }
+
+    /// The same for a listing. `render` runs on several functions at once, and `visit` in order.
+    #[doc(hidden)]
+    pub fn render_functions<E: From<crate::Error>>(
+        &self,
+        binary: &Binary,
+        query: &Query,
+        render: impl Fn(&Disassembly) -> String + Sync,
+        visit: impl FnMut(String) -> Result<(), E>,
+    ) -> Result<Vec<Note>, E> {
+        let list = |prepared: &Prepared, offsets: &[Offset], text: Option<&Fetched>| {
+            render(&prepared.disassembly(offsets, text))
+        };
+        self.for_each_function(binary, query, BATCH, list, visit)
+    }
+
+    /// `convert` takes up to `at_once` functions in parallel, each with the offsets that are wanted.
+    fn for_each_function<T: Send, E: From<crate::Error>>(
+        &self,
+        binary: &Binary,
+        query: &Query,
+        at_once: usize,
+        convert: impl Fn(&Prepared, &[Offset], Option<&Fetched>) -> T + Sync,
+        mut visit: impl FnMut(T) -> Result<(), E>,
+    ) -> Result<Vec<Note>, E> {
         let Found { selection, mut notes, .. } = self.select(binary, query)?;
+        let effort = match Effort::for_functions(selection.functions.len()) {
+            Effort::Survey => Effort::Once,
+            effort => effort,
+        };
         for batch in selection.functions.chunks(BATCH) {
             let mut functions = Vec::new();
-            for wanted in batch {
-                match self.prepare(binary, wanted) {
+            for (wanted, prepared) in batch.iter().zip(self.prepare_batch(binary, batch, effort)) {
+                match prepared {
                     Ok(prepared) if prepared.function.offsets().next().is_some() => {
                         functions.push((wanted, prepared))
                     }
@@ -199,16 +239,44 @@ impl Resolver {
             }
             let places: Vec<_> =
                 functions.iter().map(|(_, prepared)| (prepared.clone(), Offset(0))).collect();
-            for ((wanted, prepared), text) in functions.iter().zip(self.texts(&places, usize::MAX))
-            {
-                let is_wanted = |offset: &Offset| {
-                    wanted.routine().is_none_or(|routine| routine.range.contains(offset))
-                };
-                let offsets = prepared.function.offsets().filter(is_wanted);
-                visit(offsets.map(|offset| prepared.location(offset, 0, text.as_ref())).collect())?;
+            let functions: Vec<_> =
+                functions.into_iter().zip(self.texts(&places, usize::MAX)).collect();
+            for group in functions.chunks(at_once) {
+                let converted = group.par_iter().map(|((wanted, prepared), text)| {
+                    let is_wanted = |offset: &Offset| {
+                        wanted.routine().is_none_or(|routine| routine.range.contains(offset))
+                    };
+                    let offsets: Vec<_> = prepared.function.offsets().filter(is_wanted).collect();
+                    convert(prepared, &offsets, text.as_ref())
+                });
+                converted.collect::<Vec<_>>().into_iter().try_for_each(&mut visit)?;
             }
         }
         Ok(notes)
+    }
+
+    /// Recovery waits on tools and locks, so only the reading of functions is shared out.
+    fn prepare_batch(
+        &self,
+        binary: &Binary,
+        batch: &[FunctionRef],
+        effort: Effort,
+    ) -> Vec<Result<Arc<Prepared>>> {
+        if effort != Effort::Once {
+            return batch.iter().map(|wanted| self.prepare_with(binary, wanted, effort)).collect();
+        }
+        let read = |wanted| binary.function(wanted, &Cache::default());
+        let mut functions = Vec::new();
+        for image in batch.chunk_by(|a, b| a.entry == b.entry) {
+            // The first two load the image, which the others would each do again.
+            let (first, rest) = image.split_at(image.len().min(2));
+            functions.extend(first.iter().map(read));
+            functions.par_extend(rest.par_iter().map(read));
+        }
+        let recover = |(wanted, function): (_, Result<_>)| {
+            Ok(self.recover(binary, wanted, function?, effort))
+        };
+        batch.iter().zip(functions).map(recover).collect()
     }
 
     /// The function with the best lines that can be had for it.
@@ -217,17 +285,17 @@ impl Resolver {
         self.prepare_with(binary, function, Effort::Full)
     }
 
-    /// One instruction of a prepared function, with operand text if a disassembler is there.
+    /// One instruction of a prepared function, with a disassembler's text if it needs that.
     #[doc(hidden)]
     pub fn locate(&self, prepared: &Arc<Prepared>, offset: Offset, context: usize) -> Location {
         let text = self.texts(&[(prepared.clone(), offset)], context).pop().flatten();
         prepared.location(offset, context, text.as_ref())
     }
 
-    /// The operand text of a whole function; `None` under `no_tools`.
+    /// A disassembler's text of a whole function; `None` if it needs none, and under `no_tools`.
     #[doc(hidden)]
     pub fn whole_text<'a>(&self, prepared: &'a Prepared) -> Option<&'a Fetched> {
-        let disassemblers = self.disassemblers(&prepared.function)?;
+        let disassemblers = self.disassemblers(prepared, 0..u64::MAX)?;
         let whole = || [operands::window(&prepared.function, 0..u64::MAX)];
         Some(
             prepared
@@ -247,21 +315,30 @@ impl Resolver {
             return Ok(prepared);
         }
         let cache = if effort == Effort::Full { &self.cache } else { &Cache::default() };
-        let mut function = binary.function(wanted, cache)?;
+        let prepared = self.recover(binary, wanted, binary.function(wanted, cache)?, effort);
+        locked(&self.prepared).keep(key, prepared.clone(), prepared.memory());
+        Ok(prepared)
+    }
+
+    fn recover(
+        &self,
+        binary: &Binary,
+        wanted: &FunctionRef,
+        mut function: Function,
+        effort: Effort,
+    ) -> Arc<Prepared> {
         let means = Means {
             options: &self.options,
-            cache,
+            cache: if effort == Effort::Survey { &Cache::default() } else { &self.cache },
             toolkits: self.toolkits.as_ref(),
             sources: &self.sources,
             watched: &self.watched,
-            may_reassemble: effort == Effort::Full,
+            may_reassemble: effort != Effort::Survey,
         };
         let dispute = self.recovery.add_lines(binary, wanted, &mut function, &means);
         let texts = |table| self.sources.of(table, binary, &self.options, &self.watched);
         let sources = function.source.as_ref().map(texts).unwrap_or_default();
-        let prepared = Arc::new(Prepared::new(function, sources, dispute));
-        locked(&self.prepared).keep(key, prepared.clone(), prepared.memory());
-        Ok(prepared)
+        Arc::new(Prepared::new(function, sources, dispute))
     }
 
     /// Functions that cannot be read become notes.
@@ -292,26 +369,27 @@ impl Resolver {
             }
         }
         if effort == Effort::Survey && !self.options.no_tools {
-            let text = "No tool was run for this many functions, so operand text and reassembled lines are missing. Narrow it with `--kernel`.";
+            let text = "No tool was run for this many functions, so reassembled lines are missing, and the text of any instruction that pcmap does not know. Narrow it with `--kernel`.";
             found.notes.push(Note::new("too_many_functions", text));
         }
         locations
     }
 
-    fn disassemblers(&self, function: &Function) -> Option<&Disassemblers> {
-        let needs_one = function.listed.is_none() && function.arch().number() >= 50;
-        let toolkits = self.toolkits.as_ref().filter(|_| needs_one)?;
+    /// `None` if our decoder knows all of these bytes.
+    fn disassemblers(&self, prepared: &Prepared, range: Range<u64>) -> Option<&Disassemblers> {
+        let toolkits = self.toolkits.as_ref().filter(|_| prepared.needs_a_disassembler(range))?;
         let limit = self.options.time_limit(DISASSEMBLER_SECONDS);
         Some(
             self.disassemblers.get_or_init(|| Disassemblers::new(toolkits.find("nvdisasm"), limit)),
         )
     }
 
-    /// The operand text around each place, from as few runs of the disassembler as can be.
+    /// The text that our decoder lacks around each place, from as few runs of nvdisasm as can be.
     fn texts(&self, places: &[(Arc<Prepared>, Offset)], context: usize) -> Vec<Option<Fetched>> {
-        let Some(disassemblers) =
-            places.iter().find_map(|(prepared, _)| self.disassemblers(&prepared.function))
-        else {
+        let needed_at = |(prepared, offset): &(Arc<Prepared>, Offset)| {
+            self.disassemblers(prepared, prepared.around(*offset, context))
+        };
+        let Some(disassemblers) = places.iter().find_map(needed_at) else {
             return vec![None; places.len()];
         };
         let is_one_function =
@@ -320,7 +398,7 @@ impl Resolver {
         for group in places.chunk_by(|a, b| Arc::ptr_eq(&a.0, &b.0)) {
             let (prepared, offset) = &group[0];
             let function = &prepared.function;
-            if prepared.whole_text.get().is_some() || self.disassemblers(function).is_none() {
+            if prepared.whole_text.get().is_some() || group.iter().find_map(needed_at).is_none() {
                 slots.push((group, None));
                 continue;
             }

@@ -1,4 +1,5 @@
-//! Operand text: which disassembler to ask, and what it has already said.
+//! The text of instructions that our decoder does not know: which disassembler to ask, and what
+//! it has already said.
 
 use std::collections::HashMap;
 use std::ops::Range;

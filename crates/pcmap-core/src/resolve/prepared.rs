@@ -44,7 +44,7 @@ impl Prepared {
         }
     }
 
-    /// Roughly, once its operand text is there too.
+    /// Roughly, with room for a disassembler's text.
     pub(super) fn memory(&self) -> u64 {
         let chains = self.function.source.iter().flat_map(|table| &table.chains);
         let frames: usize = chains.map(|chain| size_of_val(&chain[..])).sum();
@@ -96,7 +96,7 @@ impl Prepared {
         })
     }
 
-    fn ptx(&self, offset: Offset) -> Option<PtxLine> {
+    pub(super) fn ptx(&self, offset: Offset) -> Option<PtxLine> {
         let table = self.function.ptx.as_ref()?;
         let row = table.row_at(offset)?;
         Some(PtxLine {
@@ -107,19 +107,35 @@ impl Prepared {
         })
     }
 
-    fn sass(&self, offset: Offset, operands: Option<&OperandText>) -> Sass {
-        let text =
-            operands.and_then(|operands| operands.at(offset)).or(self.function.listed_at(offset));
-        let decoded = sass::decode(self.function.arch(), &self.function.code, offset);
-        let mut words = text.unwrap_or_default().split([' ', '.']).peekable();
-        let printed_guard = words.next_if(|word| word.starts_with('@'));
-        let printed_opcode = words.next().filter(|word| !word.is_empty());
-        Sass {
-            opcode: printed_opcode.or_else(|| decoded?.opcode()).map(str::to_owned),
-            text: text.map(str::to_owned),
-            guard: printed_guard.map(str::to_owned).or_else(|| Some(decoded?.guard()?.to_string())),
-            target: decoded.and_then(|instruction| instruction.target()),
+    /// The instruction's text, if it takes no tool.
+    pub fn own_text(&self, offset: Offset) -> Option<String> {
+        let listed = self.function.listed_at(offset).map(str::to_owned);
+        listed.or_else(|| self.function.decode(offset)?.text())
+    }
+
+    /// Whether some instruction in these bytes has no text of our own.
+    pub(super) fn needs_a_disassembler(&self, range: Range<u64>) -> bool {
+        let function = &self.function;
+        let is_unknown = |at| function.decode(Offset(at)).is_some_and(|it| !it.is_known());
+        match function.arch().number() {
+            _ if function.listed.is_some() => false,
+            ..50 => false,
+            50..70 => true,
+            70.. => (range.start..range.end.min(function.size())).step_by(16).any(is_unknown),
         }
+    }
+
+    fn sass(&self, offset: Offset, operands: Option<&OperandText>) -> Sass {
+        let text = self.own_text(offset).or_else(|| Some(operands?.at(offset)?.to_owned()));
+        let mut words = text.as_deref().unwrap_or_default().split([' ', '.']).peekable();
+        let guard = words.next_if(|word| word.starts_with('@')).map(str::to_owned);
+        let opcode = words.next().filter(|word| !word.is_empty()).map(str::to_owned);
+        let target = match self.function.decode(offset) {
+            Some(decoded) if decoded.is_known() => decoded.target(),
+            Some(_) => text.as_ref().and_then(|text| sass::Effects::of(&text.parse().ok()?).target),
+            None => None,
+        };
+        Sass { opcode, text, guard, target }
     }
 
     /// The bytes that hold `count` instructions on each side of `offset`.
@@ -153,7 +169,10 @@ impl Prepared {
         if sass.opcode.is_none() {
             notes.push(unknown_opcode_note(function));
         }
-        notes.extend(operands.and_then(|fetched| fetched.as_ref().err().cloned()));
+        let failure = operands.and_then(|fetched| fetched.as_ref().err());
+        notes.extend(
+            failure.filter(|_| self.needs_a_disassembler(self.around(offset, context))).cloned(),
+        );
         Location {
             image: function.image.clone(),
             kernel: function.name.clone(),
@@ -196,10 +215,7 @@ impl Prepared {
         const MOST_NAMED: usize = 8;
         let function = &self.function;
         let calls = self.calls.get_or_init(|| {
-            let instructions = function
-                .offsets()
-                .filter_map(|offset| sass::decode(function.arch(), &function.code, offset));
-            let calls = instructions.filter(|instruction| instruction.opcode() == Some("CALL"));
+            let calls = function.decode_all().filter(|it| it.flow() == sass::Flow::Call);
             calls.filter_map(|call| Some((call.target()?, call.offset))).collect()
         });
         let routine = function.routine_at(offset).map(|routine| &routine.range);
@@ -266,7 +282,7 @@ fn unknown_opcode_note(function: &Function) -> Note {
             "pcmap's own decoder starts at sm_70; for {arch} the instruction needs an nvdisasm of CUDA 12 or older."
         ),
         _ => format!(
-            "pcmap's decoder does not know this {arch} opcode; an nvdisasm that knows {arch} names it."
+            "pcmap's decoder does not know this {arch} instruction; an nvdisasm that knows {arch} names it."
         ),
     };
     Note::new("unknown_opcode", text)

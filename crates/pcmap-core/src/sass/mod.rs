@@ -1,29 +1,42 @@
-//! A decoder for SASS from sm_70 on, so that answers and analyses need no toolkit.
-//!
-//! It names what it knows and says `None` to the rest. Operand text is the disassembler's job.
+//! `pcmap-sass` applied to our functions, and the little that we know of older code.
 
-mod addresses;
-mod control_flow;
-mod fields;
-mod instruction;
-mod loops;
-mod operands;
 mod padding;
 mod printed;
-mod register;
-mod table;
-mod tensor;
 mod tesla;
 mod waits;
-mod widths;
 
-pub use addresses::{Constant, Memory};
-pub use control_flow::{Block, ControlFlow};
-pub use fields::{Barrier, BarrierMode, Strength, Value};
-pub use instruction::{Flow, Instruction, decode, decode_all};
-pub use loops::Loop;
 pub use padding::padding;
+pub use pcmap_sass::*;
 pub use printed::{Printed, bare_instruction};
-pub use register::{Guard, Register, Registers};
 pub use tesla::tesla_starts;
 pub use waits::{FirstTry, Waits, is_access};
+
+use crate::function::Function;
+
+impl From<crate::Arch> for Sm {
+    fn from(arch: crate::Arch) -> Self {
+        Self(arch.number())
+    }
+}
+
+impl Function {
+    /// `None` before sm_70, past the end, or inside an instruction.
+    pub fn decode(&self, offset: Offset) -> Option<Decoded> {
+        decode(self.arch().into(), &self.code, offset)
+    }
+
+    /// Every instruction in order; none before sm_70.
+    pub fn decode_all(&self) -> impl DoubleEndedIterator<Item = Decoded> {
+        decode_all(self.arch().into(), &self.code)
+    }
+
+    /// Every instruction, with the control flow between them.
+    pub fn analyze(&self) -> Code {
+        let layout = Layout {
+            routines: self.routines.iter().map(|routine| routine.range.start).collect(),
+            indirect_branches: self.indirect_branches.clone(),
+            relocated: self.relocations.iter().map(|patch| patch.offset).collect(),
+        };
+        Code::new(self.arch().into(), &self.code, &layout)
+    }
+}

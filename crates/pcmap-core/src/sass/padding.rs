@@ -1,6 +1,6 @@
 //! The filler that ends a function: a branch to itself, then NOPs up to the alignment.
 
-use super::instruction::decode;
+use super::decode;
 use crate::{Arch, Offset};
 
 #[derive(PartialEq)]
@@ -29,10 +29,12 @@ pub fn padding(arch: Arch, code: &[u8]) -> Option<u64> {
 }
 
 fn volta_kind(arch: Arch, code: &[u8], offset: Offset) -> Option<Kind> {
-    let instruction = decode(arch, code, offset)?;
-    Some(match instruction.name() {
-        "NOP" => Kind::Nop,
-        "BRA" if instruction.target() == Some(offset) && !instruction.is_conditional() => {
+    let instruction = decode(arch.into(), code, offset)?;
+    Some(match instruction.opcode() {
+        Some("NOP") => Kind::Nop,
+        Some("BRA")
+            if instruction.target() == Some(offset) && !instruction.effects().is_conditional() =>
+        {
             Kind::SelfBranch
         }
         _ => Kind::Other,

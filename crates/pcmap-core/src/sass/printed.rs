@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::table;
+use super::is_opcode;
 
 /// Opcodes of Tesla to Pascal that can stand with no register operand, and are in no later set.
 const OLD_BARE_OPCODES: [&str; 10] =
@@ -82,7 +82,7 @@ impl Printed {
 
     /// Whether it is SASS, and not just any line that starts with a word in capitals.
     pub fn is_surely_sass(&self) -> bool {
-        table::has_opcode(self.opcode())
+        is_opcode(self.opcode())
             || OLD_BARE_OPCODES.contains(&self.opcode())
             || self.registers().next().is_some()
     }

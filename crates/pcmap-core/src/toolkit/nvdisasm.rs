@@ -1,4 +1,4 @@
-//! Operand text from nvdisasm, which decodes raw code at its start-up cost.
+//! nvdisasm, for code that our decoder does not know. It decodes raw code at its start-up cost.
 
 use std::collections::HashMap;
 use std::io::Write;

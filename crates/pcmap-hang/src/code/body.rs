@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 
-use pcmap_core::sass::{Flow, Instruction, Memory, Register};
+use pcmap_core::sass::flow::{BlockId, LoopId};
+use pcmap_core::sass::{Decoded, Flow, Memory, Register};
 
 use super::dataflow::{Scope, Slice, address_registers};
 use super::probes::Rank;
@@ -14,30 +15,30 @@ const MOST_RELAYS: usize = 2;
 
 pub struct Body<'a> {
     pub listing: &'a Listing,
-    pub header: usize,
+    pub header: BlockId,
     /// Sorted.
-    pub blocks: Vec<usize>,
+    pub blocks: Vec<BlockId>,
     /// The branches that can leave it.
-    pub exits: Vec<&'a Instruction>,
+    pub exits: Vec<&'a Decoded>,
 }
 
 /// What decides whether a loop is left.
 pub struct ExitTest<'a> {
     /// Down to the loads.
     pub slice: Slice,
-    pub branches: Vec<&'a Instruction>,
+    pub branches: Vec<&'a Decoded>,
 }
 
-pub fn conditions(instruction: &Instruction) -> Vec<Register> {
-    instruction.conditions().filter_map(|guard| guard.register()).collect()
+pub fn conditions(instruction: &Decoded) -> Vec<Register> {
+    instruction.effects().conditions.iter().filter_map(|guard| guard.register()).collect()
 }
 
 impl<'a> Body<'a> {
-    pub fn new(listing: &'a Listing, index: usize) -> Self {
+    pub fn new(listing: &'a Listing, index: LoopId) -> Self {
         let blocks = listing.flow.blocks_in(index);
-        let leaves = |&&block: &&usize| {
-            let is_outside = |next: &usize| blocks.binary_search(next).is_err();
-            let ends_thread = |last: &Instruction| matches!(last.flow(), Flow::Exit | Flow::Return);
+        let leaves = |&&block: &&BlockId| {
+            let is_outside = |next: &BlockId| blocks.binary_search(next).is_err();
+            let ends_thread = |last: &Decoded| matches!(last.flow(), Flow::Exit | Flow::Return);
             listing.flow.blocks[block].successors.iter().any(is_outside)
                 || listing.instructions_of(block).last().is_some_and(ends_thread)
         };
@@ -49,7 +50,7 @@ impl<'a> Body<'a> {
         Self { listing, header: listing.flow.loops[index].header, blocks, exits }
     }
 
-    pub fn instructions(&self) -> impl Iterator<Item = &'a Instruction> {
+    pub fn instructions(&self) -> impl Iterator<Item = &'a Decoded> {
         self.blocks.iter().flat_map(|&block| self.listing.instructions_of(block))
     }
 
@@ -60,11 +61,11 @@ impl<'a> Body<'a> {
         })
     }
 
-    pub fn members(&self, slice: &Slice) -> impl Iterator<Item = &'a Instruction> {
+    pub fn members(&self, slice: &Slice) -> impl Iterator<Item = &'a Decoded> {
         slice.members.keys().filter_map(|&at| self.listing.at(at))
     }
 
-    fn contains(&self, block: usize) -> bool {
+    fn contains(&self, block: BlockId) -> bool {
         self.blocks.binary_search(&block).is_ok()
     }
 
@@ -76,7 +77,7 @@ impl<'a> Body<'a> {
         let mut test = ExitTest { slice: Slice::default(), branches: Vec::new() };
         self.explain(&mut test, self.exits.clone());
         // One thread polls, and tells the others through shared memory.
-        let is_shared = |i: &&Instruction| Space::of(i) == Space::Shared;
+        let is_shared = |i: &&Decoded| Space::of(i) == Space::Shared;
         let stores = self.instructions().filter(|i| Operation::of(i) == Operation::Store);
         let relays: Vec<_> = stores.filter(is_shared).collect();
         let reads_shared =
@@ -85,7 +86,7 @@ impl<'a> Body<'a> {
             self.explain(&mut test, relays);
         }
         // What was read may be spilled before it is tested.
-        let is_spill = |store: &&Instruction| {
+        let is_spill = |store: &&Decoded| {
             store.opcode() == Some("STL")
                 && self
                     .members(&test.slice)
@@ -97,9 +98,9 @@ impl<'a> Body<'a> {
     }
 
     /// Adds all that some branches or stores depend on.
-    fn explain(&self, test: &mut ExitTest<'a>, mut pending: Vec<&'a Instruction>) {
+    fn explain(&self, test: &mut ExitTest<'a>, mut pending: Vec<&'a Decoded>) {
         let listing = self.listing;
-        let inputs = |instruction: &Instruction| {
+        let inputs = |instruction: &Decoded| {
             let is_read = Operation::of(instruction).reads_memory();
             let operands = if is_read { Vec::new() } else { listing.operands(instruction) };
             [operands, conditions(instruction)].concat()
@@ -113,7 +114,7 @@ impl<'a> Body<'a> {
             let registers = if user.flow() == Flow::Next { inputs(user) } else { conditions(user) };
             listing.extend_slice(&mut test.slice, self.scope(), (user, registers), inputs);
             let involved = test.slice.members.keys().chain([&user.offset]);
-            let mut blocks: Vec<usize> =
+            let mut blocks: Vec<BlockId> =
                 involved.filter_map(|&at| listing.flow.block_at(at)).collect();
             // A block that some rounds skip also depends on the branches that lead to it.
             while let Some(block) = blocks.pop() {
@@ -127,12 +128,12 @@ impl<'a> Body<'a> {
         }
     }
 
-    pub fn branch_of(&self, block: usize) -> Option<&'a Instruction> {
+    pub fn branch_of(&self, block: BlockId) -> Option<&'a Decoded> {
         let last = self.listing.instructions_of(block).last();
-        last.filter(|last| last.flow() != Flow::Next && last.is_conditional())
+        last.filter(|last| last.flow() != Flow::Next && last.effects().is_conditional())
     }
 
-    fn can_be_skipped(&self, block: usize) -> bool {
+    fn can_be_skipped(&self, block: BlockId) -> bool {
         self.contains(block)
             && block != self.header
             && self.distances(self.header, true, |other| other != block).contains_key(&self.header)
@@ -141,10 +142,10 @@ impl<'a> Body<'a> {
     /// The instructions on the shortest path of one step or more from `start` to each block.
     pub fn distances(
         &self,
-        start: usize,
+        start: BlockId,
         is_forwards: bool,
-        is_open: impl Fn(usize) -> bool,
-    ) -> HashMap<usize, usize> {
+        is_open: impl Fn(BlockId) -> bool,
+    ) -> HashMap<BlockId, usize> {
         let mut distances = HashMap::new();
         let mut pending = BinaryHeap::from([(Reverse(0), start)]);
         while let Some((Reverse(distance), block)) = pending.pop() {
@@ -160,18 +161,18 @@ impl<'a> Body<'a> {
         distances
     }
 
-    pub fn slice_of(&self, user: &Instruction, registers: Vec<Register>) -> Slice {
+    pub fn slice_of(&self, user: &Decoded, registers: Vec<Register>) -> Slice {
         let mut slice = Slice::default();
-        let inputs = |instruction: &Instruction| self.listing.operands(instruction);
+        let inputs = |instruction: &Decoded| self.listing.operands(instruction);
         self.listing.extend_slice(&mut slice, self.scope(), (user, registers), inputs);
         slice
     }
 
     /// Whether the registers take the same values in each round, unless another thread stores
     /// something. An inner loop may step through them.
-    pub fn are_steady(&self, user: &Instruction, registers: Vec<Register>) -> bool {
+    pub fn are_steady(&self, user: &Decoded, registers: Vec<Register>) -> bool {
         let slice = self.slice_of(user, registers);
-        let is_steady = |member: &Instruction| match Operation::of(member) {
+        let is_steady = |member: &Decoded| match Operation::of(member) {
             Operation::Logic | Operation::Arithmetic => true,
             Operation::Sample => member.opcode() == Some("SHFL"),
             Operation::Load { .. } => !self.may_overwrite(member),
@@ -183,11 +184,10 @@ impl<'a> Body<'a> {
         !(slice.is_carried && slice.has_cycle()) && self.members(&slice).all(is_steady)
     }
 
-    fn may_overwrite(&self, load: &Instruction) -> bool {
+    fn may_overwrite(&self, load: &Decoded) -> bool {
         // `-G` reaches the stack through registers that it reuses, and hands callees pointers to it.
-        let is_on_stack = |i: &Instruction| {
-            Space::of(i) == Space::Global && self.listing.space_of(i) == Space::Local
-        };
+        let is_on_stack =
+            |i: &Decoded| Space::of(i) == Space::Global && self.listing.space_of(i) == Space::Local;
         let is_load_on_stack = is_on_stack(load);
         self.instructions().any(|other| match Operation::of(other) {
             Operation::Store if is_load_on_stack => is_on_stack(other),
@@ -203,14 +203,16 @@ impl<'a> Body<'a> {
         })
     }
 
-    pub fn has_steady_address(&self, instruction: &Instruction) -> bool {
+    pub fn has_steady_address(&self, instruction: &Decoded) -> bool {
         self.are_steady(instruction, address_registers(instruction))
     }
 }
 
 /// Whether two accesses through the same registers touch the same bytes.
-fn overlaps(store: &Instruction, load: &Instruction) -> bool {
-    let Some((stored, loaded)) = store.memory().zip(load.memory()) else { return false };
+fn overlaps(store: &Decoded, load: &Decoded) -> bool {
+    let Some((stored, loaded)) = store.effects().memory().zip(load.effects().memory()) else {
+        return false;
+    };
     let (start, read) = (i64::from(stored.offset), i64::from(loaded.offset));
     Memory { offset: loaded.offset, ..stored } == loaded
         && start < read + access_size(load) as i64
@@ -219,7 +221,7 @@ fn overlaps(store: &Instruction, load: &Instruction) -> bool {
 
 impl Listing {
     /// A block's instructions, without the moves that fill unoptimized code.
-    fn length_of(&self, block: usize) -> usize {
+    fn length_of(&self, block: BlockId) -> usize {
         self.instructions_of(block).iter().filter(|i| i.opcode() != Some("MOV")).count()
     }
 }

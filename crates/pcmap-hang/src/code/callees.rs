@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use pcmap_core::Offset;
 use pcmap_core::function::Function;
-use pcmap_core::sass::{Flow, Instruction, Register};
+use pcmap_core::sass::{Decoded, Flow, Register};
 
 use super::probes::Probe;
 use super::{Listing, Operation, STEP, Space};
@@ -54,7 +54,7 @@ impl<'a> CallReader<'a> {
         &mut self,
         function: &Function,
         listing: &Listing,
-        call: &Instruction,
+        call: &Decoded,
     ) -> Option<Arc<Callee>> {
         let patched = listing.patches.get(&call.offset).map(|patch| patch.symbol.clone());
         // It never returns, so no round of a loop goes through it.
@@ -125,8 +125,10 @@ impl<'a> CallReader<'a> {
                     inner.does_work || inner.probe.is_some() && probe.is_none()
                 }),
                 Operation::Store => {
-                    let is_plain =
-                        instruction.strength().is_none_or(|strength| !strength.is_strong());
+                    let is_plain = instruction
+                        .effects()
+                        .strength()
+                        .is_none_or(|strength| !strength.is_strong());
                     let is_generic = instruction.opcode() == Some("ST");
                     listing.space_of(instruction) != Space::Local
                         && !(is_toolkits && is_generic && is_plain)
@@ -140,7 +142,8 @@ impl<'a> CallReader<'a> {
             let inner = inner.unwrap_or_default();
             callee.computes |= inner.computes || operation == Operation::Arithmetic;
             callee.has_barrier |= inner.has_barrier || operation == Operation::Barrier;
-            let is_strong = instruction.strength().is_some_and(|strength| strength.is_strong());
+            let is_strong =
+                instruction.effects().strength().is_some_and(|strength| strength.is_strong());
             callee.has_strong_store |=
                 inner.has_strong_store || operation == Operation::Store && is_strong;
             // A return reads only where to go back to.

@@ -4,19 +4,19 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
 use pcmap_core::Offset;
-use pcmap_core::sass::{Instruction, Register};
+use pcmap_core::sass::flow::BlockId;
+use pcmap_core::sass::{Decoded, Guard, Operand, Register, Scalar};
 
 use super::{Listing, Operation, STEP, Space};
 
-const ZERO_REGISTER: u64 = 255;
 const STACK_POINTER: Register = Register::General(1);
 
 /// The loop that a search stays in.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     /// Sorted.
-    pub blocks: &'a [usize],
-    pub header: usize,
+    pub blocks: &'a [BlockId],
+    pub header: BlockId,
 }
 
 /// A value that is the same on every path.
@@ -76,11 +76,25 @@ impl Slice {
 
 impl Listing {
     /// Searches backwards from `user`, through one loop or the whole routine.
-    fn writers(&self, scope: Option<Scope<'_>>, user: &Instruction, register: Register) -> Writers {
+    fn writers(&self, scope: Option<Scope<'_>>, user: &Decoded, register: Register) -> Writers {
+        self.writers_before(scope, (user.offset, user.guard()), register)
+    }
+
+    /// A thread stops at an instruction whether or not its guard holds.
+    fn writers_at_stop(&self, at: Offset, register: Register) -> Writers {
+        self.writers_before(None, (at, None), register)
+    }
+
+    fn writers_before(
+        &self,
+        scope: Option<Scope<'_>>,
+        (at, own_guard): (Offset, Option<Guard>),
+        register: Register,
+    ) -> Writers {
         let mut found = Writers::default();
-        let Some(first) = self.flow.block_at(user.offset) else { return found };
+        let Some(first) = self.flow.block_at(at) else { return found };
         let mut seen = vec![[false; 2]; self.flow.blocks.len()];
-        let mut pending = vec![(first, user.offset, false)];
+        let mut pending = vec![(first, at, false)];
         'paths: while let Some((block, end, is_carried)) = pending.pop() {
             let writers =
                 if self.may_set(block, register) { self.instructions_of(block) } else { &[] };
@@ -89,7 +103,7 @@ impl Listing {
                     found.offsets.push(writer.offset);
                     found.is_carried |= is_carried;
                     // Under the user's own guard it runs whenever the user does.
-                    if writer.guard().is_none_or(|guard| Some(guard) == user.guard()) {
+                    if writer.guard().is_none_or(|guard| Some(guard) == own_guard) {
                         continue 'paths;
                     }
                 }
@@ -102,7 +116,8 @@ impl Listing {
             for &before in predecessors {
                 let is_inside =
                     scope.is_none_or(|scope| scope.blocks.binary_search(&before).is_ok());
-                if is_inside && !std::mem::replace(&mut seen[before][usize::from(is_carried)], true)
+                if is_inside
+                    && !std::mem::replace(&mut seen[before.index()][usize::from(is_carried)], true)
                 {
                     pending.push((before, Offset(u64::MAX), is_carried));
                 }
@@ -114,10 +129,10 @@ impl Listing {
     }
 
     /// Where an access leads. Unoptimized code reaches its stack through generic addresses.
-    pub(super) fn space_of(&self, access: &Instruction) -> Space {
+    pub(super) fn space_of(&self, access: &Decoded) -> Space {
         const MOST_STEPS: usize = 24;
-        let is_plain = access.strength().is_some_and(|strength| !strength.is_strong());
-        let base = access.memory().and_then(|memory| memory.base);
+        let is_plain = access.effects().strength().is_some_and(|strength| !strength.is_strong());
+        let base = access.effects().memory().and_then(|memory| memory.base);
         let Some(base) = base.filter(|_| is_plain && matches!(access.opcode(), Some("LD" | "ST")))
         else {
             return Space::of(access);
@@ -145,8 +160,8 @@ impl Listing {
         &self,
         slice: &mut Slice,
         scope: Scope<'_>,
-        (user, registers): (&Instruction, Vec<Register>),
-        inputs: impl Fn(&Instruction) -> Vec<Register>,
+        (user, registers): (&Decoded, Vec<Register>),
+        inputs: impl Fn(&Decoded) -> Vec<Register>,
     ) {
         let mut pending = vec![(user, registers, false)];
         while let Some((user, registers, is_member)) = pending.pop() {
@@ -168,7 +183,7 @@ impl Listing {
     }
 
     /// What `user` reads in `register`, if a chain of moves leads to one fixed value.
-    pub fn origin(&self, user: &Instruction, register: Register) -> Option<Origin> {
+    pub fn origin(&self, user: &Decoded, register: Register) -> Option<Origin> {
         const LONGEST_CHAIN: usize = 12;
         let (mut user, mut register) = (user, register);
         for _ in 0..LONGEST_CHAIN {
@@ -176,17 +191,20 @@ impl Listing {
             let (&[at], false) = (&writers.offsets[..], writers.is_incomplete) else { return None };
             let writer = self.at(at)?;
             let word = writer.writes().iter().position(|written| written == register)?;
+            let first_input =
+                writer.instruction()?.operands.iter().skip(1).find(|it| !it.is_predicate());
+            let is_zero = |it: &Operand| it.register_name().is_some() && it.register().is_none();
             match writer.opcode()? {
                 "LDC" | "ULDC" | "LDCU" | "MOV" | "UMOV" | "R2UR" => {}
-                "IMAD" | "HFMA2" if writer.bits(24, 8) == ZERO_REGISTER && word == 0 => {}
-                "CS2R" if writer.bits(72, 8) == ZERO_REGISTER => return Some(Origin::Immediate(0)),
+                "IMAD" | "HFMA2" if is_zero(first_input?) && word == 0 => {}
+                "CS2R" if first_input?.is_named("SRZ") => return Some(Origin::Immediate(0)),
                 _ => return None,
             }
             if let Some(patch) = self.patches.get(&at) {
                 return Some(Origin::Symbol { name: patch.symbol.clone(), addend: patch.addend });
             }
             let sources: Vec<Register> = writer.reads().iter().collect();
-            match (&sources[..], writer.constant()) {
+            match (&sources[..], writer.effects().constant) {
                 // `-G` indexes the parameters with a register that it has just cleared.
                 (&[index], Some(from)) if from.index == Some(index) => {
                     let Origin::Immediate(index) = self.shallow_origin(writer, index)? else {
@@ -211,52 +229,43 @@ impl Listing {
     }
 
     /// The constant that one move has put in `register`.
-    fn shallow_origin(&self, user: &Instruction, register: Register) -> Option<Origin> {
+    fn shallow_origin(&self, user: &Decoded, register: Register) -> Option<Origin> {
         let &[at] = &self.writers(None, user, register).offsets[..] else { return None };
-        let is_constant = |mov: &&Instruction| {
-            mov.opcode() == Some("MOV") && mov.reads().is_empty() && mov.constant().is_none()
+        let is_constant = |mov: &&Decoded| {
+            mov.opcode() == Some("MOV")
+                && mov.reads().is_empty()
+                && mov.effects().constant.is_none()
         };
         self.at(at).filter(is_constant).map(|mov| Origin::Immediate(mov.immediate().unwrap_or(0)))
     }
 
     /// Whether a thread at `at` has in `register` what `user` reads there.
-    pub fn holds_operand(&self, at: Offset, user: &Instruction, register: Register) -> bool {
+    pub fn holds_operand(&self, at: Offset, user: &Decoded, register: Register) -> bool {
         let Some(here) = self.at(at) else { return false };
-        let writers = |at| self.writers(None, &unguarded(at), register).offsets;
+        let writers = |at: &Decoded| self.writers_at_stop(at.offset, register).offsets;
         // A load that overwrites its own address may have done so before the warp stopped.
         !user.writes().contains(register) && writers(here) == writers(user)
     }
 
     /// Whether a thread at `at` has in `register` what `writer` put there.
-    pub fn holds_result(&self, at: Offset, writer: &Instruction, register: Register) -> bool {
+    pub fn holds_result(&self, at: Offset, writer: &Decoded, register: Register) -> bool {
         self.at(at).is_some_and(|here| {
-            let writers = self.writers(None, &unguarded(here), register);
+            let writers = self.writers_at_stop(here.offset, register);
             writers.offsets == [writer.offset] && !writers.is_incomplete
         })
     }
 
-    /// The origin of the general register whose number is at `bit` of `user`.
-    pub(super) fn operand_origin(&self, user: &Instruction, bit: u8) -> Option<Origin> {
-        match user.bits(bit, 8) {
-            ZERO_REGISTER => Some(Origin::Immediate(0)),
-            number => self.origin(user, Register::General(number as u8)),
-        }
+    /// The origins of an atomic's operands.
+    pub(super) fn data_origins(&self, atomic: &Decoded) -> [Option<Origin>; 2] {
+        let data = atomic.effects().accesses.first().map_or([None; 2], |access| access.data);
+        data.map(|operand| match operand? {
+            Scalar::Immediate(number) => Some(Origin::Immediate(number)),
+            Scalar::Register(register) => self.origin(atomic, register),
+        })
     }
 }
 
 /// The registers that make up an instruction's address.
-pub fn address_registers(instruction: &Instruction) -> Vec<Register> {
-    let Some(memory) = instruction.memory() else { return Vec::new() };
-    let parts = [(memory.base, memory.base_is_wide), (memory.uniform, memory.uniform_is_wide)];
-    let halves = |(low, is_wide): (Option<Register>, bool)| {
-        [low, low.filter(|_| is_wide).and_then(|low| low.plus(1))]
-    };
-    parts.into_iter().flat_map(halves).flatten().collect()
-}
-
-/// A thread stops at an instruction whether or not its guard holds.
-fn unguarded(instruction: &Instruction) -> Instruction {
-    let mut copy = *instruction;
-    copy.word = copy.word & !0xf000 | 0x7000;
-    copy
+pub fn address_registers(instruction: &Decoded) -> Vec<Register> {
+    instruction.effects().memory().into_iter().flat_map(|memory| memory.registers()).collect()
 }

@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use pcmap_core::Offset;
 use pcmap_core::function::{CodeRelocation, Function};
-use pcmap_core::sass::{BarrierMode, ControlFlow, Instruction, Register, decode_all};
+use pcmap_core::sass::flow::{BlockId, ControlFlow};
+use pcmap_core::sass::{BarrierMode, Code, Decoded, Register};
 
 use super::callees::Callee;
 use super::{Operation, STEP};
@@ -16,7 +17,7 @@ const BARRIER_RESULT: Register = Register::UniformPredicate(7);
 #[derive(Debug)]
 pub struct Listing {
     pub arch: u32,
-    pub(super) instructions: Vec<Instruction>,
+    pub(super) instructions: Vec<Decoded>,
     pub(super) flow: ControlFlow,
     pub(super) patches: HashMap<Offset, CodeRelocation>,
     /// By call, for those that are understood.
@@ -27,11 +28,11 @@ pub struct Listing {
 
 impl Listing {
     pub(super) fn of(function: &Function) -> Self {
-        let flow = ControlFlow::of(function);
+        let Code { instructions, flow, .. } = function.analyze();
         Self {
             writes: flow.blocks.iter().map(|_| OnceLock::new()).collect(),
             arch: function.arch().number(),
-            instructions: decode_all(function.arch(), &function.code).collect(),
+            instructions,
             flow,
             patches: function
                 .relocations
@@ -43,26 +44,26 @@ impl Listing {
     }
 
     /// `None` past the end, and before sm_70.
-    pub fn at(&self, offset: Offset) -> Option<&Instruction> {
+    pub fn at(&self, offset: Offset) -> Option<&Decoded> {
         self.instructions.get(usize::try_from(offset.0 / STEP).ok()?)
     }
 
-    pub fn instructions(&self) -> &[Instruction] {
+    pub fn instructions(&self) -> &[Decoded] {
         &self.instructions
     }
 
-    pub(super) fn instructions_of(&self, block: usize) -> &[Instruction] {
+    pub(super) fn instructions_of(&self, block: BlockId) -> &[Decoded] {
         let range = &self.flow.blocks[block].range;
         &self.instructions[(range.start.0 / STEP) as usize..(range.end.0 / STEP) as usize]
     }
 
-    pub(super) fn callee(&self, call: &Instruction) -> Option<&Callee> {
+    pub(super) fn callee(&self, call: &Decoded) -> Option<&Callee> {
         self.callees.get(&call.offset).map(Arc::as_ref)
     }
 
     /// False if a search for writers can skip the block, which in a large function is most of them.
-    pub(super) fn may_set(&self, block: usize, register: Register) -> bool {
-        let writes = self.writes[block].get_or_init(|| {
+    pub(super) fn may_set(&self, block: BlockId, register: Register) -> bool {
+        let writes = self.writes[block.index()].get_or_init(|| {
             let mut writes = [false; Register::COUNT];
             for instruction in self.instructions_of(block) {
                 match Operation::of(instruction) {
@@ -78,9 +79,10 @@ impl Listing {
     }
 
     /// Whether it gives `register` a new value.
-    pub(super) fn sets(&self, instruction: &Instruction, register: Register) -> bool {
+    pub(super) fn sets(&self, instruction: &Decoded, register: Register) -> bool {
         if register == BARRIER_RESULT {
             return instruction
+                .effects()
                 .barrier()
                 .is_some_and(|barrier| barrier.mode == BarrierMode::Reduce);
         }
@@ -94,7 +96,7 @@ impl Listing {
     }
 
     /// The registers that its result comes from, without its guard.
-    pub(super) fn operands(&self, instruction: &Instruction) -> Vec<Register> {
+    pub(super) fn operands(&self, instruction: &Decoded) -> Vec<Register> {
         match self.callee(instruction) {
             Some(callee) => callee.reads.clone(),
             None if instruction.opcode() == Some("B2R") => vec![BARRIER_RESULT],

@@ -7,7 +7,8 @@
 use std::collections::BTreeSet;
 
 use pcmap_core::Offset;
-use pcmap_core::sass::{Instruction, Register};
+use pcmap_core::sass::flow::{BlockId, LoopId};
+use pcmap_core::sass::{Decoded, Register};
 
 use super::body::{Body, ExitTest, conditions};
 use super::dataflow::address_registers;
@@ -33,11 +34,11 @@ pub struct Spin {
     pub probe: Probe,
     pub anchor: Offset,
     /// Those that a waiting thread passes, sorted. The rest run once it has what it waited for.
-    pub blocks: Vec<usize>,
+    pub blocks: Vec<BlockId>,
     pub does_nothing_else: bool,
 }
 
-pub fn classify(listing: &Listing, index: usize) -> LoopKind {
+pub fn classify(listing: &Listing, index: LoopId) -> LoopKind {
     let body = Body::new(listing, index);
     if body.instructions().count() > LARGEST_LOOP {
         return LoopKind::Working;
@@ -50,14 +51,14 @@ pub fn classify(listing: &Listing, index: usize) -> LoopKind {
 }
 
 impl ExitTest<'_> {
-    fn depends_on(&self, instruction: &Instruction) -> bool {
+    fn depends_on(&self, instruction: &Decoded) -> bool {
         self.slice.members.contains_key(&instruction.offset)
     }
 }
 
 impl Body<'_> {
     /// The wait that this instruction makes if it is repeated.
-    fn wait_of(&self, instruction: &Instruction, test: &ExitTest<'_>) -> Option<Probe> {
+    fn wait_of(&self, instruction: &Decoded, test: &ExitTest<'_>) -> Option<Probe> {
         let listing = self.listing;
         let dedicated = |wait| Some(Probe::new(Rank::Dedicated, wait, Space::Shared));
         match Operation::of(instruction) {
@@ -85,7 +86,7 @@ impl Body<'_> {
     }
 
     /// Fed by a fresh load, an atomic is an update that retries, as for a floating-point maximum.
-    fn is_fed_afresh(&self, atomic: &Instruction) -> bool {
+    fn is_fed_afresh(&self, atomic: &Decoded) -> bool {
         let mut address = address_registers(atomic);
         if Operation::of(atomic) == Operation::Call {
             address = vec![Register::General(4), Register::General(5)];
@@ -94,31 +95,34 @@ impl Body<'_> {
         data.retain(|register| {
             matches!(register, Register::General(_)) && !address.contains(register)
         });
-        let is_fresh = |i: &Instruction| {
+        let is_fresh = |i: &Decoded| {
             Operation::of(i).reads_memory() && self.listing.space_of(i) != Space::Local
         };
         self.members(&self.slice_of(atomic, data)).any(is_fresh)
     }
 
     /// Before sm_90 an mbarrier wait is a plain load, and a mask of the top bit against a parity.
-    fn tests_a_phase(&self, load: &Instruction, test: &ExitTest<'_>) -> bool {
+    fn tests_a_phase(&self, load: &Decoded, test: &ExitTest<'_>) -> bool {
         const MASKED_XOR: u64 = 0x48;
-        let masks_it = |user: &Instruction| {
+        let table_of = |user: &Decoded| user.instruction()?.operands.iter().nth_back(1)?.integer();
+        let masks_it = |user: &Decoded| {
             user.opcode() == Some("LOP3")
                 && user.immediate() == Some(1 << 31)
-                && user.bits(72, 8) == MASKED_XOR
+                && table_of(user) == Some(MASKED_XOR)
                 && test.slice.members[&user.offset].contains(&load.offset)
         };
         // A grid's barrier flips a top bit too, but reads it with a wider scope.
-        let is_shared =
-            load.strength().is_none_or(|strength| strength <= pcmap_core::sass::Strength::Sm);
+        let is_shared = load
+            .effects()
+            .strength()
+            .is_none_or(|strength| strength <= pcmap_core::sass::Strength::Sm);
         (80..90).contains(&self.listing.arch)
             && load.opcode() != Some("LDG")
             && is_shared
             && self.members(&test.slice).any(masks_it)
     }
 
-    fn is_work(&self, instruction: &Instruction, test: &ExitTest<'_>) -> bool {
+    fn is_work(&self, instruction: &Decoded, test: &ExitTest<'_>) -> bool {
         let is_guarded = instruction.guard().is_some();
         let is_on_stack = || self.listing.space_of(instruction) == Space::Local;
         match Operation::of(instruction) {
@@ -145,15 +149,15 @@ impl Body<'_> {
     }
 
     /// A search that sets the flag which stops it is not waiting for anyone.
-    fn ends_itself(&self, read: &Instruction) -> bool {
+    fn ends_itself(&self, read: &Decoded) -> bool {
         let listing = self.listing;
-        let origin = |i: &Instruction| listing.origin(i, *address_registers(i).first()?);
-        let offset = |i: &Instruction| i.memory().map(|memory| memory.offset);
-        let is_same_place = |store: &&Instruction| {
+        let origin = |i: &Decoded| listing.origin(i, *address_registers(i).first()?);
+        let offset = |i: &Decoded| i.effects().memory().map(|memory| memory.offset);
+        let is_same_place = |store: &&Decoded| {
             let is_same_base = match origin(read) {
                 Some(base) => origin(store) == Some(base),
                 None => {
-                    store.memory() == read.memory()
+                    store.effects().memory() == read.effects().memory()
                         && self.slice_of(read, address_registers(read)).members.is_empty()
                 }
             };
@@ -161,7 +165,7 @@ impl Body<'_> {
                 && offset(store) == offset(read)
                 && is_same_base
         };
-        let follows_from_computing = |store: &Instruction| {
+        let follows_from_computing = |store: &Decoded| {
             let mut block = listing.flow.block_at(store.offset);
             let leading = std::iter::from_fn(|| {
                 let &[before] = &listing.flow.blocks[block?].predecessors[..] else { return None };
@@ -178,7 +182,7 @@ impl Body<'_> {
         self.instructions().filter(is_same_place).any(follows_from_computing)
     }
 
-    fn spin(&self, index: usize, test: &ExitTest<'_>) -> Option<Spin> {
+    fn spin(&self, index: LoopId, test: &ExitTest<'_>) -> Option<Spin> {
         let listing = self.listing;
         let reads = self.blocks.iter().flat_map(|&block| {
             let reads = listing.instructions_of(block).iter();
@@ -191,12 +195,12 @@ impl Body<'_> {
             return None;
         }
         let works =
-            |&block: &usize| listing.instructions_of(block).iter().any(|i| self.is_work(i, test));
-        let busy: BTreeSet<usize> = self.blocks.iter().copied().filter(works).collect();
+            |&block: &BlockId| listing.instructions_of(block).iter().any(|i| self.is_work(i, test));
+        let busy: BTreeSet<BlockId> = self.blocks.iter().copied().filter(works).collect();
         let is_idle = |block| !busy.contains(&block);
         let has_barrier = self.has_barrier();
         // An unmarked load may be a bound that the compiler could not hoist past a store or barrier.
-        let stores = |i: &Instruction| {
+        let stores = |i: &Decoded| {
             Operation::of(i) == Operation::Store && listing.space_of(i) != Space::Local
         };
         let is_bare = busy.is_empty()
@@ -237,14 +241,14 @@ impl Body<'_> {
         });
         let (_, probe, anchor) = candidates.min_by_key(|&(order, ..)| order)?;
         from_header.contains_key(&self.header).then_some(())?;
-        let mut blocks: Vec<usize> =
+        let mut blocks: Vec<BlockId> =
             from_header.into_keys().filter(|block| behind_header.contains_key(block)).collect();
         blocks.sort_unstable();
         Some(Spin { probe, anchor, blocks, does_nothing_else: busy.is_empty() })
     }
 
     /// Whether the comparison that takes this load also takes a value that feeds on itself.
-    fn is_bound(&self, load: &Instruction, test: &ExitTest<'_>) -> bool {
+    fn is_bound(&self, load: &Decoded, test: &ExitTest<'_>) -> bool {
         let mut comparisons = self.members(&test.slice).filter(|i| i.opcode() == Some("ISETP"));
         comparisons.any(|comparison| {
             let mut numbers = self.listing.operands(comparison);
@@ -259,7 +263,7 @@ impl Body<'_> {
             Arithmetic, Barrier, Control, Load, Logic, Reconverge, Sample, Store, WarpSync,
         };
         // The decoder may not know all that any other instruction writes, or where it leads.
-        let is_understood = |instruction: &Instruction| {
+        let is_understood = |instruction: &Decoded| {
             matches!(
                 Operation::of(instruction),
                 Logic
@@ -278,14 +282,12 @@ impl Body<'_> {
         }
         if self.exits.is_empty() {
             // One that keeps looking at shared state is a server, which may be meant never to end.
-            let listens = |i: &Instruction| self.listing.probe(i, None).is_some();
+            let listens = |i: &Decoded| self.listing.probe(i, None).is_some();
             return (!self.instructions().any(listens)).then_some(Certainty::Proved);
         }
-        let is_pure = |i: &Instruction| matches!(Operation::of(i), Logic | Arithmetic);
-        let tests_predicates = |branch: &&Instruction| {
-            let looks_at_warp = branch.opcode() == Some("BRA") && branch.bits(33, 1) == 1;
-            !looks_at_warp && !conditions(branch).is_empty()
-        };
+        let is_pure = |i: &Decoded| matches!(Operation::of(i), Logic | Arithmetic);
+        let tests_predicates =
+            |branch: &&Decoded| !branch.effects().depends_on_warp && !conditions(branch).is_empty();
         let is_fixed = !test.slice.is_carried
             && self.members(&test.slice).all(is_pure)
             && test.branches.iter().all(tests_predicates);

@@ -14,6 +14,8 @@ use std::sync::{Arc, OnceLock};
 use pcmap_core::Offset;
 use pcmap_core::function::Function;
 use pcmap_core::resolve::Prepared;
+use pcmap_core::sass::Flow;
+use pcmap_core::sass::flow::LoopId;
 
 pub use dataflow::Origin;
 pub use listing::Listing;
@@ -66,7 +68,7 @@ impl Code {
     pub fn new(prepared: Arc<Prepared>, function_named: &dyn Fn(&str) -> Option<Function>) -> Self {
         let mut listing = Listing::of(&prepared.function);
         let mut reader = CallReader::new(function_named);
-        let calls = listing.instructions.iter().filter(|i| Operation::of(i) == Operation::Call);
+        let calls = listing.instructions.iter().filter(|i| i.flow() == Flow::Call);
         let callees = calls.filter_map(|call| {
             Some((call.offset, reader.callee(&prepared.function, &listing, call)?))
         });
@@ -121,8 +123,8 @@ impl Code {
         })
     }
 
-    fn loop_kind(&self, index: usize) -> &LoopKind {
-        self.loop_kinds[index].get_or_init(|| loops::classify(&self.listing, index))
+    fn loop_kind(&self, index: LoopId) -> &LoopKind {
+        self.loop_kinds[index.index()].get_or_init(|| loops::classify(&self.listing, index))
     }
 
     pub fn spin_at(&self, offset: Offset) -> Option<Activity> {
@@ -158,7 +160,7 @@ impl Code {
         })
     }
 
-    fn looping(&self, index: usize, endless: Option<Certainty>) -> Activity {
+    fn looping(&self, index: LoopId, endless: Option<Certainty>) -> Activity {
         let latches = self.listing.flow.loops[index].latches.iter();
         let anchor =
             latches.map(|&latch| self.listing.flow.blocks[latch].last()).max().unwrap_or_default();

@@ -1,6 +1,8 @@
 //! Sorts instructions by what they mean for a wait.
 
-use pcmap_core::sass::{BarrierMode, Flow, Instruction, Register, Strength};
+use pcmap_core::sass::{
+    self, AccessKind, BarrierMode, Decoded, Flow, Mbarrier, Scalar, Strength, Synchronization,
+};
 
 use crate::report::Wait;
 
@@ -55,11 +57,8 @@ pub enum Space {
     Local,
 }
 
-const SPECIAL_REGISTER_CLOCKS: std::ops::RangeInclusive<u64> = 0x50..=0x53;
-
 impl Operation {
-    pub fn of(instruction: &Instruction) -> Self {
-        let low_opcode = instruction.bits(0, 12);
+    pub fn of(instruction: &Decoded) -> Self {
         match instruction.opcode().unwrap_or_default() {
             "MOV" | "UMOV" | "MOV64IUR" | "IADD" | "IADD3" | "UIADD3" | "VIADD" | "UVIADD"
             | "IMAD" | "UIMAD" | "IMUL" | "LEA" | "ULEA" | "UCLEA" | "LOP3" | "ULOP3" | "PLOP3"
@@ -71,7 +70,9 @@ impl Operation {
             // `HFMA2 R0, -RZ, RZ, 0, 1` is how ptxas moves a constant on an idle pipe.
             "HFMA2" if instruction.reads().is_empty() => Self::Logic,
             "S2R" | "S2UR" | "CS2R" | "CS2UR" => {
-                let is_clock = SPECIAL_REGISTER_CLOCKS.contains(&instruction.bits(72, 8));
+                let clocks = ["SR_CLOCKLO", "SR_CLOCKHI", "SR_GLOBALTIMERLO", "SR_GLOBALTIMERHI"];
+                let source = instruction.instruction().and_then(|it| it.operands.last());
+                let is_clock = source.is_some_and(|it| clocks.iter().any(|name| it.is_named(name)));
                 if is_clock { Self::Sample } else { Self::Logic }
             }
             // Integer division is made of these.
@@ -85,30 +86,37 @@ impl Operation {
             }
             "SHFL" | "VOTE" | "VOTEU" | "MATCH" | "REDUX" | "CREDUX" | "ELECT" | "B2R" | "BMOV"
             | "QSPC" => Self::Sample,
-            "LD" | "LDG" | "LDS" | "LDL" => {
-                Self::Load { is_strong: instruction.strength().is_some_and(Strength::is_strong) }
-            }
+            "LD" | "LDG" | "LDS" | "LDL" => Self::Load {
+                is_strong: instruction.effects().strength().is_some_and(Strength::is_strong),
+            },
             // `multimem.ld_reduce`, which reads the same word on several GPUs.
             "LDGMC" => Self::Load { is_strong: true },
             "ST" | "STG" | "STS" | "STL" => Self::Store,
             "ATOM" | "ATOMG" | "ATOMS" => Self::Atomic(Atomic::of(instruction)),
-            "BAR" if instruction.barrier().is_some_and(|bar| bar.mode != BarrierMode::Arrive) => {
+            _ if instruction.flow() == Flow::Call => Self::Call,
+            _ => {
+                instruction.effects().synchronization.map_or(Self::Other, Self::of_synchronization)
+            }
+        }
+    }
+
+    fn of_synchronization(synchronization: Synchronization) -> Self {
+        let fixed = |count| match count {
+            Some(Scalar::Immediate(count)) => Some(count),
+            _ => None,
+        };
+        match synchronization {
+            Synchronization::Barrier(barrier) if barrier.mode != BarrierMode::Arrive => {
                 Self::Barrier
             }
-            "WARPSYNC" => Self::WarpSync,
-            "BSYNC" => Self::Reconverge,
-            "UCGABAR_WAIT" => Self::ClusterWait,
-            "ACQBULK" => Self::DependencyWait,
-            "SYNCS" if low_opcode == 0x5a7 => Self::MbarrierWait,
-            "USETMAXREG" => {
-                let count = (low_opcode == 0x9c8).then(|| instruction.bits(32, 10) as u32);
-                match instruction.bits(72, 2) {
-                    1 => Self::LowerRegisters(count),
-                    _ => Self::RaiseRegisters(count),
-                }
-            }
-            "UTCATOMSWS" if low_opcode == 0x5e3 => Self::AllocateTensorMemory,
-            _ if instruction.flow() == Flow::Call => Self::Call,
+            Synchronization::WarpSync { .. } => Self::WarpSync,
+            Synchronization::Reconverge(_) => Self::Reconverge,
+            Synchronization::ClusterWait => Self::ClusterWait,
+            Synchronization::DependencyWait => Self::DependencyWait,
+            Synchronization::Mbarrier { action: Mbarrier::Wait { .. }, .. } => Self::MbarrierWait,
+            Synchronization::RaiseRegisters(count) => Self::RaiseRegisters(fixed(count)),
+            Synchronization::LowerRegisters(count) => Self::LowerRegisters(fixed(count)),
+            Synchronization::AllocateTensorMemory => Self::AllocateTensorMemory,
             _ => Self::Other,
         }
     }
@@ -132,14 +140,18 @@ impl Operation {
 }
 
 impl Atomic {
-    fn of(instruction: &Instruction) -> Self {
-        match (instruction.bits(0, 9), instruction.bits(87, 4)) {
-            (0x18b | 0x18d | 0x1a9, _) => Self::CompareAndSwap,
-            (0x18a | 0x18c | 0x1a8, 0 | 7) => Self::Accumulate,
-            (0x18a | 0x18c | 0x1a8, 1 | 2) => Self::Bound,
-            (0x18a | 0x18c | 0x1a8, 5) => Self::And,
-            (0x18a | 0x18c | 0x1a8, 6) => Self::Or,
-            (0x18a | 0x18c | 0x1a8, 8) => Self::Exchange,
+    fn of(instruction: &Decoded) -> Self {
+        let access = instruction.effects().accesses.first();
+        let Some(AccessKind::Atomic(atomic)) = access.map(|access| access.kind) else {
+            return Self::Other;
+        };
+        match atomic {
+            sass::Atomic::CompareAndSwap => Self::CompareAndSwap,
+            sass::Atomic::Add | sass::Atomic::Xor => Self::Accumulate,
+            sass::Atomic::Min | sass::Atomic::Max => Self::Bound,
+            sass::Atomic::And => Self::And,
+            sass::Atomic::Or => Self::Or,
+            sass::Atomic::Exchange => Self::Exchange,
             _ => Self::Other,
         }
     }
@@ -151,7 +163,7 @@ impl Atomic {
 }
 
 impl Space {
-    pub fn of(instruction: &Instruction) -> Self {
+    pub fn of(instruction: &Decoded) -> Self {
         match instruction.opcode() {
             Some("LDS" | "STS" | "ATOMS" | "SYNCS") => Self::Shared,
             Some("LDL" | "STL") => Self::Local,
@@ -161,12 +173,6 @@ impl Space {
 }
 
 /// The bytes that a load, a store or an atomic touches.
-pub fn access_size(instruction: &Instruction) -> u64 {
-    let is_general = |register: &Register| matches!(register, Register::General(_));
-    match (Operation::of(instruction), instruction.opcode()) {
-        (Operation::Atomic(_), _) | (_, Some("LDGMC")) => {
-            4 * instruction.writes().iter().filter(is_general).count().max(1) as u64
-        }
-        _ => [1, 1, 2, 2, 4, 8, 16, 16][instruction.bits(73, 3) as usize],
-    }
+pub fn access_size(instruction: &Decoded) -> u64 {
+    instruction.effects().accesses.first().and_then(|access| access.size).unwrap_or(4).into()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use pcmap_core::Offset;
-use pcmap_core::sass::Instruction;
+use pcmap_core::sass::{Decoded, Synchronization};
 
 use super::dataflow::address_registers;
 use super::{Listing, Operation, STEP, Space};
@@ -27,7 +27,7 @@ pub struct RegisterCounts {
 
 impl Listing {
     /// Follows every path that leads to `start` back to its first stop.
-    fn search_back(&self, start: Offset, is_stop: impl Fn(&Instruction) -> bool) -> Search {
+    fn search_back(&self, start: Offset, is_stop: impl Fn(&Decoded) -> bool) -> Search {
         let mut search = Search::default();
         let mut pending = vec![start];
         while let Some(at) = pending.pop() {
@@ -53,9 +53,11 @@ impl Listing {
 
     /// Where the lanes can be that the `BSYNC` at `sync` waits for: between it and its `BSSY`.
     pub fn region_of(&self, sync: Offset) -> BTreeSet<Offset> {
-        let barrier = self.at(sync).and_then(Instruction::convergence_barrier);
-        let opens =
-            |i: &Instruction| i.opcode() == Some("BSSY") && i.convergence_barrier() == barrier;
+        let opening = match self.at(sync).and_then(|sync| sync.effects().synchronization) {
+            Some(Synchronization::Reconverge(barrier)) => Some(Synchronization::Diverge(barrier)),
+            _ => None,
+        };
+        let opens = |i: &Decoded| opening.is_some() && i.effects().synchronization == opening;
         self.search_back(sync, opens).passed
     }
 
@@ -69,12 +71,12 @@ impl Listing {
     /// `Some(true)` if it must have taken it, and `Some(false)` if it may also have gone round it.
     pub fn may_hold(&self, acquire: Offset, at: Offset) -> Option<bool> {
         let acquire = self.at(acquire)?;
-        let origin = |i: &Instruction| self.origin(i, *address_registers(i).first()?);
-        let place = |i: &Instruction| (Space::of(i), i.memory().map(|memory| memory.offset));
+        let origin = |i: &Decoded| self.origin(i, *address_registers(i).first()?);
+        let place = |i: &Decoded| (Space::of(i), i.effects().memory().map(|memory| memory.offset));
         let lock = origin(acquire);
         // The first attempt is often a copy, in front of the loop.
-        let takes = |i: &Instruction| i.offset == acquire.offset || is_same_attempt(i, acquire);
-        let releases = |i: &Instruction| match Operation::of(i) {
+        let takes = |i: &Decoded| i.offset == acquire.offset || is_same_attempt(i, acquire);
+        let releases = |i: &Decoded| match Operation::of(i) {
             _ if takes(i) || i.guard().is_some() => false,
             Operation::Atomic(atomic) => atomic.suits_a_lock(),
             // An unlock is often a function of its own, and always is under `-G`.
@@ -95,14 +97,14 @@ impl Listing {
 
     /// What `setmaxnreg` has done to a warp at `at`, and may yet do.
     pub fn register_counts_at(&self, at: Offset) -> RegisterCounts {
-        let count = |instruction: &Instruction| match Operation::of(instruction) {
+        let count = |instruction: &Decoded| match Operation::of(instruction) {
             Operation::RaiseRegisters(count) | Operation::LowerRegisters(count) => count,
             _ => None,
         };
         let search = self.search_back(at, |instruction| count(instruction).is_some());
         let set = search.stops.iter().map(|&stop| self.at(stop).and_then(count));
-        let lowers = |i: &&Instruction| matches!(Operation::of(i), Operation::LowerRegisters(_));
-        let is_ahead = |i: &&Instruction| {
+        let lowers = |i: &&Decoded| matches!(Operation::of(i), Operation::LowerRegisters(_));
+        let is_ahead = |i: &&Decoded| {
             i.offset == at || self.search_back(i.offset, |_| false).passed.contains(&at)
         };
         RegisterCounts {
@@ -119,9 +121,9 @@ impl Listing {
 }
 
 /// The same atomic on the same address, with its result used. A release throws the result away.
-fn is_same_attempt(instruction: &Instruction, acquire: &Instruction) -> bool {
+fn is_same_attempt(instruction: &Decoded, acquire: &Decoded) -> bool {
     matches!(Operation::of(acquire), Operation::Atomic(_))
         && Operation::of(instruction) == Operation::of(acquire)
-        && instruction.memory() == acquire.memory()
+        && instruction.effects().memory() == acquire.effects().memory()
         && !instruction.writes().is_empty()
 }

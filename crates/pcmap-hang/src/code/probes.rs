@@ -1,6 +1,6 @@
 //! The reads that make a wait when they are repeated.
 
-use pcmap_core::sass::{Instruction, Register};
+use pcmap_core::sass::{Decoded, Register};
 
 use super::callees::Callee;
 use super::operations::Atomic;
@@ -64,11 +64,7 @@ impl Probe {
 
 impl Listing {
     /// What an instruction reads, if others may write it. Its wait is `None` for an open update.
-    pub(super) fn probe(
-        &self,
-        instruction: &Instruction,
-        callee: Option<&Callee>,
-    ) -> Option<Probe> {
+    pub(super) fn probe(&self, instruction: &Decoded, callee: Option<&Callee>) -> Option<Probe> {
         let space = Space::of(instruction);
         match Operation::of(instruction) {
             Operation::MbarrierWait => Some(Probe::new(Rank::Dedicated, Wait::Mbarrier, space)),
@@ -78,11 +74,9 @@ impl Listing {
             Operation::Load { .. } if space == Space::Shared => {
                 Some(Probe::new(Rank::Plain, Wait::Poll, space))
             }
-            Operation::Atomic(atomic) => Probe::of_atomic(
-                atomic,
-                space,
-                [32, 64].map(|bit| self.operand_origin(instruction, bit)),
-            ),
+            Operation::Atomic(atomic) => {
+                Probe::of_atomic(atomic, space, self.data_origins(instruction))
+            }
             Operation::Call => {
                 let probe = callee?.probe?;
                 let Some(atomic) = probe.open_atomic else { return Some(probe) };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pcmap_core::sass::{BarrierMode, Value};
+use pcmap_core::sass::{BarrierMode, Scalar};
 
 use super::stall::{State, Team, warps};
 use super::words::triple;
@@ -76,10 +76,10 @@ impl Inquiry<'_> {
         let barriers = places
             .iter()
             .flat_map(|place| place.code.listing.instructions())
-            .filter_map(|i| i.barrier());
+            .filter_map(|i| i.effects().barrier());
         let id = |id| match id {
-            Value::Immediate(id) => Some(id),
-            Value::Register(_) => None,
+            Scalar::Immediate(id) => Some(id),
+            Scalar::Register(_) => None,
         };
         barriers
             .filter(|barrier| barrier.mode == BarrierMode::Arrive)

@@ -33,16 +33,21 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     let resolver = Resolver::new(args.resolver.options()?);
     let mut output = Output::new(&args.output);
     let mut has_printed = false;
-    let notes = resolver.disassemble(&binary, &args.narrow.query(), |locations| {
-        if output.is_json {
+    let (query, palette) = (args.narrow.query(), output.palette);
+    let notes = if output.is_json {
+        resolver.disassemble(&binary, &query, |locations| {
             locations.iter().try_for_each(|location| output.json(location))?;
-        } else {
-            let gap = if has_printed { "\n" } else { "" };
-            output.text(&format!("{gap}{}", render::disassembly(&locations, output.palette)))?;
-        }
-        has_printed = true;
-        anyhow::Ok(output.flush()?)
-    })?;
+            has_printed = true;
+            anyhow::Ok(output.flush()?)
+        })?
+    } else {
+        let render = |function: &_| render::disassembly(function, None, palette);
+        resolver.render_functions(&binary, &query, render, |text| {
+            output.text(if std::mem::replace(&mut has_printed, true) { "\n" } else { "" })?;
+            output.text(&text)?;
+            anyhow::Ok(output.flush()?)
+        })?
+    };
     output.warn(&notes)?;
     Ok(Status::of(has_printed, &notes))
 }

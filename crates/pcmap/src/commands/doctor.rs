@@ -26,7 +26,11 @@ Examples:
 
 /// Each tool, what is lost without it, and its package on conda-forge.
 const TOOLS: [(&str, &str, &str); 4] = [
-    ("nvdisasm", "instructions show their opcode and no operands", "cuda-nvdisasm"),
+    (
+        "nvdisasm",
+        "instructions before sm_70, and any that pcmap does not know, have no text",
+        "cuda-nvdisasm",
+    ),
     ("ptxas", "a build without -lineinfo gets no exact line from its PTX", "cuda-nvcc"),
     ("nvcc", "--rebuild cannot make a -lineinfo twin", "cuda-nvcc"),
     ("cuda-gdb", "only core dumps and saved output can be read, and no live kernel", "cuda-gdb"),

@@ -25,7 +25,7 @@ fn phrase(kind: &str) -> Option<&'static str> {
         "lto_only" | "no_cuda_code" | "ptx_only" => "the binary has no SASS for it",
         "no_such_arch" | "no_such_image" => "`--arch` or `--image` leaves no code for it",
         "no_such_kernel" => "no such function in the binary",
-        "opcodes_only" => "by opcodes alone",
+        "opcodes_only" => "some rows not compared",
         "padding" => "padding between functions",
         "past_the_end" => "past the function's end",
         "physical_pc" => "a physical PC, whose base is unknown",

@@ -2,19 +2,15 @@
 
 use anstyle::Style;
 use pcmap_core::names::demangle;
+use pcmap_core::resolve::Disassembly;
 use pcmap_core::{Location, Offset};
 
-use super::location::{
-    basis_sentence, instruction, is_about_one_row, notes, offset_comment, ptx_number,
-};
+use super::location::{basis_sentence, is_about_one_row, notes, offset_comment, ptx_number};
 use super::{Palette, Table, abridged, paint};
 
-pub fn disassembly(locations: &[Location], palette: Palette) -> String {
-    disassembly_around(locations, None, palette)
-}
-
 /// Marks the instruction at `pc`, and gives it its PTX and source even if they are unchanged.
-pub fn disassembly_around(locations: &[Location], pc: Option<Offset>, palette: Palette) -> String {
+pub fn disassembly(function: &Disassembly, pc: Option<Offset>, palette: Palette) -> String {
+    let locations = &function.locations;
     let Some(first) = locations.first() else { return String::new() };
     let (name, image) = (paint(palette.strong, &demangle(&first.kernel)), &first.image);
     let mut text = format!(
@@ -31,50 +27,44 @@ pub fn disassembly_around(locations: &[Location], pc: Option<Offset>, palette: P
         let sentence = format!("source lines are {}{but}", basis_sentence(source));
         text += &format!("  {}\n", paint(style, &sentence));
     }
-    if let Some(ptx) = locations.iter().find_map(|location| location.ptx.as_ref()) {
+    if let Some(ptx) = function.ptx_lines.first() {
         text +=
             &format!("  {}\n", paint(palette.faint, &format!("PTX lines count in {}", ptx.file)));
     }
 
+    let sources: Vec<_> = locations.iter().map(source_cells).collect();
     let mut table = Table::with_right_aligned(&[2]);
-    let mut previous: Option<&Location> = None;
-    for location in locations {
-        if location.function != *previous.map_or(&first.kernel, |previous| &previous.function) {
+    // The cells that the row before showed, or carried on from earlier ones.
+    let (mut routine, mut shown_ptx, mut shown_source) = (&first.kernel, None, None);
+    for row in &function.rows {
+        let (location, ptx) = (function.location_of(row), function.ptx_of(row));
+        if !std::ptr::eq(routine, &location.function) && *routine != location.function {
             table.aside(format!("\n  {}:", paint(palette.strong, &demangle(&location.function))));
-            previous = None;
+            (shown_ptx, shown_source) = (None, None);
         }
+        routine = &location.function;
         let (style, mark) = match pc {
-            Some(pc) if pc == location.offset => {
-                previous = None;
+            Some(pc) if pc == row.offset => {
+                (shown_ptx, shown_source) = (None, None);
                 (palette.strong, "=> ")
             }
             Some(_) => (Style::new(), "   "),
             None => (Style::new(), ""),
         };
-        let [number, statement] = match &location.ptx {
-            ptx if previous.map_or(&None, |previous| &previous.ptx) == ptx => Default::default(),
-            Some(ptx) => [
-                ptx_number(ptx),
-                abridged(ptx.text.as_deref().unwrap_or_default(), 48).into_owned(),
-            ],
-            None => ["-".to_owned(), String::new()],
+        let (number, statement) = match ptx {
+            _ if std::mem::replace(&mut shown_ptx, ptx) == ptx => Default::default(),
+            Some(ptx) => (ptx_number(ptx), abridged(ptx.text.as_deref().unwrap_or_default(), 48)),
+            None => ("-".to_owned(), "".into()),
         };
-        let [place, code] = match source_cells(location) {
-            cells if previous.and_then(source_cells) == cells => Default::default(),
-            cells => cells.unwrap_or_else(|| ["-".to_owned(), String::new()]),
+        let source = sources[row.location].as_ref();
+        let [place, code] = match source {
+            _ if std::mem::replace(&mut shown_source, source) == source => ["", ""],
+            Some([place, code]) => [place.as_str(), code],
+            None => ["-", ""],
         };
-        table.row(
-            style,
-            [
-                format!("{mark}{}", offset_comment(location.offset)),
-                instruction(&location.sass),
-                number,
-                statement,
-                place,
-                code,
-            ],
-        );
-        previous = Some(location);
+        let offset = offset_comment(row.offset);
+        let offset = if mark.is_empty() { offset } else { format!("{mark}{offset}") };
+        table.row(style, [&offset, &row.instruction, &number, &*statement, place, code]);
     }
     let general = locations
         .iter()

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anstyle::Style;
 use pcmap_core::names::{demangle, short_name};
-use pcmap_core::{Answer, Basis, Frame, Location, Note, Offset, PtxLine, Sass, Source};
+use pcmap_core::{Answer, Basis, Frame, Location, Note, Offset, PtxLine, Source};
 
 use super::{Palette, Table, abridged, paint};
 
@@ -169,16 +169,6 @@ fn ptx_block(ptx: &PtxLine, palette: Palette) -> String {
     )
 }
 
-/// NVIDIA's text, or else as much as our own decoder knows.
-pub fn instruction(sass: &Sass) -> String {
-    sass.text.clone().unwrap_or_else(|| {
-        let opcode = sass.opcode.clone().unwrap_or_else(|| "?".to_owned());
-        let parts =
-            [sass.guard.clone(), Some(opcode), sass.target.map(|target| target.to_string())];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
-    })
-}
-
 /// `/*01f0*/`, as cuobjdump prints it.
 pub fn offset_comment(offset: Offset) -> String {
     format!("/*{:04x}*/", offset.0)
@@ -197,7 +187,7 @@ fn instructions(location: &Location, palette: Palette) -> String {
             style,
             [
                 format!("{mark} {}", offset_comment(row.offset)),
-                instruction(&row.sass),
+                row.sass.shown(),
                 place.unwrap_or_default(),
             ],
         );
@@ -205,7 +195,7 @@ fn instructions(location: &Location, palette: Palette) -> String {
     if location.context.is_empty() {
         table.row(
             palette.strong,
-            [format!("=> {}", offset_comment(location.offset)), instruction(&location.sass)],
+            [format!("=> {}", offset_comment(location.offset)), location.sass.shown()],
         );
     }
     table.render("  ")
@@ -243,7 +233,7 @@ fn several(answer: &Answer, palette: Palette) -> String {
             .as_ref()
             .filter(|_| location.source.is_some())
             .map(|ptx| format!("PTX {}", ptx_number(ptx)));
-        let (arch, sass) = (location.image.arch.to_string(), instruction(&location.sass));
+        let (arch, sass) = (location.image.arch.to_string(), location.sass.shown());
         table.row(
             Style::new(),
             [&*kernel, &arch, image, &sass, &ptx.unwrap_or_default(), &brief(location)],

@@ -13,7 +13,7 @@ use std::borrow::Cow;
 
 use anstyle::{AnsiColor, Style};
 
-pub use disassembly::{disassembly, disassembly_around};
+pub use disassembly::disassembly;
 pub use listing::listing;
 pub use location::{MOST_ROWS, answer};
 pub use table::Table;
@@ -68,7 +68,7 @@ pub fn paint(style: Style, text: &str) -> String {
 
 /// Cuts the middle out of a long name, since both ends tell instances of a template apart.
 pub fn abridged(text: &str, most: usize) -> Cow<'_, str> {
-    let count = text.chars().count();
+    let count = if text.len() <= most { 0 } else { text.chars().count() };
     if count <= most {
         return text.into();
     }

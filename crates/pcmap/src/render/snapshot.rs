@@ -128,7 +128,7 @@ fn frame(location: &Location, kernel: Option<&str>) -> String {
     };
     let ptx =
         location.ptx.as_ref().map_or(String::new(), |_| format!(", {}", location::brief(location)));
-    format!("{}{function}{ptx}", location::instruction(&location.sass))
+    format!("{}{function}{ptx}", location.sass.shown())
 }
 
 /// The offset and the rest of where a site is.

@@ -1,5 +1,7 @@
 //! Columns that line up, each as wide as its widest cell.
 
+use std::ops::Range;
+
 use anstyle::Style;
 
 use super::printable;
@@ -11,23 +13,41 @@ const WIDEST_PADDING: usize = 72;
 pub struct Table {
     right_aligned: &'static [usize],
     rows: Vec<Row>,
+    /// All the cells, end to end: a listing has millions.
+    text: String,
+    cells: Vec<Cell>,
+    widths: Vec<usize>,
 }
 
 #[derive(Debug)]
 enum Row {
-    Cells(Style, Vec<String>),
+    Cells(Style, Range<usize>),
     /// Already rendered, and no part of the columns.
     Aside(String),
 }
 
+#[derive(Debug)]
+struct Cell {
+    bytes: Range<usize>,
+    width: usize,
+}
+
 impl Table {
     pub fn with_right_aligned(columns: &'static [usize]) -> Self {
-        Self { right_aligned: columns, rows: Vec::new() }
+        Self { right_aligned: columns, ..Self::default() }
     }
 
     pub fn row(&mut self, style: Style, cells: impl IntoIterator<Item = impl AsRef<str>>) {
-        let cells = cells.into_iter().map(|cell| printable(cell.as_ref()).into_owned());
-        self.rows.push(Row::Cells(style, cells.collect()));
+        let first = self.cells.len();
+        for (column, cell) in cells.into_iter().enumerate() {
+            let (cell, start) = (printable(cell.as_ref()), self.text.len());
+            let width = if cell.is_ascii() { cell.len() } else { cell.chars().count() };
+            self.text += &cell;
+            self.cells.push(Cell { bytes: start..self.text.len(), width });
+            self.widths.resize(self.widths.len().max(column + 1), 0);
+            self.widths[column] = width.min(WIDEST_PADDING).max(self.widths[column]);
+        }
+        self.rows.push(Row::Cells(style, first..self.cells.len()));
     }
 
     pub fn aside(&mut self, rendered: String) {
@@ -36,26 +56,37 @@ impl Table {
 
     /// Columns that are empty throughout take no room.
     pub fn render(&self, indent: &str) -> String {
-        let mut widths: Vec<usize> = Vec::new();
+        let (mut out, spaces) = (String::new(), " ".repeat(WIDEST_PADDING));
         for row in &self.rows {
-            let Row::Cells(_, cells) = row else { continue };
-            widths.resize(widths.len().max(cells.len()), 0);
-            for (width, cell) in widths.iter_mut().zip(cells) {
-                *width = cell.chars().count().min(WIDEST_PADDING).max(*width);
+            match row {
+                Row::Aside(text) => out += text,
+                Row::Cells(style, cells) if style.is_plain() => {
+                    out += indent;
+                    self.write_cells(&mut out, &self.cells[cells.clone()], &spaces);
+                }
+                Row::Cells(style, cells) => {
+                    out += &format!("{indent}{style}");
+                    self.write_cells(&mut out, &self.cells[cells.clone()], &spaces);
+                    out += &format!("{style:#}");
+                }
+            }
+            out.push('\n');
+        }
+        out
+    }
+
+    fn write_cells(&self, out: &mut String, cells: &[Cell], spaces: &str) {
+        let start = out.len();
+        let shown = cells.iter().rposition(|cell| cell.width > 0).map_or(0, |last| last + 1);
+        for (column, (cell, &width)) in cells[..shown].iter().zip(&self.widths).enumerate() {
+            let text = &self.text[cell.bytes.clone()];
+            let padding = &spaces[..width.saturating_sub(cell.width)];
+            match width {
+                0 => {}
+                _ if self.right_aligned.contains(&column) => out.extend([padding, text, "  "]),
+                _ => out.extend([text, padding, "  "]),
             }
         }
-        let padded = |(column, (cell, &width)): (usize, (&String, &usize))| match width {
-            0 => String::new(),
-            _ if self.right_aligned.contains(&column) => format!("{cell:>width$}  "),
-            _ => format!("{cell:width$}  "),
-        };
-        let line = |row: &Row| match row {
-            Row::Aside(text) => format!("{text}\n"),
-            Row::Cells(style, cells) => {
-                let text: String = cells.iter().zip(&widths).enumerate().map(padded).collect();
-                format!("{indent}{style}{}{style:#}\n", text.trim_end())
-            }
-        };
-        self.rows.iter().map(line).collect()
+        out.truncate(start + out[start..].trim_end().len());
     }
 }

@@ -360,7 +360,7 @@ fn an_instruction_that_is_not_there_gets_a_warning_and_no_line() {
     check(SPIN, log, &["1: (different_code)", "2: (different_code)"]);
     let outcome = run(&["annotate", SPIN, "--no-tools"], log);
     let expected = "\
-pcmap: The binary's relax is not the one that ran: at +0x1e0 the text has `FFMA R0, R1, R2, R3`, and its sm_90 code has `LDG`.
+pcmap: The binary's relax is not the one that ran: at +0x1e0 the text has `FFMA R0, R1, R2, R3`, and its sm_90 code has `LDG.E.STRONG.SYS R0, desc[UR4][R6.64]`.
 pcmap: 2 PCs found: 0 resolved, 2 not resolved
   2: the binary is not the one that ran\n";
     assert_eq!((&*outcome.stderr, outcome.status), (expected, 1));

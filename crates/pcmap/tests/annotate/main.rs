@@ -68,7 +68,7 @@ fn summary(findings: &[Value]) -> Vec<String> {
     let one = |finding: &Value| {
         let notes = finding["notes"].as_array().unwrap().iter();
         let kinds = notes.map(|note| note["kind"].as_str().unwrap());
-        let kinds = kinds.filter(|kind| *kind != "opcodes_only").map(|kind| format!("({kind})"));
+        let kinds = kinds.map(|kind| format!("({kind})"));
         let words: Vec<_> = matches(finding).iter().map(place).chain(kinds).collect();
         format!("{}: {}", finding["input_line"], words.join(" "))
     };

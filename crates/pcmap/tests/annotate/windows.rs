@@ -30,8 +30,17 @@ fn a_window_fixes_the_kernel_and_its_load_address() {
         check(SPIN, &log, &expected);
     }
     let outcome = run(&["annotate", BASIC, SPIN, "--no-tools"], poll("0x1e0"));
-    assert!(outcome.text().contains("(by opcodes alone)"), "{}", outcome.text());
-    assert!(outcome.stderr.contains("compared by opcodes alone"), "{}", outcome.stderr);
+    assert!(!outcome.text().contains("not compared"), "{}", outcome.text());
+
+    // The `YIELD` gets a bit that our table does not explain.
+    let mut program = std::fs::read(pcmap_testkit::repo(SPIN)).unwrap();
+    let start = program.windows(8).position(|it| it == 0x7946u64.to_le_bytes()).unwrap();
+    program[start + 15] |= 0x80;
+    let odd = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&odd, program).unwrap();
+    let outcome = run(&["annotate", odd.path().to_str().unwrap(), "--no-tools"], poll("0x1e0"));
+    assert!(outcome.text().contains("(some rows not compared)"), "{}", outcome.text());
+    assert!(outcome.stderr.contains("were not compared"), "{}", outcome.stderr);
 }
 
 #[test]

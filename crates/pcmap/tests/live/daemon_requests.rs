@@ -150,7 +150,8 @@ fn a_slow_request_holds_up_no_other() {
     let stall = format!("touch {began_at}; while [ -e {held_by} ]; do sleep 0.05; done; exit 1");
     sandbox.script("cuda/nvdisasm", &stall);
     let warm = map_request(&fixture(CUBIN), "deep+0x10");
-    let mut slow_request = warm.clone();
+    // Only nvdisasm can read this one.
+    let mut slow_request = map_request(&fixture("map/basic.sm_52.cubin"), "deep+0x10");
     slow_request["options"] = json!({"cuda": [sandbox.path("cuda")], "tool_timeout": 600});
     // More of them than the machine has cores.
     let mut slow: Vec<_> = (0..8).map(|_| sandbox.connect()).collect();

@@ -43,17 +43,22 @@ fn sigterm_reaches_a_launcher_once_and_its_worker_may_take_its_time() {
 #[test]
 fn sigterm_comes_after_the_dump_and_before_the_report() {
     let sandbox = Sandbox::new();
-    // A summary needs nvdisasm, so this one holds it up.
+    // With a stray bit in the `LDC` before the poll, the summary needs nvdisasm, which holds it up.
+    let mut dump = fs::read(hung()).unwrap();
+    let load = dump.windows(8).position(|it| it == 0x0300_ff09_7b82u64.to_le_bytes()).unwrap();
+    dump[load + 15] |= 0x80;
+    let command = format!("exec {}", command_line(&sandbox.write("odd", &dump), "hang"));
     let hold = sandbox.write("hold", "");
     let stall = format!("while [ -e {} ]; do sleep 0.05; done; exit 1", hold.display());
     sandbox.script("cuda/bin/nvdisasm", &stall);
-    let (mut pcmap, job) = one_stand_in(&sandbox, "CUDA_HOME=$PWD/cuda", "--summary ranks", "hang");
+    let mut pcmap = Supervised::start(&sandbox, "CUDA_HOME=$PWD/cuda", "--summary ranks", &command);
+    let job = stand_in::wait_for(&sandbox, 1)[0];
     pcmap.signal(Signal::TERM);
     wait_until("the job ends", || !is_running(job));
     assert!(!pcmap.stderr().contains("pcmap hang"));
     fs::remove_file(hold).unwrap();
     assert_eq!(pcmap.wait().signal(), Some(Signal::TERM.as_raw()));
-    assert!(fs::read(&dumps(&sandbox)[0]).unwrap() == fs::read(hung()).unwrap());
+    assert!(fs::read(&dumps(&sandbox)[0]).unwrap() == dump);
     sandbox.run(&["hang", "ranks"]).exits(0).prints(SUSPECT);
 }
 

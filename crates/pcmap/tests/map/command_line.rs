@@ -18,7 +18,7 @@ fn a_location_has_the_documented_shape() {
     let location = json!({
         "image": {"id": null, "name": "spin.sm_90.cubin", "arch": "sm_90"},
         "kernel": "_Z5relaxPfPKfi", "function": "_Z5relaxPfPKfi", "offset": "0x210", "address": null,
-        "sass": {"opcode": "BRA", "text": null, "guard": "@!P1", "target": "0x1e0"},
+        "sass": {"opcode": "BRA", "text": "@!P1 BRA 0x1e0", "guard": "@!P1", "target": "0x1e0"},
         "ptx": {"basis": "line_table", "file": "spin.sm_90.ptx", "line": 77, "text": "@%p3 bra $L__BB0_4;"},
         "source": {
             "basis": "line_table", "confidence": 1.0, "user_frame": 0, "alternatives": [], "origin": null,

@@ -5,14 +5,28 @@ use serde_json::Value;
 
 use crate::{built, chain, note, planted, sandbox};
 
+/// `LDG.E.STRONG.SYS R5, desc[UR4][R2.64+0x24]` at `hidden+48`, without its scheduling bits.
+const LOAD: [u8; 12] = [0x81, 0x79, 0x05, 0x02, 0x04, 0x24, 0x00, 0x00, 0x00, 0x59, 0x1f, 0x0c];
+
+/// A build in which that load has a bit set that nvdisasm ignores and our table does not explain.
+fn with_an_unknown_word(sandbox: &Sandbox) -> &'static str {
+    let mut cubin = crate::bytes_of("basic.sm_90.cubin");
+    let load = cubin.windows(LOAD.len()).position(|bytes| bytes == LOAD).unwrap();
+    cubin[load + 15] |= 0x80;
+    if !sandbox.path("odd.cubin").exists() {
+        sandbox.write("odd.cubin", cubin);
+    }
+    "odd.cubin"
+}
+
 fn ask(sandbox: &Sandbox, flags: &[&str]) -> Value {
-    let cubin = built("basic.sm_90.cubin");
-    let run = sandbox.run(&[&[&cubin, "hidden+48", "--json"], flags].concat());
+    let cubin = with_an_unknown_word(sandbox);
+    let run = sandbox.run(&[&[cubin, "hidden+48", "--json"], flags].concat());
     run.exits(0).documents()[0]["matches"][0].clone()
 }
 
 #[test]
-fn a_bad_disassembler_costs_the_operand_text_and_nothing_else() {
+fn a_bad_disassembler_costs_an_unknown_words_text_and_nothing_else() {
     for (script, complaint) in [
         (None, "no nvdisasm was found"),
         (Some("echo 'Value SM90 is not defined' >&2; exit 255"), "Value SM90 is not defined"),
@@ -26,7 +40,7 @@ fn a_bad_disassembler_costs_the_operand_text_and_nothing_else() {
         assert!(note(&location, "no_operand_text").unwrap().contains(complaint), "{location}");
         assert_eq!(
             (&location["sass"]["opcode"], &location["sass"]["text"]),
-            (&"LDG".into(), &Value::Null)
+            (&Value::Null, &Value::Null)
         );
         assert_eq!(chain(&location), ["level0", "hidden"].map(planted));
     }
@@ -38,21 +52,42 @@ fn no_tools_starts_nothing() {
     for tool in ["nvdisasm", "cuobjdump", "ptxas"] {
         sandbox.script(&format!("bin/{tool}"), "touch started");
     }
-    let plain = built("plain.o");
-    sandbox.run(&[&plain, "hidden+48", "--cuda", ".", "--no-tools"]).exits(0);
+    ask(&sandbox, &["--cuda", ".", "--no-tools"]);
     assert!(!sandbox.path("started").exists());
-    sandbox.run(&[&plain, "hidden+48", "--cuda", "."]).exits(0);
+    ask(&sandbox, &["--cuda", "."]);
     assert!(sandbox.path("started").exists());
+}
+
+#[test]
+fn known_code_starts_no_disassembler_and_reads_the_same_without_one() {
+    let (sandbox, spin) = (sandbox(), pcmap_testkit::repo("examples/spin"));
+    sandbox.script("bin/nvdisasm", "touch started");
+    let spin = spin.to_str().unwrap();
+    for question in [&[spin, "0x1f0"][..], &["disasm", spin], &["disasm", spin, "--json"]] {
+        let [with, without] = [&["--cuda", "."][..], &["--no-tools"]].map(|flags| {
+            let run = sandbox.run(&[question, flags].concat());
+            run.exits(0).prints("LDG.E.STRONG.SYS R0, desc[UR4][R6.64]").stdout
+        });
+        assert_eq!(with, without);
+    }
+    assert!(!sandbox.path("started").exists());
 }
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
 fn operand_text_is_cuobjdumps_for_whole_functions_and_for_windows() {
-    let (sandbox, toolkit) = (sandbox(), Toolkit::newest());
-    let (cubin, root) = (built("basic.sm_80.cubin"), toolkit.root.to_str().unwrap());
-    let printed = oracle::sass(&toolkit, cubin.as_ref());
+    assert_text_is_cuobjdumps(&Toolkit::newest(), "basic.sm_80.cubin", "0x40");
+    // Our decoder starts at sm_70, so this text is nvdisasm's.
+    for toolkit in Toolkit::all().iter().filter(|it| it.disassembles("sm_52")).take(1) {
+        assert_text_is_cuobjdumps(toolkit, "basic.sm_52.cubin", "0x30");
+    }
+}
+
+fn assert_text_is_cuobjdumps(toolkit: &Toolkit, cubin: &str, pc: &str) {
+    let (sandbox, cubin, root) = (sandbox(), built(cubin), toolkit.root.to_str().unwrap());
+    let printed = oracle::sass(toolkit, cubin.as_ref());
     let mut ours = sandbox.run(&["disasm", &cubin, "--json", "--cuda", root]).documents();
-    let answer = sandbox.run(&[&cubin, "0x40", "--json", "--no-cache", "--cuda", root]).documents();
+    let answer = sandbox.run(&[&cubin, pc, "--json", "--no-cache", "--cuda", root]).documents();
     ours.extend(answer[0]["matches"].as_array().unwrap().clone());
     assert_eq!(
         ours.len(),
@@ -103,10 +138,10 @@ fn disassemblers_are_found_through_the_environment() {
 #[test]
 fn a_tools_own_children_die_even_if_pcmap_is_killed_outright() {
     use std::io::{BufRead, BufReader, Read};
-    let (sandbox, cubin) = (sandbox(), built("basic.sm_90.cubin"));
+    let (sandbox, cubin) = (sandbox(), built("basic.sm_52.cubin"));
     pcmap_testkit::stdout_of(std::process::Command::new("mkfifo").arg(sandbox.path("pipe")));
     sandbox.script("slow/nvdisasm", "(echo started; sleep 100; echo survived) > pipe & wait");
-    let question = [&cubin, "shallow+0", "--cuda", "slow", "--tool-timeout", "500"];
+    let question = [&cubin, "shallow+8", "--cuda", "slow", "--tool-timeout", "500"];
     let mut pcmap = sandbox.command(&question).spawn().unwrap();
     let mut pipe = BufReader::new(std::fs::File::open(sandbox.path("pipe")).unwrap());
     let mut said = String::new();

@@ -108,6 +108,17 @@ fn control_characters_in_a_summary_never_reach_the_terminal() {
 fn tools_run_for_each_function_and_not_for_each_rank() {
     let job = Job::of(0..40, |_| USUAL);
     let runs = job.0.path("runs");
+    // A stray bit in each kernel's first instruction, `LDC R1, c[0x0][0x28]`, calls for nvdisasm.
+    for entry in std::fs::read_dir(job.0.path("dumps")).unwrap() {
+        let path = entry.unwrap().path();
+        let mut dump = std::fs::read(&path).unwrap();
+        for start in 0..dump.len() - 16 {
+            if dump[start..start + 8] == 0x0a00_ff01_7b82u64.to_le_bytes() {
+                dump[start + 15] |= 0x80;
+            }
+        }
+        std::fs::write(path, dump).unwrap();
+    }
     // One line for each instruction of the file that it is given, which is all that pcmap needs.
     let nvdisasm = format!(
         "echo >>'{}'; for last; do :; done\n\
@@ -116,7 +127,7 @@ fn tools_run_for_each_function_and_not_for_each_rank() {
     );
     job.0.script("cuda/bin/nvdisasm", &nvdisasm);
     job.0
-        .run(&["hang", "dumps", "--json", "--no-cache", "--cuda", "cuda"])
+        .run(&["hang", "dumps", "--json", "--no-cache", "--cuda", "cuda", "--context", "200"])
         .exits(0)
         .prints("\"text\":\"NOP\"");
     let runs = std::fs::read_to_string(runs).unwrap().len();

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::Refusal;
-use super::graph::from_sass::{self, INSTRUCTION_SIZE};
+use super::graph::from_sass;
 use super::graph::{Graph, from_listing, from_ptx};
 use super::origins::{Origin, Origins};
 use crate::cubin::listed;
@@ -148,7 +148,7 @@ impl<'a> Task<'a> {
 
 /// The rows in `range`, if only a listing's text says what the function's instructions are.
 fn text_in<'a>(function: &'a Function, range: &Range<Offset>) -> Option<&'a [ListedRow]> {
-    let is_decoded = sass::decode(function.arch(), &function.code, range.start).is_some();
+    let is_decoded = function.decode(range.start).is_some();
     let rows = &function.listed.as_ref().filter(|_| !is_decoded)?.rows;
     let index = |offset| rows.partition_point(|row| row.offset < offset);
     Some(&rows[index(range.start)..index(range.end)])
@@ -165,9 +165,10 @@ fn graph_of(function: &Function, range: &Range<Offset>) -> Graph {
 fn offsets_in(function: &Function, range: &Range<Offset>) -> Vec<Offset> {
     let mut offsets: Vec<_> = match text_in(function, range) {
         Some(rows) => rows.iter().map(|row| row.offset).collect(),
-        None => {
-            (range.start.0..range.end.0).step_by(INSTRUCTION_SIZE as usize).map(Offset).collect()
-        }
+        None => (range.start.0..range.end.0)
+            .step_by(sass::INSTRUCTION_SIZE as usize)
+            .map(Offset)
+            .collect(),
     };
     offsets.push(range.end);
     offsets
@@ -179,10 +180,10 @@ type Body = (Option<String>, Range<Offset>);
 /// The code that has a source: no padding, and no routine that the compiler made up.
 fn bodies(function: &Function) -> Result<Vec<Body>, Refusal> {
     let arch = function.arch();
-    if arch.instruction_size() != Some(INSTRUCTION_SIZE) && function.listed.is_none() {
+    if arch.instruction_size() != Some(sass::INSTRUCTION_SIZE) && function.listed.is_none() {
         return Err(Refusal::OldArchitecture(arch));
     }
-    let padding = sass::padding(arch, &function.code).unwrap_or(0) * INSTRUCTION_SIZE;
+    let padding = sass::padding(arch, &function.code).unwrap_or(0) * sass::INSTRUCTION_SIZE;
     let end = Offset(function.size().saturating_sub(padding));
     let rows = function.listed.as_ref().map_or(&[][..], |listed| &listed.rows);
     let end = rows.get(rows.len() - listed::padding(rows)).map_or(end, |row| row.offset);

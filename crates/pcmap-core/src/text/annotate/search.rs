@@ -12,7 +12,7 @@ use super::sighting::Row;
 use crate::binary::Identity;
 use crate::cubin::LoadedCubin;
 use crate::function::Function;
-use crate::sass::{self, Instruction};
+use crate::sass::Decoded;
 use crate::{Binary, Note, Offset, Result};
 
 /// Bytes of code kept for the next search.
@@ -39,11 +39,11 @@ fn opcode_byte(guard: Option<&str>, opcode: Option<&str>) -> u8 {
 impl Outline {
     /// Without opcodes, if our decoder cannot read the function.
     fn decoded(function: Function) -> Self {
-        let byte = |instruction: Instruction| {
+        let byte = |instruction: Decoded| {
             let guard = instruction.guard().map(|guard| guard.to_string());
             opcode_byte(guard.as_deref(), instruction.opcode())
         };
-        let opcodes = sass::decode_all(function.arch(), &function.code).map(byte).collect();
+        let opcodes = function.decode_all().map(byte).collect();
         Self { function: Function { source: None, ptx: None, ..function }, step: 16, opcodes }
     }
 
@@ -61,8 +61,8 @@ impl Outline {
 }
 
 /// Whether the registers and target that `row` shows are those that our decoder finds.
-pub fn operands_fit(function: &Function, offset: Offset, row: &Row) -> bool {
-    let decoded = sass::decode(function.arch(), &function.code, offset);
+fn operands_fit(function: &Function, offset: Offset, row: &Row) -> bool {
+    let decoded = function.decode(offset);
     let Some(decoded) = decoded.filter(|it| function.has_encodings() && it.opcode().is_some())
     else {
         return true;

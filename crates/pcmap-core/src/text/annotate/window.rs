@@ -3,7 +3,7 @@
 use super::catalog::{Catalog, Place, preferring};
 use super::finding::{Finding, MOST_MATCHES};
 use super::process::{Process, Within, is_one_kernel};
-use super::search::{Search, operands_fit};
+use super::search::Search;
 use super::sighting::{Row, Seen};
 use crate::sass::Printed;
 use crate::{Location, Note, names};
@@ -20,8 +20,8 @@ enum Fit {
     OperandsDiffer,
     /// Nothing here can read that code.
     Unchecked,
-    /// As far as our decoder can tell.
-    Decoded,
+    /// Most rows agree, and the rest are not known.
+    Partly,
     Exact,
 }
 
@@ -72,7 +72,7 @@ impl Judge<'_> {
             if let Ok(Placed { candidates, unexamined, .. }) = placed {
                 keep_common_images(candidates, self.process);
                 let places: Vec<_> = candidates.iter().map(|it| it.place.clone()).collect();
-                if *unexamined == 0 && candidates.iter().all(|it| it.fit >= Fit::Decoded) {
+                if *unexamined == 0 && candidates.iter().all(|it| it.fit >= Fit::Partly) {
                     self.process.confirm(self.catalog, &places);
                 }
             }
@@ -102,8 +102,8 @@ impl Judge<'_> {
             );
             notes.insert(0, Note::new("ambiguous_window", text));
         }
-        if candidates.iter().any(|it| it.fit == Fit::Decoded) {
-            let text = "With no disassembler, instructions were compared by opcodes alone, with their registers and branch targets. `--cuda DIR` names a toolkit.";
+        if candidates.iter().any(|it| it.fit == Fit::Partly) {
+            let text = "Some of these instructions are not known to pcmap, and were not compared. `--cuda DIR` names a toolkit that knows them.";
             notes.push(Note::new("opcodes_only", text));
         }
         let mut columns: Vec<_> =
@@ -204,7 +204,7 @@ impl Judge<'_> {
             .sort_by_key(|at| rows[0].position.wrapping_sub(at.offset.0) % SECTION_ALIGNMENT != 0);
         let unexamined = likely.split_off(likely.len().min(MOST_MATCHES)).len();
         let mut similar = sites.similar.into_iter().chain(likely.first().cloned());
-        let candidates = best_fitting(self.examine(likely, rows), Fit::Decoded);
+        let candidates = best_fitting(self.examine(likely, rows), Fit::Partly);
         if !candidates.is_empty() {
             return Ok(Placed { candidates, unexamined, notes: Vec::new() });
         }
@@ -270,17 +270,15 @@ impl Judge<'_> {
                 return Fit::Different;
             }
             let base = row.position.checked_sub(location.offset.0);
-            let (agrees, fit) = match sass.text.as_deref().and_then(Printed::parse) {
-                Some(actual) => (
-                    shown.agrees_with(&actual, base) || function.is_relocated_at(location.offset),
-                    Fit::Exact,
-                ),
-                None => (operands_fit(function, location.offset, row), Fit::Decoded),
+            let Some(actual) = sass.text.as_deref().and_then(Printed::parse) else {
+                return Fit::Unchecked;
             };
-            if agrees { fit } else { Fit::OperandsDiffer }
+            let agrees =
+                shown.agrees_with(&actual, base) || function.is_relocated_at(location.offset);
+            if agrees { Fit::Exact } else { Fit::OperandsDiffer }
         };
         let fits: Vec<Fit> = rows.iter().zip(&locations).map(fit).collect();
-        let agreeing = fits.iter().filter(|&&fit| fit >= Fit::Decoded).count();
+        let agreeing = fits.iter().filter(|&&fit| fit >= Fit::Partly).count();
         let (worst, &fit) = fits.iter().enumerate().min_by_key(|(_, fit)| **fit)?;
         let Location { offset, sass, image, .. } = &locations[worst];
         let difference = format!(
@@ -291,7 +289,7 @@ impl Judge<'_> {
         );
         // An opcode that our decoder lacks does not undo the rest.
         let fit =
-            if fit == Fit::Unchecked && 2 * agreeing > rows.len() { Fit::Decoded } else { fit };
+            if fit == Fit::Unchecked && 2 * agreeing > rows.len() { Fit::Partly } else { fit };
         Some(Candidate { place: place.clone(), fit, agreeing, difference, locations })
     }
 }
@@ -299,7 +297,7 @@ impl Judge<'_> {
 /// Those that agree with the rows, or else those that are no worse than `least`.
 fn best_fitting(mut candidates: Vec<Candidate>, least: Fit) -> Vec<Candidate> {
     candidates.retain(|it| it.fit >= least);
-    preferring(candidates, |it| it.fit >= Fit::Decoded)
+    preferring(candidates, |it| it.fit >= Fit::Partly)
 }
 
 fn keep_common_images(candidates: &mut Vec<Candidate>, process: &Process) {

@@ -6,7 +6,7 @@ use anyhow::bail;
 use pcmap_core::binary::FunctionRef;
 use pcmap_core::names::plain_name;
 use pcmap_core::stamp::Watched;
-use pcmap_core::{Binary, Offset, Options, Query, Resolver, sass, walk};
+use pcmap_core::{Binary, Offset, Options, Query, Resolver, walk};
 
 use super::facts::{Address, Facts, Symbol};
 
@@ -43,9 +43,9 @@ pub fn find(
         functions.sort_by_key(|function| Some(function.image.arch.number()) != facts.arch);
         for function in functions {
             match compare(&resolver, &binary, function, address, symbol) {
-                Ok(compared) => {
+                Ok(()) => {
                     let how = format!(
-                        "The debugger's copy of this code is gone, so this is from {}, whose {} {compared} \
+                        "The debugger's copy of this code is gone, so this is from {}, whose {} instructions \
                          of {name} are the debugger's.",
                         file.display(),
                         address.code.len(),
@@ -69,14 +69,14 @@ pub fn find(
     }
 }
 
-/// Says what was equal, or how the function differs.
+/// Says how the function differs, if it does.
 fn compare(
     resolver: &Resolver,
     binary: &Binary,
     wanted: &FunctionRef,
     address: &Address,
     symbol: &Symbol,
-) -> Result<&'static str, String> {
+) -> Result<(), String> {
     let prepared = resolver.prepare(binary, wanted).map_err(|error| error.to_string())?;
     let function = &prepared.function;
     let routine = function.routines.iter().find(|routine| routine.name == symbol.name);
@@ -93,23 +93,20 @@ fn compare(
             continue;
         }
         let is_patched = function.relocations.iter().any(|it| it.offset.0 / 16 == offset.0 / 16);
-        let opcode = || sass::decode(function.arch(), &function.code, offset)?.opcode();
+        let ours = prepared.own_text(offset).or_else(|| Some(text?.at(offset)?.to_owned()));
         let is_same = offset.0 < function.size()
-            && match text {
-                Some(text) => text.at(offset).is_some_and(|ours| {
-                    if is_patched {
-                        opcode_of(ours) == opcode_of(theirs)
-                    } else {
-                        tokens(ours, 0) == tokens(theirs, base)
-                    }
-                }),
-                None => opcode().is_some_and(|ours| Some(ours) == opcode_of(theirs)),
-            };
+            && ours.is_some_and(|ours| {
+                if is_patched {
+                    opcode_of(&ours) == opcode_of(theirs)
+                } else {
+                    tokens(&ours, 0) == tokens(theirs, base)
+                }
+            });
         if !is_same {
             return Err(format!("differs from the running code at {offset}"));
         }
     }
-    Ok(if text.is_some() { "instructions" } else { "opcodes" })
+    Ok(())
 }
 
 fn words(instruction: &str) -> impl Iterator<Item = &str> {

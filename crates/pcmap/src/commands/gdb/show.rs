@@ -66,7 +66,7 @@ pub fn listing(
 ) -> anyhow::Result<String> {
     let located = on_the_gpu(locator, first_address(facts)?, count)?;
     let rows: Vec<_> = locator.neighbours(&located)?.into_iter().map(in_gdb_terms).collect();
-    Ok(render::disassembly_around(&rows, Some(located.location.offset), palette))
+    Ok(render::disassembly(&rows.into(), Some(located.location.offset), palette))
 }
 
 /// One line, or nothing on the host.

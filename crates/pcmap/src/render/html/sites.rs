@@ -161,7 +161,7 @@ fn rows(at: &Location) -> Markup {
                 td.at { @if let Some(ptx) = ptx { (location::ptx_number(ptx)) } }
                 td { (text(ptx.and_then(|ptx| ptx.text.as_deref()))) }
                 td.at { (format!("{:04x}", row.offset.0)) }
-                td { (text(Some(&location::instruction(row.sass)))) }
+                td { (text(Some(&row.sass.shown()))) }
             }
         }
     }

@@ -6,10 +6,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::operation::{Class, Form, Operation, Token, logic_of};
 use crate::function::Function;
-use crate::sass::{self, Constant, Flow, Instruction, Register};
+use crate::sass::{self, Constant, Decoded, Flow, INSTRUCTION_SIZE, Register, Registers};
 use crate::{Arch, Offset};
-
-pub const INSTRUCTION_SIZE: u64 = 16;
 
 /// One operation for each instruction in `range`.
 pub fn operations(function: &Function, range: &Range<Offset>) -> Vec<Operation> {
@@ -18,7 +16,7 @@ pub fn operations(function: &Function, range: &Range<Offset>) -> Vec<Operation> 
     };
     let mut operations: Vec<Operation> = (range.start.0..range.end.0)
         .step_by(INSTRUCTION_SIZE as usize)
-        .map_while(|offset| sass::decode(function.arch(), &function.code, Offset(offset)))
+        .map_while(|offset| function.decode(Offset(offset)))
         .map(|instruction| {
             let mut operation = describe(function.arch(), &instruction);
             if instruction.flow() == Flow::Branch {
@@ -49,27 +47,34 @@ fn mark_stalls(operations: &mut [Operation]) {
     }
 }
 
-fn describe(arch: Arch, instruction: &Instruction) -> Operation {
+fn describe(arch: Arch, instruction: &Decoded) -> Operation {
     let opcode = instruction.opcode().unwrap_or_default();
     let name = plain_name(opcode);
     let mut operation = Operation {
         class: class_of(name, instruction),
         form: Form {
-            encoding: xxh3_64_with_seed(name.as_bytes(), instruction.bits(72, 9)) as u32,
+            encoding: xxh3_64_with_seed(name.as_bytes(), bits(instruction, 72, 9)) as u32,
             is_uniform: !opcode.starts_with(name) || matches!(name, "LDCU" | "S2UR" | "R2UR"),
             ..Form::default()
         },
-        reads: instruction.reads().iter().map(number).collect(),
-        writes: instruction.writes().iter().map(number).collect(),
-        guard: instruction.conditions().find_map(|guard| guard.register()).map(number),
-        stops: !instruction.is_conditional()
-            && !matches!(instruction.flow(), Flow::Next | Flow::Call),
+        reads: in_field_order(instruction, instruction.reads(), &[24, 32, 40, 48, 64, 68, 77, 87]),
+        writes: in_field_order(instruction, instruction.writes(), &[16, 64, 81, 84]),
+        guard: instruction
+            .effects()
+            .conditions
+            .iter()
+            .find_map(|guard| guard.register())
+            .map(number),
+        stops: !instruction.effects().is_conditional()
+            && !matches!(instruction.flow(), Flow::Next | Flow::Call | Flow::Unknown),
         ..Operation::default()
     };
-    if let Some(constant) = instruction.constant() {
+    if let Some(constant) = instruction.effects().constant {
         add_constant(arch, constant, &mut operation);
     }
-    if let Some(memory) = instruction.memory() {
+    // PTX has no offsets in the addresses of bulk copies and of tensor memory.
+    let is_bulk = opcode.starts_with('U') || matches!(opcode, "LDTM" | "STTM");
+    if let Some(memory) = instruction.effects().memory().filter(|_| !is_bulk) {
         operation.tokens.extend(Token::address_offset(memory.offset));
     }
     operation.tokens.extend(number_in(name, instruction, operation.class));
@@ -82,18 +87,37 @@ fn number(register: Register) -> u32 {
     register.index() as u32
 }
 
-fn add_slots(instruction: &Instruction, operation: &mut Operation) {
+fn bits(instruction: &Decoded, low: u8, count: u8) -> u64 {
+    (instruction.word >> low & ((1 << count) - 1)) as u64
+}
+
+/// The weights were fitted with operands in the order of their bits, which is not always the text's.
+fn in_field_order(instruction: &Decoded, registers: Registers, fields: &[u8]) -> Vec<u32> {
+    let mut free = fields.to_vec();
+    let mut operands: Vec<_> = registers.operands().collect();
+    operands.sort_by_cached_key(|&(first, _)| {
+        let holds_it = |&low: &u8| {
+            let width = if first.is_predicate() { 3 } else { 6 };
+            first.is_predicate() == (low > 64)
+                && bits(instruction, low, width) == u64::from(first.number() % 64)
+        };
+        (first.is_predicate(), free.iter().position(holds_it).map(|index| free.remove(index)))
+    });
+    operands.into_iter().flat_map(|(first, width)| (number(first)..).take(width.into())).collect()
+}
+
+fn add_slots(instruction: &Decoded, operation: &mut Operation) {
     let class = operation.class;
     let results = instruction.writes().iter().filter(|register| !register.is_predicate());
     let results = results.map(number);
-    let offset = instruction.memory().map_or(0, |memory| memory.offset);
+    let offset = instruction.effects().memory().map_or(0, |memory| memory.offset);
     let slots =
         (0..).map(|word| Token::memory_slot(offset.wrapping_add(4 * word), class.is_store()));
     if class.is_load() {
         operation.written_slots.extend(results.zip(slots));
     } else if class.is_store() {
         let reads = instruction.reads();
-        let is_data = |first: Register| first.index() as u64 == instruction.bits(32, 8);
+        let is_data = |first: Register| first.index() as u64 == bits(instruction, 32, 8);
         let Some((first, count)) = reads.operands().find(|operand| is_data(operand.0)) else {
             return;
         };
@@ -110,7 +134,7 @@ pub(super) fn plain_name(opcode: &str) -> &str {
     name.trim_end_matches("32I").trim_end_matches('_')
 }
 
-fn class_of(name: &str, instruction: &Instruction) -> Class {
+fn class_of(name: &str, instruction: &Decoded) -> Class {
     use Class::*;
     let reads = instruction.reads().operands().count();
     let copy = if reads == 0 { Literal } else { Move };
@@ -118,18 +142,20 @@ fn class_of(name: &str, instruction: &Instruction) -> Class {
         "MOV" | "R2UR" => copy,
         "IMAD" => imad_class(instruction, copy),
         "HFMA2" if reads == 0 => Literal,
-        "CS2R" | "CS2UR" if instruction.bits(72, 8) == 0xff => Literal,
+        "CS2R" | "CS2UR" if bits(instruction, 72, 8) == 0xff => Literal,
         "LDC" | "LDCU" if reads > 0 => LoadConstant,
         "LDC" | "LDCU" => Literal,
         "SHF" if is_sign_extension(instruction) => Resize,
         // ptxas multiplies halves with `HFMA2` too, to keep another pipe busy.
-        "HFMA2" if instruction.bits(9, 3) == 1 && instruction.bits(64, 8) == 0xff => FloatMultiply,
+        "HFMA2" if bits(instruction, 9, 3) == 1 && bits(instruction, 64, 8) == 0xff => {
+            FloatMultiply
+        }
         "HADD2" if is_half_to_float(instruction) => Convert,
         _ => class_by_name(name).unwrap_or_else(|| match instruction.flow() {
-            Flow::Next => Other,
+            Flow::Next | Flow::Unknown => Other,
             Flow::Call => Call,
             Flow::IndirectBranch => Branch,
-            _ if instruction.is_conditional() => Branch,
+            _ if instruction.effects().is_conditional() => Branch,
             Flow::Branch => Jump,
             Flow::Exit | Flow::Return => Exit,
         }),
@@ -187,15 +213,15 @@ pub(super) fn class_by_name(name: &str) -> Option<Class> {
 }
 
 /// ptxas moves, adds and shifts with `IMAD` to keep the multiplier's pipe busy.
-fn imad_class(instruction: &Instruction, copy: Class) -> Class {
-    let is_plain = instruction.bits(0, 7) == 0x24;
-    let has_carry = instruction.bits(74, 1) == 1;
+fn imad_class(instruction: &Decoded, copy: Class) -> Class {
+    let is_plain = bits(instruction, 0, 7) == 0x24;
+    let has_carry = bits(instruction, 74, 1) == 1;
     let reads = instruction.reads().operands().count();
-    let lacks_factor = instruction.bits(24, 8) == 0xff;
+    let lacks_factor = bits(instruction, 24, 8) == 0xff;
     match instruction.immediate() {
         _ if !is_plain => Class::Multiply,
         _ if has_carry => Class::Add,
-        _ if lacks_factor && instruction.bits(75, 1) == 1 => Class::Add,
+        _ if lacks_factor && bits(instruction, 75, 1) == 1 => Class::Add,
         _ if lacks_factor => copy,
         Some(1) if reads == 1 => copy,
         Some(1) => Class::Add,
@@ -205,13 +231,13 @@ fn imad_class(instruction: &Instruction, copy: Class) -> Class {
 }
 
 /// `HADD2.F32 Rd, -RZ, Rs.H0_H0`.
-fn is_half_to_float(instruction: &Instruction) -> bool {
-    instruction.bits(78, 1) == 1
+fn is_half_to_float(instruction: &Decoded) -> bool {
+    bits(instruction, 78, 1) == 1
 }
 
 /// `SHF.R.S32.HI Rd, RZ, 0x1f, Rs` makes the upper half of a 64-bit value.
-fn is_sign_extension(instruction: &Instruction) -> bool {
-    instruction.immediate() == Some(31) && instruction.bits(73, 4) == 0b1010
+fn is_sign_extension(instruction: &Decoded) -> bool {
+    instruction.immediate() == Some(31) && bits(instruction, 73, 4) == 0b1010
 }
 
 pub(super) fn add_constant(arch: Arch, constant: Constant, operation: &mut Operation) {
@@ -251,8 +277,8 @@ pub(super) fn add_constant(arch: Arch, constant: Constant, operation: &mut Opera
     }
 }
 
-fn number_in(name: &str, instruction: &Instruction, class: Class) -> Option<Token> {
-    let field = |low, count| instruction.bits(low, count) as u32;
+fn number_in(name: &str, instruction: &Decoded, class: Class) -> Option<Token> {
+    let field = |low, count| bits(instruction, low, count) as u32;
     match (name, instruction.immediate()) {
         ("LEA", _) => Some(Token::shift(field(75, 5))),
         ("SHFL", _) => (field(11, 1) == 1).then(|| Token::number(field(53, 5))),
@@ -262,7 +288,7 @@ fn number_in(name: &str, instruction: &Instruction, class: Class) -> Option<Toke
         ("IMAD", Some(1)) if class != Class::Literal => None,
         (_, Some(bits)) => Some(Token::number(bits)),
         // `RZ` is a zero that the encoding does not show as an immediate.
-        _ if instruction.constant().is_some() => None,
+        _ if instruction.effects().constant.is_some() => None,
         ("ISETP" | "FSETP" | "DSETP" | "SEL" | "FSEL", None) => {
             (field(24, 8) == 0xff || field(32, 8) == 0xff).then(|| Token::number(0))
         }
@@ -271,8 +297,8 @@ fn number_in(name: &str, instruction: &Instruction, class: Class) -> Option<Toke
 }
 
 /// Modifiers are spelled as `from_ptx` spells them.
-fn add_modifiers(name: &str, instruction: &Instruction, operation: &mut Operation) {
-    let field = |low, count| instruction.bits(low, count) as usize;
+fn add_modifiers(name: &str, instruction: &Decoded, operation: &mut Operation) {
+    let field = |low, count| bits(instruction, low, count) as usize;
     let class = operation.class;
     let mut add = |modifier: &str| {
         operation.tokens.extend((!modifier.is_empty()).then(|| Token::modifier(modifier)));
@@ -331,11 +357,14 @@ fn add_modifiers(name: &str, instruction: &Instruction, operation: &mut Operatio
             _ => "",
         });
     }
-    if instruction.strength().is_some_and(sass::Strength::is_strong) && class != Class::Atomic {
+    if instruction.effects().strength().is_some_and(sass::Strength::is_strong)
+        && class != Class::Atomic
+    {
         add("strong");
     }
     if class.is_load() || class.is_store() {
-        operation.tokens.push(Token::access_size(instruction.access_size().unwrap_or(0).into()));
+        let size = instruction.effects().accesses.first().and_then(|access| access.size);
+        operation.tokens.push(Token::access_size(size.unwrap_or(0)));
     }
     if class == Class::SpecialRegister {
         operation.tokens.extend(special_register(field(72, 8)).map(Token::special_register));

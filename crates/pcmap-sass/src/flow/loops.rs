@@ -1,34 +1,39 @@
 //! The loop forest, by Havlak's algorithm with Ramalingam's bound on irreducible edges.
 
-use super::control_flow::Block;
+use index_vec::{IndexVec, index_vec};
+
+use super::{Block, BlockId, LoopId};
 
 /// A cycle of blocks. [`super::ControlFlow::blocks_in`] gives all of them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Loop {
     /// The block that it is first entered by.
-    pub header: usize,
+    pub header: BlockId,
     /// The blocks that branch back to the header.
-    pub latches: Vec<usize>,
+    pub latches: Vec<BlockId>,
     /// Its blocks outside any inner loop.
-    pub own_blocks: Vec<usize>,
-    pub parent: Option<usize>,
-    pub children: Vec<usize>,
+    pub own_blocks: Vec<BlockId>,
+    pub parent: Option<LoopId>,
+    pub children: Vec<LoopId>,
 }
 
 /// A depth-first search, with its edges sorted by kind.
 struct Search {
-    preorder: Vec<usize>,
+    preorder: Vec<BlockId>,
     /// For each block, the sources of its back edges.
-    latches: Vec<Vec<usize>>,
+    latches: IndexVec<BlockId, Vec<BlockId>>,
     /// For each block, the other edges whose two ends have it as their nearest common ancestor.
-    edges_below: Vec<Vec<(usize, usize)>>,
+    edges_below: IndexVec<BlockId, Vec<(BlockId, BlockId)>>,
 }
 
-fn search(blocks: &[Block], entries: impl Iterator<Item = usize>) -> Search {
+fn search<P>(
+    blocks: &IndexVec<BlockId, Block<P>>,
+    entries: impl Iterator<Item = BlockId>,
+) -> Search {
     let mut preorder = Vec::new();
-    let mut latches = vec![Vec::new(); blocks.len()];
-    let mut edges_below = vec![Vec::new(); blocks.len()];
-    let mut rank: Vec<Option<usize>> = vec![None; blocks.len()];
+    let mut latches = index_vec![Vec::new(); blocks.len()];
+    let mut edges_below = index_vec![Vec::new(); blocks.len()];
+    let mut rank: IndexVec<BlockId, Option<usize>> = index_vec![None; blocks.len()];
     for entry in entries {
         if rank[entry].is_some() {
             continue;
@@ -61,7 +66,7 @@ fn search(blocks: &[Block], entries: impl Iterator<Item = usize>) -> Search {
 }
 
 /// The header of the outermost loop found so far around `block`, or the block itself.
-fn outermost(merged_into: &mut [usize], mut block: usize) -> usize {
+fn outermost(merged_into: &mut IndexVec<BlockId, BlockId>, mut block: BlockId) -> BlockId {
     while merged_into[block] != block {
         merged_into[block] = merged_into[merged_into[block]];
         block = merged_into[block];
@@ -70,11 +75,14 @@ fn outermost(merged_into: &mut [usize], mut block: usize) -> usize {
 }
 
 /// Finds the loops, and marks each block with its reachability and innermost loop.
-pub(super) fn find(blocks: &mut [Block], entries: impl Iterator<Item = usize>) -> Vec<Loop> {
+pub(super) fn find<P>(
+    blocks: &mut IndexVec<BlockId, Block<P>>,
+    entries: impl Iterator<Item = BlockId>,
+) -> IndexVec<LoopId, Loop> {
     let Search { preorder, mut latches, edges_below } = search(blocks, entries);
-    let mut loops: Vec<Loop> = Vec::new();
-    let mut merged_into: Vec<usize> = (0..blocks.len()).collect();
-    let mut sources = vec![Vec::new(); blocks.len()];
+    let mut loops: IndexVec<LoopId, Loop> = IndexVec::new();
+    let mut merged_into: IndexVec<BlockId, BlockId> = blocks.indices().collect();
+    let mut sources: IndexVec<BlockId, Vec<BlockId>> = index_vec![Vec::new(); blocks.len()];
     for &header in preorder.iter().rev() {
         blocks[header].is_reachable = true;
         for &(from, to) in &edges_below[header] {
@@ -84,7 +92,7 @@ pub(super) fn find(blocks: &mut [Block], entries: impl Iterator<Item = usize>) -
         if latches.is_empty() {
             continue;
         }
-        let index = loops.len();
+        let index = loops.next_idx();
         let (mut own_blocks, mut children) = (vec![header], Vec::new());
         blocks[header].innermost_loop = Some(index);
         let mut pending = latches.clone();
