@@ -62,6 +62,8 @@ class Table:
         template = template.replace("@<15:/!><P 12-14> ", "@P ").replace(
             "@<15:/!><UP 12-14> ", "@UP "
         )
+        # A constant that is no ordinary number gets back the space that `normalize` took.
+        template = re.sub(r"([+-](?:[QS]NAN|INF)|-0\.0),", r"\1 ,", template)
         if form.ignored & ~REUSE:
             template += f" ; {bit_ranges(form.ignored & ~REUSE)}"
         self.rows[form.seed & KEY, template, form.seed & form.fixed].append(sm)

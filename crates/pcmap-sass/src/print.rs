@@ -26,9 +26,15 @@ impl Instruction {
         Ok(())
     }
 
-    /// Whether a constant here could select a byte or a half. It then has a space in its middle.
+    /// Whether the operand could select a byte or a half. A constant then has a space in its middle,
+    /// and a register has the selector inside its bars.
     fn has_selector(&self, index: usize) -> bool {
         let operand = &self.operands[index];
+        if operand.register_name().is_some() {
+            return operand.is_absolute
+                && operand.suffix == ".H1"
+                && !self.opcode().starts_with("FH");
+        }
         if !matches!(operand.kind, OperandKind::Constant { .. } | OperandKind::BoundConstant { .. })
         {
             return false;
@@ -82,11 +88,7 @@ fn write_operand(out: &mut impl Write, operand: &Operand, has_selector: bool) ->
     write_kind(out, operand, has_selector)?;
     // Only a general register's swizzle stands outside the bars.
     let ending = match operand.register_name() {
-        Some(name)
-            if !(name.file().is_uniform() || operand.is_absolute && operand.suffix == ".H1") =>
-        {
-            [bar, reuse, &operand.suffix]
-        }
+        Some(name) if !name.file().is_uniform() && !has_selector => [bar, reuse, &operand.suffix],
         _ => [&operand.suffix, bar, reuse],
     };
     ending.into_iter().filter(|text| !text.is_empty()).try_for_each(|text| out.write_str(text))
@@ -178,7 +180,7 @@ impl fmt::Display for Instruction {
 
 impl fmt::Display for Operand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_operand(f, self, !self.suffix.is_empty())
+        write_operand(f, self, self.register_name().is_none() && !self.suffix.is_empty())
     }
 }
 
