@@ -13,7 +13,7 @@ fn pattern(text: &str) -> Regex {
 }
 
 static INSTRUCTION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^\s+/\*([0-9a-f]{4,})\*/\s+\{?\s*([@A-Z].*?)\s*(?:;|/\*|\}|$)"));
+    LazyLock::new(|| pattern(r"^\s+/\*([0-9a-f]{4,})\*/\s+\{?\s*([@A-Z].*?)\s*(?:;|/\*|\s\}|$)"));
 
 fn instruction(line: &str) -> Option<SassInstruction> {
     let found = INSTRUCTION.captures(line)?;
