@@ -29,7 +29,9 @@ pub fn bare_instruction(text: &str) -> String {
         text = rest;
     }
     let ends = [";", "/*", "//", "(*", " &", " ?"].map(|end| text.find(end).unwrap_or(text.len()));
-    let text = text[..ends.into_iter().min().unwrap_or(0)].trim_matches([' ', '\t', '{', '}']);
+    let text = text[..ends.into_iter().min().unwrap_or(0)].trim_start_matches([' ', '\t', '{']);
+    // Braces enclose a dual issue on sm_5x and sm_6x, and also `DEPBAR`'s own set.
+    let text = if text.contains('{') { text } else { text.trim_end_matches([' ', '\t', '}']) };
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
@@ -156,6 +158,13 @@ fn number(operand: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_dual_issues_braces_are_dropped() {
+        assert_eq!(bare_instruction("{ IADD R3, RZ, R0 ;"), "IADD R3, RZ, R0");
+        assert_eq!(bare_instruction("LDG.E R0, [R2]  }"), "LDG.E R0, [R2]");
+        assert_eq!(bare_instruction("DEPBAR.LE SB0, 0x0, {2,1} ;"), "DEPBAR.LE SB0, 0x0, {2,1}");
+    }
 
     #[test]
     fn spellings_agree_and_different_instructions_do_not() {

@@ -7,6 +7,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::process;
+use crate::sass::bare_instruction;
 use crate::{Arch, Error, ErrorKind, Offset, Result};
 
 /// Where a batch is placed, so that no backward branch goes below 0.
@@ -105,13 +106,5 @@ fn run(
 /// `/*01f0*/   @P0 BRA 0x90 ;`, with braces around a dual issue on sm_5x and sm_6x.
 fn parse_line(line: &str) -> Option<(u64, String)> {
     let (address, rest) = line.trim_start().strip_prefix("/*")?.split_once("*/")?;
-    let text = rest
-        .split("/*")
-        .next()?
-        .trim_start_matches([' ', '\t', '{'])
-        .trim_end_matches([' ', '\t', ';', '}']);
-    Some((
-        u64::from_str_radix(address, 16).ok()?,
-        text.split_whitespace().collect::<Vec<_>>().join(" "),
-    ))
+    Some((u64::from_str_radix(address, 16).ok()?, bare_instruction(rest)))
 }
