@@ -63,7 +63,10 @@ fn in_chromium_a_click_shows_a_sites_source_and_markup_in_names_stays_text() {
     browser.click(&format!("{SHOWN} .site:last-child summary"));
     let site = format!("document.querySelector('{SHOWN} .site:last-child .here')");
     let row = browser.eval(&format!("{site}.checkVisibility() && {site}.innerText"));
-    assert_eq!(row, "ring.cu:12\t__syncthreads();\t48\tbar.sync 0;\t00f0\tBAR");
+    assert_eq!(
+        row,
+        "ring.cu:12\t__syncthreads();\t48\tbar.sync 0;\t00f0\tBAR.SYNC.DEFER_BLOCKING 0x0"
+    );
     browser.click(&format!("{SHOWN} .site:last-child summary"));
     assert_eq!(browser.eval(&format!("{site}.checkVisibility()")), false);
     // The block's second warp is at that barrier.
