@@ -5,6 +5,8 @@
 //! row for any of them gives it away. From those the function's `.loc` lines are written again,
 //! and read as real ones are.
 
+use std::collections::HashSet;
+
 use super::draft::{Draft, positions};
 use super::loc_writer::{LocWriter, Reading, Seen};
 use super::stretches::Stretches;
@@ -63,6 +65,22 @@ pub(super) fn from_stretches(draft: &mut Draft, stretches: &Stretches) {
             // The prologue has the function's brace for its PTX line.
             None if piece.is_stated || stretches.all[stretch].most_locs == u32::MAX => {}
             None => leave_out_callers(draft, index),
+        }
+    }
+    doubt_lone_frames(draft);
+}
+
+/// Where LLVM comes back from line 0 it leaves the callers out, so a header's line stands alone.
+fn doubt_lone_frames(draft: &mut Draft) {
+    let inlined: HashSet<(u32, u32)> = (draft.table.chains.iter())
+        .filter(|chain| chain.first().map(|it| it.file) != chain.last().map(|it| it.file))
+        .flat_map(|chain| positions(chain).next())
+        .collect();
+    for index in 0..draft.pieces.len() {
+        if let Some([only]) = draft.pieces[index].chain().map(|chain| draft.chain(chain))
+            && inlined.contains(&(only.file, only.line))
+        {
+            draft.pieces[index].row.doubt.get_or_insert(Doubt::Callers);
         }
     }
 }
