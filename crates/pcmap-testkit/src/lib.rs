@@ -3,6 +3,7 @@
 //! It depends on none of pcmap's crates, so that it can't share their mistakes.
 
 pub mod agreement;
+mod baseline;
 pub mod dump;
 pub mod encoded;
 mod library;

@@ -113,6 +113,7 @@ impl From<Output> for Run {
 
 impl Run {
     pub fn of(command: &mut Command, stdin: &[u8]) -> Self {
+        let before = crate::baseline::command_like(command).map(|mut it| Self::of(&mut it, stdin));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap_or_else(|cause| panic!("{command:?}: {cause}"));
         let mut pipe = child.stdin.take().expect("it is piped");
@@ -121,7 +122,9 @@ impl Run {
             scope.spawn(move || pipe.write_all(stdin));
             child.wait_with_output().expect("it was started")
         });
-        output.into()
+        let run = output.into();
+        before.inspect(|before| crate::baseline::record(command, before, &run));
+        run
     }
 
     #[track_caller]
