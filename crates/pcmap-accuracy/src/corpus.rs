@@ -5,10 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use pcmap_core::binary::Filter;
-use pcmap_core::cache::Cache;
-use pcmap_core::function::Function;
-use pcmap_core::{Binary, ptx};
+use pcmap_core::Binary;
+use pcmap_core::internal::{Cache, Filter, Function, ptx};
 use pcmap_testkit::truth::{self, Truths};
 use pcmap_testkit::{Toolkit, repo};
 use regex::{Captures, Regex};
@@ -155,7 +153,7 @@ impl Build {
     pub fn truths(&self) -> Arc<Truths> {
         static KNOWN: Mutex<BTreeMap<PathBuf, Arc<Truths>>> = Mutex::new(BTreeMap::new());
         let read = |cubin: &PathBuf| Arc::new(truth::of(&self.toolkit, cubin, &self.ptx()));
-        pcmap_core::locked(&KNOWN).entry(self.cubin()).or_insert_with_key(read).clone()
+        pcmap_core::internal::locked(&KNOWN).entry(self.cubin()).or_insert_with_key(read).clone()
     }
 
     /// With their own tables, by name.

@@ -4,9 +4,11 @@
 use std::collections::HashSet;
 use std::ops::AddAssign;
 
-use pcmap_core::function::{Function, SourceFile, SourceTable, TableFrame, is_compiler_made};
-use pcmap_core::sass::{self, Decoded, Flow};
+use pcmap_core::internal::{
+    Function, SourceFile, SourceTable, TableFrame, is_compiler_made, padding,
+};
 use pcmap_core::{Frame, Location, Offset};
+use pcmap_sass::{Decoded, Flow};
 
 /// A file's name, without its folder, and a line. PTX lines have no file.
 pub type Line = (String, u32);
@@ -46,7 +48,7 @@ pub fn table_line(function: &Function, offset: Offset) -> Option<Line> {
 
 /// The instructions that count: all but padding and the routines that the compiler made up.
 pub fn scored_offsets(function: &Function) -> Vec<Offset> {
-    let padding = sass::padding(function.arch(), &function.code).unwrap_or(0) as usize;
+    let padding = padding(function.arch(), &function.code).unwrap_or(0) as usize;
     let mut offsets: Vec<Offset> = function.offsets().collect();
     offsets.truncate(offsets.len() - padding);
     offsets.retain(|&offset| !is_compiler_made(function.symbol_at(offset)));
@@ -67,7 +69,8 @@ pub fn waiting_offsets(function: &Function) -> HashSet<Offset> {
         if is_one_of(&instruction, &["BAR", "UCGABAR", "SYNCS", "ATOM", "RED", "NANOSLEEP"]) {
             waits.insert(instruction.offset);
         }
-        let is_strong = instruction.effects().strength().is_some_and(sass::Strength::is_strong);
+        let is_strong =
+            instruction.effects().strength().is_some_and(pcmap_sass::Strength::is_strong);
         let polls = is_strong && is_one_of(&instruction, &["LD"])
             || is_one_of(&instruction, &["ATOM", "SYNCS"]);
         if let Some(around) = flow.loops_at(instruction.offset).next().filter(|_| polls) {

@@ -81,7 +81,7 @@ fn our_threads_by_pc(report: &str) -> Option<BTreeMap<u64, u64>> {
     let mut counts = BTreeMap::new();
     for site in report["snapshots"][0]["sites"].as_array()? {
         for (pc, threads) in site["pcs"].as_array()?.iter().zip(site["threads_by_pc"].as_array()?) {
-            *counts.entry(pcmap_core::resolve::parse_hex(pc.as_str()?)?).or_default() +=
+            *counts.entry(pcmap_core::internal::parse_hex(pc.as_str()?)?).or_default() +=
                 threads.as_u64()?;
         }
     }

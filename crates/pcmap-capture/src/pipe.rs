@@ -10,7 +10,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use pcmap_core::toolkit::cleanup;
+use pcmap_core::internal::cleanup;
 use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::ioctl_fionread;
 

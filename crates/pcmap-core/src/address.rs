@@ -3,4 +3,4 @@
 pub use pcmap_sass::{Offset, SymbolOffset, VirtualPc};
 
 /// No function is this large, and no driver loads code or data this low.
-pub(crate) const LOWEST_ADDRESS: u64 = 1 << 32;
+pub const LOWEST_ADDRESS: u64 = 1 << 32;

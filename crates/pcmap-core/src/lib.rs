@@ -15,68 +15,34 @@
 //! # Ok::<(), pcmap_core::Error>(())
 //! ```
 //!
-//! What this page lists is the public API, and keeps working in later releases. Items hidden from
-//! it serve pcmap's own crates and change without notice.
-
-#[doc(hidden)]
-pub mod binary;
-#[doc(hidden)]
-pub mod cache;
-#[doc(hidden)]
-pub mod container;
-#[doc(hidden)]
-pub mod cubin;
-#[doc(hidden)]
-pub mod dump;
-#[doc(hidden)]
-pub mod function;
-#[doc(hidden)]
-pub mod limits;
-#[doc(hidden)]
-pub mod names;
-#[doc(hidden)]
-pub mod progress;
-#[doc(hidden)]
-pub mod ptx;
-#[doc(hidden)]
-pub mod recover;
-#[doc(hidden)]
-pub mod resolve;
-#[doc(hidden)]
-pub mod sass;
-#[doc(hidden)]
-pub mod span;
-#[doc(hidden)]
-pub mod stamp;
-#[doc(hidden)]
-pub mod text;
-#[doc(hidden)]
-pub mod toolkit;
-#[doc(hidden)]
-pub mod walk;
+//! What this page lists is the public API, and keeps working in later releases. pcmap's own crates
+//! reach the rest through the hidden module `internal`, which changes without notice.
 
 mod address;
 mod arch;
+mod binary;
 mod correct;
 mod error;
+mod formats;
+mod function;
+#[doc(hidden)]
+pub mod internal;
+mod io;
+mod limits;
 mod location;
+mod names;
+mod progress;
 mod recent;
+mod recover;
+mod resolve;
+mod sass;
 mod sources;
 
 pub use address::{Offset, SymbolOffset, VirtualPc};
 pub use arch::Arch;
-#[doc(inline)]
 pub use binary::Binary;
 pub use error::{Error, ErrorKind, Result};
 pub use location::{
     Alternative, Basis, ContextRow, Frame, ImageRef, Location, Loop, Note, PtxLine, Sass, Source,
 };
-#[doc(inline)]
 pub use resolve::{Answer, Options, Query, Resolver};
-
-/// Every lock here guards a memo that is whole between statements, so a panic elsewhere must not
-/// make it unusable.
-#[doc(hidden)]
-pub fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -238,7 +238,8 @@ impl Note {
         Self { kind: kind.to_owned(), text: text.into() }
     }
 
-    pub(crate) fn of_damage(error: &crate::Error) -> Self {
+    #[doc(hidden)]
+    pub fn of_damage(error: &crate::Error) -> Self {
         Self::new(Self::DAMAGED, error.to_string())
     }
 }

@@ -5,6 +5,12 @@ use std::hash::Hash;
 
 use lru::LruCache;
 
+/// Every lock here guards a memo that is whole between statements, so a panic elsewhere must not
+/// make it unusable.
+pub fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
 #[derive(Debug)]
 pub struct Recent<K: Hash + Eq, V> {
     weighed: LruCache<K, (V, u64)>,

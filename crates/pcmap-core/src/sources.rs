@@ -6,11 +6,12 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use crate::container::Format;
+use crate::formats::container::Format;
 use crate::function::{SourceFile, SourceTable};
-use crate::span::Span;
-use crate::stamp::Watched;
-use crate::{Binary, Note, Options, limits, locked, names};
+use crate::io::span::Span;
+use crate::io::stamp::Watched;
+use crate::recent::locked;
+use crate::{Binary, Note, Options, limits, names};
 
 /// No one reads further than this in one line.
 const LONGEST_SHOWN: usize = 400;

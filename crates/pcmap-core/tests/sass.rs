@@ -1,10 +1,9 @@
 //! The decoder and its control-flow graph on the functions of committed builds.
 
-use pcmap_core::cache::Cache;
-use pcmap_core::function::Function;
-use pcmap_core::sass::flow::ControlFlow;
-use pcmap_core::sass::{Flow, Strength};
+use pcmap_core::internal::{Cache, Function};
 use pcmap_core::{Binary, Offset, Query};
+use pcmap_sass::flow::ControlFlow;
+use pcmap_sass::{Flow, Strength};
 use pcmap_testkit::repo;
 
 fn function(path: &str, kernel: &str) -> Function {

@@ -3,11 +3,11 @@
 use std::io;
 use std::sync::LazyLock;
 
-use pcmap_core::container::ImageKind;
-use pcmap_core::text::annotate::{Annotator, Finding, Layout, Sink};
+use pcmap_core::internal::ImageKind;
 use pcmap_core::{Binary, Note, Query, Resolver};
 use pcmap_hang::Analyzer;
 use pcmap_hang::ranks::{self, Gathered};
+use pcmap_logs::annotate::{Annotator, Finding, Layout, Sink};
 use pcmap_testkit::repo;
 
 use crate::binaries::{MemoryFile, images};

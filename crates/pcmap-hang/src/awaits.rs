@@ -3,9 +3,9 @@
 //! A register is read only where the code shows that it still holds the operand.
 
 use pcmap_core::Offset;
-use pcmap_core::dump::{Dump, Lane, Warp};
-use pcmap_core::names::demangle;
-use pcmap_core::sass::{Decoded, Memory, Register, Scalar};
+use pcmap_core::internal::names::demangle;
+use pcmap_core::internal::{Dump, Lane, Warp};
+use pcmap_sass::{Decoded, Memory, Register, Scalar};
 
 use crate::code::{Operation, Origin};
 use crate::report::{Awaits, MemorySpace, Wait};

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use pcmap_core::Offset;
-use pcmap_core::names::build_independent;
+use pcmap_core::internal::names::build_independent;
 
 use crate::findings::Diagnosis;
 use crate::ranges::Ranges;

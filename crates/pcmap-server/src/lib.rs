@@ -18,4 +18,4 @@ mod connection;
 #[cfg(test)]
 mod tests;
 
-use pcmap_core::locked;
+use pcmap_core::internal::locked;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use pcmap_core::stamp::FileStamp;
+use pcmap_core::internal::FileStamp;
 use pcmap_core::{Binary, Error, ErrorKind, Options, Resolver};
 
 use crate::locked;

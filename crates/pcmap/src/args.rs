@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::{Args, CommandFactory, Parser};
-use pcmap_core::resolve::parse_hex;
+use pcmap_core::internal::parse_hex;
 use pcmap_core::{Arch, Options, Query, VirtualPc};
 
 use crate::commands::Command;

@@ -9,7 +9,7 @@ pub fn clean_up_on_signals() {
     let Ok(mut signals) = Signals::new(handled) else { return };
     std::thread::spawn(move || {
         if let Some(signal) = signals.forever().next() {
-            pcmap_core::toolkit::cleanup::before_exit();
+            pcmap_core::internal::cleanup::before_exit();
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
     });

@@ -1,9 +1,9 @@
 //! The right answers for one routine, from its own line tables.
 
-use pcmap_core::function::{Function, SourceTable, TableFrame};
-use pcmap_core::recover::align::lines::Lines;
-use pcmap_core::recover::align::matching::Matching;
-use pcmap_core::recover::align::task::{RoutinePair, Task};
+use pcmap_core::internal::align::lines::Lines;
+use pcmap_core::internal::align::matching::Matching;
+use pcmap_core::internal::align::task::{RoutinePair, Task};
+use pcmap_core::internal::{Function, SourceTable, TableFrame};
 
 use super::descent::Examples;
 use super::lessons::Lesson;

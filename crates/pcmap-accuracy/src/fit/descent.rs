@@ -1,6 +1,6 @@
 //! Fits one network by gradient descent. It is seeded, so a run can be repeated.
 
-use pcmap_core::recover::align::network::{Evidence, FEATURES, HIDDEN, Network, softmax};
+use pcmap_core::internal::align::network::{Evidence, FEATURES, HIDDEN, Network, softmax};
 
 const EPOCHS: usize = 5;
 const BATCH: usize = 64;

@@ -1,8 +1,7 @@
 //! The pairs of builds that the aligner learns from. All come from the tuning half.
 
-use pcmap_core::function::Function;
-use pcmap_core::ptx;
-use pcmap_core::recover::align::task::Task;
+use pcmap_core::internal::align::task::Task;
+use pcmap_core::internal::{Function, ptx};
 
 use super::Kind;
 use crate::corpus::{self, Build, Half};

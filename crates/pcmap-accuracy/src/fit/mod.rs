@@ -5,12 +5,12 @@ mod descent;
 mod lessons;
 mod validate;
 
-use pcmap_core::function::Function;
-use pcmap_core::recover::align::LEAST_SIMILARITY;
-use pcmap_core::recover::align::lines::Lines;
-use pcmap_core::recover::align::matching::Matching;
-use pcmap_core::recover::align::network::{LINE_ROUNDS, MATCH_ROUNDS, Model};
-use pcmap_core::recover::align::task::Task;
+use pcmap_core::internal::Function;
+use pcmap_core::internal::align::LEAST_SIMILARITY;
+use pcmap_core::internal::align::lines::Lines;
+use pcmap_core::internal::align::matching::Matching;
+use pcmap_core::internal::align::network::{LINE_ROUNDS, MATCH_ROUNDS, Model};
+use pcmap_core::internal::align::task::Task;
 use pcmap_testkit::repo;
 
 pub use self::validate::validate;

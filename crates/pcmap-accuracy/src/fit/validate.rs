@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use pcmap_core::function::Function;
-use pcmap_core::recover::align::{self, Aligned, Refusal};
-use pcmap_core::{Offset, names};
+use pcmap_core::Offset;
+use pcmap_core::internal::align::{self, Aligned, Refusal};
+use pcmap_core::internal::{Function, names};
 
 use super::{Kind, lessons, train};
 use crate::score::{self, Answer, Tally};

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use pcmap_core::function::Function;
-use pcmap_core::{Offset, ptx};
+use pcmap_core::Offset;
+use pcmap_core::internal::{Function, ptx};
 
 use crate::score::{self, Answer};
 

@@ -3,7 +3,7 @@
 use pcmap_accuracy::corpus::{Build, Half};
 use pcmap_accuracy::score::Tally;
 use pcmap_accuracy::table::{self, ROWS};
-use pcmap_core::recover::align::{self, Refusal};
+use pcmap_core::internal::align::{self, Refusal};
 use pcmap_testkit::Toolkit;
 
 use crate::fixtures::named;

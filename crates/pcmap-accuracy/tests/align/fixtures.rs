@@ -5,10 +5,9 @@ use std::sync::LazyLock;
 
 use pcmap_accuracy::corpus::kernels_in;
 use pcmap_accuracy::score::{self, Answer, Tally};
-use pcmap_core::container::{ImageKind, Tier};
-use pcmap_core::function::{Function, is_compiler_made};
-use pcmap_core::recover::align::{self, Aligned, Refusal};
-use pcmap_core::{Basis, Binary, names, ptx};
+use pcmap_core::internal::align::{self, Aligned, Refusal};
+use pcmap_core::internal::{Function, ImageKind, Tier, is_compiler_made, names, ptx};
+use pcmap_core::{Basis, Binary};
 use pcmap_testkit::fixture;
 use proptest::prelude::*;
 

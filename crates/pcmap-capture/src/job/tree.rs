@@ -7,7 +7,7 @@ use std::io;
 use std::process::{Child, Command};
 use std::sync::{Mutex, OnceLock};
 
-use pcmap_core::locked;
+use pcmap_core::internal::locked;
 use rustix::io::Errno;
 use rustix::process::{self as os, Pid, PidfdFlags, Signal};
 

@@ -6,10 +6,11 @@ use indicatif::ProgressBar;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::container::{self, Contents, Format, ImageKind, Tier};
-use crate::span::Span;
-use crate::stamp::{FileStamp, Watched};
-use crate::{Error, ErrorKind, Result, progress, walk};
+use crate::formats::container::{self, Contents, Format, ImageKind, Tier};
+use crate::io::span::Span;
+use crate::io::stamp::{FileStamp, Watched};
+use crate::io::walk;
+use crate::{Error, ErrorKind, Result, progress};
 
 /// A search of fewer items is over before a bar could be read.
 const WORTH_A_BAR: usize = 200;

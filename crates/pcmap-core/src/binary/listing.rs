@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Binary, Filter};
-use crate::container::{Entry, ImageKind, Tier, ptx_outline};
-use crate::cubin::LoadedCubin;
+use crate::formats::container::{Entry, ImageKind, Tier, ptx_outline};
+use crate::formats::cubin::LoadedCubin;
 use crate::names::{self, Pattern};
 use crate::{Arch, ImageRef, Note, Result, VirtualPc};
 

@@ -13,19 +13,19 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-pub use listing::{ListedFunction, ListedImage, Listing};
+pub use listing::{ListedImage, Listing};
 pub use select::{Filter, FunctionRef, Identity, Selection};
 
 use self::folder::Folder;
 use self::select::NameIndex;
-use crate::cache::Cache;
-use crate::container::{self, Contents, Entry, Format, Tier};
-use crate::cubin::{FunctionSummary, LoadedCubin};
+use crate::formats::container::{self, Contents, Entry, Format, Tier};
+use crate::formats::cubin::{FunctionSummary, LoadedCubin};
 use crate::function::Function;
-use crate::recent::Recent;
-use crate::span::{Span, open_regular_file};
-use crate::stamp::FileStamp;
-use crate::{Error, Result, locked};
+use crate::io::cache::Cache;
+use crate::io::span::{Span, open_regular_file};
+use crate::io::stamp::FileStamp;
+use crate::recent::{Recent, locked};
+use crate::{Error, Result};
 
 /// Bytes of unpacked cubins kept for later queries.
 const LOADED_BUDGET: u64 = 48 << 20;

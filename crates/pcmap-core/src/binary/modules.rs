@@ -1,11 +1,11 @@
 //! A core dump's threads and modules, for the hang analysis.
 
 use super::{Binary, FunctionRef, LOADED_BUDGET, MOST_SELECTIONS, next_serial};
-use crate::container::{self, Format, Tier};
-use crate::cubin::Variables;
-use crate::dump::Dump;
+use crate::formats::container::{self, Format, Tier};
+use crate::formats::cubin::Variables;
+use crate::formats::dump::Dump;
+use crate::io::span::Span;
 use crate::recent::Recent;
-use crate::span::Span;
 use crate::{Error, Result};
 
 impl Binary {

@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::search_bar;
 use super::{Binary, EntryId};
-use crate::cache::Cache;
-use crate::container::{ImageKind, Tier};
-use crate::cubin::info::Recipe;
-use crate::cubin::{FunctionSummary, LoadedCubin, peek};
+use crate::formats::container::{ImageKind, Tier};
+use crate::formats::cubin::info::Recipe;
+use crate::formats::cubin::{FunctionSummary, LoadedCubin, peek};
 use crate::function::Routine;
+use crate::io::cache::Cache;
 use crate::names::{Pattern, Rank};
-use crate::{Arch, Error, ImageRef, Result, VirtualPc, locked};
+use crate::recent::locked;
+use crate::{Arch, Error, ImageRef, Result, VirtualPc};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct Filter {

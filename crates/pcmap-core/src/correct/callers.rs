@@ -11,8 +11,8 @@ use super::draft::{Draft, positions};
 use super::loc_writer::{LocWriter, Reading, Seen};
 use super::stretches::Stretches;
 use crate::Offset;
+use crate::formats::ptx::inlined_at;
 use crate::function::{Doubt, TableFrame};
-use crate::ptx::inlined_at;
 use crate::sass::Waits;
 
 /// The chance that a guess is right, by what it rests on.

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::draft::Draft;
+use crate::formats::ptx::{self, Module, PositionId, Statement};
 use crate::function::{Doubt, Function, PtxTable, SourceTable, TableFrame};
-use crate::ptx::{self, Module, PositionId, Statement};
 use crate::sass;
 
 /// The chance that a call which the `.loc` leaves open was told right.

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::draft::{Draft, positions};
 use super::stretches::{Stretch, Stretches};
+use crate::formats::ptx::inlined_at::{Call, Loc, Place};
 use crate::function::TableFrame;
-use crate::ptx::inlined_at::{Call, Loc, Place};
 
 /// How many stretches ahead a later line of the same call is looked for.
 const LOOKAHEAD: usize = 64;

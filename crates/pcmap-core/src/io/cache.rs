@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
-use crate::span::Span;
+use crate::io::span::Span;
 use crate::{Error, Result};
 
 /// Each shard keeps to its share of the limit, so that a write never lists the whole cache.
@@ -135,7 +135,7 @@ fn write(path: &Path, checksum: u128, value: &[u8]) -> io::Result<()> {
     let shard = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     fs::DirBuilder::new().recursive(true).mode(0o700).create(shard)?;
     evict_oldest(shard, SHARD_LIMIT - BLOCK - value.len() as u64);
-    let _no_interrupt = crate::toolkit::cleanup::postpone();
+    let _no_interrupt = crate::io::cleanup::postpone();
     // It has the extension so that one left by a crash is evicted like any entry.
     let mut file = tempfile::Builder::new().suffix(EXTENSION).tempfile_in(shard)?;
     file.write_all(&checksum.to_le_bytes())?;

@@ -5,7 +5,8 @@ use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::{Error, Result, locked};
+use crate::recent::locked;
+use crate::{Error, Result};
 
 static GROUPS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::stamp::FileStamp;
+use crate::io::stamp::FileStamp;
 use crate::{Error, ErrorKind, Result, limits};
 
 #[derive(Clone, Debug)]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::stamp::Watched;
+use crate::io::stamp::Watched;
 use crate::{Error, ErrorKind, limits};
 
 /// Every regular file under `folder`, sorted, and what could not be listed. Links to files count;

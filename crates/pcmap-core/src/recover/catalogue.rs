@@ -11,8 +11,9 @@ use super::memo::Memo;
 use super::ptx_text::{Outline, PtxText, ptx_entries};
 use super::{Means, Twin};
 use crate::binary::{Binary, EntryId, FunctionRef};
-use crate::container::{Format, Tier};
-use crate::{Arch, Error, Result, names, walk};
+use crate::formats::container::{Format, Tier};
+use crate::io::walk;
+use crate::{Arch, Error, Result, names};
 
 #[derive(Debug, Default)]
 pub(super) struct Catalogue {

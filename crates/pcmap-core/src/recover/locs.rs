@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use super::ptx_text::PtxText;
+use crate::Result;
 use crate::correct::{self, Verdict};
+use crate::formats::ptx::Module;
 use crate::function::{Function, SourceTable};
-use crate::ptx::Module;
-use crate::recent::Recent;
-use crate::{Result, locked};
+use crate::recent::{Recent, locked};
 
 /// Bytes of parsed PTX kept for a binary's other functions.
 const PARSED_BUDGET: u64 = 512 << 20;

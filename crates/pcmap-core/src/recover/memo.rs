@@ -3,8 +3,7 @@
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::locked;
-use crate::recent::Recent;
+use crate::recent::{Recent, locked};
 
 const MOST_KEPT: u64 = 64;
 

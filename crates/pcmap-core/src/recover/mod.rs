@@ -21,11 +21,11 @@ pub(crate) use dispute::Dispute;
 pub(crate) use ladder::Recovery;
 
 use crate::Options;
-use crate::cache::Cache;
 use crate::function::Function;
+use crate::io::cache::Cache;
+use crate::io::stamp::Watched;
+use crate::io::toolkit::Toolkits;
 use crate::sources::Sources;
-use crate::stamp::Watched;
-use crate::toolkit::Toolkits;
 
 /// Another build of a function, with line tables.
 #[derive(Clone, Debug)]

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::binary::{Binary, EntryId, FunctionRef};
-use crate::cache::Cache;
-use crate::container::{Entry, ImageKind, Tier, ptx_outline};
+use crate::formats::container::{Entry, ImageKind, Tier, ptx_outline};
+use crate::io::cache::Cache;
 use crate::{Result, names};
 
 /// What is cached of a PTX image.

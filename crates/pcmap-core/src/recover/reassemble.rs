@@ -9,12 +9,12 @@ use super::memo::Memo;
 use super::ptx_text::PtxText;
 use super::{Means, Twin};
 use crate::binary::{Binary, EntryId};
-use crate::cache::Cache;
-use crate::container::Tier;
+use crate::formats::container::Tier;
 use crate::function::Function;
-use crate::stamp::FileStamp;
-use crate::toolkit::cleanup::Scratch;
-use crate::toolkit::{self, process};
+use crate::io::cache::Cache;
+use crate::io::cleanup::Scratch;
+use crate::io::stamp::FileStamp;
+use crate::io::toolkit::{self, process};
 use crate::{Error, ErrorKind, Result, names};
 
 const PTXAS_SECONDS: u32 = 60;

@@ -150,7 +150,7 @@ impl Resolver {
             && !filter.deep
             && !found.selection.functions.is_empty()
         {
-            let hidden = &binary.contents(crate::container::Tier::Hidden)?.entries;
+            let hidden = &binary.contents(crate::formats::container::Tier::Hidden)?.entries;
             if !hidden.is_empty() {
                 return self.find_within(binary, pc, query, &Filter { deep: true, ..filter });
             }

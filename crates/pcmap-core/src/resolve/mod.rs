@@ -2,6 +2,7 @@
 
 mod disassembly;
 mod find;
+mod nvdisasm;
 mod operands;
 mod options;
 mod pc;
@@ -15,23 +16,23 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-pub use disassembly::{Disassembly, Row};
+pub use disassembly::Disassembly;
 pub use find::{Found, Hit};
-pub use operands::{Fetched, OperandText};
+pub use operands::Fetched;
 pub use options::{Options, Query};
 pub use pc::{Pc, parse_hex};
 pub use prepared::Prepared;
 
 use self::operands::Disassemblers;
 use crate::binary::{EntryId, FunctionRef, Listing};
-use crate::cache::Cache;
 use crate::function::Function;
-use crate::recent::Recent;
+use crate::io::cache::Cache;
+use crate::io::stamp::Watched;
+use crate::io::toolkit::Toolkits;
+use crate::recent::{Recent, locked};
 use crate::recover::{Means, Recovery};
 use crate::sources::Sources;
-use crate::stamp::Watched;
-use crate::toolkit::Toolkits;
-use crate::{Binary, Location, Note, Offset, Result, VirtualPc, locked};
+use crate::{Binary, Location, Note, Offset, Result, VirtualPc};
 
 /// Bytes of prepared functions kept for later queries. PCs in random order over a whole cubin must
 /// fit, or each would prepare its function again.

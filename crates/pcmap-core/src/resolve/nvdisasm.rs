@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use super::process;
+use crate::io::toolkit::process;
 use crate::sass::bare_instruction;
 use crate::{Arch, Error, ErrorKind, Offset, Result};
 

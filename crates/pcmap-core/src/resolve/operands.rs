@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::cache::Cache;
 use crate::function::Function;
-use crate::stamp::FileStamp;
-use crate::toolkit::nvdisasm::{self, Window};
-use crate::{Arch, Note, Offset, locked};
+use crate::io::cache::Cache;
+use crate::io::stamp::FileStamp;
+use crate::recent::locked;
+use crate::resolve::nvdisasm::{self, Window};
+use crate::{Arch, Note, Offset};
 
 /// Windows start and end on multiples of this, so that nearby PCs share one.
 const GRAIN: u64 = 1024;

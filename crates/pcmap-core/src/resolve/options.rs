@@ -40,7 +40,7 @@ impl Options {
         let listed = std::env::var_os("PCMAP_PATH").unwrap_or_default();
         let with =
             std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).collect();
-        Self { with, cache: crate::cache::default_folder(), ..Self::default() }
+        Self { with, cache: crate::io::cache::default_folder(), ..Self::default() }
     }
 
     pub(crate) fn locate(&self, path: impl Into<PathBuf>) -> PathBuf {

@@ -7,11 +7,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::operands::{Fetched, OperandText};
 use crate::function::{Doubt, Function, TableFrame, is_compiler_made};
+use crate::recent::locked;
 use crate::recover::Dispute;
 use crate::sources::SourceText;
 use crate::{
-    Alternative, ContextRow, Frame, Location, Note, Offset, PtxLine, Sass, Source, VirtualPc,
-    locked, names, sass,
+    Alternative, ContextRow, Frame, Location, Note, Offset, PtxLine, Sass, Source, VirtualPc, names,
 };
 
 #[derive(Debug)]
@@ -132,7 +132,9 @@ impl Prepared {
         let opcode = words.next().filter(|word| !word.is_empty()).map(str::to_owned);
         let target = match self.function.decode(offset) {
             Some(decoded) if decoded.is_known() => decoded.target(),
-            Some(_) => text.as_ref().and_then(|text| sass::Effects::of(&text.parse().ok()?).target),
+            Some(_) => {
+                text.as_ref().and_then(|text| pcmap_sass::Effects::of(&text.parse().ok()?).target)
+            }
             None => None,
         };
         Sass { opcode, text, guard, target }
@@ -215,7 +217,7 @@ impl Prepared {
         const MOST_NAMED: usize = 8;
         let function = &self.function;
         let calls = self.calls.get_or_init(|| {
-            let calls = function.decode_all().filter(|it| it.flow() == sass::Flow::Call);
+            let calls = function.decode_all().filter(|it| it.flow() == pcmap_sass::Flow::Call);
             calls.filter_map(|call| Some((call.target()?, call.offset))).collect()
         });
         let routine = function.routine_at(offset).map(|routine| &routine.range);

@@ -5,8 +5,8 @@ use std::fmt::Display;
 use std::path::Path;
 
 use crate::binary::{Filter, FunctionRef, Selection};
-use crate::cache::Cache;
-use crate::container::{Entry, Format, ImageKind, Tier, ptx_outline};
+use crate::formats::container::{Entry, Format, ImageKind, Tier, ptx_outline};
+use crate::io::cache::Cache;
 use crate::names::{self, Pattern};
 use crate::{Arch, Binary, Note, Offset, Result, VirtualPc};
 

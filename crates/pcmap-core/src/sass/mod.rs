@@ -6,7 +6,7 @@ mod tesla;
 mod waits;
 
 pub use padding::padding;
-pub use pcmap_sass::*;
+use pcmap_sass::{Code, Decoded, Layout, Offset, Sm, decode, decode_all};
 pub use printed::{Printed, bare_instruction};
 pub use tesla::tesla_starts;
 pub use waits::{FirstTry, Waits, is_access};

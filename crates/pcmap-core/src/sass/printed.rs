@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::is_opcode;
+use pcmap_sass::is_opcode;
 
 /// Opcodes of Tesla to Pascal that can stand with no register operand, and are in no later set.
 const OLD_BARE_OPCODES: [&str; 10] =

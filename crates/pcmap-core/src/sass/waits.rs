@@ -4,13 +4,13 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use super::flow::{BlockId, LoopId};
-use super::{
+use crate::function::Function;
+use crate::{Loop, Offset};
+use pcmap_sass::flow::{BlockId, LoopId};
+use pcmap_sass::{
     AccessKind, Category, Code, Decoded, Flow, INSTRUCTION_SIZE, Mbarrier, Register, Space,
     Strength, Synchronization,
 };
-use crate::function::Function;
-use crate::{Loop, Offset};
 
 /// Instructions in a loop that is still taken for a wait.
 const LONGEST_WAIT: usize = 64;

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 
-use pcmap_core::sass::flow::{BlockId, LoopId};
-use pcmap_core::sass::{Decoded, Flow, Memory, Register};
+use pcmap_sass::flow::{BlockId, LoopId};
+use pcmap_sass::{Decoded, Flow, Memory, Register};
 
 use super::dataflow::{Scope, Slice, address_registers};
 use super::probes::Rank;

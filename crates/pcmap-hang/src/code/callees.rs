@@ -7,8 +7,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use pcmap_core::Offset;
-use pcmap_core::function::Function;
-use pcmap_core::sass::{Decoded, Flow, Register};
+use pcmap_core::internal::Function;
+use pcmap_sass::{Decoded, Flow, Register};
 
 use super::probes::Probe;
 use super::{Listing, Operation, STEP, Space};

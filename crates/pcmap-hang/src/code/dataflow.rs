@@ -4,8 +4,8 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 
 use pcmap_core::Offset;
-use pcmap_core::sass::flow::BlockId;
-use pcmap_core::sass::{Decoded, Guard, Operand, Register, Scalar};
+use pcmap_sass::flow::BlockId;
+use pcmap_sass::{Decoded, Guard, Operand, Register, Scalar};
 
 use super::{Listing, Operation, STEP, Space};
 

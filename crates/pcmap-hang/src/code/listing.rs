@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use pcmap_core::Offset;
-use pcmap_core::function::{CodeRelocation, Function};
-use pcmap_core::sass::flow::{BlockId, ControlFlow};
-use pcmap_core::sass::{BarrierMode, Code, Decoded, Register};
+use pcmap_core::internal::{CodeRelocation, Function};
+use pcmap_sass::flow::{BlockId, ControlFlow};
+use pcmap_sass::{BarrierMode, Code, Decoded, Register};
 
 use super::callees::Callee;
 use super::{Operation, STEP};

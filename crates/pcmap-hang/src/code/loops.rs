@@ -7,8 +7,8 @@
 use std::collections::BTreeSet;
 
 use pcmap_core::Offset;
-use pcmap_core::sass::flow::{BlockId, LoopId};
-use pcmap_core::sass::{Decoded, Register};
+use pcmap_sass::flow::{BlockId, LoopId};
+use pcmap_sass::{Decoded, Register};
 
 use super::body::{Body, ExitTest, conditions};
 use super::dataflow::address_registers;
@@ -112,10 +112,8 @@ impl Body<'_> {
                 && test.slice.members[&user.offset].contains(&load.offset)
         };
         // A grid's barrier flips a top bit too, but reads it with a wider scope.
-        let is_shared = load
-            .effects()
-            .strength()
-            .is_none_or(|strength| strength <= pcmap_core::sass::Strength::Sm);
+        let is_shared =
+            load.effects().strength().is_none_or(|strength| strength <= pcmap_sass::Strength::Sm);
         (80..90).contains(&self.listing.arch)
             && load.opcode() != Some("LDG")
             && is_shared

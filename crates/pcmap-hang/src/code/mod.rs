@@ -12,10 +12,9 @@ mod probes;
 use std::sync::{Arc, OnceLock};
 
 use pcmap_core::Offset;
-use pcmap_core::function::Function;
-use pcmap_core::resolve::Prepared;
-use pcmap_core::sass::Flow;
-use pcmap_core::sass::flow::LoopId;
+use pcmap_core::internal::{Function, Prepared};
+use pcmap_sass::Flow;
+use pcmap_sass::flow::LoopId;
 
 pub use dataflow::Origin;
 pub use listing::Listing;

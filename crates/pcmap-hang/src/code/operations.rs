@@ -1,7 +1,8 @@
 //! Sorts instructions by what they mean for a wait.
 
-use pcmap_core::sass::{
-    self, AccessKind, BarrierMode, Decoded, Flow, Mbarrier, Scalar, Strength, Synchronization,
+use pcmap_sass as sass;
+use pcmap_sass::{
+    AccessKind, BarrierMode, Decoded, Flow, Mbarrier, Scalar, Strength, Synchronization,
 };
 
 use crate::report::Wait;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use pcmap_core::Offset;
-use pcmap_core::sass::{Decoded, Synchronization};
+use pcmap_sass::{Decoded, Synchronization};
 
 use super::dataflow::address_registers;
 use super::{Listing, Operation, STEP, Space};

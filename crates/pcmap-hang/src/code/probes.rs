@@ -1,6 +1,6 @@
 //! The reads that make a wait when they are repeated.
 
-use pcmap_core::sass::{Decoded, Register};
+use pcmap_sass::{Decoded, Register};
 
 use super::callees::Callee;
 use super::operations::Atomic;

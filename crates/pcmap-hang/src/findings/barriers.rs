@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pcmap_core::sass::{BarrierMode, Scalar};
+use pcmap_sass::{BarrierMode, Scalar};
 
 use super::stall::{State, Team, warps};
 use super::words::triple;

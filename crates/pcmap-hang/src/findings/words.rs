@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use pcmap_core::Location;
-use pcmap_core::names::plain_name;
+use pcmap_core::internal::names::plain_name;
 
 use super::Inquiry;
 use crate::report::{Awaits, Wait};

@@ -5,8 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use pcmap_core::binary::{Filter, FunctionRef};
-use pcmap_core::names::Pattern;
+use pcmap_core::internal::names::Pattern;
+use pcmap_core::internal::{Filter, FunctionRef};
 use pcmap_core::{Binary, Note, Offset, VirtualPc};
 
 use super::{Image, Place, Program};
@@ -113,7 +113,7 @@ impl Program<'_> {
                 _ => return self.note(ambiguity(binary, claim.name, &fitting)),
             }
         }
-        let name = pcmap_core::names::demangle(claim.name);
+        let name = pcmap_core::internal::names::demangle(claim.name);
         self.note(match mismatch {
             Some((binary, reason)) => {
                 let path = binary.path().display();
@@ -220,7 +220,7 @@ fn ambiguity(binary: &Binary, name: &str, fitting: &[Place]) -> Note {
         "Choose with `--image ID`, as `pcmap list` shows it.".to_owned()
     };
     let (path, count) = (binary.path().display(), fitting.len());
-    let name = pcmap_core::names::demangle(name);
+    let name = pcmap_core::internal::names::demangle(name);
     Note::new(
         "ambiguous_kernel",
         format!("{path} has {count} functions that may be `{name}`. {remedy}"),

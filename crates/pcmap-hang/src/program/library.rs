@@ -4,13 +4,10 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use pcmap_core::binary::{Filter, FunctionRef, Identity, Selection};
-use pcmap_core::cache::Cache;
-use pcmap_core::container::Format;
-use pcmap_core::cubin::Variables;
-use pcmap_core::function::Function;
-use pcmap_core::stamp::Watched;
-use pcmap_core::walk::files_under;
+use pcmap_core::internal::walk::files_under;
+use pcmap_core::internal::{
+    Cache, Filter, Format, Function, FunctionRef, Identity, Selection, Variables, Watched,
+};
 use pcmap_core::{Binary, Location, Offset, Query, Resolver, Result, VirtualPc};
 
 use crate::code::Code;

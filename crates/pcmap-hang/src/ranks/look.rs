@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use pcmap_core::Location;
-use pcmap_core::names::{build_independent, plain_name};
+use pcmap_core::internal::names::{build_independent, plain_name};
 
 use crate::findings::words::position;
 use crate::report::{Role, Site, Summary, Wait};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pcmap_core::limits;
+use pcmap_core::internal::limits;
 
 use super::Gathered;
 use super::labels::{self, Numbered};

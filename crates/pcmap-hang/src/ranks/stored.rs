@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use memchr::memmem;
-use pcmap_core::text::Encoding;
-use pcmap_core::{Error, ErrorKind, Result, limits};
+use pcmap_core::internal::{Encoding, limits};
+use pcmap_core::{Error, ErrorKind, Result};
 use serde::Deserialize;
 use serde_json::Deserializer;
 

@@ -1,8 +1,8 @@
 //! What a thread is doing, from its PC and its stack.
 
-use pcmap_core::function::is_compiler_made;
-use pcmap_core::sass::Flow;
+use pcmap_core::internal::is_compiler_made;
 use pcmap_core::{Offset, VirtualPc};
+use pcmap_sass::Flow;
 
 use crate::code::{Activity, Reporting, STEP};
 use crate::program::{Place, Program};

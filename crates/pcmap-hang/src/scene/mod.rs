@@ -5,8 +5,8 @@ mod doing;
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
-use pcmap_core::function::TableFrame;
-use pcmap_core::names::plain_name;
+use pcmap_core::internal::TableFrame;
+use pcmap_core::internal::names::plain_name;
 use pcmap_core::{Location, Note, Offset, VirtualPc};
 
 pub use doing::{Doing, trap_near};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use pcmap_core::dump::{self, Dump};
+use pcmap_core::internal::{Dump, dump};
 use pcmap_core::{Arch, Note, VirtualPc};
 
 use super::{Block, Bundle, Device, Fault, Launch, Snapshot, WARP_SIZE, linear};

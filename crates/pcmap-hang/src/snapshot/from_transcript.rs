@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 
-use pcmap_core::text::{Line, LineReader};
-use pcmap_core::{Error, ErrorKind, Note, Result, VirtualPc, limits};
+use pcmap_core::internal::{Line, LineReader, limits};
+use pcmap_core::{Error, ErrorKind, Note, Result, VirtualPc};
 
 use super::thread_rows::Warps;
 use super::transcript::{Kernel, Thread, Transcript, WarpRow};

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use pcmap_core::dump::Dump;
+use pcmap_core::internal::Dump;
 use pcmap_core::{Arch, Note, SymbolOffset, VirtualPc};
 use xxhash_rust::xxh3::Xxh3;
 

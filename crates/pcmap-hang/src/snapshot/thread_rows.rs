@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use pcmap_core::{Result, VirtualPc, limits};
+use pcmap_core::internal::limits;
+use pcmap_core::{Result, VirtualPc};
 
 use super::transcript::{Kernel, ThreadRow, Triple, WarpRow};
 use super::{WARP_SIZE, coordinates, linear};

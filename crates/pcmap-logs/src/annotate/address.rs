@@ -5,7 +5,8 @@ use super::finding::{Finding, MOST_MATCHES, has_line, no_instruction_at};
 use super::process::{Process, is_one_kernel};
 use super::sighting::{Address, FileLine, Origin, Role};
 use super::window::SECTION_ALIGNMENT;
-use crate::{Arch, Frame, Location, Note, Offset, names};
+use pcmap_core::internal::names;
+use pcmap_core::{Arch, Frame, Location, Note, Offset};
 
 /// An address that waits for an anchor, with what later frames have said of it.
 #[derive(Debug)]

@@ -5,12 +5,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::forms::is_balanced;
-use crate::binary::{FunctionRef, Selection};
-use crate::container::{Format, Tier};
-use crate::names::{self, Pattern, Rank};
-use crate::recent::Recent;
-use crate::resolve::{Found, Hit, Pc};
-use crate::{Binary, Location, Note, Offset, Query, Resolver, VirtualPc, limits};
+use pcmap_core::internal::names::{self, Pattern, Rank};
+use pcmap_core::internal::{Format, Found, FunctionRef, Hit, Pc, Recent, Selection, Tier, limits};
+use pcmap_core::{Binary, Location, Note, Offset, Query, Resolver, VirtualPc};
 
 const MOST_REMEMBERED_NAMES: u64 = 4096;
 /// A name this long that begins a symbol was cut short, and is not another function's.
@@ -97,7 +94,8 @@ impl<'a> Catalog<'a> {
 
     /// The start of each symbol that `kernel` selects in any binary.
     fn select(&self, kernel: Option<&str>, deep: bool) -> Places {
-        let query = Query { kernel: kernel.map(str::to_owned), deep, ..self.query.clone() };
+        let mut query = self.query.clone();
+        (query.kernel, query.deep) = (kernel.map(str::to_owned), deep);
         let (mut places, mut reasons) = (Vec::new(), Vec::new());
         for (binary, opened) in self.binaries.iter().enumerate() {
             match self.resolver.select(opened, &query) {
@@ -193,7 +191,8 @@ impl<'a> Catalog<'a> {
             if !matches!(opened.format(), Format::Dump | Format::Cubin | Format::Listing) {
                 continue;
             }
-            let query = Query { base: None, ..self.query.clone() };
+            let mut query = self.query.clone();
+            query.base = None;
             let found = self.resolver.find(opened, &Pc::Virtual(VirtualPc(address)), &query);
             let Ok(Found { selection, hits, .. }) = found else { continue };
             places.extend(hits.iter().filter(|hit| hit.note.is_none()).map(|hit| Place {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::catalog::{Catalog, Place};
 use super::sighting::{FileLine, Origin};
-use crate::{Location, Note};
+use pcmap_core::{Location, Note};
 
 /// Matches given for one PC. `total` counts the rest.
 pub const MOST_MATCHES: usize = 1024;
@@ -73,7 +73,7 @@ impl Finding {
 
     pub(super) fn with_address(mut self, address: u64) -> Self {
         for location in &mut self.matches {
-            location.address = Some(crate::VirtualPc(address));
+            location.address = Some(pcmap_core::VirtualPc(address));
         }
         self
     }
@@ -85,7 +85,7 @@ pub(super) fn has_line(location: &Location, wanted: Option<&FileLine>) -> Option
     let source = location
         .source
         .as_ref()
-        .filter(|it| it.basis.is_exact() || it.basis == crate::Basis::Inferred)?;
+        .filter(|it| it.basis.is_exact() || it.basis == pcmap_core::Basis::Inferred)?;
     let name = file.rsplit(['/', '\\']).next()?;
     // NVIDIA's tools print the table as the compiler wrote it.
     let mut frames = source.frames.iter().chain(source.recorded.iter().flatten());

@@ -2,7 +2,7 @@
 
 use super::forms::{Ending, Form, Match, Reading, is_balanced, lazy_pattern};
 use super::sighting::{Address, Heading, Role, Row, Sighting};
-use crate::sass::Printed;
+use pcmap_core::internal::Printed;
 
 /// Only a symbol's name makes a row this long, which a terminal may then wrap.
 const LONG_ROW: usize = 72;

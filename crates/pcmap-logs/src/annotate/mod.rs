@@ -27,10 +27,9 @@ pub use finding::Finding;
 use self::catalog::Catalog;
 use self::questions::Questions;
 use self::wrapping::Joiner;
-use super::lines::has_inner_cr;
-use super::{Encoding, clean};
-use crate::limits::{LINE_LENGTH, LOOKAHEAD_BYTES};
-use crate::{Binary, Note, Query, Resolver};
+use pcmap_core::internal::limits::{LINE_LENGTH, LOOKAHEAD_BYTES};
+use pcmap_core::internal::{Encoding, clean, has_inner_cr};
+use pcmap_core::{Binary, Note, Query, Resolver};
 
 /// Starts every added line. A line that has it is never read, so annotating twice finds no more.
 pub const MARK: &str = "pcmap> ";

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::catalog::{Catalog, Place, preferring};
 use super::sighting::Access;
-use crate::Note;
+use pcmap_core::Note;
 
 const MOST_ANCHORS: usize = 1024;
 

@@ -10,7 +10,7 @@ use super::report::Blamed;
 use super::search::Search;
 use super::sighting::{Address, Heading, Origin, Report, Role, Row, Seen, Sighting};
 use super::window::Judge;
-use crate::limits::{LOG_PROCESSES, LOOKAHEAD_LINES, WINDOW_ROWS};
+use pcmap_core::internal::limits::{LOG_PROCESSES, LOOKAHEAD_LINES, WINDOW_ROWS};
 
 /// Lines of source or of other processes that may stand between two rows, or a headline and its PC.
 const LONGEST_GAP: u64 = 64;

@@ -9,7 +9,7 @@ use super::catalog::{Catalog, Place, distinct, preferring};
 use super::finding::{Finding, has_line, no_instruction_at};
 use super::process::Process;
 use super::sighting::{Access, Origin, Report};
-use crate::{Location, Note};
+use pcmap_core::{Location, Note};
 
 /// A report's line, with the `Device Frame`s that have followed it.
 #[derive(Debug)]

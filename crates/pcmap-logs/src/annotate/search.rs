@@ -9,11 +9,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::catalog::{Catalog, Place};
 use super::sighting::Row;
-use crate::binary::Identity;
-use crate::cubin::LoadedCubin;
-use crate::function::Function;
-use crate::sass::Decoded;
-use crate::{Binary, Note, Offset, Result};
+use pcmap_core::internal::{Function, Identity, LoadedCubin};
+use pcmap_core::{Binary, Note, Offset, Result};
+use pcmap_sass::Decoded;
 
 /// Bytes of code kept for the next search.
 const KEPT_BUDGET: u64 = 256 << 20;

@@ -1,6 +1,6 @@
 //! What one line of a log says, before any binary is consulted.
 
-use crate::sass::Printed;
+use pcmap_core::internal::Printed;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Sighting {

@@ -2,8 +2,7 @@
 
 use super::forms::{Form, Match, Reading, lazy_pattern};
 use super::sighting::{Address, Heading, Role, Row, Sighting};
-use crate::address::LOWEST_ADDRESS;
-use crate::sass::Printed;
+use pcmap_core::internal::{LOWEST_ADDRESS, Printed};
 
 pub const FORMS: &[Form] = &[
     Form(r"coredump: +- PC (?<pc>0x[0-9a-f]+)", |found| driver(found, Role::ErrorPc)),

@@ -5,8 +5,8 @@ use super::finding::{Finding, MOST_MATCHES};
 use super::process::{Process, Within, is_one_kernel};
 use super::search::Search;
 use super::sighting::{Row, Seen};
-use crate::sass::Printed;
-use crate::{Location, Note, names};
+use pcmap_core::internal::{Printed, names};
+use pcmap_core::{Location, Note};
 
 /// Fewer rows than this, with nothing else to go by, may fit one place by chance.
 const FEWEST_ROWS: usize = 3;

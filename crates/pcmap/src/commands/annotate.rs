@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use pcmap_core::container::{Format, Tier};
-use pcmap_core::text::annotate::{Annotator, Finding, Layout, Sink};
+use pcmap_core::internal::{Format, Tier};
 use pcmap_core::{Binary, Note, Resolver, VirtualPc};
+use pcmap_logs::annotate::{Annotator, Finding, Layout, Sink};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, parse_address};

@@ -1,7 +1,7 @@
 //! `pcmap cache`: show or clear the cache.
 
 use anyhow::Context;
-use pcmap_core::cache::{self, Cache};
+use pcmap_core::internal::{Cache, cache};
 use serde_json::json;
 
 use crate::args::OutputArgs;

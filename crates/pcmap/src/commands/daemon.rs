@@ -92,7 +92,7 @@ pub fn serve(args: &ServeArgs) -> anyhow::Result<Status> {
         complain(format_args!("serving {path}"));
     }
     let outcome = daemon.serve(!crate::interrupt::is_ignored(signal_hook::consts::SIGHUP));
-    pcmap_core::toolkit::cleanup::before_exit();
+    pcmap_core::internal::cleanup::before_exit();
     outcome.with_context(|| format!("serving {path}"))?;
     Ok(Status::Answered)
 }

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anstyle::Style;
 use pcmap_capture::{Process, Target};
-use pcmap_core::cache::{self, Cache};
-use pcmap_core::toolkit::{Toolkits, release_of};
+use pcmap_core::internal::{Cache, Toolkits, cache, release_of};
 use pcmap_server::client::Client;
 use serde::Serialize;
 use serde_json::json;

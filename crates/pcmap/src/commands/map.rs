@@ -3,8 +3,8 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use pcmap_core::text::LineReader;
-use pcmap_core::{Answer, Binary, Error, ErrorKind, Note, Query, Resolver, VirtualPc, limits};
+use pcmap_core::internal::{LineReader, limits};
+use pcmap_core::{Answer, Binary, Error, ErrorKind, Note, Query, Resolver, VirtualPc};
 
 use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, command_like, parse_address};
 use crate::output::{Output, Status, complain};

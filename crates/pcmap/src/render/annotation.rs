@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use anstyle::Style;
-use pcmap_core::names::plain_name;
-use pcmap_core::text::annotate::{Finding, MARK};
+use pcmap_core::internal::names::plain_name;
 use pcmap_core::{Location, Note};
+use pcmap_logs::annotate::{Finding, MARK};
 
 use super::location::{brief, ptx_number};
 use super::{MOST_ROWS, Palette, abridged, paint, plural};
@@ -123,7 +123,7 @@ fn row(group: &[&Location], palette: Palette) -> String {
 
 /// With template arguments, which tell instances apart, and without parameters.
 fn name_of(kernel: &str) -> String {
-    let (plain, whole) = (plain_name(kernel), pcmap_core::names::demangle(kernel));
+    let (plain, whole) = (plain_name(kernel), pcmap_core::internal::names::demangle(kernel));
     let start = whole.find(&format!("{plain}<"));
     let end = whole.rfind(">(").map(|at| at + 1);
     start

@@ -1,8 +1,7 @@
 //! `pcmap list` as text.
 
 use anstyle::Style;
-use pcmap_core::binary::{ListedImage, Listing};
-use pcmap_core::container::ImageKind;
+use pcmap_core::internal::{ImageKind, ListedImage, Listing};
 use rayon::prelude::*;
 
 use super::{Palette, Table, paint, plural};

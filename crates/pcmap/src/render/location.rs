@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anstyle::Style;
-use pcmap_core::names::{demangle, short_name};
+use pcmap_core::internal::names::{demangle, short_name};
 use pcmap_core::{Answer, Basis, Frame, Location, Note, Offset, PtxLine, Source};
 
 use super::{Palette, Table, abridged, paint};

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anstyle::Style;
 use pcmap_core::Location;
-use pcmap_core::names::plain_name;
+use pcmap_core::internal::names::plain_name;
 use pcmap_hang::report::{Certainty, Finding, Grid, Kind, Role, Site, Summary, Wait};
 
 use super::{Palette, Table, abridged, location, paint, plural};

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use pcmap_core::text::Encoding;
+use pcmap_core::internal::Encoding;
 use pcmap_testkit::dump::Module;
 use pcmap_testkit::{Sandbox, Toolkit, fixture, repo, stdout_of};
 use serde_json::{Value, json};

@@ -59,7 +59,7 @@ fn matches(document: &Value) -> &[Value] {
 
 /// `relax+0x1e0`.
 fn place(location: &Value) -> String {
-    let kernel = pcmap_core::names::plain_name(location["kernel"].as_str().unwrap());
+    let kernel = pcmap_core::internal::names::plain_name(location["kernel"].as_str().unwrap());
     format!("{kernel}+{}", location["offset"].as_str().unwrap())
 }
 

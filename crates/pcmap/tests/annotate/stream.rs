@@ -4,10 +4,10 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::sync::LazyLock;
 
-use pcmap_core::limits::{LINE_LENGTH, LOOKAHEAD_BYTES, LOOKAHEAD_LINES};
-use pcmap_core::text::Encoding;
-use pcmap_core::text::annotate::{Annotator, Finding, Layout, MARK, Sink};
+use pcmap_core::internal::Encoding;
+use pcmap_core::internal::limits::{LINE_LENGTH, LOOKAHEAD_BYTES, LOOKAHEAD_LINES};
 use pcmap_core::{Binary, Note, Options, Query, Resolver};
+use pcmap_logs::annotate::{Annotator, Finding, Layout, MARK, Sink};
 use proptest::prelude::*;
 
 use crate::{SPIN, findings, run, sandbox, summary};

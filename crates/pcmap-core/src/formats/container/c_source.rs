@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Collector, ELF_MAGIC, Payload, fatbin, ptx_outline};
-use crate::span::Span;
-use crate::text::Encoding;
+use crate::io::span::Span;
+use crate::io::text::Encoding;
 use crate::{Error, Result};
 
 fn text_of(bytes: &[u8]) -> std::borrow::Cow<'_, str> {

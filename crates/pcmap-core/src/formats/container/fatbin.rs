@@ -4,7 +4,7 @@ use bytes::Buf;
 
 use super::payload::{Compression, Payload};
 use super::{Collector, Entry, ImageKind, scan};
-use crate::span::Span;
+use crate::io::span::Span;
 use crate::{Arch, Error, Result, limits};
 
 /// The magic number, then version 1 and the header's size.

@@ -9,7 +9,7 @@ use object::{Endianness, ReadCache};
 
 use super::payload::Payload;
 use super::{Collector, Format, Tier, fatbin, scan};
-use crate::span::Span;
+use crate::io::span::Span;
 use crate::{Error, ErrorKind, Result};
 
 const LINKED: &[u8] = b".nv_fatbin";

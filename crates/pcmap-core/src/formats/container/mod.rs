@@ -19,9 +19,10 @@ use serde::{Deserialize, Serialize};
 pub use host::unit_at;
 pub use payload::{Payload, Unpacked};
 
-use crate::cubin::header::CubinHeader;
-use crate::span::Span;
-use crate::{Arch, Error, ErrorKind, Result, dump};
+use crate::formats::cubin::header::CubinHeader;
+use crate::formats::dump;
+use crate::io::span::Span;
+use crate::{Arch, Error, ErrorKind, Result};
 
 /// What an image holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

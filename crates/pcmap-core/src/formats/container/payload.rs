@@ -8,7 +8,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use zstd::zstd_safe::{DCtx, InBuffer, OutBuffer, ResetDirective, get_error_name};
 
-use crate::span::{Span, SpanReader, zeroed};
+use crate::io::span::{Span, SpanReader, zeroed};
 use crate::{Error, ErrorKind, Result, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

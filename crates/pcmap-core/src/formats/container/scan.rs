@@ -8,9 +8,9 @@ use zstd::zstd_safe;
 
 use super::payload::{Compression, Payload};
 use super::{Collector, ELF_MAGIC, ZSTD_MAGIC, fatbin};
-use crate::cubin::header::CubinHeader;
+use crate::formats::cubin::header::CubinHeader;
+use crate::io::span::Span;
 use crate::limits;
-use crate::span::Span;
 
 /// Small enough to stay in a core's cache while it is searched three times.
 const CHUNK: u64 = 256 << 10;

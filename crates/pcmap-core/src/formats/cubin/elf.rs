@@ -8,7 +8,7 @@ use object::elf::{
 };
 use object::read::elf::{FileHeader, Rel, Rela, SectionHeader, Sym};
 
-use crate::text::Encoding;
+use crate::io::text::Encoding;
 use crate::{Error, Result, limits};
 
 const ENTRY_POINT: u8 = 0x10;

@@ -7,7 +7,7 @@ use object::read::elf::{FileHeader, SectionHeader};
 use object::{LittleEndian as LE, ReadCache};
 
 use crate::Arch;
-use crate::span::Span;
+use crate::io::span::Span;
 
 #[derive(Clone, Debug)]
 pub struct CubinHeader {

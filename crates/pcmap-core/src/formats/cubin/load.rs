@@ -11,11 +11,11 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 use super::header::CubinHeader;
 use super::info::Recipe;
 use super::{Cubin, Variables, elf, lines, listed};
-use crate::container::{Entry, Payload, Unpacked, listing};
 use crate::correct::{self, Evidence};
+use crate::formats::container::{Entry, Payload, Unpacked, listing};
 use crate::function::{CodeRelocation, Function, Routine};
+use crate::io::span::{Span, zeroed};
 use crate::limits::{self, Tally};
-use crate::span::{Span, zeroed};
 use crate::{Arch, Error, ImageRef, Offset, Result, VirtualPc, sass};
 
 /// Streaming unpacks a zstd image twice, since its section table is last. That pays from here on.

@@ -6,8 +6,8 @@
 use memchr::memmem;
 
 use super::{Cubin, TEXT_PREFIX};
-use crate::container::Payload;
-use crate::text::Encoding;
+use crate::formats::container::Payload;
+use crate::io::text::Encoding;
 use crate::{Result, limits};
 
 const ELF_HEADER_SIZE: usize = 0x40;

@@ -19,7 +19,7 @@ pub use unpack::is_packed_dump;
 use object::elf::{EM_CUDA, ET_CORE};
 
 use self::sections::{Index, Kind};
-use crate::span::Span;
+use crate::io::span::Span;
 use crate::{Error, Result};
 
 /// Whether these first bytes of a file, 20 or more, begin an uncompressed GPU core dump.

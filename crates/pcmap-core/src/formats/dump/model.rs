@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::span::Span;
+use crate::io::span::Span;
 use crate::{Error, VirtualPc};
 
 #[derive(Debug)]

@@ -3,8 +3,8 @@
 use memchr::memmem::Finder;
 
 use super::Entry;
-use crate::cubin::header::CubinHeader;
-use crate::span::Span;
+use crate::formats::cubin::header::CubinHeader;
+use crate::io::span::Span;
 use crate::{Result, limits};
 
 const MAGIC: &[u8] = b"\x7fELF\x02\x01\x01";

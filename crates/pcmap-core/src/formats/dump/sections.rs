@@ -4,7 +4,7 @@
 use super::Entry;
 use super::model::Extent;
 use super::unpack::Unpacked;
-use crate::span::Span;
+use crate::io::span::Span;
 use crate::{Error, Result, limits};
 
 const SHT_STRTAB: u32 = 3;

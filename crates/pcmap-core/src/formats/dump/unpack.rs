@@ -11,7 +11,7 @@ use std::os::unix::fs::FileExt;
 
 use super::is_dump;
 use super::sections::{Directory, HEADER_SIZE, Index, Kind};
-use crate::span::Span;
+use crate::io::span::Span;
 use crate::{Error, ErrorKind, Result, limits};
 
 /// Variables get small allocations, so a polled one is usually kept.
@@ -210,7 +210,7 @@ mod tests {
     use pcmap_testkit::dump as synthetic;
 
     use super::*;
-    use crate::dump::tables;
+    use crate::formats::dump::tables;
 
     const NO_MEMORY: Bounds = Bounds { in_memory: CHUNK, ..BOUNDS };
 

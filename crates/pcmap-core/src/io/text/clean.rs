@@ -75,7 +75,7 @@ impl Line {
         Self::of_cleaned(number, &clean(raw))
     }
 
-    pub(super) fn of_cleaned(number: u64, cleaned: &str) -> Self {
+    pub fn of_cleaned(number: u64, cleaned: &str) -> Self {
         let (mut process, mut rest) = (String::new(), cleaned);
         let mut groups = PREFIX.capture_locations();
         while !is_output(rest)

@@ -27,7 +27,7 @@ impl Encoding {
     }
 
     /// As [`Self::line_length`], but a CR with no LF after it ends a line too.
-    pub(super) fn line_length_with_cr(self, bytes: &[u8]) -> Option<usize> {
+    pub fn line_length_with_cr(self, bytes: &[u8]) -> Option<usize> {
         let Some(through_cr) = self.length_through(b'\r', bytes) else {
             return self.line_length(bytes);
         };

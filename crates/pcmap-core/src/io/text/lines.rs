@@ -20,7 +20,7 @@ pub struct LineReader<R> {
 }
 
 /// Whether what would be one line by its LF is several by its CRs.
-pub(super) fn has_inner_cr(line: &str) -> bool {
+pub fn has_inner_cr(line: &str) -> bool {
     line.trim_end().contains('\r')
 }
 

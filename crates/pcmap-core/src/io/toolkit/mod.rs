@@ -1,7 +1,5 @@
 //! Finds and runs NVIDIA's tools. They add operand text and rebuilt twins; mapping needs none.
 
-pub mod cleanup;
-pub mod nvdisasm;
 pub mod process;
 
 use std::collections::HashSet;
@@ -13,9 +11,9 @@ use std::time::Duration;
 
 use rustix::fs::Access;
 
-use crate::cache::Cache;
-use crate::cubin::info::parse_release;
-use crate::stamp::FileStamp;
+use crate::formats::cubin::info::parse_release;
+use crate::io::cache::Cache;
+use crate::io::stamp::FileStamp;
 
 /// The folders that may hold tools, best first.
 #[derive(Clone, Debug, Default)]

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
-use super::cleanup::{self, ProcessGroup};
+use crate::io::cleanup::{self, ProcessGroup};
 use crate::{Error, ErrorKind, Result};
 
 const MOST_OUTPUT: u64 = 512 << 20;

@@ -20,8 +20,9 @@ use self::lines::Lines;
 use self::matching::Matching;
 use self::network::{Model, PTX_MODEL, SASS_MODEL};
 use self::task::{PtxLine, RoutinePair, Task};
+use crate::formats::ptx;
 use crate::function::{Candidate, Function, PtxRow, PtxTable, SourceRow, SourceTable};
-use crate::{Arch, Offset, ptx};
+use crate::{Arch, Offset};
 
 /// Below this similarity, two routines are taken for different code.
 pub const LEAST_SIMILARITY: f32 = 0.6;

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::graph::from_ptx;
+use crate::Basis;
+use crate::formats::ptx;
 use crate::function::{SourceFile, SourceTable, TableFrame};
-use crate::{Basis, ptx};
 
 /// Where a reference node came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

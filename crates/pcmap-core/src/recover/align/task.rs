@@ -7,10 +7,11 @@ use super::Refusal;
 use super::graph::from_sass;
 use super::graph::{Graph, from_listing, from_ptx};
 use super::origins::{Origin, Origins};
-use crate::cubin::listed;
+use crate::formats::cubin::listed;
+use crate::formats::ptx;
 use crate::function::{Function, ListedRow, SourceTable, is_compiler_made};
 use crate::names::{build_independent, callee_of};
-use crate::{Basis, Offset, ptx, sass};
+use crate::{Basis, Offset, sass};
 
 /// A line's number, or 0 for none, and its text.
 pub type PtxLine<'a> = (u32, Option<&'a str>);
@@ -166,7 +167,7 @@ fn offsets_in(function: &Function, range: &Range<Offset>) -> Vec<Offset> {
     let mut offsets: Vec<_> = match text_in(function, range) {
         Some(rows) => rows.iter().map(|row| row.offset).collect(),
         None => (range.start.0..range.end.0)
-            .step_by(sass::INSTRUCTION_SIZE as usize)
+            .step_by(pcmap_sass::INSTRUCTION_SIZE as usize)
             .map(Offset)
             .collect(),
     };
@@ -180,10 +181,10 @@ type Body = (Option<String>, Range<Offset>);
 /// The code that has a source: no padding, and no routine that the compiler made up.
 fn bodies(function: &Function) -> Result<Vec<Body>, Refusal> {
     let arch = function.arch();
-    if arch.instruction_size() != Some(sass::INSTRUCTION_SIZE) && function.listed.is_none() {
+    if arch.instruction_size() != Some(pcmap_sass::INSTRUCTION_SIZE) && function.listed.is_none() {
         return Err(Refusal::OldArchitecture(arch));
     }
-    let padding = sass::padding(arch, &function.code).unwrap_or(0) * sass::INSTRUCTION_SIZE;
+    let padding = sass::padding(arch, &function.code).unwrap_or(0) * pcmap_sass::INSTRUCTION_SIZE;
     let end = Offset(function.size().saturating_sub(padding));
     let rows = function.listed.as_ref().map_or(&[][..], |listed| &listed.rows);
     let end = rows.get(rows.len() - listed::padding(rows)).map_or(end, |row| row.offset);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::span::Span;
+use crate::io::span::Span;
 use crate::{Error, ErrorKind, Result, limits};
 
 const LAUNCHERS: [&str; 5] = ["ccache", "sccache", "distcc", "buildcache", "env"];

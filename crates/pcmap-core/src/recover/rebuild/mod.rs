@@ -16,9 +16,9 @@ use super::catalogue::Catalogue;
 use super::memo::Memo;
 use crate::binary::{Binary, FunctionRef};
 use crate::function::Function;
-use crate::stamp::FileStamp;
-use crate::toolkit::cleanup::Scratch;
-use crate::toolkit::{self, process};
+use crate::io::cleanup::Scratch;
+use crate::io::stamp::FileStamp;
+use crate::io::toolkit::{self, process};
 use crate::{Error, ErrorKind, Result};
 
 const NVCC_SECONDS: u32 = 1800;

@@ -7,9 +7,9 @@ use memchr::memmem;
 use super::commands::{NvccCommand, invalid};
 use super::flags::Flags;
 use crate::binary::{Binary, Filter, FunctionRef};
-use crate::cache::Cache;
-use crate::container::Tier;
-use crate::span::Span;
+use crate::formats::container::Tier;
+use crate::io::cache::Cache;
+use crate::io::span::Span;
 use crate::{Error, Result, limits, names};
 
 /// One source of one command.

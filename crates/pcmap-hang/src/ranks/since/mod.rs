@@ -6,7 +6,7 @@ mod warps;
 use std::collections::BTreeSet;
 
 use pcmap_core::Note;
-use pcmap_core::names::plain_name;
+use pcmap_core::internal::names::plain_name;
 
 use self::changes::Comparison;
 use super::look::place;

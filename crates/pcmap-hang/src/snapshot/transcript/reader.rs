@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use pcmap_core::resolve::parse_hex;
+use pcmap_core::internal::parse_hex;
 use pcmap_core::{Arch, SymbolOffset, VirtualPc};
 use regex::{Captures, Regex};
 

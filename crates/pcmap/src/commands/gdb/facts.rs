@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
-use pcmap_core::resolve::parse_hex;
+use pcmap_core::internal::parse_hex;
 use pcmap_core::{SymbolOffset, VirtualPc};
 
 #[derive(Debug, PartialEq, Eq)]

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use pcmap_capture::Process;
-use pcmap_core::container::Format;
-use pcmap_core::names::plain_name;
-use pcmap_core::{Answer, Binary, Location, Note, Offset, Options, VirtualPc, toolkit};
+use pcmap_core::internal::names::plain_name;
+use pcmap_core::internal::{Format, toolkit};
+use pcmap_core::{Answer, Binary, Location, Note, Offset, Options, VirtualPc};
 use pcmap_server::client::Client;
 use pcmap_server::protocol::{Request, Subject};
 

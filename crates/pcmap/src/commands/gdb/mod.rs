@@ -11,7 +11,8 @@ use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, ensure};
 use pcmap_capture::Process;
-use pcmap_core::{Options, limits};
+use pcmap_core::Options;
+use pcmap_core::internal::limits;
 use pcmap_server::client::Client;
 
 use self::facts::Question;

@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::bail;
-use pcmap_core::binary::FunctionRef;
-use pcmap_core::names::plain_name;
-use pcmap_core::stamp::Watched;
-use pcmap_core::{Binary, Offset, Options, Query, Resolver, walk};
+use pcmap_core::internal::names::plain_name;
+use pcmap_core::internal::{FunctionRef, Watched, walk};
+use pcmap_core::{Binary, Offset, Options, Query, Resolver};
 
 use super::facts::{Address, Facts, Symbol};
 

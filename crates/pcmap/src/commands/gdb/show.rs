@@ -3,7 +3,7 @@
 use anstyle::Style;
 use anyhow::{Context, bail};
 use pcmap_core::Location;
-use pcmap_core::names::demangle;
+use pcmap_core::internal::names::demangle;
 
 use super::facts::{Address, Facts};
 use super::locator::{Located, Locator};

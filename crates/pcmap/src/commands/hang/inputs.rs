@@ -6,11 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::bail;
-use pcmap_core::container::Format;
-use pcmap_core::span::open_regular_file;
-use pcmap_core::stamp::Watched;
-use pcmap_core::walk::files_under;
-use pcmap_core::{Binary, Error, ErrorKind, Result, dump, limits, progress};
+use pcmap_core::internal::walk::files_under;
+use pcmap_core::internal::{Format, Watched, dump, limits, open_regular_file, progress};
+use pcmap_core::{Binary, Error, ErrorKind, Result};
 use pcmap_hang::ranks::{self, Gathered, labels};
 use pcmap_hang::report::Unreadable;
 

@@ -7,8 +7,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use pcmap_core::span::open_regular_file;
-use pcmap_core::{Note, VirtualPc, limits};
+use pcmap_core::internal::{limits, open_regular_file};
+use pcmap_core::{Note, VirtualPc};
 use pcmap_hang::Analyzer;
 use pcmap_hang::ranks::{self, Gathered, labels};
 use pcmap_hang::report::{Report, Summary};

@@ -1,7 +1,7 @@
 //! A snapshot's sites, each of which opens to its source, PTX and SASS.
 
 use maud::{Markup, html};
-use pcmap_core::names::{demangle, short_name};
+use pcmap_core::internal::names::{demangle, short_name};
 use pcmap_core::{Basis, Frame, Location, Offset, PtxLine, Sass, Source};
 use pcmap_hang::report::{Role, Site, Summary};
 

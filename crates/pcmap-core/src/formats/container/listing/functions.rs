@@ -7,13 +7,13 @@ use std::sync::Arc;
 use super::line::{self, Kind};
 use super::{Outline, UNNAMED};
 use crate::address::LOWEST_ADDRESS;
-use crate::container::Entry;
+use crate::formats::container::Entry;
 use crate::function::{
     Candidate, Function, ListedCode, ListedRow, PtxRow, PtxTable, Routine, SourceFile, SourceRow,
     SourceTable, TableFrame, is_compiler_made,
 };
+use crate::io::text::LineReader;
 use crate::sass::Printed;
-use crate::text::LineReader;
 use crate::{Arch, Basis, Error, ImageRef, Note, Offset, Result, VirtualPc, limits};
 
 const PTX_SECTION: &str = ".nv_debug_ptx_txt";

@@ -11,8 +11,8 @@ pub use functions::functions;
 
 use self::line::Kind;
 use super::{Collector, Entry, ImageKind, Payload};
-use crate::span::Span;
-use crate::text::{Encoding, LineReader, lines_of};
+use crate::io::span::Span;
+use crate::io::text::{Encoding, LineReader, lines_of};
 use crate::{Arch, Error, Result};
 
 /// What is known of a listed image without reading its rows.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use gimli::{AttributeValue, DebuggingInformationEntry, EndianSlice, LittleEndian, UnitRef};
 
 use super::relocate::patched_section;
-use crate::cubin::Cubin;
+use crate::formats::cubin::Cubin;
 use crate::limits::{self, Tally};
 use crate::{Error, Result};
 

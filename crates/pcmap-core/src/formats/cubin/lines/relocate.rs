@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::cubin::Cubin;
+use crate::formats::cubin::Cubin;
 
 const R_CUDA_32: u32 = 1;
 const R_CUDA_64: u32 = 2;
@@ -40,7 +40,7 @@ pub(super) fn patched_section(cubin: &Cubin, name: &str) -> Result<Vec<u8>> {
         stored[..width].copy_from_slice(field);
         let stored = u64::from_le_bytes(stored);
 
-        let is_code = cubin.sections[section].name.starts_with(crate::cubin::TEXT_PREFIX);
+        let is_code = cubin.sections[section].name.starts_with(crate::formats::cubin::TEXT_PREFIX);
         let base = if is_code { addresses_of(cubin, section).start } else { 0 };
         let value = match relocation.addend {
             // The bytes under a RELA entry are leftovers, and are sometimes wrong.

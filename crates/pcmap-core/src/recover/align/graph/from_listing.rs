@@ -9,8 +9,9 @@ use super::from_sass::{add_constant, class_by_name, plain_name};
 use super::listed_tokens;
 use super::operation::{Class, Form, Operation, Token};
 use crate::function::ListedRow;
-use crate::sass::{Constant, Printed};
+use crate::sass::Printed;
 use crate::{Arch, Offset};
+use pcmap_sass::Constant;
 
 /// One operation for each row.
 pub fn operations(arch: Arch, rows: &[ListedRow]) -> Vec<Operation> {

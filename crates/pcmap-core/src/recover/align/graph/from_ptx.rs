@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::operation::{Class, Operation, Token};
 use super::ptx_opcode::Opcode;
-use crate::ptx::{self, Label, Statement};
+use crate::formats::ptx::{self, Label, Statement};
 
 /// How deep, and how far in all, calls are expanded. Both bound the work on recursive PTX.
 const INLINE_DEPTH: usize = 4;

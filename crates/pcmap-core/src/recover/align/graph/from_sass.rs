@@ -6,8 +6,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::operation::{Class, Form, Operation, Token, logic_of};
 use crate::function::Function;
-use crate::sass::{self, Constant, Decoded, Flow, INSTRUCTION_SIZE, Register, Registers};
 use crate::{Arch, Offset};
+use pcmap_sass::{Constant, Decoded, Flow, INSTRUCTION_SIZE, Register, Registers};
 
 /// One operation for each instruction in `range`.
 pub fn operations(function: &Function, range: &Range<Offset>) -> Vec<Operation> {
@@ -357,7 +357,7 @@ fn add_modifiers(name: &str, instruction: &Decoded, operation: &mut Operation) {
             _ => "",
         });
     }
-    if instruction.effects().strength().is_some_and(sass::Strength::is_strong)
+    if instruction.effects().strength().is_some_and(pcmap_sass::Strength::is_strong)
         && class != Class::Atomic
     {
         add("strong");

@@ -1,0 +1,47 @@
+//! What pcmap's own crates use beside the public API. It changes without notice.
+//!
+//! The list goes from the lowest layer to the highest. Whatever is not on it is private to the core.
+
+pub use crate::address::LOWEST_ADDRESS;
+pub use crate::recent::{Recent, locked};
+
+pub mod limits {
+    pub use crate::limits::*;
+}
+
+pub mod names {
+    pub use crate::names::*;
+}
+
+pub mod progress {
+    pub use crate::progress::*;
+}
+
+// Files, caches and child processes.
+pub use crate::io::cache::{self, Cache};
+pub use crate::io::span::{Span, open_regular_file};
+pub use crate::io::stamp::{FileStamp, Watched};
+pub use crate::io::text::{Encoding, Line, LineReader, clean, has_inner_cr};
+pub use crate::io::toolkit::{self, Toolkits, release_of};
+pub use crate::io::{cleanup, walk};
+
+// One function's code and tables.
+pub use crate::function::{
+    CodeRelocation, Function, SourceFile, SourceTable, TableFrame, is_compiler_made,
+};
+pub use crate::sass::{Printed, padding};
+
+// File formats.
+pub use crate::formats::container::{Format, ImageKind, Tier};
+pub use crate::formats::cubin::{LoadedCubin, Variables};
+pub use crate::formats::dump::{self, Dump, Lane, Warp};
+pub use crate::formats::ptx;
+
+// The contents of an opened file.
+pub use crate::binary::{Filter, FunctionRef, Identity, ListedImage, Listing, Selection};
+
+// Lines for code that has no table.
+pub use crate::recover::align;
+
+// The steps from a PC to its locations.
+pub use crate::resolve::{Disassembly, Found, Hit, Pc, Prepared, parse_hex};

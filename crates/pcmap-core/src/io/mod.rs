@@ -1,0 +1,9 @@
+//! Files, text, the disk cache and child processes. Nothing here knows a CUDA format.
+
+pub mod cache;
+pub mod cleanup;
+pub mod span;
+pub mod stamp;
+pub mod text;
+pub mod toolkit;
+pub mod walk;
