@@ -3,7 +3,7 @@
 //! The list goes from the lowest layer to the highest. Whatever is not on it is private to the core.
 
 pub use crate::address::LOWEST_ADDRESS;
-pub use crate::recent::{Recent, locked};
+pub use crate::memo::{Memo, locked};
 
 pub mod limits {
     pub use crate::limits::*;

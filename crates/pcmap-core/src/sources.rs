@@ -10,7 +10,7 @@ use crate::formats::container::Format;
 use crate::function::{SourceFile, SourceTable};
 use crate::io::span::Span;
 use crate::io::stamp::Watched;
-use crate::recent::locked;
+use crate::memo::locked;
 use crate::{Binary, Note, Options, limits, names};
 
 /// No one reads further than this in one line.

@@ -1,14 +1,12 @@
 //! Answers requests from binaries that are kept open, within a memory budget.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::sync::Arc;
 
-use pcmap_core::internal::FileStamp;
+use pcmap_core::internal::{FileStamp, Memo};
 use pcmap_core::{Binary, Error, ErrorKind, Options, Resolver};
 
-use crate::locked;
 use crate::protocol::{Disassembly, Failure, Outcome, Request, Subject, encode};
 
 /// Each holds a file open.
@@ -19,8 +17,8 @@ const MOST_INSTRUCTIONS: usize = 200_000;
 #[derive(Debug)]
 pub struct Warm {
     budget: u64,
-    /// Never locked while a file is touched, so that a slow one holds up no other.
-    kept: Mutex<HashMap<Key, Kept>>,
+    /// Weighed in bytes.
+    kept: Memo<Key, Kept>,
 }
 
 type Key = (PathBuf, Options);
@@ -30,13 +28,11 @@ struct Kept {
     binary: Arc<Binary>,
     /// It is dropped with the binary, and so are the functions that it remembers.
     resolver: Arc<Resolver>,
-    memory: u64,
-    used: Instant,
 }
 
 impl Warm {
     pub fn new(budget: u64) -> Self {
-        Self { budget, kept: Mutex::default() }
+        Self { budget, kept: Memo::new(budget).at_most(MOST_KEPT) }
     }
 
     pub fn answer(&self, request: &Request) -> Outcome {
@@ -72,7 +68,8 @@ impl Warm {
             let kept = self.current(&key)?;
             let outcome = work(&kept.binary, &kept.resolver);
             if FileStamp::at(&key.0) == stamp {
-                self.keep(key, kept);
+                let memory = kept.binary.memory() + kept.resolver.memory();
+                self.kept.insert(key, kept, memory);
                 return outcome;
             }
         }
@@ -80,38 +77,25 @@ impl Warm {
     }
 
     fn current(&self, key: &Key) -> Result<Kept, Failure> {
-        let old = locked(&self.kept).get(key).cloned();
-        let (binary, resolver) = match old {
+        let (binary, resolver) = match self.kept.get(key) {
             Some(old) if old.binary.is_current() => {
                 (old.binary, Some(old.resolver).filter(|resolver| resolver.is_current()))
             }
             _ => {
-                let _closed_after_unlocking = locked(&self.kept).remove(key);
+                self.kept.remove(key);
                 (Arc::new(Binary::open(&key.0)?), None)
             }
         };
         let resolver = resolver.unwrap_or_else(|| Arc::new(Resolver::new(key.1.clone())));
-        Ok(Kept { binary, resolver, memory: 0, used: Instant::now() })
-    }
-
-    /// The latest stays whatever its size: it is the one that is being debugged.
-    fn keep(&self, key: Key, mut latest: Kept) {
-        latest.memory = latest.binary.memory() + latest.resolver.memory();
-        latest.used = Instant::now();
-        let mut freed_after_unlocking = Vec::new();
-        let mut kept = locked(&self.kept);
-        freed_after_unlocking.extend(kept.insert(key, latest));
-        while kept.len() > MOST_KEPT || kept.len() > 1 && memory_of(&kept) > self.budget {
-            let oldest = kept.iter().min_by_key(|(_, kept)| kept.used).map(|(key, _)| key.clone());
-            freed_after_unlocking.extend(oldest.and_then(|key| kept.remove(&key)));
-        }
+        Ok(Kept { binary, resolver })
     }
 
     /// Closes the files that have changed or gone, such as the images of a debugger that has quit.
     pub(crate) fn drop_outdated(&self) {
-        let all = locked(&self.kept).clone();
-        for (key, _) in all.iter().filter(|(_, kept)| !kept.binary.is_current()) {
-            locked(&self.kept).remove(key);
+        for (key, binary) in self.kept.map(|key, kept| (key.clone(), kept.binary.clone())) {
+            if !binary.is_current() {
+                self.kept.remove(&key);
+            }
         }
     }
 
@@ -120,22 +104,17 @@ impl Warm {
     }
 
     pub(crate) fn memory(&self) -> u64 {
-        memory_of(&locked(&self.kept))
+        self.kept.weight()
     }
 
     /// Most recently used first.
     pub(crate) fn binaries(&self) -> Vec<PathBuf> {
-        let mut all: Vec<_> =
-            locked(&self.kept).iter().map(|((path, _), kept)| (kept.used, path.clone())).collect();
-        all.sort_by(|a, b| b.cmp(a));
+        let mut paths = self.kept.map(|(path, _), _| path.clone());
         // One binary is kept once for each set of options.
         let mut seen = HashSet::new();
-        all.into_iter().map(|(_, path)| path).filter(|path| seen.insert(path.clone())).collect()
+        paths.retain(|path| seen.insert(path.clone()));
+        paths
     }
-}
-
-fn memory_of(kept: &HashMap<Key, Kept>) -> u64 {
-    kept.values().map(|kept| kept.memory).sum()
 }
 
 /// The daemon's own folder means nothing to a client, so no path may depend on it.

@@ -24,7 +24,7 @@ use crate::function::Function;
 use crate::io::cache::Cache;
 use crate::io::span::{Span, open_regular_file};
 use crate::io::stamp::FileStamp;
-use crate::recent::{Recent, locked};
+use crate::memo::{Memo, locked};
 use crate::{Error, Result};
 
 /// Bytes of unpacked cubins kept for later queries.
@@ -50,10 +50,10 @@ pub struct Binary {
     /// If not, the stamp might also fit a later content, and is no key for the cache.
     was_settled: bool,
     tiers: [OnceLock<Result<Contents>>; 3],
-    selections: Mutex<Recent<Filter, Arc<Selection>>>,
+    selections: Memo<Filter, Arc<Selection>>,
     /// By tier and architecture number.
     indexes: Mutex<HashMap<IndexKey, Arc<NameIndex>>>,
-    loaded: Mutex<Recent<EntryId, Arc<LoadedCubin>>>,
+    loaded: Memo<EntryId, Arc<LoadedCubin>>,
 }
 
 type IndexKey = (Tier, Option<u32>);
@@ -95,9 +95,9 @@ impl Binary {
             file,
             stamp,
             tiers: Default::default(),
-            selections: Mutex::new(Recent::new(MOST_SELECTIONS)),
+            selections: Memo::new(MOST_SELECTIONS),
             indexes: Mutex::default(),
-            loaded: Mutex::new(Recent::new(LOADED_BUDGET)),
+            loaded: Memo::new(LOADED_BUDGET),
         })
     }
 
@@ -128,9 +128,8 @@ impl Binary {
     /// Roughly how many bytes it holds.
     #[doc(hidden)]
     pub fn memory(&self) -> u64 {
-        let loaded: u64 = locked(&self.loaded).values().map(|cubin| cubin.memory()).sum();
-        let selected: usize =
-            locked(&self.selections).values().map(|selection| selection.functions.len()).sum();
+        let loaded = self.loaded.sum(|cubin| cubin.memory());
+        let selected = self.selections.sum(|selection| selection.functions.len() as u64);
         let entries: usize = self
             .tiers
             .iter()
@@ -140,7 +139,7 @@ impl Binary {
             index.iter().map(|(_, names)| names.as_ref().map_or(0, Vec::len)).sum::<usize>()
         };
         let names: usize = locked(&self.indexes).values().map(names_in).sum();
-        loaded + 512 * (selected + entries + names) as u64
+        loaded + 512 * (selected + (entries + names) as u64)
     }
 
     #[doc(hidden)]
@@ -205,7 +204,7 @@ impl Binary {
     }
 
     fn remembered(&self, id: EntryId) -> Option<Arc<LoadedCubin>> {
-        locked(&self.loaded).get(&id)
+        self.loaded.get(&id)
     }
 
     fn read_cubin(
@@ -216,7 +215,7 @@ impl Binary {
         let entry = self.entry(id)?;
         let cubin =
             Arc::new(LoadedCubin::read(entry, keep).map_err(|error| error.within(entry.place()))?);
-        locked(&self.loaded).keep(id, cubin.clone(), cubin.memory().max(LEAST_WEIGHT));
+        self.loaded.insert(id, cubin.clone(), cubin.memory().max(LEAST_WEIGHT));
         Ok(cubin)
     }
 

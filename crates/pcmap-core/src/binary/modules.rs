@@ -5,7 +5,7 @@ use crate::formats::container::{self, Format, Tier};
 use crate::formats::cubin::Variables;
 use crate::formats::dump::Dump;
 use crate::io::span::Span;
-use crate::recent::Recent;
+use crate::memo::Memo;
 use crate::{Error, Result};
 
 impl Binary {
@@ -35,9 +35,9 @@ impl Binary {
             stamp: self.stamp,
             was_settled: self.was_settled,
             tiers: [Ok(contents).into(), Default::default(), Default::default()],
-            selections: Recent::new(MOST_SELECTIONS).into(),
+            selections: Memo::new(MOST_SELECTIONS),
             indexes: Default::default(),
-            loaded: Recent::new(LOADED_BUDGET).into(),
+            loaded: Memo::new(LOADED_BUDGET),
         })
     }
 

@@ -13,8 +13,8 @@ use crate::formats::cubin::info::Recipe;
 use crate::formats::cubin::{FunctionSummary, LoadedCubin, peek};
 use crate::function::Routine;
 use crate::io::cache::Cache;
+use crate::memo::locked;
 use crate::names::{Pattern, Rank};
-use crate::recent::locked;
 use crate::{Arch, Error, ImageRef, Result, VirtualPc};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
@@ -113,7 +113,7 @@ impl Best {
 impl Binary {
     #[doc(hidden)]
     pub fn select(&self, filter: &Filter, cache: &Cache) -> Result<Arc<Selection>> {
-        if let Some(selection) = locked(&self.selections).get(filter) {
+        if let Some(selection) = self.selections.get(filter) {
             return Ok(selection);
         }
         // Damage may be a passing failure to read.
@@ -124,7 +124,7 @@ impl Binary {
             || self.search(filter, cache),
             is_sound,
         )?);
-        locked(&self.selections).keep(filter.clone(), selection.clone(), 1);
+        self.selections.insert(filter.clone(), selection.clone(), 1);
         Ok(selection)
     }
 

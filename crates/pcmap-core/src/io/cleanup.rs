@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::recent::locked;
+use crate::memo::locked;
 use crate::{Error, Result};
 
 static GROUPS: Mutex<Vec<Pid>> = Mutex::new(Vec::new());

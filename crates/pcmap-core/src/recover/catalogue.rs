@@ -7,12 +7,12 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-use super::memo::Memo;
 use super::ptx_text::{Outline, PtxText, ptx_entries};
 use super::{Means, Twin};
 use crate::binary::{Binary, EntryId, FunctionRef};
 use crate::formats::container::{Format, Tier};
 use crate::io::walk;
+use crate::memo::Memo;
 use crate::{Arch, Error, Result, names};
 
 #[derive(Debug, Default)]
@@ -86,7 +86,7 @@ impl Catalogue {
     pub fn of_binary(binary: Binary, label: String) -> Self {
         let files = vec![Listed { path: binary.path().to_owned(), label, is_named: true }];
         let catalogue = Self { files, ..Self::default() };
-        drop(catalogue.open.get(0, || Ok(Arc::new(binary))));
+        drop(catalogue.open.get_or_make(0, 1, || Ok(Arc::new(binary))));
         catalogue
     }
 
@@ -103,7 +103,7 @@ impl Catalogue {
     }
 
     fn binary(&self, file: usize) -> Result<Arc<Binary>> {
-        self.open.get(file, || Binary::open(&self.files[file].path).map(Arc::new))
+        self.open.get_or_make(file, 1, || Binary::open(&self.files[file].path).map(Arc::new))
     }
 
     /// The functions with this twin key whose architecture passes, one for each distinct image.

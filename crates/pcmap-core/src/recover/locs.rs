@@ -1,13 +1,13 @@
 //! Corrects tables with the PTX that is at hand.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::ptx_text::PtxText;
 use crate::Result;
 use crate::correct::{self, Verdict};
 use crate::formats::ptx::Module;
 use crate::function::{Function, SourceTable};
-use crate::recent::{Recent, locked};
+use crate::memo::Memo;
 
 /// Bytes of parsed PTX kept for a binary's other functions.
 const PARSED_BUDGET: u64 = 512 << 20;
@@ -15,29 +15,26 @@ const PARSED_BUDGET: u64 = 512 << 20;
 const GROWTH: u64 = 3;
 
 #[derive(Debug)]
-pub(super) struct Modules(Mutex<Recent<u128, Result<Arc<Module>>>>);
+pub(super) struct Modules(Memo<u128, Result<Arc<Module>>>);
 
 impl Default for Modules {
     fn default() -> Self {
-        Self(Mutex::new(Recent::new(PARSED_BUDGET)))
+        Self(Memo::new(PARSED_BUDGET))
     }
 }
 
 impl Modules {
     pub fn memory(&self) -> u64 {
-        locked(&self.0).total()
+        self.0.weight()
     }
 
     pub fn parse(&self, text: &PtxText) -> Result<Arc<Module>> {
-        if let Some(module) = locked(&self.0).get(&text.hash) {
-            return module;
-        }
-        let module = (text.entry.payload.bytes())
-            .and_then(|bytes| Module::parse(&String::from_utf8_lossy(&bytes)))
-            .map(Arc::new)
-            .map_err(|error| error.within(&text.file));
-        locked(&self.0).keep(text.hash, module.clone(), GROWTH * text.entry.payload.size());
-        module
+        self.0.get_or_make(text.hash, GROWTH * text.entry.payload.size(), || {
+            (text.entry.payload.bytes())
+                .and_then(|bytes| Module::parse(&String::from_utf8_lossy(&bytes)))
+                .map(Arc::new)
+                .map_err(|error| error.within(&text.file))
+        })
     }
 
     /// Corrects `function` if `text` is its own.

@@ -8,7 +8,6 @@ mod identical;
 mod kinship;
 mod ladder;
 mod locs;
-mod memo;
 mod ptx_text;
 mod ptxas_options;
 mod reassemble;

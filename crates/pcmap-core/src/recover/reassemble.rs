@@ -5,7 +5,6 @@ use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
 use super::identical::is_same_code;
-use super::memo::Memo;
 use super::ptx_text::PtxText;
 use super::{Means, Twin};
 use crate::binary::{Binary, EntryId};
@@ -15,6 +14,7 @@ use crate::io::cache::Cache;
 use crate::io::cleanup::Scratch;
 use crate::io::stamp::FileStamp;
 use crate::io::toolkit::{self, process};
+use crate::memo::Memo;
 use crate::{Error, ErrorKind, Result, names};
 
 const PTXAS_SECONDS: u32 = 60;
@@ -114,7 +114,8 @@ impl Reassembler {
             means.progress(format_args!("assembling {} with ptxas {major}.{minor}", text.file));
             assemble(text, &ptxas.path, &arguments, limit).map(Arc::new)
         };
-        let cubin = self.cubins.get((text.hash, ptxas.path.clone(), arguments.clone()), run);
+        let job = (text.hash, ptxas.path.clone(), arguments.clone());
+        let cubin = self.cubins.get_or_make(job, 1, run);
         let cubin = cubin.inspect_err(|error| {
             if error.kind() == ErrorKind::Timeout {
                 means.cache.put(&timeout_key, error);

@@ -11,7 +11,7 @@ mod reasons;
 
 use std::ops::Range;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -29,7 +29,7 @@ use crate::function::Function;
 use crate::io::cache::Cache;
 use crate::io::stamp::Watched;
 use crate::io::toolkit::Toolkits;
-use crate::recent::{Recent, locked};
+use crate::memo::Memo;
 use crate::recover::{Means, Recovery};
 use crate::sources::Sources;
 use crate::{Binary, Location, Note, Offset, Result, VirtualPc};
@@ -74,7 +74,7 @@ pub struct Resolver {
     recovery: Recovery,
     sources: Sources,
     watched: Watched,
-    prepared: Mutex<Recent<FunctionKey, Arc<Prepared>>>,
+    prepared: Memo<FunctionKey, Arc<Prepared>>,
 }
 
 /// The binary's serial number, the image and the section.
@@ -108,7 +108,7 @@ impl Resolver {
             recovery: Recovery::default(),
             sources: Sources::default(),
             watched: Watched::default(),
-            prepared: Mutex::new(Recent::new(PREPARED_BUDGET)),
+            prepared: Memo::new(PREPARED_BUDGET),
         }
     }
 
@@ -156,7 +156,7 @@ impl Resolver {
     /// Roughly how many bytes it holds.
     #[doc(hidden)]
     pub fn memory(&self) -> u64 {
-        locked(&self.prepared).total() + self.sources.memory() + self.recovery.memory()
+        self.prepared.weight() + self.sources.memory() + self.recovery.memory()
     }
 
     #[doc(hidden)]
@@ -312,12 +312,12 @@ impl Resolver {
         effort: Effort,
     ) -> Result<Arc<Prepared>> {
         let key = (binary.serial(), wanted.entry, wanted.summary.section, effort);
-        if let Some(prepared) = locked(&self.prepared).get(&key) {
+        if let Some(prepared) = self.prepared.get(&key) {
             return Ok(prepared);
         }
         let cache = if effort == Effort::Full { &self.cache } else { &Cache::default() };
         let prepared = self.recover(binary, wanted, binary.function(wanted, cache)?, effort);
-        locked(&self.prepared).keep(key, prepared.clone(), prepared.memory());
+        self.prepared.insert(key, prepared.clone(), prepared.memory());
         Ok(prepared)
     }
 

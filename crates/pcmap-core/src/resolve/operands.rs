@@ -10,7 +10,7 @@ use std::time::Duration;
 use crate::function::Function;
 use crate::io::cache::Cache;
 use crate::io::stamp::FileStamp;
-use crate::recent::locked;
+use crate::memo::locked;
 use crate::resolve::nvdisasm::{self, Window};
 use crate::{Arch, Note, Offset};
 

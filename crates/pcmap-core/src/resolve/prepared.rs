@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::operands::{Fetched, OperandText};
 use crate::function::{Doubt, Function, TableFrame, is_compiler_made};
-use crate::recent::locked;
+use crate::memo::locked;
 use crate::recover::Dispute;
 use crate::sources::SourceText;
 use crate::{

@@ -1,16 +1,18 @@
 //! What snapshots share: the resolver, the user's binaries and every function decoded so far.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use pcmap_core::internal::walk::files_under;
 use pcmap_core::internal::{
-    Cache, Filter, Format, Function, FunctionRef, Identity, Selection, Variables, Watched,
+    Cache, Filter, Format, Function, FunctionRef, Identity, Memo, Selection, Variables, Watched,
 };
 use pcmap_core::{Binary, Location, Offset, Query, Resolver, Result, VirtualPc};
 
 use crate::code::Code;
+
+/// Bytes of machine code whose decoded functions are kept for other snapshots.
+const DECODED_BUDGET: u64 = 256 << 20;
 
 /// A cubin and its functions.
 #[derive(Debug)]
@@ -67,15 +69,12 @@ pub struct Library {
     paths: Vec<PathBuf>,
     binaries: OnceLock<Vec<Arc<Binary>>>,
     /// By the image's id, which does not depend on the load address, and the section.
-    decoded: Mutex<HashMap<(Identity, String), Slot>>,
+    decoded: Memo<(Identity, String), Arc<Code>>,
 }
-
-/// Locked while it is filled, so that 64 ranks do not start 64 rebuilds of one function.
-type Slot = Arc<Mutex<Option<Arc<Code>>>>;
 
 impl Library {
     pub fn new(resolver: Resolver, paths: Vec<PathBuf>, query: Query) -> Self {
-        let (binaries, decoded) = Default::default();
+        let (binaries, decoded) = (OnceLock::new(), Memo::new(DECODED_BUDGET));
         Self { resolver, query, wants_operands: true, paths, binaries, decoded }
     }
 
@@ -92,16 +91,11 @@ impl Library {
     pub fn code(&self, image: &Image, function: usize) -> Result<Arc<Code>> {
         let wanted = &image.functions()[function];
         let key = (wanted.identity(), wanted.summary.name.clone());
-        let mut decoded = self.decoded.lock().unwrap_or_else(PoisonError::into_inner);
-        let slot = decoded.entry(key).or_default().clone();
-        drop(decoded);
-        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(code) = &*slot {
-            return Ok(code.clone());
-        }
-        let prepared = self.resolver.prepare(&image.binary, wanted)?;
-        let code = Arc::new(Code::new(prepared, &|name| image.function_beside(wanted, name)));
-        Ok(slot.insert(code).clone())
+        // Made once, so that 64 ranks do not start 64 rebuilds of one function.
+        self.decoded.get_or_try(key, wanted.summary.size, || {
+            let prepared = self.resolver.prepare(&image.binary, wanted)?;
+            Ok(Arc::new(Code::new(prepared, &|name| image.function_beside(wanted, name))))
+        })
     }
 
     pub fn locate(&self, code: &Code, offset: Offset) -> Location {

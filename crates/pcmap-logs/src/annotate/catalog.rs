@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::forms::is_balanced;
 use pcmap_core::internal::names::{self, Pattern, Rank};
-use pcmap_core::internal::{Format, Found, FunctionRef, Hit, Pc, Recent, Selection, Tier, limits};
+use pcmap_core::internal::{Format, Found, FunctionRef, Hit, Memo, Pc, Selection, Tier, limits};
 use pcmap_core::{Binary, Location, Note, Offset, Query, Resolver, VirtualPc};
 
 const MOST_REMEMBERED_NAMES: u64 = 4096;
@@ -68,7 +68,7 @@ pub struct Catalog<'a> {
     pub resolver: &'a Resolver,
     pub binaries: &'a [Binary],
     pub query: Query,
-    by_name: RefCell<Recent<String, Places>>,
+    by_name: Memo<String, Places>,
     all: OnceCell<Places>,
     hidden: OnceCell<Vec<Place>>,
     damage: RefCell<Vec<Note>>,
@@ -76,7 +76,7 @@ pub struct Catalog<'a> {
 
 impl<'a> Catalog<'a> {
     pub fn new(resolver: &'a Resolver, binaries: &'a [Binary], query: Query) -> Self {
-        let by_name = RefCell::new(Recent::new(MOST_REMEMBERED_NAMES));
+        let by_name = Memo::new(MOST_REMEMBERED_NAMES);
         let (all, hidden, damage) = Default::default();
         Self { resolver, binaries, query, by_name, all, hidden, damage }
     }
@@ -143,7 +143,7 @@ impl<'a> Catalog<'a> {
     pub fn named(&self, name: &str) -> Places {
         limits::check("the length of the name", name.len() as u64, limits::NAME_LENGTH)
             .map_err(|error| Note::new("invalid_query", error.to_string()))?;
-        if let Some(places) = self.by_name.borrow_mut().get(name) {
+        if let Some(places) = self.by_name.get(name) {
             return places;
         }
         let mut places = self.best_named(name);
@@ -152,7 +152,7 @@ impl<'a> Catalog<'a> {
         if places.is_err() && name.contains("_GLOBAL__N_") && portable != name {
             places = self.best_named(&portable).or(places);
         }
-        self.by_name.borrow_mut().keep(name.to_owned(), places.clone(), 1);
+        self.by_name.insert(name.to_owned(), places.clone(), 1);
         places
     }
 

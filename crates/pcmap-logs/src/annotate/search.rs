@@ -1,7 +1,5 @@
 //! Finds a run of opcodes anywhere in the binaries.
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -9,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::catalog::{Catalog, Place};
 use super::sighting::Row;
-use pcmap_core::internal::{Function, Identity, LoadedCubin};
+use pcmap_core::internal::{Function, Identity, LoadedCubin, Memo};
 use pcmap_core::{Binary, Note, Offset, Result};
 use pcmap_sass::Decoded;
 
@@ -84,10 +82,15 @@ pub struct Sites {
     pub similar: Vec<Place>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Search {
-    kept: RefCell<HashMap<Identity, Arc<Outline>>>,
-    kept_bytes: Cell<u64>,
+    kept: Memo<Identity, Arc<Outline>>,
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        Self { kept: Memo::new(KEPT_BUDGET) }
+    }
 }
 
 impl Search {
@@ -135,10 +138,9 @@ impl Search {
         images: &[&[&'a Place]],
     ) -> Vec<(&'a Place, Arc<Outline>)> {
         let key = |place: &Place| place.function().identity();
-        let mut kept = self.kept.borrow_mut();
         let (mut outlines, mut missing) = (Vec::new(), Vec::new());
         for &image in images {
-            let known = image.iter().map(|&place| Some((place, kept.get(&key(place))?.clone())));
+            let known = image.iter().map(|&place| Some((place, self.kept.get(&key(place))?)));
             match known.collect::<Option<Vec<_>>>() {
                 Some(known) => outlines.extend(known),
                 None => missing.push(image),
@@ -155,10 +157,10 @@ impl Search {
         fresh.chunks_mut(BATCH).for_each(|batch| fill_from_text(catalog, batch));
         for (place, outline) in fresh {
             let outline = Arc::new(outline);
-            let total = self.kept_bytes.get() + outline.function.size() + 1024;
-            if total <= KEPT_BUDGET {
-                self.kept_bytes.set(total);
-                kept.insert(key(place), outline.clone());
+            let weight = outline.function.size() + 1024;
+            // Each search reads them all in order, so eviction would drop each before its next use.
+            if self.kept.weight() + weight <= KEPT_BUDGET {
+                self.kept.insert(key(place), outline.clone(), weight);
             }
             outlines.push((place, outline));
         }

@@ -13,12 +13,12 @@ use self::commands::FLAG_VARIABLES;
 use self::units::{Evidence, Unit};
 use super::Means;
 use super::catalogue::Catalogue;
-use super::memo::Memo;
 use crate::binary::{Binary, FunctionRef};
 use crate::function::Function;
 use crate::io::cleanup::Scratch;
 use crate::io::stamp::FileStamp;
 use crate::io::toolkit::{self, process};
+use crate::memo::Memo;
 use crate::{Error, ErrorKind, Result};
 
 const NVCC_SECONDS: u32 = 1800;
@@ -106,10 +106,8 @@ impl Rebuilder {
             for architectures in units[index].flags.architecture_choices(wanted.image.arch) {
                 let together = linked_with(units, index);
                 let make = || build(units, &together, &architectures, wanted, means).map(Arc::new);
-                let built = self
-                    .built
-                    .get((together.clone(), architectures.clone(), wanted.recipe.release), make);
-                match built {
+                let job = (together.clone(), architectures.clone(), wanted.recipe.release);
+                match self.built.get_or_make(job, 1, make) {
                     Ok(built) if is_exact(built.clone()) => {
                         defined_at = Some(evidence);
                         break;
