@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use pcmap_sass::Sm;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, ErrorKind, Offset};
@@ -101,6 +102,12 @@ impl FromStr for Arch {
                 format!("`{text}` is not an architecture; write it like sm_90 or sm_90a"),
             )),
         }
+    }
+}
+
+impl From<Arch> for Sm {
+    fn from(arch: Arch) -> Self {
+        Self(arch.number())
     }
 }
 

@@ -44,4 +44,4 @@ pub use crate::binary::{Filter, FunctionRef, Identity, ListedImage, Listing, Sel
 pub use crate::recover::align;
 
 // The steps from a PC to its locations.
-pub use crate::resolve::{Disassembly, Found, Hit, Pc, Prepared, parse_hex};
+pub use crate::resolve::{Disassembly, Found, Hit, Pc, Prepared, WholeFunctions, parse_hex};

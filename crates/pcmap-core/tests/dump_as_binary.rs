@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use pcmap_core::internal::{ImageKind, Tier};
+use pcmap_core::internal::{ImageKind, Tier, WholeFunctions};
 use pcmap_core::{Binary, Location, Options, Query, Resolver, VirtualPc};
 use pcmap_testkit::dump::{Device, Dump, Grid, Module, Thread};
 use pcmap_testkit::{fixture, repo};
@@ -33,7 +33,8 @@ fn every_instruction(binary: &Binary) -> Vec<Location> {
         all.extend(more);
         Ok::<(), pcmap_core::Error>(())
     };
-    assert_eq!(resolver().disassemble(binary, &Query::default(), collect).unwrap(), []);
+    let functions = WholeFunctions { resolver: &resolver(), binary, query: &Query::default() };
+    assert_eq!(functions.locate(collect).unwrap(), []);
     all
 }
 

@@ -23,10 +23,12 @@ mod effects;
 mod float;
 pub mod flow;
 mod instruction;
+mod padding;
 mod parse;
 mod print;
 mod register;
 mod table;
+mod tesla;
 pub mod values;
 
 pub use address::{Offset, SymbolOffset, VirtualPc};
@@ -39,6 +41,8 @@ pub use effects::{
 pub use instruction::{
     Address, AddressRegister, AddressWidth, Float, Instruction, Operand, OperandKind, Sign,
 };
+pub use padding::padding;
 pub use parse::ParseError;
 pub use register::{File, Guard, Register, RegisterName};
 pub use table::{architectures, is_opcode};
+pub use tesla::tesla_starts;

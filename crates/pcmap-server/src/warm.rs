@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pcmap_core::internal::{FileStamp, Memo};
+use pcmap_core::internal::{FileStamp, Memo, WholeFunctions};
 use pcmap_core::{Binary, Error, ErrorKind, Options, Resolver};
 
 use crate::protocol::{Disassembly, Failure, Outcome, Request, Subject, encode};
@@ -44,7 +44,8 @@ impl Warm {
                 .with(subject, |binary, resolver| encode(&resolver.list(binary, &subject.query)?)),
             Request::Disasm(subject) => self.with(subject, |binary, resolver| {
                 let mut locations = Vec::new();
-                let notes = resolver.disassemble(binary, &subject.query, |more| {
+                let functions = WholeFunctions { resolver, binary, query: &subject.query };
+let notes = functions.locate(|more| {
                     locations.extend(more);
                     if locations.len() <= MOST_INSTRUCTIONS {
                         return Ok(());

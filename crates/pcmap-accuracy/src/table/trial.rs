@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use pcmap_core::internal::WholeFunctions;
 use pcmap_core::{Binary, Error, Location, Offset, Options, Query, Resolver};
 
 use super::baseline::Baseline;
@@ -122,7 +123,9 @@ impl Trial {
             Ok::<(), Error>(())
         };
         let resolver = Resolver::new(self.options.clone());
-        resolver.disassemble(&binary, &Query::default(), keep).expect("nvcc's output is sound");
+        let functions =
+            WholeFunctions { resolver: &resolver, binary: &binary, query: &Query::default() };
+        functions.locate(keep).expect("nvcc's output is sound");
         all
     }
 }

@@ -25,7 +25,7 @@ use crate::io::cache::Cache;
 use crate::io::span::{Span, open_regular_file};
 use crate::io::stamp::FileStamp;
 use crate::memo::{Memo, locked};
-use crate::{Error, Result};
+use crate::{Error, Result, correct};
 
 /// Bytes of unpacked cubins kept for later queries.
 const LOADED_BUDGET: u64 = 48 << 20;
@@ -246,7 +246,8 @@ impl Binary {
                 Some(_) => self.read_cubin(wanted.entry, &|_| true)?,
                 None => self.read_cubin(wanted.entry, &|function| function.section == section)?,
             };
-            let function = cubin.function(&wanted.summary).filter(|_| cubin.image == wanted.image);
+            let function =
+                correct::read(&cubin, &wanted.summary).filter(|_| cubin.image == wanted.image);
             function.ok_or_else(|| self.changed())
         };
         self.cached(cache, &("function", wanted.entry, section), make, |_| true)

@@ -1,6 +1,6 @@
 //! Corrects the compiler's line table. `docs/corrections.md` says where it is wrong, and why.
 //!
-//! [`alone`] runs on every function that is read, and [`with_ptx`] once its PTX has been found.
+//! [`read`] corrects every function from its cubin alone, and [`with_ptx`] once its PTX has been found.
 
 mod asm_blocks;
 mod callers;
@@ -15,37 +15,19 @@ pub(crate) use from_ptx::{Verdict, with_ptx};
 pub(crate) use strays::follow as follow_strays;
 
 use self::draft::Draft;
-use crate::function::Function;
+use crate::formats::cubin::{FunctionSummary, LoadedCubin};
+use crate::function::{Evidence, Function};
 use crate::sass::Waits;
 
-/// The PTX that a cubin holds beside its tables. Comments and `.loc` lines are empty in it.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct BlankedPtx<'a> {
-    pub text: &'a [u8],
-    /// Where each line ends.
-    pub ends: &'a [usize],
-}
-
-impl<'a> BlankedPtx<'a> {
-    /// From 1.
-    pub fn line(&self, number: u32) -> Option<&'a [u8]> {
-        let index = (number as usize).checked_sub(1)?;
-        let end = *self.ends.get(index)?;
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before] + 1);
-        Some(&self.text[start..end])
-    }
-}
-
-/// What a cubin holds of one function, beside its tables.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Evidence<'a> {
-    pub ptx: Option<BlankedPtx<'a>>,
-    /// Whether the callers are from `.debug_info`, as with `-G`, which has them right.
-    pub has_true_callers: bool,
+/// A function with its tables corrected. `None` if its code was not kept.
+pub(crate) fn read(cubin: &LoadedCubin, summary: &FunctionSummary) -> Option<Function> {
+    let (mut function, evidence) = cubin.as_recorded(summary)?;
+    alone(&mut function, evidence);
+    Some(function)
 }
 
 /// Corrects what can be told with no `.loc` lines, and finds the function's loops.
-pub(crate) fn alone(function: &mut Function, evidence: Evidence<'_>) {
+fn alone(function: &mut Function, evidence: Evidence<'_>) {
     let waits = Waits::of(function);
     if let Some(mut draft) = Draft::of(function) {
         match evidence.ptx.filter(|_| function.ptx.is_some()) {

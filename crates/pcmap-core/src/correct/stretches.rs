@@ -5,9 +5,9 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use super::BlankedPtx;
 use super::asm_blocks::{AsmBlock, Compiler, Drift, Line};
 use super::draft::Draft;
+use crate::function::BlankedPtx;
 
 /// Lines further apart than this are in different functions, and nothing between them is read.
 const LONGEST_JUMP: u32 = 2000;

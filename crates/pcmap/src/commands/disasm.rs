@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use pcmap_core::internal::WholeFunctions;
 use pcmap_core::{Binary, Resolver};
 
 use crate::args::{NarrowArgs, OutputArgs, ResolverArgs};
@@ -34,15 +35,16 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     let mut output = Output::new(&args.output);
     let mut has_printed = false;
     let (query, palette) = (args.narrow.query(), output.palette);
+    let functions = WholeFunctions { resolver: &resolver, binary: &binary, query: &query };
     let notes = if output.is_json {
-        resolver.disassemble(&binary, &query, |locations| {
+        functions.locate(|locations| {
             locations.iter().try_for_each(|location| output.json(location))?;
             has_printed = true;
             anyhow::Ok(output.flush()?)
         })?
     } else {
         let render = |function: &_| render::disassembly(function, None, palette);
-        resolver.render_functions(&binary, &query, render, |text| {
+        functions.render(render, |text| {
             output.text(if std::mem::replace(&mut has_printed, true) { "\n" } else { "" })?;
             output.text(&text)?;
             anyhow::Ok(output.flush()?)

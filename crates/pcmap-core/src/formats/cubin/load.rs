@@ -11,12 +11,11 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 use super::header::CubinHeader;
 use super::info::Recipe;
 use super::{Cubin, Variables, elf, lines, listed};
-use crate::correct::{self, Evidence};
 use crate::formats::container::{Entry, Payload, Unpacked, listing};
-use crate::function::{CodeRelocation, Function, Routine};
+use crate::function::{CodeRelocation, Evidence, Function, Routine};
 use crate::io::span::{Span, zeroed};
 use crate::limits::{self, Tally};
-use crate::{Arch, Error, ImageRef, Offset, Result, VirtualPc, sass};
+use crate::{Arch, Error, ImageRef, Offset, Result, VirtualPc};
 
 /// Streaming unpacks a zstd image twice, since its section table is last. That pays from here on.
 const STREAM_ABOVE: u64 = 32 << 20;
@@ -194,11 +193,11 @@ impl LoadedCubin {
                 is_kernel: cubin.functions_in(section).any(|(_, symbol)| symbol.is_kernel),
                 is_local: cubin.functions_in(section).all(|(_, symbol)| symbol.is_local),
                 size: stored.len(),
-                padding: sass::padding(cubin.header.arch, bytes),
+                padding: pcmap_sass::padding(cubin.header.arch, bytes),
                 load_address: cubin.load_address(section),
                 routines: cubin.routines(section),
                 section,
-                starts: sass::tesla_starts(cubin.header.arch, bytes).map(Arc::from),
+                starts: pcmap_sass::tesla_starts(cubin.header.arch, bytes).map(Arc::from),
             };
             hashes.push([xxh3_64(name.as_bytes()), cubin.hash_code(section, bytes)]);
             if source.is_none() {
@@ -239,19 +238,13 @@ impl LoadedCubin {
         self.elf().is_none() || self.code.contains_key(&section)
     }
 
-    /// With its tables corrected. `None` if its code was not kept.
-    pub fn function(&self, summary: &FunctionSummary) -> Option<Function> {
-        let (mut function, evidence) = self.as_recorded(summary)?;
-        correct::alone(&mut function, evidence);
-        Some(function)
-    }
-
     /// For a search that looks only at the code.
     pub fn uncorrected(&self, summary: &FunctionSummary) -> Option<Function> {
         Some(self.as_recorded(summary)?.0)
     }
 
-    fn as_recorded(&self, summary: &FunctionSummary) -> Option<(Function, Evidence<'_>)> {
+    /// With its tables as the compiler wrote them. `None` if its code was not kept.
+    pub fn as_recorded(&self, summary: &FunctionSummary) -> Option<(Function, Evidence<'_>)> {
         Some(match &self.form {
             Form::Elf(cubin) => {
                 cubin.function(&self.image, summary, self.code.get(&summary.section)?.to_vec())

@@ -20,8 +20,7 @@ pub use variables::Variables;
 use self::elf::{Relocation, Section, Symbol};
 use self::header::CubinHeader;
 use self::info::Recipe;
-use crate::correct::Evidence;
-use crate::function::{CodeRelocation, Function, Routine};
+use crate::function::{CodeRelocation, Evidence, Function, Routine};
 use crate::{Arch, Error, ImageRef, Offset, Result, VirtualPc};
 
 const TEXT_PREFIX: &str = ".text.";

@@ -20,8 +20,7 @@ use self::inline_names::InlineNames;
 use self::program::{Programs, Sequence};
 use self::relocate::{addresses_of, patched_section};
 use super::Cubin;
-use crate::correct::{BlankedPtx, Evidence};
-use crate::function::{Function, PtxRow, PtxTable, is_compiler_made};
+use crate::function::{BlankedPtx, Evidence, Function, PtxRow, PtxTable, is_compiler_made};
 use crate::{Basis, Note, Offset, Result};
 
 const SOURCE_LINES: &str = ".debug_line";

@@ -1,72 +1,11 @@
-//! The unit of work and of caching: one `.text` section, with a table for all its instructions.
+//! A function's source lines: files, inline chains, and the rows that give them to instructions.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Arch, Basis, ImageRef, Loop, Note, Offset, VirtualPc};
-
-/// What cuobjdump prints under one `Function :`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Function {
-    pub image: ImageRef,
-    /// Mangled.
-    pub name: String,
-    pub is_kernel: bool,
-    /// Empty if it came from a listing without encodings.
-    pub code: Vec<u8>,
-    /// Only if it came from a saved listing.
-    pub listed: Option<ListedCode>,
-    /// Known for a relocated image, as in a core dump.
-    pub load_address: Option<VirtualPc>,
-    /// Callees and compiler-made routines inside the section, by start. Not the function itself.
-    pub routines: Vec<Routine>,
-    /// Instructions that the linker or loader patches, by offset.
-    pub relocations: Vec<CodeRelocation>,
-    /// Each `BRX` and its possible targets.
-    pub indirect_branches: Vec<(Offset, Vec<Offset>)>,
-    /// Registers for each thread.
-    pub registers: Option<u32>,
-    pub source: Option<SourceTable>,
-    pub ptx: Option<PtxTable>,
-    /// The innermost loop of each block that is in one, by offset.
-    pub loops: Vec<(Range<Offset>, Loop)>,
-    /// Remarks that hold for every instruction.
-    pub notes: Vec<Note>,
-}
-
-/// The instructions as a saved listing prints them.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ListedCode {
-    /// By offset. An excerpt lacks some.
-    pub rows: Vec<ListedRow>,
-    /// Where the last row ends.
-    pub size: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ListedRow {
-    pub offset: Offset,
-    pub text: String,
-}
-
-/// A symbol inside another function's section: `$kernel$callee` or `$__internal_0_$…`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Routine {
-    pub name: String,
-    pub range: Range<Offset>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CodeRelocation {
-    pub offset: Offset,
-    /// The ELF relocation type.
-    pub kind: u32,
-    pub symbol: String,
-    pub addend: i64,
-}
+use crate::{Basis, Offset};
 
 /// Source lines for a function. A row holds until the next one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -127,88 +66,6 @@ pub struct Candidate {
     /// An index into [`SourceTable::chains`].
     pub chain: u32,
     pub confidence: f32,
-}
-
-/// PTX lines for a function. A row holds until the next one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PtxTable {
-    pub basis: Basis,
-    /// Names the text that the lines count in.
-    pub file: String,
-    /// By start, with no two alike.
-    pub rows: Vec<PtxRow>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PtxRow {
-    pub start: Offset,
-    /// From 1; 0 where there is no line.
-    pub line: u32,
-    pub text: Option<String>,
-}
-
-impl Function {
-    pub fn arch(&self) -> Arch {
-        self.image.arch
-    }
-
-    pub fn size(&self) -> u64 {
-        self.listed.as_ref().map_or(self.code.len() as u64, |listed| listed.size)
-    }
-
-    pub fn has_encodings(&self) -> bool {
-        !self.code.is_empty()
-    }
-
-    /// The instruction's text in the listing that the function came from.
-    pub fn listed_at(&self, offset: Offset) -> Option<&str> {
-        let rows = &self.listed.as_ref()?.rows;
-        Some(&rows[rows.binary_search_by_key(&offset, |row| row.offset).ok()?].text)
-    }
-
-    /// Whether the linker or loader patches the instruction at `offset`.
-    pub fn is_relocated_at(&self, offset: Offset) -> bool {
-        let next = self.relocations.partition_point(|patch| patch.offset < offset);
-        let end = offset.0 + self.arch().instruction_size().unwrap_or(8);
-        self.relocations.get(next).is_some_and(|patch| patch.offset.0 < end)
-    }
-
-    /// The offsets that cuobjdump prints.
-    pub fn offsets(&self) -> impl DoubleEndedIterator<Item = Offset> + use<> {
-        let listed = self.listed.as_ref().map(|it| it.rows.iter().map(|row| row.offset).collect());
-        let irregular = listed.or_else(|| crate::sass::tesla_starts(self.arch(), &self.code));
-        let regular = if irregular.is_some() { 0 } else { self.size() };
-        irregular.into_iter().flatten().chain(self.arch().instruction_offsets(regular))
-    }
-
-    pub fn routine_at(&self, offset: Offset) -> Option<&Routine> {
-        let after = self.routines.partition_point(|routine| routine.range.start <= offset);
-        self.routines[..after].last().filter(|routine| routine.range.contains(&offset))
-    }
-
-    pub fn loop_at(&self, offset: Offset) -> Option<Loop> {
-        let (range, found) = self.loops.get(self.loops.partition_point(|it| it.0.end <= offset))?;
-        range.contains(&offset).then_some(*found)
-    }
-
-    /// The innermost symbol's name.
-    pub fn symbol_at(&self, offset: Offset) -> &str {
-        self.routine_at(offset).map_or(&self.name, |routine| &routine.name)
-    }
-}
-
-/// Whether the compiler made this routine up, as for division's slow path. It has no source.
-pub fn is_compiler_made(symbol: &str) -> bool {
-    symbol.starts_with("$__internal_")
-        || symbol.starts_with("__cuda_sm")
-        || symbol.contains("$__cuda_")
-}
-
-/// A line of PTX with its tabs and runs of spaces closed up.
-pub fn tidy_ptx(line: &[u8]) -> String {
-    const LONGEST_SHOWN: usize = 1024;
-    let line = String::from_utf8_lossy(&line[..line.len().min(LONGEST_SHOWN)]);
-    line.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 impl SourceRow {
@@ -321,12 +178,5 @@ impl SourceFile {
                 .split("/include/")
                 .skip(1)
                 .any(|below| TOOLKIT_HEADERS.iter().any(|header| below.starts_with(header)))
-    }
-}
-
-impl PtxTable {
-    pub fn row_at(&self, offset: Offset) -> Option<&PtxRow> {
-        let after = self.rows.partition_point(|row| row.start <= offset);
-        self.rows[..after].last().filter(|row| row.line != 0)
     }
 }
