@@ -17,6 +17,11 @@ pub mod progress {
     pub use crate::progress::*;
 }
 
+// Notes. `NoteKind::of(&note)` reads a note's kind, and `kind.note(text)` makes one. A crate with
+// kinds of its own implements `NoteCode` for them. A front end words remedies in its `Wording`.
+pub use crate::notes::{NoteCode, NoteKind, Release, Remedy, Setting, Wording};
+pub use crate::options::set_wording;
+
 // Files, caches and child processes.
 pub use crate::io::cache::{self, Cache};
 pub use crate::io::span::{Span, open_regular_file};

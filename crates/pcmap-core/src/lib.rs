@@ -32,6 +32,8 @@ mod limits;
 mod location;
 mod memo;
 mod names;
+mod notes;
+mod options;
 mod progress;
 mod recover;
 mod resolve;
@@ -43,6 +45,8 @@ pub use arch::Arch;
 pub use binary::Binary;
 pub use error::{Error, ErrorKind, Result};
 pub use location::{
-    Alternative, Basis, ContextRow, Frame, ImageRef, Location, Loop, Note, PtxLine, Sass, Source,
+    Alternative, Basis, ContextRow, Frame, ImageRef, Location, Loop, PtxLine, Sass, Source,
 };
-pub use resolve::{Answer, Options, Query, Resolver};
+pub use notes::Note;
+pub use options::{Options, Query};
+pub use resolve::{Answer, Resolver};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Arch, Offset, VirtualPc};
+use crate::{Arch, Note, Offset, VirtualPc};
 
 /// One instruction, and all that is known of where it came from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -215,31 +215,4 @@ pub struct ContextRow {
     pub frame: Option<Frame>,
     /// What that frame rests on.
     pub basis: Option<Basis>,
-}
-
-/// A remark on an answer, or the reason that there is none.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Note {
-    /// A stable word for programs, such as `no_line_table`.
-    pub kind: String,
-    /// A sentence for people, with the next thing to try.
-    pub text: String,
-}
-
-impl Note {
-    /// The kind of a note about a part of the binary that could not be read.
-    pub const DAMAGED: &str = "damaged";
-    /// The kind of a note that [`Options::rebuild`](crate::Options::rebuild) failed, and why.
-    pub const REBUILD_FAILED: &str = "rebuild_failed";
-
-    #[doc(hidden)]
-    pub fn new(kind: &str, text: impl Into<String>) -> Self {
-        Self { kind: kind.to_owned(), text: text.into() }
-    }
-
-    #[doc(hidden)]
-    pub fn of_damage(error: &crate::Error) -> Self {
-        Self::new(Self::DAMAGED, error.to_string())
-    }
 }

@@ -4,7 +4,6 @@ mod disassembly;
 mod find;
 mod nvdisasm;
 mod operands;
-mod options;
 mod pc;
 mod prepared;
 mod reasons;
@@ -18,7 +17,6 @@ use serde::{Deserialize, Serialize};
 pub use disassembly::Disassembly;
 pub use find::{Found, Hit};
 pub use operands::Fetched;
-pub use options::{Options, Query};
 pub use pc::{Pc, parse_hex};
 pub use prepared::Prepared;
 pub use whole_functions::WholeFunctions;
@@ -32,7 +30,7 @@ use crate::io::toolkit::Toolkits;
 use crate::memo::Memo;
 use crate::recover::{Means, Recovery};
 use crate::sources::Sources;
-use crate::{Binary, Location, Note, Offset, Result, VirtualPc};
+use crate::{Binary, Location, Note, Offset, Options, Query, Result, VirtualPc};
 
 /// Bytes of prepared functions kept for later queries. PCs in random order over a whole cubin must
 /// fit, or each would prepare its function again.

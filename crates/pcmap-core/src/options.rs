@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::binary::Filter;
+use crate::notes::Wording;
 use crate::{Arch, VirtualPc};
 
 /// What a [`Resolver`](crate::Resolver) may use. The default uses NVIDIA's tools where it finds
@@ -32,6 +33,13 @@ pub struct Options {
     /// Say on stderr when a slow tool is started.
     #[serde(skip)]
     pub show_progress: bool,
+    #[serde(skip)]
+    pub(crate) wording: Wording,
+}
+
+/// Makes the notes of a resolver with these options give their advice in a front end's words.
+pub fn set_wording(options: &mut Options, wording: Wording) {
+    options.wording = wording;
 }
 
 impl Options {
