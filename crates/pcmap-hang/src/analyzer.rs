@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use pcmap_core::{Binary, Options, Query, Resolver, Result};
 
-use crate::program::{Library, Program};
+use crate::program::{Loader, Program};
 use crate::report::Summary;
 use crate::scene::Scene;
 use crate::snapshot::{self, Snapshot};
@@ -17,7 +17,7 @@ use crate::{findings, summary};
 /// Those threads must not be rayon's: one waits here while another's work needs the pool.
 #[derive(Debug)]
 pub struct Analyzer {
-    library: Library,
+    loader: Loader,
 }
 
 impl Analyzer {
@@ -25,13 +25,13 @@ impl Analyzer {
     /// how many instructions of context each location gets.
     pub fn new(options: Options, query: Query) -> Self {
         let binaries: Vec<PathBuf> = options.with.clone();
-        Self { library: Library::new(Resolver::new(options), binaries, query) }
+        Self { loader: Loader::new(Resolver::new(options), binaries, query) }
     }
 
     /// Leaves out the instructions' operand text, which takes a run of nvdisasm for each function.
     #[must_use]
     pub fn without_operands(mut self) -> Self {
-        self.library.wants_operands = false;
+        self.loader.wants_operands = false;
         self
     }
 
@@ -52,7 +52,7 @@ impl Analyzer {
     }
 
     fn summarize(&self, snapshot: &Snapshot, dump: Option<&Binary>, label: &str) -> Summary {
-        let scene = Scene::new(snapshot, &mut Program::new(&self.library, snapshot, dump));
+        let scene = Scene::new(snapshot, &mut Program::new(&self.loader, snapshot, dump));
         summary::summarize(&scene, findings::diagnose(&scene), label)
     }
 }

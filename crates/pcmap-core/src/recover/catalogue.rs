@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 
 use super::ptx_text::{Outline, PtxText, ptx_entries};
-use super::{Means, Twin};
+use super::{Context, Twin};
 use crate::binary::{Binary, EntryId, FunctionRef};
 use crate::formats::container::{Format, Tier};
 use crate::io::walk;
@@ -51,7 +51,7 @@ struct Place {
 
 /// A function with the wanted name in another build. Its code has not been read.
 #[derive(Clone, Debug)]
-pub(super) struct Namesake {
+pub(super) struct Build {
     pub binary: Arc<Binary>,
     pub function: FunctionRef,
     pub origin: String,
@@ -61,17 +61,17 @@ pub(super) struct Namesake {
 type Names = Result<(EntryId, Vec<String>)>;
 
 impl Catalogue {
-    pub fn of_options(means: &Means<'_>) -> Self {
+    pub fn of_options(context: &Context<'_>) -> Self {
         let mut catalogue = Self::default();
-        for given in &means.options.with {
-            let root = means.options.locate(given);
-            means.watched.watch(&root);
+        for given in &context.options.with {
+            let root = context.options.locate(given);
+            context.watched.watch(&root);
             if !root.is_dir() {
                 let label = given.display().to_string();
                 catalogue.files.push(Listed { path: root, label, is_named: true });
                 continue;
             }
-            let (files, failures) = walk::files_under(&root, means.watched);
+            let (files, failures) = walk::files_under(&root, context.watched);
             catalogue.failures.extend(failures);
             catalogue.files.extend(files.into_iter().map(|path| Listed {
                 label: given.join(path.strip_prefix(&root).unwrap_or(&path)).display().to_string(),
@@ -107,32 +107,30 @@ impl Catalogue {
     }
 
     /// The functions with this twin key whose architecture passes, one for each distinct image.
-    pub fn namesakes(
+    pub fn builds(
         &self,
         key: &str,
         is_wanted: impl Fn(Arch) -> bool,
-        means: &Means<'_>,
-    ) -> Vec<Result<Namesake>> {
+        context: &Context<'_>,
+    ) -> Vec<Result<Build>> {
         let names_in = |binary: &Binary, tier| {
-            let index = binary.names(tier, None, means.cache)?;
+            let index = binary.names(tier, None, context.cache)?;
             Ok(index.iter().map(|(id, names)| Ok((*id, names.clone()?))).collect())
         };
-        let index = self.index(&self.sass, means, names_in);
+        let index = self.index(&self.sass, context, names_in);
         let mut seen = HashSet::new();
         let mut found = Vec::new();
         for place in index.places.get(key).into_iter().flatten().filter(|at| is_wanted(at.arch)) {
             let origin = &self.files[place.file].label;
             let opened = self.binary(place.file).and_then(|binary| {
-                Ok((binary.functions_named(place.entry, &place.name, means.cache)?, binary))
+                Ok((binary.functions_named(place.entry, &place.name, context.cache)?, binary))
             });
             match opened {
                 Ok((functions, binary)) => found.extend(
                     (functions.into_iter())
                         .filter(|new| seen.insert(new.identity()))
                         .map(|function| (function, binary.clone(), origin.clone()))
-                        .map(|(function, binary, origin)| {
-                            Ok(Namesake { binary, function, origin })
-                        }),
+                        .map(|(function, binary, origin)| Ok(Build { binary, function, origin })),
                 ),
                 Err(error) => found.push(Err(error.within(origin))),
             }
@@ -141,11 +139,11 @@ impl Catalogue {
     }
 
     /// The PTX that defines a function with this twin key.
-    pub fn ptx(&self, key: &str, means: &Means<'_>) -> Vec<Result<PtxText>> {
+    pub fn ptx(&self, key: &str, context: &Context<'_>) -> Vec<Result<PtxText>> {
         let names_in = |binary: &Binary, tier| {
             let mut entries = ptx_entries(binary, tier)?;
             entries.extend(ptx_entries(binary, Tier::LinkInputs)?);
-            let outline = |(id, _)| Ok((id, Outline::of(binary, id, means.cache)?.names));
+            let outline = |(id, _)| Ok((id, Outline::of(binary, id, context.cache)?.names));
             Ok(entries.into_par_iter().map(outline).collect())
         };
         let read = |place: &Place| {
@@ -154,25 +152,25 @@ impl Catalogue {
                 Format::Ptx => label.clone(),
                 _ => format!("{label}:{}", binary.entry(place.entry)?.name),
             };
-            PtxText::defining(key, &binary, place.entry, file, means.cache)
+            PtxText::defining(key, &binary, place.entry, file, context.cache)
         };
-        let places = self.index(&self.ptx, means, names_in).places.get(key).into_iter().flatten();
+        let places = self.index(&self.ptx, context, names_in).places.get(key).into_iter().flatten();
         places.filter_map(|place| read(place).transpose()).collect()
     }
 
     fn index<'a>(
         &self,
         slot: &'a OnceLock<Index>,
-        means: &Means<'_>,
+        context: &Context<'_>,
         names_in: impl Fn(&Binary, Tier) -> Result<Vec<Names>> + Sync,
     ) -> &'a Index {
         if let Some(index) = slot.get() {
             return index;
         }
         // Not inside `get_or_init`: the pool's threads may be waiting there.
-        let scanned = (0..self.files.len())
-            .into_par_iter()
-            .map(|file| self.scan(file, means, &names_in).unwrap_or_else(|error| vec![Err(error)]));
+        let scanned = (0..self.files.len()).into_par_iter().map(|file| {
+            self.scan(file, context, &names_in).unwrap_or_else(|error| vec![Err(error)])
+        });
         let mut index = Index::default();
         for outcome in scanned.collect::<Vec<_>>().into_iter().flatten() {
             match outcome {
@@ -186,7 +184,7 @@ impl Catalogue {
     fn scan(
         &self,
         file: usize,
-        means: &Means<'_>,
+        context: &Context<'_>,
         names_in: impl Fn(&Binary, Tier) -> Result<Vec<Names>>,
     ) -> Result<Vec<Result<(String, Place)>>> {
         let Listed { path, label, is_named } = &self.files[file];
@@ -194,7 +192,7 @@ impl Catalogue {
             self.binary(file)?
         } else {
             // Any file may be a build in the making.
-            means.watched.watch(path);
+            context.watched.watch(path);
             Arc::new(Binary::open(path)?)
         };
         if !is_named && matches!(binary.format(), Format::Unknown | Format::Dump) {
@@ -216,9 +214,9 @@ impl Catalogue {
     }
 }
 
-impl Namesake {
-    pub fn read(&self, means: &Means<'_>) -> Result<Twin> {
-        let mut function = self.binary.function(&self.function, means.cache)?;
+impl Build {
+    pub fn read(&self, context: &Context<'_>) -> Result<Twin> {
+        let mut function = self.binary.function(&self.function, context.cache)?;
         if let Some(table) = &mut function.ptx {
             table.file = format!("{}:{}", self.origin, table.file);
         }

@@ -1,23 +1,23 @@
-//! Lines for code that has none of its own. [`ladder`] tries the ways to them, best first.
+//! Lines for code that has none of its own. [`search`] tries the ways to them, best first.
 
 mod advice;
 pub mod align;
 mod catalogue;
-mod dispute;
-mod identical;
-mod kinship;
-mod ladder;
-mod locs;
+mod conflict;
+mod ptx_modules;
 mod ptx_text;
 mod ptxas_options;
 mod reassemble;
 mod rebuild;
+mod same_code;
+mod search;
+mod translation_unit;
 
 use std::fmt::Display;
 use std::io::Write;
 
-pub(crate) use dispute::Dispute;
-pub(crate) use ladder::Recovery;
+pub(crate) use conflict::Conflict;
+pub(crate) use search::Recovery;
 
 use crate::Options;
 use crate::function::Function;
@@ -39,7 +39,7 @@ struct Twin {
 
 /// What recovery may use.
 #[derive(Debug)]
-pub(crate) struct Means<'a> {
+pub(crate) struct Context<'a> {
     pub options: &'a Options,
     pub cache: &'a Cache,
     /// `None` under `no_tools`.
@@ -50,7 +50,7 @@ pub(crate) struct Means<'a> {
     pub may_reassemble: bool,
 }
 
-impl Means<'_> {
+impl Context<'_> {
     fn progress(&self, message: impl Display) {
         if self.options.show_progress {
             let message = message.to_string().replace(char::is_control, " ");

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
-use super::identical::is_same_code;
 use super::ptx_text::PtxText;
-use super::{Means, Twin};
+use super::same_code::is_same_code;
+use super::{Context, Twin};
 use crate::binary::{Binary, EntryId};
 use crate::formats::container::Tier;
 use crate::function::Function;
@@ -40,13 +40,13 @@ impl Reassembler {
     }
 
     /// One of each release, newest first.
-    pub fn assemblers(&self, means: &Means<'_>) -> &[Ptxas] {
-        let Some(toolkits) = means.toolkits.filter(|_| means.may_reassemble) else {
+    pub fn assemblers(&self, context: &Context<'_>) -> &[Ptxas] {
+        let Some(toolkits) = context.toolkits.filter(|_| context.may_reassemble) else {
             return &[];
         };
         self.assemblers.get_or_init(|| {
             let with_release = |path: PathBuf| {
-                Some(Ptxas { release: toolkit::release_of(&path, means.cache)?, path })
+                Some(Ptxas { release: toolkit::release_of(&path, context.cache)?, path })
             };
             let mut all: Vec<_> =
                 toolkits.find("ptxas").into_iter().filter_map(with_release).collect();
@@ -63,19 +63,19 @@ impl Reassembler {
         text: &PtxText,
         ptxas: &Ptxas,
         options: &[String],
-        means: &Means<'_>,
+        context: &Context<'_>,
     ) -> Result<Twin> {
         let mut arguments = vec![format!("--gpu-name={}", target.arch())];
         arguments.extend_from_slice(options);
         let alone = (target.is_kernel && text.entry.payload.size() > LARGE_PTX).then(|| {
             let entry = format!("--entry={}", text.function);
-            self.function(text, ptxas, [&arguments[..], &[entry]].concat(), means)
+            self.function(text, ptxas, [&arguments[..], &[entry]].concat(), context)
         });
         // Without its neighbours, a kernel's constants may lie elsewhere.
         let might_match = |made: &Function| made.size() == target.size();
         let mut function = match alone.transpose()? {
             Some(made) if is_same_code(target, &made) || !might_match(&made) => made,
-            _ => self.function(text, ptxas, arguments, means)?,
+            _ => self.function(text, ptxas, arguments, context)?,
         };
         if let Some(table) = &mut function.ptx {
             table.file.clone_from(&text.file);
@@ -97,28 +97,28 @@ impl Reassembler {
         text: &PtxText,
         ptxas: &Ptxas,
         arguments: Vec<String>,
-        means: &Means<'_>,
+        context: &Context<'_>,
     ) -> Result<Function> {
-        let limit = means.options.time_limit(PTXAS_SECONDS);
+        let limit = context.options.time_limit(PTXAS_SECONDS);
         let key =
             ("reassembled", text.hash, FileStamp::at(&ptxas.path), &arguments, &text.function);
         // Running out of time is remembered too, or every query would wait as long again.
         let timeout_key = (key, limit);
-        if let Some(function) = means.cache.get(&key) {
+        if let Some(function) = context.cache.get(&key) {
             return Ok(function);
-        } else if let Some(error) = means.cache.get::<Error>(&timeout_key) {
+        } else if let Some(error) = context.cache.get::<Error>(&timeout_key) {
             return Err(error);
         }
         let run = || {
             let (major, minor) = ptxas.release;
-            means.progress(format_args!("assembling {} with ptxas {major}.{minor}", text.file));
+            context.progress(format_args!("assembling {} with ptxas {major}.{minor}", text.file));
             assemble(text, &ptxas.path, &arguments, limit).map(Arc::new)
         };
         let job = (text.hash, ptxas.path.clone(), arguments.clone());
         let cubin = self.cubins.get_or_make(job, 1, run);
         let cubin = cubin.inspect_err(|error| {
             if error.kind() == ErrorKind::Timeout {
-                means.cache.put(&timeout_key, error);
+                context.cache.put(&timeout_key, error);
             }
         })?;
         let (only, no_cache) = (EntryId { tier: Tier::Ordinary, index: 0 }, Cache::default());
@@ -130,7 +130,7 @@ impl Reassembler {
             ));
         };
         let function = cubin.function(&made, &no_cache)?;
-        means.cache.put(&key, &function);
+        context.cache.put(&key, &function);
         Ok(function)
     }
 }

@@ -98,12 +98,12 @@ impl Prepared {
                 doubt: row.and_then(|row| row.doubt),
             };
             let text = self.own_text(offset);
-            // Any frame's file can bring a note, as can a dispute or an unknown instruction.
+            // Any frame's file can bring a note, as can a conflict or an unknown instruction.
             let is_new =
                 |frame: &&TableFrame| !std::mem::replace(&mut is_noted[frame.file as usize], true);
             let is_special = chain.iter().filter(is_new).count() > 0
                 || text.is_none()
-                || self.dispute.note_at(offset).is_some();
+                || self.conflict.note_at(offset).is_some();
             let alike = previous.filter(|&(last, _)| last == likeness).map(|(_, index)| index);
             let alike = alike.or_else(|| shared.get(&likeness).copied()).filter(|_| !is_special);
             let location = alike.unwrap_or_else(|| {

@@ -210,7 +210,7 @@ impl Resolver {
         let selection = found.selection.clone();
         let file = without_dots(file);
         let effort = Effort::for_functions(selection.functions.len());
-        let mut dispute = None;
+        let mut conflict = None;
         let mut lines_with_code = std::collections::BTreeSet::new();
         let mut files_with_code = std::collections::BTreeSet::new();
         for (index, function) in selection.functions.iter().enumerate() {
@@ -228,8 +228,8 @@ impl Resolver {
                 }
             };
             let Some(table) = &prepared.function.source else { continue };
-            if dispute.is_none() {
-                dispute = prepared.function.offsets().find_map(|at| prepared.dispute.note_at(at));
+            if conflict.is_none() {
+                conflict = prepared.function.offsets().find_map(|at| prepared.conflict.note_at(at));
             }
             let is_wanted = |(recorded, now): (&crate::function::SourceFile, &SourceText)| {
                 if !recorded.is_library_header() {
@@ -260,7 +260,7 @@ impl Resolver {
                 }
             }
         }
-        if let Some(note) = dispute {
+        if let Some(note) = conflict {
             found.notes.push(note);
         } else if found.hits.is_empty() {
             found.notes.push(reasons::no_code_for_line(

@@ -28,7 +28,7 @@ use crate::io::cache::Cache;
 use crate::io::stamp::Watched;
 use crate::io::toolkit::Toolkits;
 use crate::memo::Memo;
-use crate::recover::{Means, Recovery};
+use crate::recover::{Context, Recovery};
 use crate::sources::Sources;
 use crate::{Binary, Location, Note, Offset, Options, Query, Result, VirtualPc};
 
@@ -220,7 +220,7 @@ impl Resolver {
         mut function: Function,
         effort: Effort,
     ) -> Arc<Prepared> {
-        let means = Means {
+        let context = Context {
             options: &self.options,
             cache: if effort == Effort::Survey { &Cache::default() } else { &self.cache },
             toolkits: self.toolkits.as_deref(),
@@ -228,10 +228,10 @@ impl Resolver {
             watched: &self.watched,
             may_reassemble: effort != Effort::Survey,
         };
-        let dispute = self.recovery.add_lines(binary, wanted, &mut function, &means);
+        let conflict = self.recovery.add_lines(binary, wanted, &mut function, &context);
         let texts = |table| self.sources.of(table, binary, &self.options, &self.watched);
         let sources = function.source.as_ref().map(texts).unwrap_or_default();
-        Arc::new(Prepared::new(function, sources, dispute))
+        Arc::new(Prepared::new(function, sources, conflict))
     }
 
     /// Functions that cannot be read become notes.

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::operands::{Fetched, OperandText};
 use crate::function::{Doubt, Function, TableFrame, is_compiler_made};
 use crate::memo::locked;
-use crate::recover::Dispute;
+use crate::recover::Conflict;
 use crate::sources::SourceText;
 use crate::{
     Alternative, ContextRow, Frame, Location, Note, Offset, PtxLine, Sass, Source, VirtualPc, names,
@@ -19,7 +19,7 @@ pub struct Prepared {
     pub function: Function,
     /// One for each file of the source table.
     pub(super) sources: Vec<SourceText>,
-    pub(super) dispute: Dispute,
+    pub(super) conflict: Conflict,
     /// The names of the frames that have been asked for.
     demangled: Mutex<HashMap<Arc<str>, String>>,
     pub(super) whole_text: OnceLock<Fetched>,
@@ -31,11 +31,11 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    pub(super) fn new(function: Function, sources: Vec<SourceText>, dispute: Dispute) -> Self {
+    pub(super) fn new(function: Function, sources: Vec<SourceText>, conflict: Conflict) -> Self {
         Self {
             function,
             sources,
-            dispute,
+            conflict,
             demangled: Mutex::default(),
             whole_text: OnceLock::new(),
             had_a_window: false.into(),
@@ -157,7 +157,7 @@ impl Prepared {
         let is_libdevice = names::callee_of(symbol).starts_with("__internal_");
         if source.is_none() && (is_compiler_made(symbol) || is_libdevice) {
             notes.insert(0, self.compiler_routine_note(offset));
-        } else if let Some(note) = self.dispute.note_at(offset) {
+        } else if let Some(note) = self.conflict.note_at(offset) {
             notes.insert(0, note);
         } else if source.is_none()
             && function.source.as_ref().is_some_and(|it| !it.basis.is_exact())

@@ -7,7 +7,7 @@ use pcmap_core::{Offset, VirtualPc};
 
 use crate::awaits::{BarrierUse, Witness};
 use crate::code::{Operation, STEP};
-use crate::program::Place;
+use crate::program::LoadedPc;
 use crate::report::Wait;
 use crate::scene::Scene;
 use crate::snapshot::WARP_SIZE;
@@ -163,7 +163,7 @@ impl<'a> Stall<'a> {
             .entry(sync.address())
             .or_insert_with(|| sync.code.listing.region_of(sync.offset));
         let mut frames = std::iter::once(&theirs.place).chain(&theirs.callers);
-        let is_elsewhere = |place: &Place| {
+        let is_elsewhere = |place: &LoadedPc| {
             let symbol = |offset| sync.code.function().symbol_at(offset);
             place.base != sync.base || symbol(place.offset) != symbol(sync.offset)
         };

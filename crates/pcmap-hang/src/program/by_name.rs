@@ -9,14 +9,14 @@ use pcmap_core::internal::names::Pattern;
 use pcmap_core::internal::{Filter, FunctionRef};
 use pcmap_core::{Binary, Note, Offset, VirtualPc};
 
-use super::{Image, Place, Program};
+use super::{Image, LoadedPc, Program};
 use crate::snapshot::Landmark;
 
 /// Of every code section, from sm_70 on.
 const CODE_ALIGNMENT: u64 = 128;
 
 /// A function or callee that starts at a known address.
-struct Claim<'a> {
+struct Symbol<'a> {
     name: &'a str,
     start: VirtualPc,
     device: Option<usize>,
@@ -24,7 +24,7 @@ struct Claim<'a> {
 
 impl Program<'_> {
     pub(super) fn place_by_name(&mut self) {
-        let (snapshot, query) = (self.snapshot, &self.library.query);
+        let (snapshot, query) = (self.snapshot, &self.loader.query);
         let running: BTreeSet<usize> = snapshot.blocks.iter().map(|block| block.launch).collect();
         for launch in running.iter().map(|&index| &snapshot.launches[index]) {
             let name = query.kernel.as_deref().or(launch.name.as_deref());
@@ -33,7 +33,7 @@ impl Program<'_> {
                 (Some(entry), _) if self.place(launch.device, launch.module, entry).is_some() => {}
                 (Some(start), _) => self.place_unrelocated(launch.module, name, start, device),
                 (None, Some(start)) if self.runs_from(launch, start) => match name {
-                    Some(name) => self.place_claim(&Claim { name, start, device }),
+                    Some(name) => self.place_symbol(&Symbol { name, start, device }),
                     None => {
                         self.note(Note::new("no_kernel", "`--base` needs `--kernel NAME` too."))
                     }
@@ -41,15 +41,15 @@ impl Program<'_> {
                 (None, _) => {}
             }
         }
-        let mut claims = BTreeMap::new();
+        let mut symbols = BTreeMap::new();
         for landmark in &snapshot.landmarks {
             let start = VirtualPc(landmark.address.0.wrapping_sub(landmark.offset.0));
-            claims.entry(start).or_insert(landmark.symbol.as_str());
+            symbols.entry(start).or_insert(landmark.symbol.as_str());
         }
         let device = running.first().map(|&launch| snapshot.launches[launch].device);
-        for (start, name) in claims {
+        for (start, name) in symbols {
             if self.place(0, None, start).is_none() {
-                self.place_claim(&Claim { name, start, device });
+                self.place_symbol(&Symbol { name, start, device });
             }
         }
     }
@@ -73,7 +73,7 @@ impl Program<'_> {
     ) {
         let Some(image) = module.and_then(|module| self.module(module)) else {
             if let Some(name) = name {
-                self.place_claim(&Claim { name, start, device });
+                self.place_symbol(&Symbol { name, start, device });
             }
             return;
         };
@@ -95,12 +95,12 @@ impl Program<'_> {
 
     /// The first file under `--with` that has such a function, and that the transcript agrees
     /// with, is the binary that ran. The others may be its twins.
-    fn place_claim(&mut self, claim: &Claim<'_>) {
-        let library = self.library;
+    fn place_symbol(&mut self, symbol: &Symbol<'_>) {
+        let loader = self.loader;
         let mut mismatch = None;
-        for binary in library.binaries() {
-            let mut fitting: Vec<Place> = Vec::new();
-            for place in self.candidates(binary, claim) {
+        for binary in loader.binaries() {
+            let mut fitting: Vec<LoadedPc> = Vec::new();
+            for place in self.candidates(binary, symbol) {
                 match self.contradiction(&place) {
                     Some(reason) => mismatch = mismatch.or(Some((binary, reason))),
                     None if fitting.iter().any(|other| is_same_function(other, &place)) => {}
@@ -110,10 +110,10 @@ impl Program<'_> {
             match fitting.len() {
                 0 => {}
                 1 => return self.named.append(&mut fitting),
-                _ => return self.note(ambiguity(binary, claim.name, &fitting)),
+                _ => return self.note(ambiguity(binary, symbol.name, &fitting)),
             }
         }
-        let name = pcmap_core::internal::names::demangle(claim.name);
+        let name = pcmap_core::internal::names::demangle(symbol.name);
         self.note(match mismatch {
             Some((binary, reason)) => {
                 let path = binary.path().display();
@@ -122,7 +122,7 @@ impl Program<'_> {
                     format!("{path} is not the build that ran `{name}`: {reason}."),
                 )
             }
-            None if library.binaries().is_empty() => Note::new(
+            None if loader.binaries().is_empty() => Note::new(
                 "no_binary",
                 "The snapshot holds no code. Name the binary that ran, with `--with PATH`.",
             ),
@@ -133,15 +133,15 @@ impl Program<'_> {
         });
     }
 
-    fn candidates(&mut self, binary: &Arc<Binary>, claim: &Claim<'_>) -> Vec<Place> {
-        let library = self.library;
-        let filter = Filter { name: Some(claim.name.to_owned()), ..library.query.filter() };
+    fn candidates(&mut self, binary: &Arc<Binary>, symbol: &Symbol<'_>) -> Vec<LoadedPc> {
+        let loader = self.loader;
+        let filter = Filter { name: Some(symbol.name.to_owned()), ..loader.query.filter() };
         // A file with no CUDA code is no candidate.
-        let Ok(selection) = binary.select(&filter, library.resolver.cache()) else {
+        let Ok(selection) = binary.select(&filter, loader.resolver.cache()) else {
             return Vec::new();
         };
         // A GPU runs the newest code of its own generation that is not newer than itself.
-        let gpu = claim.device.and_then(|device| self.snapshot.devices[device].arch);
+        let gpu = symbol.device.and_then(|device| self.snapshot.devices[device].arch);
         let runs = |function: &&FunctionRef| {
             let built = function.image.arch.number();
             gpu.is_none_or(|gpu| built / 10 == gpu.number() / 10 && built <= gpu.number())
@@ -151,7 +151,7 @@ impl Program<'_> {
         for (index, function) in selection.functions.iter().enumerate() {
             if gpu.is_none() || newest == Some(function.image.arch.number()) {
                 let within = function.routine().map_or(0, |routine| routine.range.start.0);
-                let base = VirtualPc(claim.start.0.wrapping_sub(within));
+                let base = VirtualPc(symbol.start.0.wrapping_sub(within));
                 let image = self.noting(Image::of(binary.clone(), selection.clone(), index));
                 places.extend(image.and_then(|image| self.load(Arc::new(image), index, base)));
             }
@@ -160,7 +160,7 @@ impl Program<'_> {
     }
 
     /// Why the function can't be the one that the transcript shows at its base.
-    fn contradiction(&self, function: &Place) -> Option<String> {
+    fn contradiction(&self, function: &LoadedPc) -> Option<String> {
         if !function.base.0.is_multiple_of(CODE_ALIGNMENT)
             && !function.code.listing.instructions().is_empty()
         {
@@ -169,7 +169,7 @@ impl Program<'_> {
         self.other_instruction(function).or_else(|| self.other_line(function))
     }
 
-    fn other_instruction(&self, function: &Place) -> Option<String> {
+    fn other_instruction(&self, function: &LoadedPc) -> Option<String> {
         self.snapshot.landmarks.iter().find_map(|Landmark { address, offset, opcode, .. }| {
             let Some(place) = function.reach(*address) else {
                 let is_its_own = address.0.wrapping_sub(offset.0) == function.base.0;
@@ -182,7 +182,7 @@ impl Program<'_> {
     }
 
     /// cuda-gdb may print any frame of an inline chain.
-    fn other_line(&self, function: &Place) -> Option<String> {
+    fn other_line(&self, function: &LoadedPc) -> Option<String> {
         let code = function.code.function();
         let table = code.source.as_ref().filter(|table| table.basis.is_exact())?;
         let end = VirtualPc(function.base.0.saturating_add(code.size()));
@@ -200,12 +200,12 @@ impl Program<'_> {
     }
 }
 
-fn is_same_function(a: &Place, b: &Place) -> bool {
+fn is_same_function(a: &LoadedPc, b: &LoadedPc) -> bool {
     let (base, a, b) = (a.base == b.base, a.code.function(), b.code.function());
     base && a.name == b.name && a.code == b.code
 }
 
-fn ambiguity(binary: &Binary, name: &str, fitting: &[Place]) -> Note {
+fn ambiguity(binary: &Binary, name: &str, fitting: &[LoadedPc]) -> Note {
     let functions = || fitting.iter().map(|place| place.code.function());
     let archs: BTreeSet<String> = functions().map(|function| function.arch().to_string()).collect();
     let names: BTreeSet<&str> = functions().map(|function| function.name.as_str()).collect();

@@ -1,21 +1,21 @@
 //! From a PC to the function that holds it.
 
 mod by_name;
-mod library;
+mod loader;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use pcmap_core::{Binary, Location, Note, Offset, VirtualPc};
 
-pub use library::{Image, Library};
+pub use loader::{Image, Loader};
 
 use crate::code::Code;
 use crate::snapshot::Snapshot;
 
 /// An instruction, as one process loaded it.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct LoadedPc {
     pub code: Arc<Code>,
     pub image: Arc<Image>,
     /// Where the function's section starts.
@@ -23,7 +23,7 @@ pub struct Place {
     pub offset: Offset,
 }
 
-impl Place {
+impl LoadedPc {
     /// Another instruction of the same function.
     pub fn at(&self, offset: Offset) -> Self {
         Self { offset, ..self.clone() }
@@ -41,8 +41,8 @@ impl Place {
         offset.is_multiple_of(step).then(|| self.at(Offset(offset)))
     }
 
-    pub fn locate(&self, library: &Library) -> Location {
-        let mut location = library.locate(&self.code, self.offset);
+    pub fn locate(&self, loader: &Loader) -> Location {
+        let mut location = loader.locate(&self.code, self.offset);
         location.address = Some(self.address());
         location
     }
@@ -51,7 +51,7 @@ impl Place {
 /// The code of one snapshot. Images are read only when a PC needs them.
 #[derive(Debug)]
 pub struct Program<'a> {
-    pub library: &'a Library,
+    pub loader: &'a Loader,
     snapshot: &'a Snapshot,
     dump: Option<&'a Binary>,
     /// By index into the dump's modules. `None` if it cannot be read.
@@ -59,14 +59,14 @@ pub struct Program<'a> {
     /// The relocated images that a transcript names.
     files: Vec<Arc<Image>>,
     /// Functions that were placed by a name and a base, each at its start.
-    named: Vec<Place>,
+    named: Vec<LoadedPc>,
     pub notes: Vec<Note>,
 }
 
 impl<'a> Program<'a> {
-    pub fn new(library: &'a Library, snapshot: &'a Snapshot, dump: Option<&'a Binary>) -> Self {
+    pub fn new(loader: &'a Loader, snapshot: &'a Snapshot, dump: Option<&'a Binary>) -> Self {
         let (modules, files, named, notes) = Default::default();
-        let mut program = Self { library, snapshot, dump, modules, files, named, notes };
+        let mut program = Self { loader, snapshot, dump, modules, files, named, notes };
         // The file is gone once cuda-gdb has ended, and then the names must do.
         let files = snapshot.image_files.iter().filter_map(|path| Binary::open(path).ok());
         program.files = files.filter_map(|file| Image::read(file).ok().map(Arc::new)).collect();
@@ -75,7 +75,12 @@ impl<'a> Program<'a> {
     }
 
     /// `module` is the one most likely to hold it.
-    pub fn place(&mut self, device: usize, module: Option<usize>, pc: VirtualPc) -> Option<Place> {
+    pub fn place(
+        &mut self,
+        device: usize,
+        module: Option<usize>,
+        pc: VirtualPc,
+    ) -> Option<LoadedPc> {
         let named = self.named.iter().find_map(|function| function.reach(pc));
         named.or_else(|| self.place_by_address(device, module, pc))
     }
@@ -85,7 +90,7 @@ impl<'a> Program<'a> {
         device: usize,
         module: Option<usize>,
         pc: VirtualPc,
-    ) -> Option<Place> {
+    ) -> Option<LoadedPc> {
         let modules = self.snapshot.dump.iter().flat_map(|dump| dump.modules.iter().enumerate());
         let others =
             modules.filter(|(_, m)| m.is_relocated && m.device.is_none_or(|d| d == device));
@@ -97,9 +102,9 @@ impl<'a> Program<'a> {
         self.load(image, function, base)?.reach(pc)
     }
 
-    fn load(&mut self, image: Arc<Image>, function: usize, base: VirtualPc) -> Option<Place> {
-        let code = self.noting(self.library.code(&image, function))?;
-        Some(Place { code, image, base, offset: Offset(0) })
+    fn load(&mut self, image: Arc<Image>, function: usize, base: VirtualPc) -> Option<LoadedPc> {
+        let code = self.noting(self.loader.code(&image, function))?;
+        Some(LoadedPc { code, image, base, offset: Offset(0) })
     }
 
     fn module(&mut self, index: usize) -> Option<Arc<Image>> {

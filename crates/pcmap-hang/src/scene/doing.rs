@@ -5,7 +5,7 @@ use pcmap_core::{Offset, VirtualPc};
 use pcmap_sass::Flow;
 
 use crate::code::{Activity, Reporting, STEP};
-use crate::program::{Place, Program};
+use crate::program::{LoadedPc, Program};
 use crate::report::Wait;
 use crate::snapshot::{Launch, Snapshot};
 
@@ -16,20 +16,20 @@ pub type Position = (usize, Option<VirtualPc>, u32);
 #[derive(Debug)]
 pub struct Frames {
     /// `None` in the driver's own code too, as in `printf` or a failed `assert`.
-    pub own: Option<Place>,
+    pub own: Option<LoadedPc>,
     /// Innermost first.
-    pub calls: Vec<Place>,
+    pub calls: Vec<LoadedPc>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Doing {
     pub activity: Activity,
     /// The threads' place in the function that waits: their PC, or else a call on their stack.
-    pub place: Place,
+    pub place: LoadedPc,
     /// The threads are in a callee of `place`, so their registers are not those of its code.
     pub is_in_callee: bool,
     /// The calls that lead to `place`, innermost first.
-    pub callers: Vec<Place>,
+    pub callers: Vec<LoadedPc>,
 }
 
 impl Frames {
@@ -46,7 +46,7 @@ impl Frames {
         let call = |address: &VirtualPc| {
             program.place(device, module, VirtualPc(address.0.wrapping_sub(step)))
         };
-        let mut calls: Vec<Place> = returns.filter_map(call).collect();
+        let mut calls: Vec<LoadedPc> = returns.filter_map(call).collect();
         // A transcript has no stacks, but such a routine often has just one caller.
         if let Some(routine) =
             own.as_ref().filter(|own| calls.is_empty() && is_in_compiler_routine(own))
@@ -77,7 +77,7 @@ impl Frames {
     }
 
     /// A wait's test, or its sleep, may be a function of its own.
-    fn wait_of_a_caller(&self, own: &Place) -> Option<Doing> {
+    fn wait_of_a_caller(&self, own: &LoadedPc) -> Option<Doing> {
         for (depth, call) in self.calls.iter().enumerate() {
             if let Some(activity) = call.code.spin_at(call.offset) {
                 let callers = self.calls[depth + 1..].to_vec();
@@ -96,7 +96,7 @@ impl Frames {
 
 impl Doing {
     /// The instruction that waits.
-    pub fn anchor(&self) -> Place {
+    pub fn anchor(&self) -> LoadedPc {
         self.place.at(self.activity.anchor)
     }
 
@@ -109,14 +109,14 @@ impl Doing {
 }
 
 /// Whether blocked warps report the instruction that holds them, or the next: by majority.
-pub fn reporting<'a>(places: impl Iterator<Item = &'a Place>) -> Reporting {
+pub fn reporting<'a>(places: impl Iterator<Item = &'a LoadedPc>) -> Reporting {
     let shown = places.filter_map(|place| place.code.reporting_shown_at(place.offset));
     let lead: i64 = shown.map(|shown| if shown == Reporting::TheNext { 1 } else { -1 }).sum();
     if lead > 0 { Reporting::TheNext } else { Reporting::ThatInstruction }
 }
 
 /// The trap at this place, or just before it: a warp may have stepped past one.
-pub fn trap_near(place: &Place) -> Option<Place> {
+pub fn trap_near(place: &LoadedPc) -> Option<LoadedPc> {
     let is_trap = |&offset: &Offset| {
         let instruction = place.code.listing.at(offset);
         instruction.is_some_and(|it| it.opcode() == Some("BPT") && it.flow() == Flow::Exit)
@@ -125,6 +125,6 @@ pub fn trap_near(place: &Place) -> Option<Place> {
     [place.offset, before].into_iter().find(is_trap).map(|offset| place.at(offset))
 }
 
-pub fn is_in_compiler_routine(place: &Place) -> bool {
+pub fn is_in_compiler_routine(place: &LoadedPc) -> bool {
     is_compiler_made(place.code.function().symbol_at(place.offset))
 }

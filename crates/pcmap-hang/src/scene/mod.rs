@@ -13,16 +13,16 @@ pub use doing::{Doing, trap_near};
 
 use self::doing::{Frames, Position, is_in_compiler_routine, reporting};
 use crate::awaits;
-use crate::program::{Library, Place, Program};
+use crate::program::{LoadedPc, Loader, Program};
 use crate::report::{Awaits, Wait};
 use crate::snapshot::{Block, Bundle, Launch, Snapshot};
 
 #[derive(Debug)]
 pub struct Scene<'a> {
     pub snapshot: &'a Snapshot,
-    library: &'a Library,
+    loader: &'a Loader,
     /// For each launch, its kernel's first instruction.
-    pub kernels: Vec<Option<Place>>,
+    pub kernels: Vec<Option<LoadedPc>>,
     pub sites: Vec<Site>,
     /// For each bundle.
     pub stances: Vec<Stance>,
@@ -42,8 +42,8 @@ pub struct Site {
     pub wait: Wait,
     pub launch: Option<usize>,
     /// The instruction that waits.
-    pub anchor: Option<Place>,
-    pub callers: Vec<Place>,
+    pub anchor: Option<LoadedPc>,
+    pub callers: Vec<LoadedPc>,
     /// An index into the snapshot's faults.
     pub fault: Option<usize>,
     /// Ascending.
@@ -84,7 +84,7 @@ impl<'a> Scene<'a> {
             reporting(positions.iter().filter_map(|position| frames[position].own.as_ref()));
 
         let (sites, stances, kernels, notes) = Default::default();
-        let mut scene = Self { snapshot, library: program.library, kernels, sites, stances, notes };
+        let mut scene = Self { snapshot, loader: program.loader, kernels, sites, stances, notes };
         let mut numbers: HashMap<SiteKey, usize> = HashMap::new();
         let mut known: HashMap<(Position, bool, Option<usize>), Stance> = HashMap::new();
         for warp in snapshot.bundles.chunk_by(|a, b| (a.block, a.warp) == (b.block, b.warp)) {
@@ -132,7 +132,7 @@ impl<'a> Scene<'a> {
 
     /// A transcript has no entry address, but a kernel is what a launch's outermost frames are in.
     fn find_kernels(&mut self, program: &mut Program<'_>, frames: &HashMap<Position, Frames>) {
-        let mut outermost: HashMap<usize, &Place> = HashMap::new();
+        let mut outermost: HashMap<usize, &LoadedPc> = HashMap::new();
         for (&(launch, ..), frames) in frames {
             if let Some(frame) = frames
                 .calls
@@ -196,8 +196,8 @@ impl<'a> Scene<'a> {
         site.location.get_or_init(|| Some(self.locate(site.anchor.as_ref()?))).as_ref()
     }
 
-    pub fn locate(&self, place: &Place) -> Location {
-        place.locate(self.library)
+    pub fn locate(&self, place: &LoadedPc) -> Location {
+        place.locate(self.loader)
     }
 
     /// Mangled if the code is at hand, and else as the transcript has it.
@@ -218,8 +218,8 @@ impl Site {
     fn new(
         wait: Wait,
         launch: Option<usize>,
-        anchor: Option<Place>,
-        callers: Vec<Place>,
+        anchor: Option<LoadedPc>,
+        callers: Vec<LoadedPc>,
         fault: Option<usize>,
     ) -> Self {
         let (bundles, awaits, location) = Default::default();
@@ -246,8 +246,9 @@ fn site_of(
         if fault.is_stop {
             anchor = anchor.map(|place| trap_near(&place).unwrap_or(place));
         }
-        let symbol =
-            |place: &Place| (place.base, place.code.function().symbol_at(place.offset).to_owned());
+        let symbol = |place: &LoadedPc| {
+            (place.base, place.code.function().symbol_at(place.offset).to_owned())
+        };
         // The stack is that of where they stopped, which may be another function by now.
         let is_same_function =
             anchor.is_none() || anchor.as_ref().map(symbol) == frames.own.as_ref().map(symbol);
@@ -267,8 +268,8 @@ fn site_of(
         launch,
         wait,
         fault: bundle.fault,
-        spot: line.unwrap_or(Spot::Address(anchor.as_ref().map(Place::address).or(address))),
-        callers: callers.iter().map(Place::address).collect(),
+        spot: line.unwrap_or(Spot::Address(anchor.as_ref().map(LoadedPc::address).or(address))),
+        callers: callers.iter().map(LoadedPc::address).collect(),
     };
     (key, Site::new(wait, Some(launch), anchor, callers, bundle.fault))
 }

@@ -1,9 +1,9 @@
 //! Places absolute addresses, and offsets whose base is certain.
 
-use super::catalog::{Catalog, Place, distinct, preferring};
 use super::finding::{Finding, MOST_MATCHES, has_line, no_instruction_at};
 use super::process::{Process, is_one_kernel};
 use super::sighting::{Address, FileLine, Origin, Role};
+use super::symbols::{CodeRef, Symbols, distinct, preferring};
 use super::window::SECTION_ALIGNMENT;
 use pcmap_core::internal::names;
 use pcmap_core::{Arch, Frame, Location, Note, Offset};
@@ -20,13 +20,13 @@ impl Unplaced {
     /// `None` while it can wait, and for what turns out to be no GPU PC.
     pub fn answer(
         &self,
-        catalog: &Catalog<'_>,
+        symbols: &Symbols<'_>,
         process: &Process,
         origin: &Origin,
         can_wait: bool,
     ) -> Option<Finding> {
         let Address { pc, function, role, is_surely_gpu, .. } = &self.address;
-        let (mut places, mut is_certain) = (catalog.loaded_at(*pc), true);
+        let (mut places, mut is_certain) = (symbols.loaded_at(*pc), true);
         if places.is_empty() {
             (places, is_certain) = process.anchored(*pc);
         }
@@ -34,11 +34,11 @@ impl Unplaced {
         // inlined function's name shows nothing, even if it has a symbol elsewhere.
         if let Some(name) = function.as_deref().filter(|_| self.companion.is_none())
             && !places.is_empty()
-            && let Ok(named) = catalog.named(name)
+            && let Ok(named) = symbols.named(name)
         {
             let is_named =
-                |place: &Place| named.iter().any(|it| it.section().1 == place.section().1);
-            if places.iter().any(is_named) || !may_be_inlined(name, &places, catalog) {
+                |place: &CodeRef| named.iter().any(|it| it.section().1 == place.section().1);
+            if places.iter().any(is_named) || !may_be_inlined(name, &places, symbols) {
                 places.retain(is_named);
                 is_certain = true;
             }
@@ -48,7 +48,7 @@ impl Unplaced {
         }
         let mut notes = Vec::new();
         if places.is_empty() {
-            match self.by_alignment(catalog, process) {
+            match self.by_alignment(symbols, process) {
                 Ok(found) => places = found,
                 Err(reason) => return Some(Finding::unresolved(origin, reason)),
             }
@@ -66,25 +66,25 @@ impl Unplaced {
         // An outer frame's line may be that of the call, or of its return address.
         let mut neighbours = Vec::new();
         if matches!(role, Role::Frame(1..)) {
-            let call = |place: &Place| Some((catalog.call_before(place)?, place.offset));
+            let call = |place: &CodeRef| Some((symbols.call_before(place)?, place.offset));
             // A call among only some of the places would pass for the only one.
             let checked = if places.len() <= MOST_MATCHES { &places[..] } else { &[] };
-            let calls: Vec<(Place, Offset)> = checked.iter().filter_map(call).collect();
+            let calls: Vec<(CodeRef, Offset)> = checked.iter().filter_map(call).collect();
             if let Some((call, returns_to)) = calls.first() {
                 address = address.wrapping_sub(returns_to.0 - call.offset.0);
                 notes.push(return_address_note());
                 let calls = calls.into_iter().map(|(call, _)| call).collect();
                 neighbours = std::mem::replace(&mut places, calls);
             } else {
-                neighbours.extend(checked.iter().filter_map(Place::previous));
+                neighbours.extend(checked.iter().filter_map(CodeRef::previous));
             }
         }
-        let mut finding = Finding::at(catalog, origin, &places, notes).with_address(address);
+        let mut finding = Finding::at(symbols, origin, &places, notes).with_address(address);
         let count = finding.matches.len();
         if let Some(line) =
             self.address.line.as_ref().filter(|_| count > 0 && count == finding.total)
             && finding.matches.iter().all(|location| rules_out(location, line))
-            && catalog.locate(&neighbours).iter().flatten().all(|it| rules_out(it, line))
+            && symbols.locate(&neighbours).iter().flatten().all(|it| rules_out(it, line))
         {
             let text = format!(
                 "The instruction at {pc:#x} is not from {}:{}, as the log says. This may not be the binary that ran.",
@@ -100,7 +100,7 @@ impl Unplaced {
     }
 
     /// The instructions of the named function that an aligned section can put at this address.
-    fn by_alignment(&self, catalog: &Catalog<'_>, process: &Process) -> Result<Vec<Place>, Note> {
+    fn by_alignment(&self, symbols: &Symbols<'_>, process: &Process) -> Result<Vec<CodeRef>, Note> {
         let Address { pc, function, role, .. } = &self.address;
         if *role == Role::WarpRow && process.has_physical_pcs {
             let text = "An old cuda-gdb's physical PC has no known base. `info cuda threads` gives the virtual PC.";
@@ -111,7 +111,7 @@ impl Unplaced {
             return Err(Note::new("unanchored_address", text));
         };
         let mut places = Vec::new();
-        for start in catalog.named(name)? {
+        for start in symbols.named(name)? {
             let function = start.function();
             let (arch, summary) = (function.image.arch, &function.summary);
             let alignment = section_alignment(arch);
@@ -143,12 +143,12 @@ fn section_alignment(arch: Arch) -> u64 {
 }
 
 /// Whether `places` are one instruction, whose inline chain has or may have this function.
-fn may_be_inlined(name: &str, places: &[Place], catalog: &Catalog<'_>) -> bool {
+fn may_be_inlined(name: &str, places: &[CodeRef], symbols: &Symbols<'_>) -> bool {
     let name = names::plain_name(name);
     let fits =
         |frame: &Frame| frame.function.as_deref().is_none_or(|it| names::short_name(it) == name);
     is_one_kernel(places) && {
-        let mut sources = catalog.locate(places).into_iter().filter_map(|it| it?.source);
+        let mut sources = symbols.locate(places).into_iter().filter_map(|it| it?.source);
         sources.any(|source| source.frames.iter().any(fits))
     }
 }
@@ -168,13 +168,13 @@ pub fn return_address_note() -> Note {
 
 /// `address <symbol+offset>`, which anchors the kernel. `None` unless it is in a GPU function.
 pub fn pair(
-    catalog: &Catalog<'_>,
+    symbols: &Symbols<'_>,
     process: &mut Process,
     origin: &Origin,
     (address, symbol, offset): (u64, &str, u64),
 ) -> Option<Finding> {
     // A kernel's host stub has its name, but is seldom aligned as GPU code is.
-    let is_aligned = |place: &Place| {
+    let is_aligned = |place: &CodeRef| {
         address
             .wrapping_sub(place.offset.0)
             .is_multiple_of(section_alignment(place.function().image.arch))
@@ -182,13 +182,13 @@ pub fn pair(
     if !address.is_multiple_of(8) || !offset.is_multiple_of(8) {
         return None;
     }
-    let starts = catalog.named(symbol).ok()?;
+    let starts = symbols.named(symbol).ok()?;
     let places = starts.iter().filter_map(|start| start.plus(offset)).filter(is_aligned);
     Some(match process.narrowed(places.collect()) {
         Ok(places) if places.is_empty() => return None,
         Ok(places) => {
             process.anchor(address, &places);
-            Finding::at(catalog, origin, &places, Vec::new()).with_address(address)
+            Finding::at(symbols, origin, &places, Vec::new()).with_address(address)
         }
         Err(reason) => Finding::unresolved(origin, reason),
     })
@@ -196,15 +196,15 @@ pub fn pair(
 
 /// `offset` from `symbol`, or with none, in every function.
 pub fn offset(
-    catalog: &Catalog<'_>,
+    symbols: &Symbols<'_>,
     process: &Process,
     origin: &Origin,
     (symbol, offset, section): (Option<&str>, u64, Option<&str>),
 ) -> Finding {
     let find = || {
         let starts = match symbol {
-            Some(symbol) => catalog.named(symbol)?,
-            None => catalog.all()?.to_vec(),
+            Some(symbol) => symbols.named(symbol)?,
+            None => symbols.all()?.to_vec(),
         };
         let starts = preferring(starts, |start| Some(start.section().1) == section);
         let places: Vec<_> = starts.iter().filter_map(|start| start.plus(offset)).collect();
@@ -215,7 +215,7 @@ pub fn offset(
         }
     };
     match find() {
-        Ok(places) => Finding::at(catalog, origin, &places, Vec::new()),
+        Ok(places) => Finding::at(symbols, origin, &places, Vec::new()),
         Err(reason) => Finding::unresolved(origin, reason),
     }
 }

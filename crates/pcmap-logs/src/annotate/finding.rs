@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::catalog::{Catalog, Place};
 use super::sighting::{FileLine, Origin};
+use super::symbols::{CodeRef, Symbols};
 use pcmap_core::{Location, Note};
 
 /// Matches given for one PC. `total` counts the rest.
@@ -48,13 +48,13 @@ impl Finding {
     }
 
     pub(super) fn at(
-        catalog: &Catalog<'_>,
+        symbols: &Symbols<'_>,
         origin: &Origin,
-        places: &[Place],
+        places: &[CodeRef],
         mut notes: Vec<Note>,
     ) -> Self {
         let given = &places[..places.len().min(MOST_MATCHES)];
-        let matches: Vec<_> = catalog.locate(given).into_iter().flatten().collect();
+        let matches: Vec<_> = symbols.locate(given).into_iter().flatten().collect();
         if matches.is_empty() {
             notes = vec![Note::new(Note::DAMAGED, "The function that holds it cannot be read.")];
         }
@@ -93,8 +93,8 @@ pub(super) fn has_line(location: &Location, wanted: Option<&FileLine>) -> Option
 }
 
 /// Why no instruction is `offset` bytes into any of `starts`.
-pub(super) fn no_instruction_at(starts: &[Place], offset: u64) -> Note {
-    let room = |place: &Place| place.function().summary.size - place.offset.0;
+pub(super) fn no_instruction_at(starts: &[CodeRef], offset: u64) -> Note {
+    let room = |place: &CodeRef| place.function().summary.size - place.offset.0;
     let longest = starts.iter().map(room).max().unwrap_or(0);
     let (kind, what) = if offset >= longest {
         ("past_the_end", format!("is past the end of its function, which has {longest:#x} bytes"))

@@ -5,7 +5,6 @@
 //! unchanged, and at once unless a PC above it is still waiting.
 
 mod address;
-mod catalog;
 mod finding;
 mod forms;
 mod gdb_forms;
@@ -15,6 +14,7 @@ mod report;
 mod sanitizer_forms;
 mod search;
 mod sighting;
+mod symbols;
 mod tracer_forms;
 mod window;
 mod wrapping;
@@ -24,8 +24,8 @@ use std::io;
 
 pub use finding::Finding;
 
-use self::catalog::Catalog;
 use self::questions::Questions;
+use self::symbols::Symbols;
 use self::wrapping::Joiner;
 use pcmap_core::internal::limits::{LINE_LENGTH, LOOKAHEAD_BYTES};
 use pcmap_core::internal::{Encoding, clean, has_inner_cr};
@@ -86,7 +86,7 @@ impl<'a> Annotator<'a> {
     /// `query` narrows every look-up. Its kernel stands for the name where a line gives none.
     pub fn new(resolver: &'a Resolver, binaries: &'a [Binary], query: Query) -> Self {
         Self {
-            questions: Questions::new(Catalog::new(resolver, binaries, query)),
+            questions: Questions::new(Symbols::new(resolver, binaries, query)),
             joiner: Joiner::default(),
             encoding: None,
             newline: "\n",
@@ -204,7 +204,7 @@ impl<'a> Annotator<'a> {
         let cleaned = clean(&text);
         self.partial.clear();
         for (process, seen) in
-            self.joiner.add(self.lines, &cleaned, self.received, &self.questions.catalog)
+            self.joiner.add(self.lines, &cleaned, self.received, &self.questions.symbols)
         {
             self.reads_all_until = self.lines + LINES_READ_AFTER_A_FORM;
             self.questions.add(process, seen);
@@ -222,7 +222,7 @@ impl<'a> Annotator<'a> {
 
     /// Passes on the input and findings up to the first line that still waits.
     fn release(&mut self, sink: &mut dyn Sink) -> io::Result<()> {
-        self.questions.catalog.take_damage().iter().try_for_each(|note| sink.damage(note))?;
+        self.questions.symbols.take_damage().iter().try_for_each(|note| sink.damage(note))?;
         let limit = self.waits_at().unwrap_or(self.received);
         let start = self.received - self.held.len() as u64;
         let mut done = 0;

@@ -2,15 +2,15 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::catalog::{Catalog, Place, preferring};
 use super::sighting::Access;
+use super::symbols::{CodeRef, Symbols, preferring};
 use pcmap_core::Note;
 
 const MOST_ANCHORS: usize = 1024;
 
 /// One kernel's load address in each image that it may be from.
 #[derive(Debug)]
-struct Anchor(Vec<(u64, Place)>);
+struct Anchor(Vec<(u64, CodeRef)>);
 
 impl Anchor {
     fn overlaps(&self, other: &Self) -> bool {
@@ -48,11 +48,11 @@ pub struct Process {
 
 impl Process {
     /// Learns that `address` is one of `places`, if they are versions of one instruction.
-    pub fn anchor(&mut self, address: u64, places: &[Place]) {
+    pub fn anchor(&mut self, address: u64, places: &[CodeRef]) {
         if !is_one_kernel(places) {
             return;
         }
-        let based = |place: &Place| Some((address.checked_sub(place.offset.0)?, place.clone()));
+        let based = |place: &CodeRef| Some((address.checked_sub(place.offset.0)?, place.clone()));
         let anchor = Anchor(places.iter().filter_map(based).collect());
         self.anchors.retain(|older| !older.overlaps(&anchor));
         self.anchors.push_front(anchor);
@@ -61,16 +61,16 @@ impl Process {
 
     /// Where `address` is, and whether that holds whichever image ran: a kernel is longer for
     /// some architectures, and the address may be past its end for the others.
-    pub fn anchored(&self, address: u64) -> (Vec<Place>, bool) {
+    pub fn anchored(&self, address: u64) -> (Vec<CodeRef>, bool) {
         let mut in_some = Vec::new();
         for Anchor(versions) in &self.anchors {
-            let place = |(base, at): &(u64, Place)| at.at(address.checked_sub(*base)?);
+            let place = |(base, at): &(u64, CodeRef)| at.at(address.checked_sub(*base)?);
             if versions.iter().all(|version| place(version).is_none()) {
                 continue;
             }
             let versions = preferring(versions.iter().collect(), |(_, at)| self.allows(at));
             let places: Vec<_> = versions.iter().copied().filter_map(place).collect();
-            let holds = |(base, at): &&(u64, Place)| {
+            let holds = |(base, at): &&(u64, CodeRef)| {
                 address.wrapping_sub(*base) < at.function().summary.size
             };
             if !places.is_empty() && versions.iter().all(holds) {
@@ -82,13 +82,13 @@ impl Process {
     }
 
     /// Learns that the text shows the code of `places`, and not that of the kernel's other images.
-    pub fn confirm(&mut self, catalog: &Catalog<'_>, places: &[Place]) {
+    pub fn confirm(&mut self, symbols: &Symbols<'_>, places: &[CodeRef]) {
         if !is_one_kernel(places) {
             return;
         }
         let kernel = places[0].section().1;
         self.refuted.remove(kernel);
-        let others = catalog.named(kernel).unwrap_or_default();
+        let others = symbols.named(kernel).unwrap_or_default();
         self.ruled_out.extend(others.iter().map(|place| place.section().0.to_owned()));
         for place in places {
             self.ruled_out.remove(place.section().0);
@@ -96,16 +96,16 @@ impl Process {
     }
 
     /// Learns that the kernels of `places` are not the ones that ran.
-    pub fn refute(&mut self, places: &[Place], reason: &Note) {
+    pub fn refute(&mut self, places: &[CodeRef], reason: &Note) {
         self.refuted.extend(places.iter().map(|at| (at.section().1.to_owned(), reason.clone())));
     }
 
-    pub fn allows(&self, place: &Place) -> bool {
+    pub fn allows(&self, place: &CodeRef) -> bool {
         !self.ruled_out.contains(place.section().0)
     }
 
     /// Of `places`, those that the instructions shown so far leave.
-    pub fn narrowed(&self, mut places: Vec<Place>) -> Result<Vec<Place>, Note> {
+    pub fn narrowed(&self, mut places: Vec<CodeRef>) -> Result<Vec<CodeRef>, Note> {
         let reason = places.iter().find_map(|place| self.refuted.get(place.section().1));
         let reason = reason.cloned();
         places.retain(|place| !self.refuted.contains_key(place.section().1));
@@ -117,7 +117,7 @@ impl Process {
 }
 
 /// Whether they are in one kernel, and once in each image.
-pub fn is_one_kernel(places: &[Place]) -> bool {
+pub fn is_one_kernel(places: &[CodeRef]) -> bool {
     let images: HashSet<_> = places.iter().map(|place| place.section().0).collect();
     !places.is_empty()
         && images.len() == places.len()

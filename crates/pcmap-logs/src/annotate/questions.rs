@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::address::{self, Unplaced};
-use super::catalog::Catalog;
 use super::finding::Finding;
 use super::process::{Process, Within};
 use super::report::Blamed;
 use super::search::Search;
 use super::sighting::{Address, Heading, Origin, Report, Role, Row, Seen, Sighting};
+use super::symbols::Symbols;
 use super::window::Judge;
 use pcmap_core::internal::limits::{LOG_PROCESSES, LOOKAHEAD_LINES, WINDOW_ROWS};
 
@@ -47,7 +47,7 @@ impl Question {
 
 #[derive(Debug)]
 pub struct Questions<'a> {
-    pub catalog: Catalog<'a>,
+    pub symbols: Symbols<'a>,
     search: Search,
     processes: HashMap<String, Process>,
     /// In the order of the input.
@@ -57,9 +57,9 @@ pub struct Questions<'a> {
 }
 
 impl<'a> Questions<'a> {
-    pub fn new(catalog: Catalog<'a>) -> Self {
+    pub fn new(symbols: Symbols<'a>) -> Self {
         let (search, processes, waiting, answered) = Default::default();
-        Self { catalog, search, processes, waiting, answered }
+        Self { symbols, search, processes, waiting, answered }
     }
 
     /// The byte of the input from which output must wait.
@@ -111,7 +111,7 @@ impl<'a> Questions<'a> {
                 self.close(&name);
                 let process = self.processes.entry(name.clone()).or_default();
                 let found =
-                    address::pair(&self.catalog, process, &origin, (address, &symbol, offset));
+                    address::pair(&self.symbols, process, &origin, (address, &symbol, offset));
                 self.answered.extend(found.map(|finding| (origin.end, finding)));
                 return self.retry(&name);
             }
@@ -120,7 +120,7 @@ impl<'a> Questions<'a> {
                 let process = self.processes.entry(name).or_default();
                 let pc = (symbol.as_deref(), offset, section.as_deref());
                 self.answered
-                    .insert(origin.end, address::offset(&self.catalog, process, &origin, pc));
+                    .insert(origin.end, address::offset(&self.symbols, process, &origin, pc));
                 return;
             }
         };
@@ -254,20 +254,20 @@ impl<'a> Questions<'a> {
 
     /// Tries the questions for which `can_wait` says whether they may go on waiting.
     fn answer(&mut self, can_wait: impl Fn(&Question) -> Option<bool>) {
-        let Self { catalog, search, processes, waiting, answered } = self;
+        let Self { symbols, search, processes, waiting, answered } = self;
         waiting.retain(|question| {
             let Some(can_wait) = can_wait(question) else { return true };
             let process = processes.entry(question.process.clone()).or_default();
             let origin = &question.origin;
             let findings = match &question.kind {
                 Kind::Address(it) => {
-                    it.answer(catalog, process, origin, can_wait).map(|it| vec![it])
+                    it.answer(symbols, process, origin, can_wait).map(|it| vec![it])
                 }
                 Kind::Report(it) => {
-                    it.answer(catalog, process, origin, can_wait).map(|it| vec![it])
+                    it.answer(symbols, process, origin, can_wait).map(|it| vec![it])
                 }
                 Kind::Window { rows, within } => {
-                    Judge { catalog, search, process, within: within.as_ref() }
+                    Judge { symbols, search, process, within: within.as_ref() }
                         .window(rows, can_wait)
                 }
             };

@@ -5,10 +5,10 @@
 //! may be no PC at all. So each reading is checked against the line and the access that are named.
 
 use super::address::return_address_note;
-use super::catalog::{Catalog, Place, distinct, preferring};
 use super::finding::{Finding, has_line, no_instruction_at};
 use super::process::Process;
 use super::sighting::{Access, Origin, Report};
+use super::symbols::{CodeRef, Symbols, distinct, preferring};
 use pcmap_core::{Location, Note};
 
 /// A report's line, with the `Device Frame`s that have followed it.
@@ -18,7 +18,7 @@ pub struct Blamed {
     pub callers: Vec<String>,
 }
 
-fn is_kernel(start: &Place) -> bool {
+fn is_kernel(start: &CodeRef) -> bool {
     start.function().summary.is_kernel && start.offset.0 == 0
 }
 
@@ -35,23 +35,23 @@ impl Blamed {
     /// `None` while it can wait, and for what turns out to be no GPU PC.
     pub fn answer(
         &self,
-        catalog: &Catalog<'_>,
+        symbols: &Symbols<'_>,
         process: &Process,
         origin: &Origin,
         can_wait: bool,
     ) -> Option<Finding> {
         let Report { function, offset, line, is_caller, is_surely_gpu, .. } = &self.report;
-        let own = catalog.named(function);
+        let own = symbols.named(function);
         let is_own_kernel = own.as_ref().is_ok_and(|starts| starts.iter().all(is_kernel));
-        let callers = self.callers.iter().filter_map(|name| catalog.named(name).ok());
-        let callers: Vec<Vec<Place>> = callers.collect();
+        let callers = self.callers.iter().filter_map(|name| symbols.named(name).ok());
+        let callers: Vec<Vec<CodeRef>> = callers.collect();
         if can_wait && !is_own_kernel && !callers.iter().flatten().any(is_kernel) {
             return None;
         }
         let mut starts = own.clone().unwrap_or_default();
         // Without line information, no inlined function is named.
         if !is_own_kernel && (line.is_some() || starts.is_empty()) {
-            let given = || catalog.query.kernel.as_ref().and_then(|_| catalog.all().ok());
+            let given = || symbols.query.kernel.as_ref().and_then(|_| symbols.all().ok());
             starts.extend_from_slice(
                 callers.first().map(Vec::as_slice).or_else(given).unwrap_or_default(),
             );
@@ -67,7 +67,7 @@ impl Blamed {
         let is_base_known = !is_caller
             && (is_own_kernel
                 || own.is_ok() && line.is_none() && starts.iter().all(|it| it.offset.0 == 0));
-        let checked = self.check(catalog, process, &starts, (*offset)?, is_base_known);
+        let checked = self.check(symbols, process, &starts, (*offset)?, is_base_known);
         Some(match checked {
             Ok((matches, notes)) => Finding::new(origin, matches, notes),
             Err(reason) => Finding::unresolved(origin, reason),
@@ -76,14 +76,14 @@ impl Blamed {
 
     fn check(
         &self,
-        catalog: &Catalog<'_>,
+        symbols: &Symbols<'_>,
         process: &Process,
-        starts: &[Place],
+        starts: &[CodeRef],
         offset: u64,
         is_base_known: bool,
     ) -> Result<(Vec<Location>, Vec<Note>), Note> {
-        let readings = |start: &Place| {
-            let is_inside = |place: &Place| {
+        let readings = |start: &CodeRef| {
+            let is_inside = |place: &CodeRef| {
                 start.function().routine().is_none_or(|it| it.range.contains(&place.offset))
             };
             [start.plus(offset), start.at(offset)].map(|place| place.filter(is_inside))
@@ -95,7 +95,7 @@ impl Blamed {
         places = process.narrowed(places)?;
         let mut notes = Vec::new();
         if self.report.is_caller {
-            let calls: Vec<_> = places.iter().filter_map(|at| catalog.call_before(at)).collect();
+            let calls: Vec<_> = places.iter().filter_map(|at| symbols.call_before(at)).collect();
             if !calls.is_empty() {
                 places = calls;
                 notes.push(return_address_note());
@@ -106,7 +106,7 @@ impl Blamed {
         let access_fits = |location: &Location| {
             Some(performs(location.sass.opcode.as_deref()?, access.as_ref()?))
         };
-        let matches: Vec<_> = catalog.locate(&places).into_iter().flatten().collect();
+        let matches: Vec<_> = symbols.locate(&places).into_iter().flatten().collect();
         let matches = preferring(matches, |location| line_fits(location) != Some(false));
         let matches = preferring(matches, |location| access_fits(location) != Some(false));
         let first = matches

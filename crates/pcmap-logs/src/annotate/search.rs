@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::catalog::{Catalog, Place};
 use super::sighting::Row;
+use super::symbols::{CodeRef, Symbols};
 use pcmap_core::internal::{Function, Identity, LoadedCubin, Memo};
 use pcmap_core::{Binary, Note, Offset, Result};
 use pcmap_sass::Decoded;
@@ -77,9 +77,9 @@ fn operands_fit(function: &Function, offset: Offset, row: &Row) -> bool {
 #[derive(Debug, Default)]
 pub struct Sites {
     /// Of the first row, where all that our decoder can check agrees.
-    pub likely: Vec<Place>,
+    pub likely: Vec<CodeRef>,
     /// Where only the opcodes do.
-    pub similar: Vec<Place>,
+    pub similar: Vec<CodeRef>,
 }
 
 #[derive(Debug)]
@@ -95,7 +95,7 @@ impl Default for Search {
 
 impl Search {
     /// `sections` must be in the order of their images. Rows with offsets are tried only there.
-    pub fn find(&self, catalog: &Catalog<'_>, sections: &[Place], rows: &[&Row]) -> Sites {
+    pub fn find(&self, symbols: &Symbols<'_>, sections: &[CodeRef], rows: &[&Row]) -> Sites {
         let first = rows[0].position;
         let wanted = rows.iter().map(|Row { position, instruction, .. }| {
             (
@@ -106,17 +106,17 @@ impl Search {
         let wanted: Vec<_> = wanted.collect();
         // Three rows show the width of an instruction, which spares disassembling older code.
         let is_wide = wanted.iter().all(|(distance, _)| distance.is_multiple_of(16));
-        let has_that_width = |place: &&Place| {
+        let has_that_width = |place: &&CodeRef| {
             rows.len() < 3
                 || is_wide == (place.function().image.arch.instruction_size() == Some(16))
         };
-        let sections: Vec<&Place> = sections.iter().filter(has_that_width).collect();
+        let sections: Vec<&CodeRef> = sections.iter().filter(has_that_width).collect();
         let images: Vec<_> = sections
             .chunk_by(|a, b| (a.binary, a.function().entry) == (b.binary, b.function().entry))
             .collect();
 
         let mut sites = Sites::default();
-        for (place, outline) in images.chunks(BATCH).flat_map(|batch| self.outlines(catalog, batch))
+        for (place, outline) in images.chunks(BATCH).flat_map(|batch| self.outlines(symbols, batch))
         {
             let anywhere = rows[0].is_address.then(|| outline.function.offsets().map(|at| at.0));
             let starts =
@@ -134,10 +134,10 @@ impl Search {
 
     fn outlines<'a>(
         &self,
-        catalog: &Catalog<'_>,
-        images: &[&[&'a Place]],
-    ) -> Vec<(&'a Place, Arc<Outline>)> {
-        let key = |place: &Place| place.function().identity();
+        symbols: &Symbols<'_>,
+        images: &[&[&'a CodeRef]],
+    ) -> Vec<(&'a CodeRef, Arc<Outline>)> {
+        let key = |place: &CodeRef| place.function().identity();
         let (mut outlines, mut missing) = (Vec::new(), Vec::new());
         for &image in images {
             let known = image.iter().map(|&place| Some((place, self.kept.get(&key(place))?)));
@@ -146,15 +146,15 @@ impl Search {
                 None => missing.push(image),
             }
         }
-        let binaries = catalog.binaries;
+        let binaries = symbols.binaries;
         let mut fresh = Vec::new();
         for outcome in missing.par_iter().map(|image| read(binaries, image)).collect::<Vec<_>>() {
             match outcome {
                 Ok(read) => fresh.extend(read),
-                Err(error) => catalog.note_damage([Note::of_damage(&error)]),
+                Err(error) => symbols.note_damage([Note::of_damage(&error)]),
             }
         }
-        fresh.chunks_mut(BATCH).for_each(|batch| fill_from_text(catalog, batch));
+        fresh.chunks_mut(BATCH).for_each(|batch| fill_from_text(symbols, batch));
         for (place, outline) in fresh {
             let outline = Arc::new(outline);
             let weight = outline.function.size() + 1024;
@@ -169,22 +169,22 @@ impl Search {
 }
 
 /// The given sections of one image.
-fn read<'a>(binaries: &[Binary], image: &[&'a Place]) -> Result<Vec<(&'a Place, Outline)>> {
+fn read<'a>(binaries: &[Binary], image: &[&'a CodeRef]) -> Result<Vec<(&'a CodeRef, Outline)>> {
     let entry = binaries[image[0].binary].entry(image[0].function().entry)?;
     let cubin = LoadedCubin::read(entry, &|_| true).map_err(|error| error.within(entry.place()))?;
-    let outline = |&place: &&'a Place| {
+    let outline = |&place: &&'a CodeRef| {
         Some((place, Outline::decoded(cubin.uncorrected(&place.function().summary)?)))
     };
     Ok(image.iter().filter_map(outline).collect())
 }
 
 /// Takes the opcodes that our decoder could not give from a listing or a disassembler.
-fn fill_from_text(catalog: &Catalog<'_>, batch: &mut [(&Place, Outline)]) {
+fn fill_from_text(symbols: &Symbols<'_>, batch: &mut [(&CodeRef, Outline)]) {
     let mut lacking: Vec<_> = batch.iter_mut().filter(|(_, it)| it.opcodes.is_empty()).collect();
     let places = lacking.iter().flat_map(|(place, outline)| {
         outline.function.offsets().filter_map(|offset| place.at(offset.0))
     });
-    let mut located = catalog.located(places.collect()).into_iter().peekable();
+    let mut located = symbols.located(places.collect()).into_iter().peekable();
     for (section, outline) in &mut lacking {
         let identity = section.function().identity();
         outline.step = 4;

@@ -1,10 +1,10 @@
 //! Judges consecutive instruction rows together: which image, which kernel, loaded where.
 
-use super::catalog::{Catalog, Place, preferring};
 use super::finding::{Finding, MOST_MATCHES};
 use super::process::{Process, Within, is_one_kernel};
 use super::search::Search;
 use super::sighting::{Row, Seen};
+use super::symbols::{CodeRef, Symbols, preferring};
 use pcmap_core::internal::{Printed, names};
 use pcmap_core::{Location, Note};
 
@@ -27,7 +27,7 @@ enum Fit {
 
 struct Candidate {
     /// Of the first row.
-    place: Place,
+    place: CodeRef,
     fit: Fit,
     /// How many rows agree.
     agreeing: usize,
@@ -46,7 +46,7 @@ struct Placed {
 }
 
 pub struct Judge<'a> {
-    pub catalog: &'a Catalog<'a>,
+    pub symbols: &'a Symbols<'a>,
     pub search: &'a Search,
     pub process: &'a mut Process,
     pub within: Option<&'a Within>,
@@ -73,7 +73,7 @@ impl Judge<'_> {
                 keep_common_images(candidates, self.process);
                 let places: Vec<_> = candidates.iter().map(|it| it.place.clone()).collect();
                 if *unexamined == 0 && candidates.iter().all(|it| it.fit >= Fit::Partly) {
-                    self.process.confirm(self.catalog, &places);
+                    self.process.confirm(self.symbols, &places);
                 }
             }
         }
@@ -127,11 +127,11 @@ impl Judge<'_> {
         if let (Some(name), Some(offset)) =
             (name, offset.or((!first.is_address).then_some(first.position)))
         {
-            let starts = self.catalog.named(name)?;
+            let starts = self.symbols.named(name)?;
             return self.check_named(name, &starts, offset, rows);
         }
         if first.is_address {
-            let mut known = self.catalog.loaded_at(first.position);
+            let mut known = self.symbols.loaded_at(first.position);
             if known.is_empty() {
                 known = self.process.anchored(first.position).0;
             }
@@ -141,7 +141,7 @@ impl Judge<'_> {
             }
         }
         let is_narrowed =
-            name.is_some() || !first.is_address || self.catalog.query.kernel.is_some();
+            name.is_some() || !first.is_address || self.symbols.query.kernel.is_some();
         if rows.len() < FEWEST_ROWS && !is_narrowed {
             let text = format!(
                 "An instruction with no symbol cannot be found by itself. Paste at least {FEWEST_ROWS}, as from `x/20i $pc-80`."
@@ -149,9 +149,9 @@ impl Judge<'_> {
             return Err(Note::new("short_window", text));
         }
         match name {
-            Some(name) => self.look_for(&self.catalog.named(name)?, rows),
-            None => (self.look_for(self.catalog.all()?, rows))
-                .or_else(|reason| self.look_for(self.catalog.hidden(), rows).map_err(|_| reason)),
+            Some(name) => self.look_for(&self.symbols.named(name)?, rows),
+            None => (self.look_for(self.symbols.all()?, rows))
+                .or_else(|reason| self.look_for(self.symbols.hidden(), rows).map_err(|_| reason)),
         }
     }
 
@@ -159,7 +159,7 @@ impl Judge<'_> {
     fn check_named(
         &mut self,
         name: &str,
-        starts: &[Place],
+        starts: &[CodeRef],
         offset: u64,
         rows: &[&Row],
     ) -> Result<Placed, Note> {
@@ -190,8 +190,8 @@ impl Judge<'_> {
         Ok(Placed { candidates: best_fitting(examined, Fit::Unchecked), ..Placed::default() })
     }
 
-    fn look_for(&self, sections: &[Place], rows: &[&Row]) -> Result<Placed, Note> {
-        let sites = self.search.find(self.catalog, sections, rows);
+    fn look_for(&self, sections: &[CodeRef], rows: &[&Row]) -> Result<Placed, Note> {
+        let sites = self.search.find(self.symbols, sections, rows);
         let mut likely = sites.likely;
         if self.within.is_some_and(|within| within.is_at_entry) {
             likely = preferring(likely, |place| place.offset.0 == 0);
@@ -246,22 +246,27 @@ impl Judge<'_> {
     }
 
     /// Compares the rows with the code at each place that has room for them.
-    fn examine(&self, firsts: Vec<Place>, rows: &[&Row]) -> Vec<Candidate> {
-        let spread = |first: &Place| -> Option<Vec<Place>> {
+    fn examine(&self, firsts: Vec<CodeRef>, rows: &[&Row]) -> Vec<Candidate> {
+        let spread = |first: &CodeRef| -> Option<Vec<CodeRef>> {
             rows.iter().map(|row| first.plus(row.position - rows[0].position)).collect()
         };
-        let places: Vec<Place> = firsts.iter().filter_map(spread).flatten().collect();
-        let mut locations = self.catalog.locate(&places).into_iter();
-        let candidate = |places: &[Place]| {
+        let places: Vec<CodeRef> = firsts.iter().filter_map(spread).flatten().collect();
+        let mut locations = self.symbols.locate(&places).into_iter();
+        let candidate = |places: &[CodeRef]| {
             let locations: Vec<_> = locations.by_ref().take(places.len()).collect();
             self.compare(&places[0], locations.into_iter().collect::<Option<_>>()?, rows)
         };
         places.chunks(rows.len()).filter_map(candidate).collect()
     }
 
-    fn compare(&self, place: &Place, locations: Vec<Location>, rows: &[&Row]) -> Option<Candidate> {
-        let binary = &self.catalog.binaries[place.binary];
-        let prepared = self.catalog.resolver.prepare(binary, place.function()).ok()?;
+    fn compare(
+        &self,
+        place: &CodeRef,
+        locations: Vec<Location>,
+        rows: &[&Row],
+    ) -> Option<Candidate> {
+        let binary = &self.symbols.binaries[place.binary];
+        let prepared = self.symbols.resolver.prepare(binary, place.function()).ok()?;
         let function = &prepared.function;
         let fit = |(row, location): (&&Row, &Location)| {
             let (shown, sass) = (&row.instruction, &location.sass);
@@ -318,7 +323,7 @@ fn symbol_start(row: &Row) -> Option<u64> {
     row.symbol.as_ref().map(|(_, offset)| row.position.wrapping_sub(*offset))
 }
 
-fn is_counted_from_a_symbol(place: &Place, offset: u64) -> bool {
+fn is_counted_from_a_symbol(place: &CodeRef, offset: u64) -> bool {
     let mut starts = place.function().summary.routines.iter().map(|routine| routine.range.start.0);
     place
         .offset

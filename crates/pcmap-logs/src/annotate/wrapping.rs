@@ -2,9 +2,9 @@
 
 use regex::bytes::Regex;
 
-use super::catalog::Catalog;
 use super::forms::{self, Ending, Reading, lazy_pattern};
 use super::sighting::{Origin, Seen, Sighting};
+use super::symbols::Symbols;
 use pcmap_core::internal::Line;
 use pcmap_core::internal::limits::NAME_LENGTH;
 
@@ -84,7 +84,7 @@ impl Joiner {
         number: u64,
         cleaned: &str,
         end: u64,
-        catalog: &Catalog<'_>,
+        symbols: &Symbols<'_>,
     ) -> Vec<Joined> {
         if self.open.is_none() && !forms::may_hold_one(cleaned) {
             return Vec::new();
@@ -98,7 +98,7 @@ impl Joiner {
             open.starts.push(open.text.len());
             open.text += piece;
             let joined = forms::read(&open.text);
-            return self.take_in(joined, end, catalog).into_iter().collect();
+            return self.take_in(joined, end, symbols).into_iter().collect();
         }
         let before = self.close();
         self.open = Some(Open {
@@ -111,7 +111,7 @@ impl Joiner {
             ending: Ending::Whole,
             as_it_is: None,
         });
-        before.into_iter().chain(self.take_in(own, end, catalog)).collect()
+        before.into_iter().chain(self.take_in(own, end, symbols)).collect()
     }
 
     /// `reading` is that of all the pieces so far.
@@ -119,7 +119,7 @@ impl Joiner {
         &mut self,
         reading: Option<Reading>,
         end: u64,
-        catalog: &Catalog<'_>,
+        symbols: &Symbols<'_>,
     ) -> Option<Joined> {
         let Some(reading) = reading else { return self.close() };
         let open = self.open.as_mut()?;
@@ -128,7 +128,7 @@ impl Joiner {
         let name = seen.as_ref().and_then(|seen| seen.what.name());
         // Half a name can be a whole one, as `scale` is, so only a symbol settles it.
         let is_whole = open.ending == Ending::Whole
-            || open.ending == Ending::InName && name.is_some_and(|name| catalog.has_symbol(name));
+            || open.ending == Ending::InName && name.is_some_and(|name| symbols.has_symbol(name));
         if is_whole || open.as_it_is.is_none() || open.ending != Ending::InName {
             open.as_it_is = seen;
         }

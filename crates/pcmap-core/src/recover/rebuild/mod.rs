@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use self::commands::FLAG_VARIABLES;
 use self::units::{Evidence, Unit};
-use super::Means;
+use super::Context;
 use super::catalogue::Catalogue;
 use crate::binary::{Binary, FunctionRef};
 use crate::function::Function;
@@ -34,14 +34,14 @@ pub(super) struct Rebuilder {
 
 type BuildKey = (Vec<usize>, Vec<String>, Option<(u32, u32)>);
 
-fn given<'a>(means: &Means<'a>) -> (&'a str, PathBuf) {
-    let folder = means.options.locate(".");
+fn given<'a>(context: &Context<'a>) -> (&'a str, PathBuf) {
+    let folder = context.options.locate(".");
     let folder = std::path::absolute(&folder).unwrap_or(folder);
-    (means.options.rebuild.as_deref().unwrap_or_default(), folder)
+    (context.options.rebuild.as_deref().unwrap_or_default(), folder)
 }
 
-fn cache_key(target: &Function, means: &Means<'_>) -> impl serde::Serialize {
-    let (text, folder) = given(means);
+fn cache_key(target: &Function, context: &Context<'_>) -> impl serde::Serialize {
+    let (text, folder) = given(context);
     let database = commands::database(text, &folder).and_then(|path| FileStamp::at(&path));
     ("rebuilt", target.image.id.clone(), target.name.clone(), text.to_owned(), folder, database)
 }
@@ -52,7 +52,7 @@ impl Rebuilder {
     }
 
     /// Keeps what a rebuild gave `target`: `twin` has the tables, and the notes that came with them.
-    pub fn remember(&self, target: &Function, twin: Function, means: &Means<'_>) {
+    pub fn remember(&self, target: &Function, twin: Function, context: &Context<'_>) {
         let Some(table) = &twin.source else { return };
         // A table's times are in whole seconds, which could miss an edit.
         let stamps = table.files.iter().map(|file| {
@@ -63,14 +63,14 @@ impl Rebuilder {
             Some(FileStamp::of(&now)).filter(|stamp| is_as_built && stamp.is_settled())
         });
         if let Some(stamps) = stamps.collect::<Option<Vec<_>>>() {
-            means.cache.put(&cache_key(target, means), &(twin, stamps));
+            context.cache.put(&cache_key(target, context), &(twin, stamps));
         }
     }
 
     /// The twin of an earlier run, if its sources are untouched.
-    pub fn recall(&self, target: &Function, means: &Means<'_>) -> Option<Function> {
+    pub fn recall(&self, target: &Function, context: &Context<'_>) -> Option<Function> {
         let (function, stamps): (Function, Vec<FileStamp>) =
-            means.cache.get(&cache_key(target, means))?;
+            context.cache.get(&cache_key(target, context))?;
         let table = function.source.as_ref()?;
         let now = table.files.iter().map(|file| FileStamp::at(file.path.as_ref()));
         now.eq(stamps.into_iter().map(Some)).then_some(function)
@@ -81,16 +81,16 @@ impl Rebuilder {
         &self,
         wanted: &FunctionRef,
         key: &str,
-        means: &Means<'_>,
+        context: &Context<'_>,
         mut is_exact: impl FnMut(Arc<Catalogue>) -> bool,
     ) -> Result<()> {
         let read = || {
-            let (text, folder) = given(means);
-            commands::database(text, &folder).inspect(|path| means.watched.watch(path));
+            let (text, folder) = given(context);
+            commands::database(text, &folder).inspect(|path| context.watched.watch(path));
             units::of_commands(commands::read(text, &folder)?)
         };
         let units = self.units.get_or_init(read).as_ref().map_err(Error::clone)?;
-        let evidence = |unit: &Unit| unit.evidence(wanted, key, means.cache);
+        let evidence = |unit: &Unit| unit.evidence(wanted, key, context.cache);
         let mut ranked: Vec<(Evidence, usize)> = units.iter().map(evidence).zip(0..).collect();
         ranked.sort_unstable();
 
@@ -105,14 +105,15 @@ impl Rebuilder {
             }
             for architectures in units[index].flags.architecture_choices(wanted.image.arch) {
                 let together = linked_with(units, index);
-                let make = || build(units, &together, &architectures, wanted, means).map(Arc::new);
+                let make =
+                    || build(units, &together, &architectures, wanted, context).map(Arc::new);
                 let job = (together.clone(), architectures.clone(), wanted.recipe.release);
                 match self.built.get_or_make(job, 1, make) {
                     Ok(built) if is_exact(built.clone()) => {
                         defined_at = Some(evidence);
                         break;
                     }
-                    Ok(built) if built.namesakes(key, |_| true, means).is_empty() => break,
+                    Ok(built) if built.builds(key, |_| true, context).is_empty() => break,
                     Ok(_) => defined_at = Some(evidence),
                     Err(error) => {
                         failure.get_or_insert(error);
@@ -149,17 +150,17 @@ fn build(
     together: &[usize],
     architectures: &[String],
     wanted: &FunctionRef,
-    means: &Means<'_>,
+    context: &Context<'_>,
 ) -> Result<Catalogue> {
     let scratch = Scratch::new()?;
-    let limit = means.options.time_limit(NVCC_SECONDS);
+    let limit = context.options.time_limit(NVCC_SECONDS);
     let (first, arch) = (&units[together[0]], wanted.image.arch);
     let is_linked = first.flags.is_link_time_optimized();
     let mut outputs = Vec::new();
     for (unit, number) in together.iter().map(|&index| &units[index]).zip(0..) {
-        means.progress(format_args!("rebuilding {} for {arch} with -lineinfo", unit.source));
+        context.progress(format_args!("rebuilding {} for {arch} with -lineinfo", unit.source));
         let output = scratch.path().join(format!("{number}.o"));
-        let mut command = nvcc(unit, wanted, scratch.path(), means)?;
+        let mut command = nvcc(unit, wanted, scratch.path(), context)?;
         command.args(&unit.flags.kept).args(architectures).args(["-lineinfo", &unit.source]);
         command.args(flags::for_ptx(architectures).filter(|_| !is_linked));
         command.arg(if is_linked { "-dc" } else { "-fatbin" }).arg("-o").arg(&output);
@@ -169,7 +170,7 @@ fn build(
     let mut twin = outputs[0].clone();
     if is_linked {
         twin = scratch.path().join("linked.o");
-        let mut command = nvcc(first, wanted, scratch.path(), means)?;
+        let mut command = nvcc(first, wanted, scratch.path(), context)?;
         command.args(first.flags.kept_for_link()).arg(format!("-arch={arch}"));
         command.args(["-dlink", "-dlto", "-lineinfo"]).args(&outputs).arg("-o").arg(&twin);
         process::run(&mut command, None, limit)?;
@@ -179,17 +180,22 @@ fn build(
 }
 
 /// A bare `nvcc` is that of the binary's release, if one is found.
-fn nvcc(unit: &Unit, wanted: &FunctionRef, scratch: &Path, means: &Means<'_>) -> Result<Command> {
+fn nvcc(
+    unit: &Unit,
+    wanted: &FunctionRef,
+    scratch: &Path,
+    context: &Context<'_>,
+) -> Result<Command> {
     let unavailable = |why: &str| Error::new(ErrorKind::Tool, why);
     let toolkits =
-        means.toolkits.ok_or_else(|| unavailable("`--no-tools` forbids running nvcc"))?;
+        context.toolkits.ok_or_else(|| unavailable("`--no-tools` forbids running nvcc"))?;
     let given = &unit.command.program;
     let program = if given.is_absolute() {
         given.clone()
     } else {
         let found = toolkits.find(&given.to_string_lossy());
         let is_matching = |path: &&PathBuf| {
-            toolkit::release_of(path, means.cache).is_some_and(|it| wanted.recipe.admits(it))
+            toolkit::release_of(path, context.cache).is_some_and(|it| wanted.recipe.admits(it))
         };
         let best = found.iter().find(is_matching).or(found.first());
         best.ok_or_else(|| unavailable("no nvcc was found; `--cuda DIR` names a toolkit"))?.clone()

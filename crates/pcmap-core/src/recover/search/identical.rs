@@ -1,32 +1,32 @@
 //! Twins with the very same code: how each is taken, and which of several is believed.
 
-use super::Climb;
+use super::Search;
 use crate::function::{Doubt, Function, PtxTable, SourceFile, SourceTable};
-use crate::recover::catalogue::Namesake;
-use crate::recover::dispute;
-use crate::recover::identical::is_same_code;
-use crate::recover::kinship::{self, Kinship};
-use crate::recover::locs::Fit;
+use crate::recover::catalogue::Build;
+use crate::recover::conflict;
+use crate::recover::ptx_modules::PtxMatch;
 use crate::recover::ptx_text::PtxText;
+use crate::recover::same_code::is_same_code;
+use crate::recover::translation_unit::{self, UnitMatch};
 use crate::recover::{Twin, advice};
 use crate::sources::Standing;
 use crate::{Basis, Note, names};
 
 /// The chance that a static kernel is the twin's, where nothing says which file it is from.
-const UNPLACED: f32 = 0.8;
+const UNKNOWN_UNIT: f32 = 0.8;
 
 /// The tables of one identical twin.
 #[derive(Clone, Debug)]
-pub(super) struct Exact {
+pub(super) struct IdenticalTwin {
     pub source: SourceTable,
     pub ptx: Option<PtxTable>,
     pub notes: Vec<Note>,
-    pub claim: Claim,
+    pub freshness: Freshness,
 }
 
 /// How well a twin is known to be built from today's sources, worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Claim {
+pub(super) enum Freshness {
     Stale,
     /// Its sources are not here, or it may be of another file.
     Unknown,
@@ -37,42 +37,42 @@ pub(super) enum Claim {
 }
 
 fn is_of_one_file(table: &SourceTable, twin: &Twin) -> bool {
-    let name = |table| kinship::defining_file(table).map(SourceFile::name);
+    let name = |table| translation_unit::defining_file(table).map(SourceFile::name);
     name(table) == twin.function.source.as_ref().and_then(name)
 }
 
-impl Climb<'_> {
+impl Search<'_> {
     /// Two toolkits can make the same bytes and attribute them to different lines.
     pub(super) fn is_identical(&self, twin: &Twin) -> bool {
         twin.release.is_none_or(|release| self.wanted.recipe.admits(release))
             && is_same_code(self.target, &twin.function)
     }
 
-    pub(super) fn best_claim(&self) -> Option<Claim> {
-        self.exact.iter().map(|exact| exact.claim).max()
+    pub(super) fn best_freshness(&self) -> Option<Freshness> {
+        self.exact.iter().map(|exact| exact.freshness).max()
     }
 
     /// Takes what a twin has to give, with those of `texts` that are its PTX.
-    pub(super) fn offer(&mut self, mut twin: Twin, namesake: Option<&Namesake>, texts: &[PtxText]) {
+    pub(super) fn offer(&mut self, mut twin: Twin, build: Option<&Build>, texts: &[PtxText]) {
         let table = twin.function.source.as_ref();
-        let kinship = match kinship::of((self.binary, self.wanted), table, namesake) {
-            Kinship::OtherFile(why) => {
+        let unit_match = match translation_unit::compare((self.binary, self.wanted), table, build) {
+            UnitMatch::Other(why) => {
                 return self.obstacles.push(advice::refused(&twin.origin, why));
             }
             // It is of the file that the user named.
-            Kinship::Unknown if self.is_rebuilding => Kinship::SameFile,
-            kinship => kinship,
+            UnitMatch::Unknown if self.is_rebuilding => UnitMatch::Same,
+            unit_match => unit_match,
         };
         let mut edited = Vec::new();
         for text in texts {
             let fit = self.recovery.modules.apply(text, &mut twin.function);
-            match self.readable(fit).unwrap_or(Fit::None) {
-                Fit::None => continue,
-                Fit::Own => {}
-                Fit::OtherLines(table) if is_of_one_file(&table, &twin) => {
+            match self.readable(fit).unwrap_or(PtxMatch::None) {
+                PtxMatch::None => continue,
+                PtxMatch::Own => {}
+                PtxMatch::OtherLines(table) if is_of_one_file(&table, &twin) => {
                     edited.push((table, text))
                 }
-                Fit::OtherLines(_) => continue,
+                PtxMatch::OtherLines(_) => continue,
             }
             if self.is_identical(&twin) {
                 self.explained.push(text.hash);
@@ -84,18 +84,18 @@ impl Climb<'_> {
         if !self.is_identical(&twin) {
             return self
                 .differing
-                .extend(twin.function.source.is_some().then_some((twin, kinship)));
+                .extend(twin.function.source.is_some().then_some((twin, unit_match)));
         }
         // The twin says which statement each instruction is from, and the PTX which line.
         for (table, text) in edited {
             let function = Function { source: Some(table), ..twin.function.clone() };
             let origin = format!("{}, with the lines of {}", twin.origin, text.file);
-            self.take_exact(Twin { function, origin, ..twin }, &kinship);
+            self.take_exact(Twin { function, origin, ..twin }, &unit_match);
         }
-        self.take_exact(twin, &kinship);
+        self.take_exact(twin, &unit_match);
     }
 
-    fn take_exact(&mut self, Twin { function, origin, release }: Twin, kinship: &Kinship) {
+    fn take_exact(&mut self, Twin { function, origin, release }: Twin, unit_match: &UnitMatch) {
         let basis = Basis::IdenticalTwin;
         let ptx = function.ptx.map(|table| PtxTable { basis, ..table });
         let mut notes = function.notes;
@@ -110,53 +110,61 @@ impl Climb<'_> {
             notes.push(advice::unknown_release(&origin));
         }
         let mut source = SourceTable { basis, origin: Some(origin.clone()), ..table };
-        let mut claim = if self.is_rebuilding { Claim::Rebuilt } else { self.claim_of(&source) };
-        if let Some(note) = Self::doubt_if_unplaced(&mut source, kinship) {
-            claim = claim.min(Claim::Unknown);
+        let mut freshness =
+            if self.is_rebuilding { Freshness::Rebuilt } else { self.freshness_of(&source) };
+        if let Some(note) = Self::doubt_if_unit_unknown(&mut source, unit_match) {
+            freshness = freshness.min(Freshness::Unknown);
             notes.push(note);
         }
-        self.exact.push(Exact { source, ptx, notes, claim });
+        self.exact.push(IdenticalTwin { source, ptx, notes, freshness });
     }
 
-    pub(super) fn doubt_if_unplaced(table: &mut SourceTable, kinship: &Kinship) -> Option<Note> {
-        let origin = table.origin.as_deref().filter(|_| *kinship == Kinship::Unknown)?;
+    pub(super) fn doubt_if_unit_unknown(
+        table: &mut SourceTable,
+        unit_match: &UnitMatch,
+    ) -> Option<Note> {
+        let origin = table.origin.as_deref().filter(|_| *unit_match == UnitMatch::Unknown)?;
         for row in &mut table.rows {
             row.doubt = table.basis.is_exact().then_some(Doubt::Inferred);
-            row.candidates.iter_mut().for_each(|it| it.confidence *= UNPLACED);
+            row.candidates.iter_mut().for_each(|it| it.confidence *= UNKNOWN_UNIT);
         }
         Some(advice::unplaced_static(origin))
     }
 
-    fn claim_of(&self, table: &SourceTable) -> Claim {
-        let Self { means, binary, .. } = self;
-        let texts = means.sources.of(table, binary, means.options, means.watched);
+    fn freshness_of(&self, table: &SourceTable) -> Freshness {
+        let Self { context, binary, .. } = self;
+        let texts = context.sources.of(table, binary, context.options, context.watched);
         let own = texts.iter().zip(&table.files).filter(|(_, file)| !file.is_library_header());
         match own.map(|(text, _)| text.standing).min() {
-            Some(Standing::Edited | Standing::Newer) => Claim::Stale,
-            Some(Standing::Missing | Standing::Lookalike) | None => Claim::Unknown,
-            Some(Standing::Plausible) => Claim::Plausible,
+            Some(Standing::Edited | Standing::Newer) => Freshness::Stale,
+            Some(Standing::Missing | Standing::Lookalike) | None => Freshness::Unknown,
+            Some(Standing::Plausible) => Freshness::Plausible,
             // It may be of a file of that name in another folder.
-            Some(Standing::AsBuilt) if kinship::is_open(self.wanted) => Claim::Plausible,
-            Some(Standing::AsBuilt) => Claim::Verified,
+            Some(Standing::AsBuilt) if translation_unit::is_static(self.wanted) => {
+                Freshness::Plausible
+            }
+            Some(Standing::AsBuilt) => Freshness::Verified,
         }
     }
 
     /// Keeps those that are likeliest to be of today's sources, and reports the others that disagree.
     pub(super) fn pick_exact(&mut self) {
         // Two files can both be as they were built.
-        let rank = |claim| if claim == Claim::Verified { Claim::Plausible } else { claim };
-        let best = self.best_claim().map(rank);
+        let rank = |freshness| {
+            if freshness == Freshness::Verified { Freshness::Plausible } else { freshness }
+        };
+        let best = self.best_freshness().map(rank);
         let (mut kept, beaten): (Vec<_>, Vec<_>) = std::mem::take(&mut self.exact)
             .into_iter()
-            .partition(|it| Some(rank(it.claim)) == best);
+            .partition(|it| Some(rank(it.freshness)) == best);
         kept.sort_by_key(|exact| !exact.source.has_loc_callers);
         // PTX without `.loc` lines is the binary's own, and so the one that cuobjdump shows.
         let ptx = self.ptx_alone.take().or_else(|| kept.iter().find_map(|exact| exact.ptx.clone()));
         self.target.ptx = self.target.ptx.take().or(ptx);
-        for loser in beaten.iter().filter(|it| dispute::disagree(&kept[0].source, &it.source)) {
+        for loser in beaten.iter().filter(|it| conflict::disagree(&kept[0].source, &it.source)) {
             self.remarks.push(advice::overruled(&loser.source, &kept[0].source));
         }
-        for Exact { source, mut notes, .. } in kept {
+        for IdenticalTwin { source, mut notes, .. } in kept {
             self.remarks.append(&mut notes);
             self.tables.push(source);
         }

@@ -1,13 +1,13 @@
 //! The rungs that align: which references are tried, and which one is taken.
 
-use super::{Climb, MOST_TRIED};
+use super::{MOST_TRIED, Search};
 use crate::function::SourceTable;
 use crate::recover::align::{self, Aligned, Refusal};
-use crate::recover::catalogue::Namesake;
-use crate::recover::kinship::{self, Kinship};
+use crate::recover::catalogue::Build;
+use crate::recover::translation_unit::{self, UnitMatch};
 use crate::recover::{Twin, advice};
 
-impl Climb<'_> {
+impl Search<'_> {
     /// Twins of this architecture align best, then those of another, then PTX.
     pub(super) fn align(&mut self) {
         let twins = std::mem::take(&mut self.differing);
@@ -15,17 +15,17 @@ impl Climb<'_> {
             return;
         }
         let number = self.target.arch().number();
-        let mut namesakes = Vec::new();
+        let mut builds = Vec::new();
         for catalogue in self.catalogues.clone() {
-            namesakes.extend(self.namesakes(&catalogue, |arch| arch.number() != number));
+            builds.extend(self.builds(&catalogue, |arch| arch.number() != number));
         }
-        namesakes.sort_by_key(|Namesake { function, .. }| {
+        builds.sort_by_key(|Build { function, .. }| {
             (!function.has_source_lines, function.image.arch.number().abs_diff(number))
         });
         let texts = std::mem::take(&mut self.texts);
-        for namesake in namesakes.iter().take(MOST_TRIED) {
-            if let Some(twin) = self.readable(namesake.read(self.means)) {
-                self.offer(twin, Some(namesake), &texts);
+        for build in builds.iter().take(MOST_TRIED) {
+            if let Some(twin) = self.readable(build.read(self.context)) {
+                self.offer(twin, Some(build), &texts);
             }
         }
         let twins = std::mem::take(&mut self.differing);
@@ -40,34 +40,32 @@ impl Climb<'_> {
                     table.written = Some(text.written);
                 }
                 let table = outcome.as_ref().ok().and_then(|aligned| aligned.source.as_ref());
-                match kinship::of((self.binary, self.wanted), table, None) {
-                    Kinship::OtherFile(why) => {
-                        self.obstacles.push(advice::refused(&text.file, why))
-                    }
-                    kinship => outcomes.push((text.file.clone(), kinship, outcome)),
+                match translation_unit::compare((self.binary, self.wanted), table, None) {
+                    UnitMatch::Other(why) => self.obstacles.push(advice::refused(&text.file, why)),
+                    unit_match => outcomes.push((text.file.clone(), unit_match, outcome)),
                 }
             }
         }
         self.take_best(outcomes);
     }
 
-    fn align_twins(&mut self, twins: Vec<(Twin, Kinship)>) -> bool {
-        let align = |(twin, kinship): (Twin, _)| {
-            (twin.origin, kinship, align::with_sass(self.target, &twin.function))
+    fn align_twins(&mut self, twins: Vec<(Twin, UnitMatch)>) -> bool {
+        let align = |(twin, unit_match): (Twin, _)| {
+            (twin.origin, unit_match, align::with_sass(self.target, &twin.function))
         };
         self.take_best(twins.into_iter().map(align).collect())
     }
 
-    fn take_best(&mut self, outcomes: Vec<(String, Kinship, Result<Aligned, Refusal>)>) -> bool {
+    fn take_best(&mut self, outcomes: Vec<(String, UnitMatch, Result<Aligned, Refusal>)>) -> bool {
         let accepted = outcomes.iter().filter_map(|(.., outcome)| outcome.as_ref().ok());
         let with_lines = accepted.filter(|aligned| aligned.source.is_some());
         let best = with_lines.map(|aligned| aligned.similarity).fold(0.0, f32::max);
-        for (origin, kinship, outcome) in outcomes {
+        for (origin, unit_match, outcome) in outcomes {
             match outcome {
                 Ok(Aligned { source: Some(table), ptx, similarity }) if similarity == best => {
                     self.target.ptx = self.target.ptx.take().or(ptx);
                     let mut table = SourceTable { origin: Some(origin), ..table };
-                    self.remarks.extend(Self::doubt_if_unplaced(&mut table, &kinship));
+                    self.remarks.extend(Self::doubt_if_unit_unknown(&mut table, &unit_match));
                     self.tables.push(table);
                 }
                 Ok(_) => {}

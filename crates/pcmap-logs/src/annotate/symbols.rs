@@ -15,14 +15,14 @@ const SURELY_CUT: usize = 32;
 
 /// An offset in a function of one of the binaries.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct CodeRef {
     pub binary: usize,
     selection: Arc<Selection>,
     index: usize,
     pub offset: Offset,
 }
 
-impl Place {
+impl CodeRef {
     pub fn function(&self) -> &FunctionRef {
         &self.selection.functions[self.index]
     }
@@ -54,27 +54,27 @@ impl Place {
 }
 
 /// Drops the places that repeat an earlier one, as when two binaries hold one image.
-pub fn distinct(mut places: Vec<Place>) -> Vec<Place> {
+pub fn distinct(mut places: Vec<CodeRef>) -> Vec<CodeRef> {
     let mut seen = HashSet::new();
     places.retain(|place| seen.insert((place.function().identity(), place.offset)));
     places
 }
 
 /// The places of a look-up, or why there are none.
-pub type Places = Result<Vec<Place>, Note>;
+pub type Places = Result<Vec<CodeRef>, Note>;
 
 #[derive(Debug)]
-pub struct Catalog<'a> {
+pub struct Symbols<'a> {
     pub resolver: &'a Resolver,
     pub binaries: &'a [Binary],
     pub query: Query,
     by_name: Memo<String, Places>,
     all: OnceCell<Places>,
-    hidden: OnceCell<Vec<Place>>,
+    hidden: OnceCell<Vec<CodeRef>>,
     damage: RefCell<Vec<Note>>,
 }
 
-impl<'a> Catalog<'a> {
+impl<'a> Symbols<'a> {
     pub fn new(resolver: &'a Resolver, binaries: &'a [Binary], query: Query) -> Self {
         let by_name = Memo::new(MOST_REMEMBERED_NAMES);
         let (all, hidden, damage) = Default::default();
@@ -103,7 +103,7 @@ impl<'a> Catalog<'a> {
                     places.extend(selection.functions.iter().enumerate().map(
                         |(index, function)| {
                             let offset = function.routine().map_or(Offset(0), |r| r.range.start);
-                            Place { binary, selection: selection.clone(), index, offset }
+                            CodeRef { binary, selection: selection.clone(), index, offset }
                         },
                     ));
                     reasons.extend(notes);
@@ -120,16 +120,16 @@ impl<'a> Catalog<'a> {
     }
 
     /// The start of every function that the flags leave.
-    pub fn all(&self) -> Result<&[Place], Note> {
+    pub fn all(&self) -> Result<&[CodeRef], Note> {
         let all = self.all.get_or_init(|| {
             let places = self.select(self.query.kernel.as_deref(), self.query.deep)?.into_iter();
-            Ok(distinct(places.map(|place| Place { offset: Offset(0), ..place }).collect()))
+            Ok(distinct(places.map(|place| CodeRef { offset: Offset(0), ..place }).collect()))
         });
         all.as_deref().map_err(Note::clone)
     }
 
     /// The start of every function that [`Self::all`] leaves out for lying outside the usual sections.
-    pub fn hidden(&self) -> &[Place] {
+    pub fn hidden(&self) -> &[CodeRef] {
         self.hidden.get_or_init(|| {
             let is_left_out = self.query.kernel.is_none() && !self.query.deep;
             let mut places =
@@ -158,7 +158,7 @@ impl<'a> Catalog<'a> {
 
     fn best_named(&self, name: &str) -> Places {
         let pattern = Pattern::new(name);
-        let rank = |place: &Place| {
+        let rank = |place: &CodeRef| {
             let symbol = symbol_of(place);
             pattern.rank(symbol).filter(|&rank| rank < Rank::Part || is_abridged(name, symbol))
         };
@@ -182,7 +182,7 @@ impl<'a> Catalog<'a> {
     }
 
     /// Where `address` is by `--base`, or in a binary that records where it was loaded.
-    pub fn loaded_at(&self, address: u64) -> Vec<Place> {
+    pub fn loaded_at(&self, address: u64) -> Vec<CodeRef> {
         if let Some(offset) = self.query.base.and_then(|base| address.checked_sub(base.0)) {
             return self.all().unwrap_or_default().iter().filter_map(|at| at.at(offset)).collect();
         }
@@ -195,7 +195,7 @@ impl<'a> Catalog<'a> {
             query.base = None;
             let found = self.resolver.find(opened, &Pc::Virtual(VirtualPc(address)), &query);
             let Ok(Found { selection, hits, .. }) = found else { continue };
-            places.extend(hits.iter().filter(|hit| hit.note.is_none()).map(|hit| Place {
+            places.extend(hits.iter().filter(|hit| hit.note.is_none()).map(|hit| CodeRef {
                 binary,
                 selection: selection.clone(),
                 index: hit.function,
@@ -206,11 +206,11 @@ impl<'a> Catalog<'a> {
     }
 
     /// One location for each place, or `None` where it cannot be read.
-    pub fn locate(&self, places: &[Place]) -> Vec<Option<Location>> {
+    pub fn locate(&self, places: &[CodeRef]) -> Vec<Option<Location>> {
         let mut locations = Vec::with_capacity(places.len());
         for run in places.chunk_by(|a, b| Arc::ptr_eq(&a.selection, &b.selection)) {
             let hit =
-                |place: &Place| Hit { function: place.index, offset: place.offset, note: None };
+                |place: &CodeRef| Hit { function: place.index, offset: place.offset, note: None };
             let hits = run.iter().map(hit).collect();
             let mut found = Found { selection: run[0].selection.clone(), hits, notes: Vec::new() };
             let binary = &self.binaries[run[0].binary];
@@ -224,7 +224,7 @@ impl<'a> Catalog<'a> {
     }
 
     /// The places that can be read, with their locations.
-    pub fn located(&self, places: Vec<Place>) -> Vec<(Place, Location)> {
+    pub fn located(&self, places: Vec<CodeRef>) -> Vec<(CodeRef, Location)> {
         let locations = self.locate(&places);
         places
             .into_iter()
@@ -234,7 +234,7 @@ impl<'a> Catalog<'a> {
     }
 
     /// The call that returns to `place`, if the instruction before it is one.
-    pub fn call_before(&self, place: &Place) -> Option<Place> {
+    pub fn call_before(&self, place: &CodeRef) -> Option<CodeRef> {
         let (call, location) = self.located(vec![place.previous()?]).pop()?;
         matches!(location.sass.opcode?.as_str(), "CALL" | "CAL" | "JCAL").then_some(call)
     }
@@ -248,7 +248,7 @@ pub fn preferring<T>(mut items: Vec<T>, test: impl Fn(&T) -> bool) -> Vec<T> {
     items
 }
 
-fn symbol_of(place: &Place) -> &str {
+fn symbol_of(place: &CodeRef) -> &str {
     let function = place.function();
     function.routine().map_or(&function.summary.name, |routine| &routine.name)
 }

@@ -1,21 +1,21 @@
 //! The ways to lines, best first: an identical twin, reassembled PTX, a rebuild, then alignment.
 
-mod approximate;
-mod exact;
-mod from_ptx;
+mod aligned;
+mod identical;
 mod own_table;
+mod reassembled;
 
 use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
-use self::exact::{Claim, Exact};
-use super::catalogue::{Catalogue, Namesake};
-use super::kinship::Kinship;
-use super::locs::Modules;
+use self::identical::{Freshness, IdenticalTwin};
+use super::catalogue::{Build, Catalogue};
+use super::ptx_modules::PtxModules;
 use super::ptx_text::PtxText;
 use super::reassemble::Reassembler;
 use super::rebuild::Rebuilder;
-use super::{Dispute, Means, Twin, advice};
+use super::translation_unit::UnitMatch;
+use super::{Conflict, Context, Twin, advice};
 use crate::binary::{Binary, FunctionRef};
 use crate::function::{Function, PtxTable, SourceTable, is_compiler_made};
 use crate::{Arch, Error, Note, Result, correct, names};
@@ -29,7 +29,7 @@ const MOST_TEXTS: usize = 16;
 #[derive(Debug, Default)]
 pub(crate) struct Recovery {
     catalogue: OnceLock<Arc<Catalogue>>,
-    modules: Modules,
+    modules: PtxModules,
     reassembler: Reassembler,
     rebuilder: Rebuilder,
 }
@@ -46,18 +46,18 @@ impl Recovery {
         binary: &Binary,
         wanted: &FunctionRef,
         function: &mut Function,
-        means: &Means<'_>,
-    ) -> Dispute {
+        context: &Context<'_>,
+    ) -> Conflict {
         if is_compiler_made(&function.name) {
-            return Dispute::default();
+            return Conflict::default();
         }
-        let mut climb = Climb {
+        let mut search = Search {
             recovery: self,
             binary,
             wanted,
             key: names::twin_key(&function.name).into_owned(),
             target: function,
-            means,
+            context,
             catalogues: Vec::new(),
             differing: Vec::new(),
             texts: Vec::new(),
@@ -69,44 +69,44 @@ impl Recovery {
             remarks: Vec::new(),
             obstacles: Vec::new(),
         };
-        if climb.target.source.is_some() {
-            climb.confirm_callers();
-            climb.tell(Vec::new());
-            return Dispute::default();
+        if search.target.source.is_some() {
+            search.confirm_callers();
+            search.tell(Vec::new());
+            return Conflict::default();
         }
-        climb.named_builds();
-        if climb.exact.is_empty() {
-            climb.own_ptx();
+        search.named_builds();
+        if search.exact.is_empty() {
+            search.own_ptx();
         }
         // Old sources can give the same code, and only a rebuild is sure to have today's lines.
-        if climb.best_claim() < Some(Claim::Verified) {
-            climb.rebuilds();
+        if search.best_freshness() < Some(Freshness::Verified) {
+            search.rebuilds();
         }
-        climb.pick_exact();
-        if climb.tables.is_empty() {
-            climb.align();
+        search.pick_exact();
+        if search.tables.is_empty() {
+            search.align();
         }
-        climb.conclude()
+        search.conclude()
     }
 }
 
 /// The search for one function's lines.
-struct Climb<'a> {
+struct Search<'a> {
     recovery: &'a Recovery,
     binary: &'a Binary,
     wanted: &'a FunctionRef,
     key: String,
     target: &'a mut Function,
-    means: &'a Means<'a>,
+    context: &'a Context<'a>,
     /// Those searched so far.
     catalogues: Vec<Arc<Catalogue>>,
     /// Twins of this architecture whose code differs.
-    differing: Vec<(Twin, Kinship)>,
+    differing: Vec<(Twin, UnitMatch)>,
     /// The PTX met so far.
     texts: Vec<PtxText>,
     /// The hashes of those that an identical twin was made from, which need no assembling.
     explained: Vec<u128>,
-    exact: Vec<Exact>,
+    exact: Vec<IdenticalTwin>,
     /// From an identical twin with no source lines.
     ptx_alone: Option<PtxTable>,
     is_rebuilding: bool,
@@ -118,7 +118,7 @@ struct Climb<'a> {
     obstacles: Vec<Note>,
 }
 
-impl Climb<'_> {
+impl Search<'_> {
     /// Unreadable input becomes a note, and the search goes on.
     fn readable<T>(&mut self, outcome: Result<T>) -> Option<T> {
         outcome.inspect_err(|error| self.not_searched(error)).ok()
@@ -129,8 +129,8 @@ impl Climb<'_> {
     }
 
     fn named_catalogue(&self) -> Option<Arc<Catalogue>> {
-        let list = || Arc::new(Catalogue::of_options(self.means));
-        let has_any = !self.means.options.with.is_empty();
+        let list = || Arc::new(Catalogue::of_options(self.context));
+        let has_any = !self.context.options.with.is_empty();
         has_any.then(|| self.recovery.catalogue.get_or_init(list).clone())
     }
 
@@ -141,26 +141,26 @@ impl Climb<'_> {
     }
 
     fn rebuilds(&mut self) {
-        let (rebuilder, means) = (&self.recovery.rebuilder, self.means);
-        if means.options.rebuild.is_none() {
+        let (rebuilder, context) = (&self.recovery.rebuilder, self.context);
+        if context.options.rebuild.is_none() {
             return;
         }
-        let (claim, earlier) = (Claim::Rebuilt, self.exact.len());
+        let (freshness, earlier) = (Freshness::Rebuilt, self.exact.len());
         if let Some(Function { source: Some(source), ptx, notes, .. }) =
-            rebuilder.recall(self.target, means)
+            rebuilder.recall(self.target, context)
         {
-            return self.exact.push(Exact { source, ptx, notes, claim });
+            return self.exact.push(IdenticalTwin { source, ptx, notes, freshness });
         }
         self.is_rebuilding = true;
-        let outcome = rebuilder.try_builds(self.wanted, &self.key.clone(), means, |built| {
+        let outcome = rebuilder.try_builds(self.wanted, &self.key.clone(), context, |built| {
             self.search(built, "what `--rebuild` built")
         });
         self.is_rebuilding = false;
         self.note_rebuild(outcome);
         if let [only] = &self.exact[earlier..] {
-            let Exact { source, ptx, notes, .. } = only.clone();
+            let IdenticalTwin { source, ptx, notes, .. } = only.clone();
             let twin = Function { source: Some(source), ptx, notes, ..self.target.clone() };
-            rebuilder.remember(self.target, twin, means);
+            rebuilder.remember(self.target, twin, context);
         }
     }
 
@@ -174,22 +174,19 @@ impl Climb<'_> {
         self.catalogues.push(catalogue.clone());
         let (arch, size, earlier) = (self.target.arch(), self.target.size(), self.exact.len());
         let texts = self.texts_in(&catalogue);
-        let mut namesakes = self.namesakes(&catalogue, |other| other.number() == arch.number());
-        if namesakes.is_empty()
-            && texts.is_empty()
-            && self.namesakes(&catalogue, |_| true).is_empty()
-        {
+        let mut builds = self.builds(&catalogue, |other| other.number() == arch.number());
+        if builds.is_empty() && texts.is_empty() && self.builds(&catalogue, |_| true).is_empty() {
             self.obstacles.push(advice::no_namesake(self.wanted, place));
         }
-        namesakes.sort_by_key(|namesake| namesake.function.summary.size.abs_diff(size));
-        for namesake in namesakes {
-            let is_of_use = namesake.function.summary.size == size
+        builds.sort_by_key(|build| build.function.summary.size.abs_diff(size));
+        for build in builds {
+            let is_of_use = build.function.summary.size == size
                 || self.exact.is_empty() && self.differing.len() < MOST_TRIED;
-            if is_of_use && let Some(twin) = self.readable(namesake.read(self.means)) {
-                self.offer(twin, Some(&namesake), &texts);
+            if is_of_use && let Some(twin) = self.readable(build.read(self.context)) {
+                self.offer(twin, Some(&build), &texts);
             }
         }
-        if self.exact[earlier..].iter().all(|exact| exact.claim < Claim::Plausible) {
+        if self.exact[earlier..].iter().all(|exact| exact.freshness < Freshness::Plausible) {
             self.reassemble(texts);
         }
         self.exact.len() > earlier
@@ -197,7 +194,7 @@ impl Climb<'_> {
 
     /// Each distinct text that defines the function, the likeliest first.
     fn texts_in(&mut self, catalogue: &Catalogue) -> Vec<PtxText> {
-        let found = catalogue.ptx(&self.key, self.means).into_iter();
+        let found = catalogue.ptx(&self.key, self.context).into_iter();
         let texts = found.filter_map(|text| self.readable(text)).collect();
         self.likeliest(texts)
     }
@@ -220,12 +217,12 @@ impl Climb<'_> {
         texts
     }
 
-    fn namesakes(&mut self, of: &Catalogue, is_wanted: impl Fn(Arch) -> bool) -> Vec<Namesake> {
-        let found = of.namesakes(&self.key, is_wanted, self.means).into_iter();
-        found.filter_map(|namesake| self.readable(namesake)).collect()
+    fn builds(&mut self, of: &Catalogue, is_wanted: impl Fn(Arch) -> bool) -> Vec<Build> {
+        let found = of.builds(&self.key, is_wanted, self.context).into_iter();
+        found.filter_map(|build| self.readable(build)).collect()
     }
 
-    fn conclude(mut self) -> Dispute {
+    fn conclude(mut self) -> Conflict {
         let is_exact = self.tables.first().map(|table| table.basis.is_exact());
         if is_exact != Some(true) {
             for catalogue in self.catalogues.clone() {
@@ -238,12 +235,12 @@ impl Climb<'_> {
             Some(false) => vec![advice::approximate(self.wanted)],
             None => [vec![advice::no_line_table(self.wanted)], obstacles].concat(),
         });
-        let dispute;
-        (self.target.source, dispute) = Dispute::settle(self.tables);
+        let conflict;
+        (self.target.source, conflict) = Conflict::settle(self.tables);
         if is_exact == Some(false) {
             correct::follow_strays(self.target);
         }
-        dispute
+        conflict
     }
 
     /// Gives the function these notes, and then the remarks.

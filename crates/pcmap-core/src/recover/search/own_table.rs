@@ -1,13 +1,13 @@
 //! For code that has a table: finds its PTX, whose `.loc` lines have the callers.
 
-use super::Climb;
+use super::Search;
 use crate::recover::advice;
-use crate::recover::locs::Fit;
+use crate::recover::ptx_modules::PtxMatch;
 use crate::recover::ptx_text::{self, PtxText};
 
-impl Climb<'_> {
+impl Search<'_> {
     pub(super) fn confirm_callers(&mut self) {
-        if self.target.ptx.is_none() || !self.means.may_reassemble {
+        if self.target.ptx.is_none() || !self.context.may_reassemble {
             return;
         }
         self.take_embedded_callers();
@@ -33,15 +33,15 @@ impl Climb<'_> {
         texts.iter().any(|text| {
             let fit = self.recovery.modules.apply(text, self.target);
             let fit = self.readable(fit);
-            if matches!(fit, Some(Fit::OtherLines(_))) {
+            if matches!(fit, Some(PtxMatch::OtherLines(_))) {
                 self.remarks.push(advice::other_lines(&text.file));
             }
-            matches!(fit, Some(Fit::Own))
+            matches!(fit, Some(PtxMatch::Own))
         })
     }
 
     fn take_embedded_callers(&mut self) {
-        let (binary, wanted, cache) = (self.binary, self.wanted, self.means.cache);
+        let (binary, wanted, cache) = (self.binary, self.wanted, self.context.cache);
         let make = || {
             for (id, entry) in ptx_text::embedded(binary, wanted, cache)? {
                 let text = PtxText::defining(&self.key, binary, id, entry.name.clone(), cache)?;
@@ -59,21 +59,21 @@ impl Climb<'_> {
     }
 
     fn take_rebuilt_callers(&mut self) {
-        let (rebuilder, means) = (&self.recovery.rebuilder, self.means);
-        if means.options.rebuild.is_none() {
+        let (rebuilder, context) = (&self.recovery.rebuilder, self.context);
+        if context.options.rebuild.is_none() {
             return;
         }
-        if let Some(known) = rebuilder.recall(self.target, means) {
+        if let Some(known) = rebuilder.recall(self.target, context) {
             self.target.source = known.source;
             return;
         }
-        let outcome = rebuilder.try_builds(self.wanted, &self.key.clone(), means, |built| {
+        let outcome = rebuilder.try_builds(self.wanted, &self.key.clone(), context, |built| {
             let texts = self.texts_in(&built);
             self.take_callers(&texts)
         });
         self.note_rebuild(outcome);
         if self.has_loc_callers() {
-            rebuilder.remember(self.target, self.target.clone(), means);
+            rebuilder.remember(self.target, self.target.clone(), context);
         }
     }
 }

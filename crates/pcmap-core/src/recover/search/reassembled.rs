@@ -1,6 +1,6 @@
 //! The rung that turns PTX into a twin: which texts, assemblers and options are tried.
 
-use super::Climb;
+use super::Search;
 use crate::ErrorKind;
 use crate::recover::ptx_text::{self, PtxText};
 use crate::recover::{advice, ptxas_options};
@@ -9,9 +9,10 @@ use crate::recover::{advice, ptxas_options};
 /// only a small text is looked into.
 const SMALL_PTX: u64 = 1 << 20;
 
-impl Climb<'_> {
+impl Search<'_> {
     pub(super) fn own_ptx(&mut self) {
-        let entries = self.readable(ptx_text::embedded(self.binary, self.wanted, self.means.cache));
+        let entries =
+            self.readable(ptx_text::embedded(self.binary, self.wanted, self.context.cache));
         if self.texts.is_empty() && entries.as_ref().is_some_and(Vec::is_empty) {
             self.obstacles.push(advice::no_ptx());
         }
@@ -21,7 +22,7 @@ impl Climb<'_> {
                 self.miss_ptxas();
                 continue;
             }
-            let (file, cache) = (entry.name.clone(), self.means.cache);
+            let (file, cache) = (entry.name.clone(), self.context.cache);
             let text = PtxText::defining(&self.key, self.binary, id, file, cache);
             texts.extend(self.readable(text).flatten());
         }
@@ -30,14 +31,14 @@ impl Climb<'_> {
     }
 
     fn has_matching_ptxas(&self) -> bool {
-        let assemblers = self.recovery.reassembler.assemblers(self.means);
+        let assemblers = self.recovery.reassembler.assemblers(self.context);
         assemblers.iter().any(|ptxas| self.wanted.recipe.admits(ptxas.release))
     }
 
     fn miss_ptxas(&mut self) {
-        if self.means.may_reassemble {
+        if self.context.may_reassemble {
             self.obstacles
-                .push(advice::no_matching_ptxas(self.wanted, self.means.options.no_tools));
+                .push(advice::no_matching_ptxas(self.wanted, self.context.options.no_tools));
         }
     }
 
@@ -64,13 +65,13 @@ impl Climb<'_> {
             self.miss_ptxas();
         }
         let mut nearest = None;
-        for ptxas in reassembler.assemblers(self.means) {
+        for ptxas in reassembler.assemblers(self.context) {
             let is_matching = self.wanted.recipe.admits(ptxas.release);
             if !is_matching && (!text.has_lines || nearest.is_some() || has_matching) {
                 continue;
             }
             for options in self.recipes(text) {
-                match reassembler.twin(self.target, text, ptxas, &options, self.means) {
+                match reassembler.twin(self.target, text, ptxas, &options, self.context) {
                     Ok(twin) if self.is_identical(&twin) => {
                         return self.offer(twin, None, std::slice::from_ref(text));
                     }
@@ -102,7 +103,7 @@ impl Climb<'_> {
     /// those of this text.
     fn recipes(&self, text: &PtxText) -> Vec<Vec<String>> {
         let beside =
-            ptx_text::embedded(self.binary, self.wanted, self.means.cache).unwrap_or_default();
+            ptx_text::embedded(self.binary, self.wanted, self.context.cache).unwrap_or_default();
         let beside = beside.first().map(|(_, entry)| &entry.ptxas_options);
         let recorded = [Some(&self.wanted.recipe.ptxas_options).filter(|known| known.is_some())];
         let recorded = recorded.into_iter().chain([beside, Some(&text.entry.ptxas_options)]);

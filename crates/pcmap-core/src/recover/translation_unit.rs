@@ -4,58 +4,58 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::catalogue::Namesake;
+use super::catalogue::Build;
 use crate::binary::{Binary, FunctionRef};
 use crate::function::{SourceFile, SourceTable};
 use crate::names;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Kinship {
-    SameFile,
+pub(super) enum UnitMatch {
+    Same,
     Unknown,
     /// With the reason, as a clause about the twin.
-    OtherFile(String),
+    Other(String),
 }
 
 /// Whether another file can have a kernel of this name. An anonymous namespace is named after its file.
-pub(super) fn is_open(function: &FunctionRef) -> bool {
+pub(super) fn is_static(function: &FunctionRef) -> bool {
     let name = &function.summary.name;
     (function.summary.is_local || names::static_unit(name).is_some())
         && names::unit_of(name).is_none()
 }
 
-/// `table` is the twin's, and `namesake` where it was read from, if that is no PTX.
-pub(super) fn of(
+/// `table` is the twin's, and `build` where it was read from, if that is no PTX.
+pub(super) fn compare(
     (binary, wanted): (&Binary, &FunctionRef),
     table: Option<&SourceTable>,
-    namesake: Option<&Namesake>,
-) -> Kinship {
+    build: Option<&Build>,
+) -> UnitMatch {
     // A header gives all its users the same lines.
     let is_unit = |file: &&SourceFile| without_extension(&file.path).is_some();
-    let Some(file) = table.and_then(defining_file).filter(|_| is_open(wanted)).filter(is_unit)
+    let Some(file) = table.and_then(defining_file).filter(|_| is_static(wanted)).filter(is_unit)
     else {
-        return Kinship::SameFile;
+        return UnitMatch::Same;
     };
-    let theirs = namesake.and_then(|it| unit(&it.binary, &it.function));
+    let theirs = build.and_then(|it| unit(&it.binary, &it.function));
     let theirs = theirs.unwrap_or_else(|| stem(file.name()));
     let own = unit(binary, wanted);
     if let Some(own) = own.as_ref().filter(|&own| *own != theirs) {
         let file = file.name();
-        return Kinship::OtherFile(format!("its static kernel is that of {file}, not of {own}"));
+        return UnitMatch::Other(format!("its static kernel is that of {file}, not of {own}"));
     }
     // Two folders may each have a file of that name.
     let is_named_alike = own.is_some() || stem(&wanted.image.name) == theirs;
     let ours = neighbours(binary, wanted);
-    match ours.zip(namesake.and_then(|it| neighbours(&it.binary, &it.function))) {
+    match ours.zip(build.and_then(|it| neighbours(&it.binary, &it.function))) {
         Some((ours, theirs)) if ours.is_disjoint(&theirs) && ours != theirs => {
-            Kinship::OtherFile(format!(
+            UnitMatch::Other(format!(
                 "its static kernel is that of {}, which has other kernels than this one's file",
                 file.name()
             ))
         }
-        Some((ours, _)) if !ours.is_empty() => Kinship::SameFile,
-        _ if is_named_alike => Kinship::SameFile,
-        _ => Kinship::Unknown,
+        Some((ours, _)) if !ours.is_empty() => UnitMatch::Same,
+        _ if is_named_alike => UnitMatch::Same,
+        _ => UnitMatch::Unknown,
     }
 }
 

@@ -61,7 +61,7 @@ impl Image {
 }
 
 #[derive(Debug)]
-pub struct Library {
+pub struct Loader {
     pub resolver: Resolver,
     /// What the user said of the kernel.
     pub query: Query,
@@ -72,7 +72,7 @@ pub struct Library {
     decoded: Memo<(Identity, String), Arc<Code>>,
 }
 
-impl Library {
+impl Loader {
     pub fn new(resolver: Resolver, paths: Vec<PathBuf>, query: Query) -> Self {
         let (binaries, decoded) = (OnceLock::new(), Memo::new(DECODED_BUDGET));
         Self { resolver, query, wants_operands: true, paths, binaries, decoded }

@@ -15,15 +15,15 @@ const PARSED_BUDGET: u64 = 512 << 20;
 const GROWTH: u64 = 3;
 
 #[derive(Debug)]
-pub(super) struct Modules(Memo<u128, Result<Arc<Module>>>);
+pub(super) struct PtxModules(Memo<u128, Result<Arc<Module>>>);
 
-impl Default for Modules {
+impl Default for PtxModules {
     fn default() -> Self {
         Self(Memo::new(PARSED_BUDGET))
     }
 }
 
-impl Modules {
+impl PtxModules {
     pub fn memory(&self) -> u64 {
         self.0.weight()
     }
@@ -38,26 +38,26 @@ impl Modules {
     }
 
     /// Corrects `function` if `text` is its own.
-    pub fn apply(&self, text: &PtxText, function: &mut Function) -> Result<Fit> {
+    pub fn apply(&self, text: &PtxText, function: &mut Function) -> Result<PtxMatch> {
         if !text.has_lines || function.source.is_none() || function.ptx.is_none() {
-            return Ok(Fit::None);
+            return Ok(PtxMatch::None);
         }
         Ok(match correct::with_ptx(function, &*self.parse(text)?, &text.function) {
             Verdict::Corrected(table) => {
                 function.source = Some(table);
-                Fit::Own
+                PtxMatch::Own
             }
             Verdict::OtherLines(mut table) => {
                 table.date_by(text.written);
-                Fit::OtherLines(table)
+                PtxMatch::OtherLines(table)
             }
-            Verdict::OtherCode => Fit::None,
+            Verdict::OtherCode => PtxMatch::None,
         })
     }
 }
 
 #[derive(Debug)]
-pub(super) enum Fit {
+pub(super) enum PtxMatch {
     Own,
     /// It has the function's statements at other source lines, which give this table.
     OtherLines(SourceTable),

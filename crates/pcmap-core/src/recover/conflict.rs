@@ -5,7 +5,7 @@ use crate::{Note, Offset};
 
 /// The tables that disagree. It is empty if none do.
 #[derive(Debug, Default)]
-pub(crate) struct Dispute(Vec<SourceTable>);
+pub(crate) struct Conflict(Vec<SourceTable>);
 
 /// File names and lines. Folders are left out: a build tree may have been copied.
 fn positions<'a>(table: &'a SourceTable, chain: Option<&[TableFrame]>) -> Vec<(&'a str, u32)> {
@@ -27,7 +27,7 @@ pub(super) fn disagree(one: &SourceTable, other: &SourceTable) -> bool {
     one.rows.iter().chain(&other.rows).any(|row| disagree_at(one, other, row.start))
 }
 
-impl Dispute {
+impl Conflict {
     /// The first table, with no line wherever another says otherwise.
     pub(super) fn settle(mut tables: Vec<SourceTable>) -> (Option<SourceTable>, Self) {
         if tables.len() < 2 {
@@ -37,17 +37,17 @@ impl Dispute {
             tables.iter().flat_map(|table| &table.rows).map(|row| row.start).collect();
         starts.sort_unstable();
         starts.dedup();
-        let dispute = Self(tables);
-        let first = &dispute.0[0];
-        if !starts.iter().any(|&start| dispute.holds_at(start)) {
+        let conflict = Self(tables);
+        let first = &conflict.0[0];
+        if !starts.iter().any(|&start| conflict.holds_at(start)) {
             return (Some(first.clone()), Self::default());
         }
         let mut agreed = SourceTable { rows: Vec::new(), ..first.clone() };
         for start in starts {
-            let row = first.row_at(start).filter(|_| !dispute.holds_at(start)).cloned();
+            let row = first.row_at(start).filter(|_| !conflict.holds_at(start)).cloned();
             agreed.push(row.map_or(SourceRow::empty(start), |row| SourceRow { start, ..row }));
         }
-        (Some(agreed), dispute)
+        (Some(agreed), conflict)
     }
 
     fn holds_at(&self, offset: Offset) -> bool {
