@@ -1,77 +1,11 @@
 //! The flags that several commands share, and how they become settings.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Context;
-use clap::{Args, CommandFactory, Parser};
+use clap::Args;
 use pcmap_core::internal::parse_hex;
 use pcmap_core::{Arch, Options, Query, VirtualPc};
-
-use crate::commands::Command;
-
-const EXAMPLES: &str = "\
-`map` is the default command.
-
-Examples:
-  pcmap ./solver 0x1f0              where is this offset?
-  pcmap ./solver '<relax+496>'      the same, as cuda-gdb prints it
-  pcmap list ./solver               its images and kernels
-
-Exit status: 0 answered, 1 a query matched nothing, 2 an error.";
-
-/// Maps a GPU program counter to its SASS offset, PTX line and source line
-#[derive(Debug, Parser)]
-#[command(name = "pcmap", version, after_help = EXAMPLES, max_term_width = 100)]
-#[command(override_usage = "pcmap [OPTIONS] <BINARY> [PC]...\n       pcmap <COMMAND> ...")]
-pub struct Cli {
-    #[command(subcommand)]
-    pub command: Command,
-}
-
-pub fn parse() -> Command {
-    Cli::parse_from(with_command_first(std::env::args_os().collect())).command
-}
-
-/// Lets `map` be left out, and flags stand before the command's name.
-fn with_command_first(mut words: Vec<OsString>) -> Vec<OsString> {
-    let cli = Cli::command();
-    let takes_value = |flag: &str| {
-        let mut flags = cli.get_subcommands().flat_map(clap::Command::get_arguments);
-        flags.any(|known| {
-            let is_this =
-                known.get_long().is_some_and(|long| flag.strip_prefix("--") == Some(long))
-                    || known.get_short().is_some_and(|short| flag == format!("-{short}"));
-            is_this && known.get_action().takes_values()
-        })
-    };
-    let mut at = 1;
-    while let Some(flag) = words
-        .get(at)
-        .and_then(|word| word.to_str())
-        .filter(|word| word.starts_with('-') && *word != "--")
-    {
-        at += 1 + usize::from(takes_value(flag));
-    }
-    let is_about_pcmap =
-        |word: &OsString| ["-h", "--help", "-V", "--version"].iter().any(|flag| word == flag);
-    match words.get(at) {
-        Some(word) if word == "help" || cli.find_subcommand(word).is_some() => {
-            words[1..=at].rotate_right(1)
-        }
-        _ if words.get(1).is_none_or(is_about_pcmap) => {}
-        _ => words.insert(1, "map".into()),
-    }
-    words
-}
-
-/// The command that `word` is a slip of the finger away from.
-pub fn command_like(word: &str) -> Option<String> {
-    let cli = Cli::command();
-    let shown = cli.get_subcommands().filter(|command| !command.is_hide_set());
-    let is_near = |name: &&str| strsim::damerau_levenshtein(word, name) == 1;
-    shown.map(clap::Command::get_name).find(is_near).map(str::to_owned)
-}
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Narrowing")]

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use crate::output::Status;
 
 fn main() -> ExitCode {
-    match commands::run(args::parse()) {
+    match commands::run(std::env::args_os().collect()) {
         Ok(code) => code,
         Err(error) if output::is_closed_pipe(&error) => Status::Answered.into(),
         Err(error) => {

@@ -2,5 +2,6 @@
 
 pub mod container;
 pub mod cubin;
+mod cubin_header;
 pub mod dump;
 pub mod ptx;

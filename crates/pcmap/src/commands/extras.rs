@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::CommandFactory;
 
-use crate::args::Cli;
+use super::Cli;
 use crate::output::Status;
 
 #[derive(Debug, clap::Args)]

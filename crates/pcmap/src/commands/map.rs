@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use pcmap_core::internal::{LineReader, limits};
 use pcmap_core::{Answer, Binary, Error, ErrorKind, Note, Query, Resolver, VirtualPc};
 
-use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, command_like, parse_address};
+use super::command_like;
+use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, parse_address};
 use crate::output::{Output, Status, complain};
 use crate::{interrupt, render};
 

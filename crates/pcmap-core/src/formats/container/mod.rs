@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use host::unit_at;
 pub use payload::{Payload, Unpacked};
 
-use crate::formats::cubin::header::CubinHeader;
+use crate::formats::cubin_header::CubinHeader;
 use crate::formats::dump;
 use crate::io::span::Span;
 use crate::{Arch, Error, ErrorKind, Result};

@@ -8,7 +8,7 @@ use zstd::zstd_safe;
 
 use super::payload::{Compression, Payload};
 use super::{Collector, ELF_MAGIC, ZSTD_MAGIC, fatbin};
-use crate::formats::cubin::header::CubinHeader;
+use crate::formats::cubin_header::CubinHeader;
 use crate::io::span::Span;
 use crate::limits;
 

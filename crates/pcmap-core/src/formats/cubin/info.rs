@@ -4,6 +4,7 @@ use bytes::Buf;
 use serde::{Deserialize, Serialize};
 
 use crate::Offset;
+use crate::io::toolkit::parse_release;
 
 const SIZED_FORMAT: u8 = 4;
 const REGISTER_COUNT: u8 = 0x2f;
@@ -66,13 +67,6 @@ impl Recipe {
     pub fn admits(&self, release: (u32, u32)) -> bool {
         self.release.is_none_or(|recorded| recorded == release)
     }
-}
-
-/// The first number pair after `release `, as in ptxas's banner.
-pub fn parse_release(banner: &str) -> Option<(u32, u32)> {
-    let (_, after) = banner.split_once("release ").or_else(|| banner.split_once("cuda-gdb "))?;
-    let mut numbers = after.split(['.', ',', '\n']);
-    Some((numbers.next()?.parse().ok()?, numbers.next()?.trim().parse().ok()?))
 }
 
 /// Reads ptxas's note in `.note.nv.tkinfo`.

@@ -8,10 +8,10 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use super::header::CubinHeader;
 use super::info::Recipe;
 use super::{Cubin, Variables, elf, lines, listed};
 use crate::formats::container::{Entry, Payload, Unpacked, listing};
+use crate::formats::cubin_header::CubinHeader;
 use crate::function::{CodeRelocation, Evidence, Function, Routine};
 use crate::io::span::{Span, zeroed};
 use crate::limits::{self, Tally};

@@ -1,7 +1,6 @@
 //! Cubins: their functions, and the tables that say where each instruction came from.
 
 mod elf;
-pub mod header;
 pub mod info;
 mod lines;
 pub mod listed;
@@ -18,8 +17,8 @@ pub use load::{FunctionSummary, LoadedCubin};
 pub use variables::Variables;
 
 use self::elf::{Relocation, Section, Symbol};
-use self::header::CubinHeader;
 use self::info::Recipe;
+use crate::formats::cubin_header::CubinHeader;
 use crate::function::{CodeRelocation, Evidence, Function, Routine};
 use crate::{Arch, Error, ImageRef, Offset, Result, VirtualPc};
 

@@ -3,7 +3,7 @@
 use memchr::memmem::Finder;
 
 use super::Entry;
-use crate::formats::cubin::header::CubinHeader;
+use crate::formats::cubin_header::CubinHeader;
 use crate::io::span::Span;
 use crate::{Result, limits};
 

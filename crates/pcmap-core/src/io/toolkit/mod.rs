@@ -11,7 +11,6 @@ use std::time::Duration;
 
 use rustix::fs::Access;
 
-use crate::formats::cubin::info::parse_release;
 use crate::io::cache::Cache;
 use crate::io::stamp::FileStamp;
 
@@ -99,6 +98,13 @@ fn children(parent: &Path, prefix: &str) -> Vec<PathBuf> {
     let mut paths: Vec<_> = named.map(|entry| entry.path()).collect();
     paths.sort_by(|a, b| b.cmp(a));
     paths
+}
+
+/// The first number pair after `release `, as in ptxas's banner.
+pub fn parse_release(banner: &str) -> Option<(u32, u32)> {
+    let (_, after) = banner.split_once("release ").or_else(|| banner.split_once("cuda-gdb "))?;
+    let mut numbers = after.split(['.', ',', '\n']);
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.trim().parse().ok()?))
 }
 
 /// A tool's CUDA release, such as `(12, 9)`.
