@@ -13,10 +13,6 @@ pub mod names {
     pub use crate::names::*;
 }
 
-pub mod progress {
-    pub use crate::progress::*;
-}
-
 // Notes. `NoteKind::of(&note)` reads a note's kind, and `kind.note(text)` makes one. A crate with
 // kinds of its own implements `NoteCode` for them. A front end words remedies in its `Wording`.
 pub use crate::notes::{NoteCode, NoteKind, Release, Remedy, Setting, Wording};

@@ -34,7 +34,7 @@ mod memo;
 mod names;
 mod notes;
 mod options;
-mod progress;
+pub mod progress;
 mod recover;
 mod resolve;
 mod sass;

@@ -30,7 +30,7 @@ pub struct Options {
     pub cache: Option<PathBuf>,
     /// What relative paths start from, if not this process's folder.
     pub working_folder: Option<PathBuf>,
-    /// Say on stderr when a slow tool is started.
+    /// Tell the [hook](crate::progress::set_hook) of slow work.
     #[serde(skip)]
     pub show_progress: bool,
     #[serde(skip)]

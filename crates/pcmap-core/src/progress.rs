@@ -1,15 +1,37 @@
-//! The one progress bar.
+//! Tells the program of slow work. The core itself prints nothing.
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use std::sync::OnceLock;
 
-/// It is drawn on stderr if that is a terminal, and cleared when it is dropped.
-pub fn bar(is_shown: bool, what: &'static str, count: usize) -> ProgressBar {
-    if !is_shown {
-        return ProgressBar::hidden();
+use crate::Arch;
+
+/// Work that may keep a user waiting.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Task<'a> {
+    /// This many files of a folder are read.
+    ReadFiles(usize),
+    /// This many images of a folder are searched for a name.
+    SearchImages(usize),
+    /// PTX is assembled, by the ptxas of this CUDA release.
+    Assemble { file: &'a str, release: (u32, u32) },
+    /// A source file is compiled again, with line tables.
+    Rebuild { source: &'a str, arch: Arch },
+}
+
+/// It is called for each finished file or image, from any thread, and dropped after the last.
+pub type Counter = Box<dyn Fn() + Send + Sync>;
+
+static HOOK: OnceLock<fn(Task<'_>) -> Counter> = OnceLock::new();
+
+/// Has `hook` called as each task starts, for queries with
+/// [`Options::show_progress`](crate::Options::show_progress). A process's first hook stays.
+pub fn set_hook(hook: fn(Task<'_>) -> Counter) {
+    let _ = HOOK.set(hook);
+}
+
+pub(crate) fn start(is_shown: bool, task: Task<'_>) -> Counter {
+    match HOOK.get() {
+        Some(hook) if is_shown => hook(task),
+        _ => Box::new(|| ()),
     }
-    let style = ProgressStyle::with_template("pcmap: {msg} {pos}/{len} {wide_bar} {eta}");
-    ProgressBar::new(count as u64)
-        .with_style(style.expect("the template is valid"))
-        .with_message(what)
-        .with_finish(ProgressFinish::AndClear)
 }

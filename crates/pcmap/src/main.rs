@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod interrupt;
 mod output;
+mod progress;
 mod render;
 
 use std::process::ExitCode;
@@ -11,6 +12,7 @@ use std::process::ExitCode;
 use crate::output::Status;
 
 fn main() -> ExitCode {
+    pcmap_core::progress::set_hook(progress::show);
     match commands::run(std::env::args_os().collect()) {
         Ok(code) => code,
         Err(error) if output::is_closed_pipe(&error) => Status::Answered.into(),

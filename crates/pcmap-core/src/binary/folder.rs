@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use indicatif::ProgressBar;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -10,10 +9,8 @@ use crate::formats::container::{self, Contents, Format, ImageKind, Tier};
 use crate::io::span::Span;
 use crate::io::stamp::{FileStamp, Watched};
 use crate::io::walk;
-use crate::{Error, ErrorKind, Result, progress};
-
-/// A search of fewer items is over before a bar could be read.
-const WORTH_A_BAR: usize = 200;
+use crate::progress::{self, Task};
+use crate::{Error, ErrorKind, Result};
 
 #[derive(Debug)]
 pub(super) struct Folder {
@@ -22,10 +19,6 @@ pub(super) struct Folder {
     failures: Vec<Error>,
     /// It changes with any of the files.
     pub stamp: FileStamp,
-}
-
-pub(super) fn search_bar(is_shown: bool, what: &'static str, count: usize) -> ProgressBar {
-    progress::bar(is_shown && count >= WORTH_A_BAR, what, count)
 }
 
 impl Folder {
@@ -39,10 +32,10 @@ impl Folder {
     }
 
     pub fn read(&self, tier: Tier, shows_progress: bool) -> Result<Contents> {
-        let bar = search_bar(shows_progress, "reading files", self.files.len());
+        let count_one = progress::start(shows_progress, Task::ReadFiles(self.files.len()));
         let read = |(path, stamp): &(PathBuf, FileStamp)| {
             let outcome = self.read_file(path, *stamp, tier);
-            bar.inc(1);
+            count_one();
             outcome.unwrap_or_else(|error| Contents { entries: Vec::new(), damage: vec![error] })
         };
         let mut all = Contents::default();

@@ -6,7 +6,6 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::folder::search_bar;
 use super::{Binary, EntryId};
 use crate::formats::container::{ImageKind, Tier};
 use crate::formats::cubin::info::Recipe;
@@ -15,6 +14,7 @@ use crate::function::Routine;
 use crate::io::cache::Cache;
 use crate::memo::locked;
 use crate::names::{Pattern, Rank};
+use crate::progress::{self, Task};
 use crate::{Arch, Error, ImageRef, Result, VirtualPc};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
@@ -225,8 +225,8 @@ impl Binary {
         };
         let make = || {
             let ids = self.cubins(tier, arch)?;
-            let bar = search_bar(self.shows_progress(), "searching images", ids.len());
-            Ok(ids.into_par_iter().map(peek_at).inspect(|_| bar.inc(1)).collect())
+            let count_one = progress::start(self.shows_progress(), Task::SearchImages(ids.len()));
+            Ok(ids.into_par_iter().map(peek_at).inspect(|_| count_one()).collect())
         };
         let is_worth_keeping =
             |index: &NameIndex| index.len() > 8 && index.iter().all(|(_, names)| names.is_ok());

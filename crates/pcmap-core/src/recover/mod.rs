@@ -13,9 +13,6 @@ mod same_code;
 mod search;
 mod translation_unit;
 
-use std::fmt::Display;
-use std::io::Write;
-
 pub(crate) use conflict::Conflict;
 pub(crate) use search::Recovery;
 
@@ -24,6 +21,7 @@ use crate::function::Function;
 use crate::io::cache::Cache;
 use crate::io::stamp::Watched;
 use crate::io::toolkit::Toolkits;
+use crate::progress::{self, Task};
 use crate::sources::Sources;
 
 /// Another build of a function, with line tables.
@@ -51,10 +49,7 @@ pub(crate) struct Context<'a> {
 }
 
 impl Context<'_> {
-    fn progress(&self, message: impl Display) {
-        if self.options.show_progress {
-            let message = message.to_string().replace(char::is_control, " ");
-            let _ = writeln!(std::io::stderr(), "pcmap: {message}");
-        }
+    fn announce(&self, task: Task<'_>) {
+        drop(progress::start(self.options.show_progress, task));
     }
 }

@@ -15,6 +15,7 @@ use crate::io::cleanup::Scratch;
 use crate::io::stamp::FileStamp;
 use crate::io::toolkit::{self, process};
 use crate::memo::Memo;
+use crate::progress::Task;
 use crate::{Error, ErrorKind, Result, names};
 
 const PTXAS_SECONDS: u32 = 60;
@@ -110,8 +111,7 @@ impl Reassembler {
             return Err(error);
         }
         let run = || {
-            let (major, minor) = ptxas.release;
-            context.progress(format_args!("assembling {} with ptxas {major}.{minor}", text.file));
+            context.announce(Task::Assemble { file: &text.file, release: ptxas.release });
             assemble(text, &ptxas.path, &arguments, limit).map(Arc::new)
         };
         let job = (text.hash, ptxas.path.clone(), arguments.clone());

@@ -19,6 +19,7 @@ use crate::io::cleanup::Scratch;
 use crate::io::stamp::FileStamp;
 use crate::io::toolkit::{self, process};
 use crate::memo::Memo;
+use crate::progress::Task;
 use crate::{Error, ErrorKind, Result};
 
 const NVCC_SECONDS: u32 = 1800;
@@ -158,7 +159,7 @@ fn build(
     let is_linked = first.flags.is_link_time_optimized();
     let mut outputs = Vec::new();
     for (unit, number) in together.iter().map(|&index| &units[index]).zip(0..) {
-        context.progress(format_args!("rebuilding {} for {arch} with -lineinfo", unit.source));
+        context.announce(Task::Rebuild { source: &unit.source, arch });
         let output = scratch.path().join(format!("{number}.o"));
         let mut command = nvcc(unit, wanted, scratch.path(), context)?;
         command.args(&unit.flags.kept).args(architectures).args(["-lineinfo", &unit.source]);

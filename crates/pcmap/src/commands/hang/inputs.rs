@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::bail;
 use pcmap_core::internal::walk::files_under;
-use pcmap_core::internal::{Format, Watched, dump, limits, open_regular_file, progress};
+use pcmap_core::internal::{Format, Watched, dump, limits, open_regular_file};
 use pcmap_core::{Binary, Error, ErrorKind, Result};
 use pcmap_hang::ranks::{self, Gathered, labels};
 use pcmap_hang::report::Unreadable;
@@ -163,12 +163,12 @@ fn is_named_as_dump(path: &Path) -> bool {
 
 /// In order. Not on the resolver's thread pool: these threads wait for each other's functions.
 fn read_all(files: &[Input], reader: &Reader) -> Vec<Outcome> {
-    let bar = progress::bar(files.len() > 1, "reading snapshots", files.len());
+    let count_one = crate::progress::bar(files.len() > 1, "reading snapshots", files.len());
     let next = AtomicUsize::new(0);
     let work = || {
         let indexes = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         let outcomes = indexes.map_while(|index| Some((index, read(files.get(index)?, reader))));
-        outcomes.inspect(|_| bar.inc(1)).collect::<Vec<_>>()
+        outcomes.inspect(|_| count_one()).collect::<Vec<_>>()
     };
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut outcomes = std::thread::scope(|scope| {
