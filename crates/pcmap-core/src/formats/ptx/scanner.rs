@@ -47,7 +47,7 @@ impl<'a> Scanner<'a> {
                     self.line = self.line.saturating_add(1);
                     self.at += 1;
                 }
-                [..=b' ', ..] => self.at += 1,
+                [0..=b' ', ..] => self.at += 1,
                 [b'/', b'/', ..] => match self.rest_of_line().trim_end() {
                     "// begin inline asm" => self.is_in_asm = true,
                     "// end inline asm" => self.is_in_asm = false,
