@@ -7,6 +7,7 @@ use std::ops::AddAssign;
 use pcmap_core::internal::{
     Function, SourceFile, SourceTable, TableFrame, is_compiler_made, padding,
 };
+use pcmap_core::internal::{NoteCode, NoteKind};
 use pcmap_core::{Frame, Location, Offset};
 use pcmap_sass::{Decoded, Flow};
 
@@ -162,7 +163,7 @@ impl Answer {
             lines: frames.map(|frame: &Frame| line(&frame.file, frame.line)).collect(),
             confidence: source.confidence,
             is_exact: source.basis.is_exact(),
-            omits_callers: location.notes.iter().any(|note| note.kind == "callers_unknown"),
+            omits_callers: NoteKind::CallersUnknown.is_among(&location.notes),
             ..Self::of_frames(source.frames.iter().map(|frame| (frame.file.as_str(), frame.line)))
         }
     }

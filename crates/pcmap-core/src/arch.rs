@@ -38,6 +38,11 @@ impl Arch {
         self.number == image.number && (self.suffix.is_none() || self.suffix == image.suffix)
     }
 
+    /// Whether a GPU of `device` can run this code: one of the same generation, and no older.
+    pub(crate) fn runs_on(self, device: Self) -> bool {
+        self.number / 10 == device.number / 10 && self.number <= device.number
+    }
+
     /// `None` for Tesla, where widths vary.
     #[doc(hidden)]
     pub const fn instruction_size(self) -> Option<u64> {

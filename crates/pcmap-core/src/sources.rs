@@ -11,21 +11,22 @@ use crate::function::{SourceFile, SourceTable};
 use crate::io::span::Span;
 use crate::io::stamp::Watched;
 use crate::memo::locked;
-use crate::{Binary, Note, Options, limits, names};
+use crate::notes::{Remark, SourceChange};
+use crate::{Binary, Options, limits, names};
 
-/// No one reads further than this in one line.
+/// Characters that are kept of each line.
 const LONGEST_SHOWN: usize = 400;
 
-/// How a file of today stands to the one that was built, worst first.
+/// How sure it is that the file on disk is the one that was built, least sure first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Standing {
+pub(crate) enum FileState {
     Edited,
     /// It has a later time, and may only have been touched.
     Newer,
     Missing,
-    /// A file of that name and size, in another place and with another time.
+    /// A file of that name and size, in another folder and with another time.
     Lookalike,
-    /// Nothing speaks against it.
+    /// It can't be verified, and shows no sign of a change.
     Plausible,
     /// It has the recorded size and time.
     AsBuilt,
@@ -34,26 +35,26 @@ pub(crate) enum Standing {
 /// One file of one table.
 #[derive(Debug)]
 pub(crate) struct SourceText {
-    file: Arc<Found>,
-    pub standing: Standing,
+    file: Arc<FileOnDisk>,
+    pub state: FileState,
     /// Why the text is missing or can't be trusted.
-    pub note: Option<Note>,
+    pub note: Option<Remark>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Place {
-    Recorded,
-    /// The user says that it is the same file.
-    Mapped,
-    BesideTheBinary,
+enum FoundAt {
+    RecordedPath,
+    /// Through a source map, by which the user says that it is the same file.
+    MappedPath,
+    BinaryFolder,
 }
 
 #[derive(Debug)]
-struct Found {
+struct FileOnDisk {
     /// Without `..`, and after any source map.
     path: String,
     lines: Vec<String>,
-    metadata: Option<(Place, std::fs::Metadata)>,
+    metadata: Option<(FoundAt, std::fs::Metadata)>,
 }
 
 impl SourceText {
@@ -61,13 +62,13 @@ impl SourceText {
         &self.file.path
     }
 
-    /// The line's text, and else what may be its text.
+    /// The line as a frame's `text` and `unverified_text`, of which at most one is given.
     pub fn line(&self, number: u32) -> (Option<String>, Option<String>) {
         let text = self.file.line(number).map(str::to_owned);
-        match self.standing {
-            Standing::Edited | Standing::Missing => (None, None),
-            Standing::Newer | Standing::Lookalike => (None, text),
-            Standing::Plausible | Standing::AsBuilt => (text, None),
+        match self.state {
+            FileState::Edited | FileState::Missing => (None, None),
+            FileState::Newer | FileState::Lookalike => (None, text),
+            FileState::Plausible | FileState::AsBuilt => (text, None),
         }
     }
 }
@@ -75,7 +76,7 @@ impl SourceText {
 #[derive(Debug, Default)]
 pub(crate) struct Sources {
     /// By the table's entry and the binary's folder.
-    read: Mutex<HashMap<(SourceFile, PathBuf), Arc<Found>>>,
+    read: Mutex<HashMap<(SourceFile, PathBuf), Arc<FileOnDisk>>>,
 }
 
 impl Sources {
@@ -96,8 +97,8 @@ impl Sources {
             let known = locked(&self.read).get(&key).cloned();
             let found = known.unwrap_or_else(|| Arc::new(read(file, beside, options, watched)));
             locked(&self.read).insert(key, found.clone());
-            let (standing, note) = found.judge(table, index, binary.modified());
-            SourceText { file: found, standing, note }
+            let (state, note) = found.check(table, index, binary.modified());
+            SourceText { file: found, state, note }
         };
         table.files.iter().zip(0..).map(text).collect()
     }
@@ -119,7 +120,7 @@ pub(crate) fn without_dots(path: &Path) -> PathBuf {
     clean
 }
 
-fn read(file: &SourceFile, beside: &Path, options: &Options, watched: &Watched) -> Found {
+fn read(file: &SourceFile, beside: &Path, options: &Options, watched: &Watched) -> FileOnDisk {
     let recorded = Path::new(&file.path);
     let clean = without_dots(recorded);
     let maps = options.source_map.iter().filter_map(|(old, new)| {
@@ -132,7 +133,7 @@ fn read(file: &SourceFile, beside: &Path, options: &Options, watched: &Watched) 
     let mapped = maps.max_by_key(|(length, _)| *length).map(|(_, path)| path);
     let path = mapped.as_ref().unwrap_or(&clean).to_string_lossy().into_owned();
 
-    let usable = |how: Place, path: PathBuf| {
+    let usable = |how: FoundAt, path: PathBuf| {
         let path = options.locate(path);
         watched.watch(&path);
         // Files under /proc claim to be regular and empty, so only the claimed size is ever read.
@@ -142,15 +143,15 @@ fn read(file: &SourceFile, beside: &Path, options: &Options, watched: &Watched) 
             .filter(|metadata| metadata.is_file() && metadata.len() <= limits::SOURCE_FILE_SIZE)?;
         Some((how, path, metadata))
     };
-    let sent_along = || {
-        usable(Place::BesideTheBinary, beside.join(clean.file_name()?))
+    let beside_the_binary = || {
+        usable(FoundAt::BinaryFolder, beside.join(clean.file_name()?))
             .filter(|(.., metadata)| metadata.len() == file.size)
     };
     let found = match mapped {
-        Some(mapped) => usable(Place::Mapped, mapped),
-        None => usable(Place::Recorded, recorded.to_owned())
-            .or_else(|| usable(Place::Recorded, clean.clone()))
-            .or_else(sent_along),
+        Some(mapped) => usable(FoundAt::MappedPath, mapped),
+        None => usable(FoundAt::RecordedPath, recorded.to_owned())
+            .or_else(|| usable(FoundAt::RecordedPath, clean.clone()))
+            .or_else(beside_the_binary),
     };
     let content = found.and_then(|(how, path, metadata)| {
         Some((Span::open(&path).ok()?.clamped(0, metadata.len()).bytes().ok()?, (how, metadata)))
@@ -161,65 +162,55 @@ fn read(file: &SourceFile, beside: &Path, options: &Options, watched: &Watched) 
         .trim_start_matches('\u{feff}')
         .lines()
         .map(|line| line.trim().chars().take(LONGEST_SHOWN).collect());
-    Found { path, lines: lines.collect(), metadata }
+    FileOnDisk { path, lines: lines.collect(), metadata }
 }
 
-impl Found {
+impl FileOnDisk {
     fn line(&self, number: u32) -> Option<&str> {
         self.lines.get((number as usize).checked_sub(1)?).map(String::as_str)
     }
 
     /// `index` is the file's in `table`, and `built` is when the binary was written.
-    fn judge(
+    fn check(
         &self,
         table: &SourceTable,
         index: u32,
         built: SystemTime,
-    ) -> (Standing, Option<Note>) {
+    ) -> (FileState, Option<Remark>) {
         let (file, path) = (&table.files[index as usize], &self.path);
-        let Some((place, now)) = &self.metadata else {
-            let text = format!(
-                "{path} is not here to read; `--source-map OLD=NEW` says where the sources are now."
-            );
-            let note = (!file.is_library_header()).then(|| Note::new("source_missing", text));
-            return (Standing::Missing, note);
+        let Some((found_at, now)) = &self.metadata else {
+            let note = (!file.is_library_header()).then(|| Remark::SourceMissing(path.clone()));
+            return (FileState::Missing, note);
         };
         let is_newer = now.modified().is_ok_and(|time| time > table.written.unwrap_or(built));
-        let (standing, what) = if file.size != 0 && file.size != now.len() {
-            let (then, now) = (file.size, now.len());
-            let what = format!(
-                "has changed since the build ({then} bytes then, {now} now), so its lines may have moved"
-            );
-            (Standing::Edited, what)
+        let (state, change) = if file.size != 0 && file.size != now.len() {
+            (FileState::Edited, SourceChange::Resized { then: file.size, now: now.len() })
         } else if file.is_library_header()
             || file.modified != 0 && file.modified == now.mtime().cast_unsigned()
         {
-            return (Standing::AsBuilt, None);
-        } else if let Some(misfit) = self.misfit(table, index, *place) {
-            (Standing::Edited, format!("is not the file that was built: {misfit}"))
+            return (FileState::AsBuilt, None);
+        } else if let Some(change) = self.mismatch(table, index, *found_at) {
+            (FileState::Edited, change)
         } else if file.modified != 0 {
-            let standing = match place {
-                Place::Recorded => Standing::Newer,
-                Place::Mapped => Standing::Plausible,
-                Place::BesideTheBinary => Standing::Lookalike,
+            let state = match found_at {
+                FoundAt::RecordedPath => FileState::Newer,
+                FoundAt::MappedPath => FileState::Plausible,
+                FoundAt::BinaryFolder => FileState::Lookalike,
             };
-            let what =
-                "has the same size as at the build but another time: it was copied, or edited";
-            (standing, what.to_owned())
-        } else if file.size == 0 && is_newer && *place == Place::Recorded {
-            // PTX, listings and Triton record no sizes or times, so their own age must do.
-            let origin = table.origin.as_deref().unwrap_or("the binary");
-            (Standing::Newer, format!("is newer than {origin}, so its lines may have moved"))
-        } else if let Some(moved) = self.moved_kernel(table, index).filter(|_| file.size == 0) {
-            (Standing::Newer, format!("{moved}, so its lines may have moved"))
+            (state, SourceChange::OtherTime)
+        } else if file.size == 0 && is_newer && *found_at == FoundAt::RecordedPath {
+            // PTX, listings and Triton record no size or time, so compare with when they were written.
+            (FileState::Newer, SourceChange::Newer(table.origin.clone()))
+        } else if let Some(change) = self.moved_kernel(table, index).filter(|_| file.size == 0) {
+            (FileState::Newer, change)
         } else {
-            return (Standing::Plausible, None);
+            return (FileState::Plausible, None);
         };
-        (standing, Some(Note::new("source_changed", format!("{path} {what}."))))
+        (state, Some(Remark::SourceChanged { file: path.clone(), change }))
     }
 
     /// What shows that the table was not made from this text.
-    fn misfit(&self, table: &SourceTable, index: u32, place: Place) -> Option<String> {
+    fn mismatch(&self, table: &SourceTable, index: u32, found_at: FoundAt) -> Option<SourceChange> {
         let certain = table.rows.iter().filter(|row| row.doubt.is_none());
         let chains =
             certain.filter_map(|row| table.chains.get(row.candidates.first()?.chain as usize));
@@ -228,27 +219,28 @@ impl Found {
         let has_code =
             |line| self.line(line).is_some_and(|it| !it.is_empty() && !it.starts_with("//"));
         if let Some(line) = frames.map(|frame| frame.line).find(|&line| !has_code(line)) {
-            return Some(format!("line {line} has no code"));
+            return Some(SourceChange::NoCodeAt(line));
         }
-        // A macro may have made the name, so only a file that was guessed at is held to it.
+        // A macro may have made the function's name, so require it only of a file found by name alone.
         let outermost = chains.filter_map(|chain| chain.last()).find(|frame| frame.file == index);
-        let name = outermost.filter(|_| place == Place::BesideTheBinary)?.function.as_deref()?;
+        let name = outermost.filter(|_| found_at == FoundAt::BinaryFolder)?.function.as_deref()?;
         let (word, lines) = self.lines_naming(name)?;
-        lines.is_empty().then(|| format!("it has no {word}"))
+        lines.is_empty().then_some(SourceChange::LacksName(word))
     }
 
-    /// In C++, a function's first instruction has the line of its name or one soon after.
-    fn moved_kernel(&self, table: &SourceTable, index: u32) -> Option<String> {
+    /// In C++, a function's first instruction has the line that names it, or one in its body. If
+    /// the file names it only elsewhere, the function has moved.
+    fn moved_kernel(&self, table: &SourceTable, index: u32) -> Option<SourceChange> {
         let first = table.rows.first().filter(|row| table.basis_at(row.start).is_exact())?;
         let frame = table.chain_at(first.start)?.last().filter(|frame| frame.file == index)?;
         let (word, lines) = self.lines_naming(frame.function.as_deref()?)?;
         let is_one_body = |from| (from..frame.line).all(|it| self.line(it) != Some("}"));
         let fits = |&named: &u32| named <= frame.line && is_one_body(named);
         (!self.path.ends_with(".py") && !lines.is_empty() && !lines.iter().any(fits))
-            .then(|| format!("does not define {word} at line {}", frame.line))
+            .then_some(SourceChange::MovedFunction { name: word, line: frame.line })
     }
 
-    /// A symbol's last word, and the lines that have it.
+    /// A symbol's unqualified name, and the lines that have it as a whole word.
     fn lines_naming(&self, symbol: &str) -> Option<(String, Vec<u32>)> {
         let word = names::plain_name(symbol).rsplit("::").next()?.to_owned();
         let is_gap = |letter: char| !letter.is_alphanumeric() && letter != '_';

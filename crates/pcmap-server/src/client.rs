@@ -21,6 +21,7 @@ pub struct Client {
     socket: Socket,
     /// The `pcmap` to start as the daemon.
     program: PathBuf,
+    in_gdb: bool,
     connection: Option<Connection>,
 }
 
@@ -43,12 +44,17 @@ impl Connection {
 impl Client {
     /// Connects to nothing until it is asked.
     pub fn new(socket: Socket, program: PathBuf) -> Self {
-        Self { socket, program, connection: None }
+        Self { socket, program, in_gdb: false, connection: None }
     }
 
     pub fn from_environment() -> Result<Self, Failure> {
         let program = std::env::current_exe().map_err(Failure::unavailable)?;
         Ok(Self::new(Socket::from_environment()?, program))
+    }
+
+    /// Asks for notes whose advice suits a debugger's user.
+    pub fn in_gdb(self) -> Self {
+        Self { in_gdb: true, ..self }
     }
 
     pub fn socket(&self) -> &Socket {
@@ -57,7 +63,7 @@ impl Client {
 
     /// Starts the daemon if need be, and asks again if it leaves before it answers.
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, Failure> {
-        let line = request_line(request)?;
+        let line = request_line(request, self.in_gdb)?;
         let mut last = String::new();
         for _ in 0..3 {
             let mut connection = match self.connection.take() {
@@ -104,7 +110,7 @@ impl Client {
         let failed = |cause| failed(&self.socket.path, &cause);
         stream.set_read_timeout(Some(PATIENCE)).map_err(failed)?;
         let mut connection = Connection(BufReader::new(stream));
-        match connection.exchange(&request_line(request)?) {
+        match connection.exchange(&request_line(request, self.in_gdb)?) {
             Ok(status) => Ok(Some((status?, connection))),
             Err(cause) => match cause.kind() {
                 BrokenPipe | ConnectionReset | UnexpectedEof => Ok(None),

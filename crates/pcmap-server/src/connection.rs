@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
+use pcmap_core::internal::set_wording;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
@@ -13,7 +14,7 @@ use tokio::time::timeout;
 use crate::daemon::Shared;
 use crate::locked;
 use crate::protocol::{
-    Build, Failure, LONGEST_REQUEST, Outcome, Received, Request, encode, reply_line,
+    Build, Failure, LONGEST_REQUEST, Outcome, Received, Request, Subject, encode, reply_line,
 };
 
 type Stream = BufReader<UnixStream>;
@@ -83,13 +84,17 @@ async fn answer(Received { client, request, .. }: Received, shared: &Arc<Shared>
             leave();
             encode(&shared.status())
         }
-        (_, Some(client)) if client.is_newer_than(Build::ours()) => {
+        (_, Some(client)) if client.build.is_newer_than(Build::ours()) => {
             leave();
             let message = format!("pcmap {} gives way to a newer build", Build::ours().release);
             Err(Failure::new(Failure::SUPERSEDED, message))
         }
-        (request, _) => {
-            let (request, worker) = (request?, shared.clone());
+        (request, client) => {
+            let (mut request, worker) = (request?, shared.clone());
+            let in_gdb = client.is_some_and(|client| client.in_gdb);
+            if let Some(Subject { options, .. }) = request.subject_mut() {
+                set_wording(options, if in_gdb { shared.gdb_wording } else { shared.wording });
+            }
             shared.requests.fetch_add(1, Ordering::Relaxed);
             let work = tokio::task::spawn_blocking(move || (worker.answer)(&worker.warm, &request));
             let outcome = work.await.unwrap_or_else(|panic| {

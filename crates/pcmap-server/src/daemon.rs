@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use pcmap_core::internal::Wording;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, RwLock};
 
@@ -60,6 +61,9 @@ pub(crate) struct Shared {
     pub warm: Warm,
     /// [`Warm::answer`]. Tests of the daemon put a faulty one here.
     pub answer: fn(&Warm, &Request) -> Outcome,
+    /// How notes give their advice: to gdb, and to any other client.
+    pub gdb_wording: Wording,
+    pub wording: Wording,
     pub requests: AtomicU64,
     /// Each request under way holds it for reading.
     pub busy: RwLock<()>,
@@ -113,6 +117,8 @@ impl Daemon {
             limits,
             warm: Warm::new(limits.memory),
             answer: Warm::answer,
+            gdb_wording: Wording::default(),
+            wording: Wording::default(),
             requests: AtomicU64::new(0),
             busy: RwLock::new(()),
             last_active: Mutex::new(Instant::now()),
@@ -121,6 +127,11 @@ impl Daemon {
             claim: Mutex::new(Some(Claim { _lock: lock, inode })),
         };
         Ok(Some(Self { listener, shared }))
+    }
+
+    pub fn worded(mut self, usually: Wording, for_gdb: Wording) -> Self {
+        (self.shared.wording, self.shared.gdb_wording) = (usually, for_gdb);
+        self
     }
 
     /// Returns when it is stopped, idle, superseded or signalled. Work may still be running on

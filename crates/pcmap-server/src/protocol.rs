@@ -27,6 +27,17 @@ pub enum Request {
     Stop,
 }
 
+impl Request {
+    pub(crate) fn subject_mut(&mut self) -> Option<&mut Subject> {
+        match self {
+            Self::Map { subject, .. } | Self::List(subject) | Self::Disasm(subject) => {
+                Some(subject)
+            }
+            Self::Status | Self::Stop => None,
+        }
+    }
+}
+
 /// The binary that a request is about, and how to read it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Subject {
@@ -85,6 +96,16 @@ impl Build {
     }
 }
 
+/// A request's `client`, which only pcmap itself sends.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Sender {
+    #[serde(flatten)]
+    pub build: Build,
+    /// Whether notes should advise gdb commands in place of flags.
+    #[serde(default)]
+    pub in_gdb: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
@@ -126,7 +147,7 @@ impl From<pcmap_core::Error> for Failure {
 #[derive(Debug)]
 pub struct Received {
     pub id: Value,
-    pub client: Option<Build>,
+    pub client: Option<Sender>,
     pub request: Result<Request, Failure>,
 }
 
@@ -135,7 +156,7 @@ impl Received {
         match serde_json::from_slice::<Map<String, Value>>(line) {
             Ok(mut fields) => Self {
                 id: fields.remove("id").unwrap_or_default(),
-                client: fields.remove("client").and_then(|build| Build::deserialize(build).ok()),
+                client: fields.remove("client").and_then(|sender| Sender::deserialize(sender).ok()),
                 request: parse_request(Value::Object(fields)),
             },
             Err(cause) => {
@@ -174,15 +195,16 @@ fn parse_request(fields: Value) -> Result<Request, Failure> {
 }
 
 /// The line that a client sends. It fails on a path that is not UTF-8.
-pub(crate) fn request_line(request: &Request) -> Result<Vec<u8>, Failure> {
+pub(crate) fn request_line(request: &Request, in_gdb: bool) -> Result<Vec<u8>, Failure> {
     #[derive(Serialize)]
     struct Sent<'a> {
         version: u64,
-        client: &'a Build,
+        client: Sender,
         #[serde(flatten)]
         request: &'a Request,
     }
-    let sent = Sent { version: VERSION, client: Build::ours(), request };
+    let client = Sender { build: Build::ours().clone(), in_gdb };
+    let sent = Sent { version: VERSION, client, request };
     let mut line = serde_json::to_vec(&sent).map_err(Failure::unavailable)?;
     line.push(b'\n');
     Ok(line)

@@ -62,7 +62,7 @@ fn a_panic_ends_one_request() {
 #[test]
 fn the_daemon_refuses_another_user() {
     let (_folder, socket) = daemon(|shared| shared.socket.owner += 1);
-    let replies = all_replies(&socket, &request_line(&Request::Stop).unwrap());
+    let replies = all_replies(&socket, &request_line(&Request::Stop, false).unwrap());
     assert_eq!(replies.len(), 1);
     assert_eq!(replies[0]["error"]["kind"], Failure::FORBIDDEN);
     assert!(socket.path.exists(), "it obeyed the request");
@@ -133,7 +133,7 @@ proptest! {
         cut in prop::option::of(any::<prop::sample::Index>()),
     ) {
         let request = map("map/basic.sm_90.cubin", "0x10");
-        let mut line = request_line(&request).unwrap();
+        let mut line = request_line(&request, false).unwrap();
         prop_assert_eq!(Received::parse(&line).request, Ok(request));
         for (at, byte) in edits {
             *at.get_mut(&mut line) = byte;

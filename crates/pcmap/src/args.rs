@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::Args;
-use pcmap_core::internal::parse_hex;
+use pcmap_core::internal::{parse_hex, set_wording};
 use pcmap_core::{Arch, Options, Query, VirtualPc};
+
+use crate::render::wording::COMMAND_LINE;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Narrowing")]
@@ -89,6 +91,7 @@ impl ResolverArgs {
         options.cuda.clone_from(&self.cuda);
         options.no_tools = self.no_tools;
         options.show_progress = true;
+        set_wording(&mut options, COMMAND_LINE);
         options.tool_timeout = self.tool_timeout;
         options.cache.take_if(|_| self.no_cache);
         Ok(options)

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use anstream::{AutoStream, ColorChoice};
 use pcmap_core::Note;
+use pcmap_core::internal::{NoteCode, NoteKind};
 use serde::Serialize;
 
 use crate::args::OutputArgs;
@@ -23,8 +24,9 @@ pub enum Status {
 impl Status {
     /// With damage in the way, finding nothing does not show that nothing is there.
     pub fn of(has_results: bool, notes: &[Note]) -> Self {
-        let has_note = |kind: &str| notes.iter().any(|note| note.kind == kind);
-        if has_note(Note::REBUILD_FAILED) || !has_results && has_note(Note::DAMAGED) {
+        if NoteKind::RebuildFailed.is_among(notes)
+            || !has_results && NoteKind::Damaged.is_among(notes)
+        {
             Self::Failed
         } else if has_results {
             Self::Answered
@@ -89,7 +91,8 @@ impl Output {
     /// Prints notes on stderr, after the results so far. What lasts is told only once.
     pub fn warn(&mut self, notes: &[Note]) -> io::Result<()> {
         for note in notes {
-            let is_lasting = [Note::DAMAGED, Note::REBUILD_FAILED].contains(&&*note.kind);
+            let is_lasting =
+                matches!(NoteKind::of(note), NoteKind::Damaged | NoteKind::RebuildFailed);
             if !is_lasting || self.warned.insert(note.clone()) {
                 self.flush()?;
                 complain(&note.text);

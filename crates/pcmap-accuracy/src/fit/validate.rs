@@ -66,7 +66,9 @@ pub fn validate(kind: Kind, folds: usize, lists_errors: bool) {
 
 fn similarity(outcome: &Result<Aligned, Refusal>) -> f32 {
     match outcome {
-        Ok(Aligned { similarity, .. }) | Err(Refusal::TooDifferent { similarity }) => *similarity,
+        Ok(Aligned { similarity, .. }) | Err(Refusal::TooDifferent { similarity, .. }) => {
+            *similarity
+        }
         Err(_) => 0.0,
     }
 }

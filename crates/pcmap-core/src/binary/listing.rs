@@ -10,6 +10,7 @@ use super::{Binary, Filter};
 use crate::formats::container::{Entry, ImageKind, Tier, ptx_outline};
 use crate::formats::cubin::LoadedCubin;
 use crate::names::{self, Pattern};
+use crate::notes::{NoteCode, NoteKind};
 use crate::{Arch, ImageRef, Note, Result, VirtualPc};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -60,7 +61,7 @@ impl Binary {
                 continue;
             }
             let contents = self.contents(tier)?;
-            listing.notes.extend(contents.damage.iter().map(Note::of_damage));
+            listing.notes.extend(contents.damage.iter().map(|it| NoteKind::Damaged.note(it)));
             let entries = contents.entries.iter().filter(|entry| {
                 filter.arch.is_none_or(|arch| arch.number() == entry.arch.number())
             });
@@ -68,7 +69,7 @@ impl Binary {
                 match outcome {
                     Ok(image) if filter.admits(&image.id, image.arch) => listing.images.push(image),
                     Ok(_) => {}
-                    Err(error) => listing.notes.push(Note::of_damage(&error)),
+                    Err(error) => listing.notes.push(NoteKind::Damaged.note(error)),
                 }
             }
             if let Some(pattern) = &pattern {

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 pub use self::evidence::{BlankedPtx, Evidence};
 pub use self::ptx_table::{PtxRow, PtxTable, tidy_ptx};
 pub use self::source_table::{Candidate, Doubt, SourceFile, SourceRow, SourceTable, TableFrame};
-use crate::{Arch, ImageRef, Loop, Note, Offset, VirtualPc};
+use crate::notes::Remark;
+use crate::{Arch, ImageRef, Loop, Offset, VirtualPc};
 
 /// What cuobjdump prints under one `Function :`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,7 +41,7 @@ pub struct Function {
     /// The innermost loop of each block that is in one, by offset.
     pub loops: Vec<(Range<Offset>, Loop)>,
     /// Remarks that hold for every instruction.
-    pub notes: Vec<Note>,
+    pub notes: Vec<Remark>,
 }
 
 /// The instructions as a saved listing prints them.

@@ -1,7 +1,13 @@
 //! Notes: why an answer is missing or in doubt, and what to try next.
+//!
+//! The core makes a [`Remark`], and the resolver turns it into a [`Note`] as it answers. A new one
+//! is a variant in `remark` and a sentence in `sentences`; a new kind also goes in `docs/json.md`.
 
 mod advice;
 mod kind;
+mod remark;
+mod sentences;
 
 pub use advice::{Release, Remedy, Setting, Wording};
 pub use kind::{Note, NoteCode, NoteKind};
+pub use remark::{Extent, RebuildFailure, Refusal, Remark, SourceChange};

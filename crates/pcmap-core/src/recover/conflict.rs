@@ -1,7 +1,8 @@
 //! Twins that fit equally well and give different lines, as when a comment was edited between them.
 
+use crate::Offset;
 use crate::function::{SourceRow, SourceTable, TableFrame};
-use crate::{Note, Offset};
+use crate::notes::Remark;
 
 /// The tables that disagree. It is empty if none do.
 #[derive(Debug, Default)]
@@ -55,19 +56,12 @@ impl Conflict {
     }
 
     /// What each twin says, if they disagree at `offset`.
-    pub fn note_at(&self, offset: Offset) -> Option<Note> {
-        if !self.holds_at(offset) {
-            return None;
-        }
-        let mut text = "Twins that fit this code equally well give different lines, so none is \
-                        picked. Name only the one built from your sources with `--with`."
-            .to_owned();
-        for table in &self.0 {
+    pub fn note_at(&self, offset: Offset) -> Option<Remark> {
+        let says = |table: &SourceTable| {
             let chain = positions(table, table.chain_at(offset)).into_iter();
-            let chain: Vec<_> = chain.map(|(file, line)| format!("{file}:{line}")).collect();
-            let says = if chain.is_empty() { "no line".to_owned() } else { chain.join(" < ") };
-            text += &format!("\n{says} in {}", table.origin.as_deref().unwrap_or_default());
-        }
-        Some(Note::new("conflicting_twins", text))
+            let chain = chain.map(|(file, line)| (file.to_owned(), line)).collect();
+            (table.origin.clone().unwrap_or_default(), chain)
+        };
+        self.holds_at(offset).then(|| Remark::ConflictingTwins(self.0.iter().map(says).collect()))
     }
 }

@@ -1,6 +1,5 @@
 //! Lines for code that has none of its own. [`search`] tries the ways to them, best first.
 
-mod advice;
 pub mod align;
 mod catalogue;
 mod conflict;

@@ -8,13 +8,13 @@ use super::catalogue::Build;
 use crate::binary::{Binary, FunctionRef};
 use crate::function::{SourceFile, SourceTable};
 use crate::names;
+use crate::notes::Refusal;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum UnitMatch {
     Same,
     Unknown,
-    /// With the reason, as a clause about the twin.
-    Other(String),
+    Other(Refusal),
 }
 
 /// Whether another file can have a kernel of this name. An anonymous namespace is named after its file.
@@ -40,18 +40,15 @@ pub(super) fn compare(
     let theirs = theirs.unwrap_or_else(|| stem(file.name()));
     let own = unit(binary, wanted);
     if let Some(own) = own.as_ref().filter(|&own| *own != theirs) {
-        let file = file.name();
-        return UnitMatch::Other(format!("its static kernel is that of {file}, not of {own}"));
+        let (file, own) = (file.name().to_owned(), own.clone());
+        return UnitMatch::Other(Refusal::OtherUnit { file, own });
     }
     // Two folders may each have a file of that name.
     let is_named_alike = own.is_some() || stem(&wanted.image.name) == theirs;
     let ours = neighbours(binary, wanted);
     match ours.zip(build.and_then(|it| neighbours(&it.binary, &it.function))) {
         Some((ours, theirs)) if ours.is_disjoint(&theirs) && ours != theirs => {
-            UnitMatch::Other(format!(
-                "its static kernel is that of {}, which has other kernels than this one's file",
-                file.name()
-            ))
+            UnitMatch::Other(Refusal::OtherNeighbours { file: file.name().to_owned() })
         }
         Some((ours, _)) if !ours.is_empty() => UnitMatch::Same,
         _ if is_named_alike => UnitMatch::Same,

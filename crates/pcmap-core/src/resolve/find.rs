@@ -1,11 +1,15 @@
 //! From a PC and a query to the instructions that it can mean.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::{Effort, Pc, Resolver, reasons};
 use crate::binary::{Filter, FunctionRef, Selection};
+use crate::formats::container::Tier;
+use crate::function::SourceFile;
 use crate::names::Pattern;
+use crate::notes::{Extent, NoteCode, NoteKind, Remark};
 use crate::sources::{SourceText, without_dots};
 use crate::{Binary, Note, Offset, Query, Result, SymbolOffset, VirtualPc};
 
@@ -24,20 +28,18 @@ pub struct Hit {
     pub function: usize,
     /// The start of the instruction.
     pub offset: Offset,
-    pub note: Option<Note>,
+    /// How the PC was moved to that start, if it was.
+    pub note: Option<Remark>,
 }
 
+/// Each `add` method returns the reason if it finds no instruction.
 impl Found {
-    pub fn function_of(&self, hit: &Hit) -> &FunctionRef {
-        &self.selection.functions[hit.function]
-    }
-
     /// Adds the instruction at `offset` of a function, if it has one there.
     fn try_add(&mut self, function: usize, offset: Offset) {
         let FunctionRef { image, summary, .. } = &self.selection.functions[function];
         let step = image.arch.instruction_size().unwrap_or(4);
         let mut word = Offset(offset.0 / step * step);
-        // Tesla has instructions of two steps, and an excerpt of a listing has gaps.
+        // Tesla's instructions are 4 or 8 bytes long, and an excerpt of a listing has gaps.
         if let Some(starts) = summary.starts.as_ref().filter(|_| !image.arch.is_control_word(word))
         {
             let before = starts[..starts.partition_point(|start| *start <= word)].last();
@@ -51,36 +53,24 @@ impl Found {
             return;
         }
         let note = if is_control_word {
-            Some(Note::new(
-                "control_word",
-                format!(
-                    "{offset} is a scheduling word; this is the instruction after it, at {start}."
-                ),
-            ))
+            Some(Remark::ControlWord { offset, next: start })
         } else {
-            (start != offset).then(|| {
-                Note::new(
-                    "inside_instruction",
-                    format!("{offset} is inside the instruction at {start}."),
-                )
-            })
+            (start != offset).then_some(Remark::InsideInstruction { offset, start })
         };
         self.hits.push(Hit { function, offset: start, note });
     }
 
-    fn add_offset(&mut self, offset: Offset) {
+    fn add_offset(&mut self, offset: Offset) -> Option<Remark> {
         let selection = self.selection.clone();
         for (index, function) in selection.functions.iter().enumerate() {
             if function.routine().is_none_or(|routine| routine.range.contains(&offset)) {
                 self.try_add(index, offset);
             }
         }
-        if self.hits.is_empty() {
-            self.notes.extend(reasons::past_the_end(&selection.functions, offset));
-        }
+        self.hits.is_empty().then(|| reasons::past_the_end(&selection.functions, offset))?
     }
 
-    fn add_symbol_offset(&mut self, offset: SymbolOffset, kernel: Option<&str>) {
+    fn add_symbol_offset(&mut self, offset: SymbolOffset, kernel: Option<&str>) -> Option<Remark> {
         let selection = self.selection.clone();
         let kernel_pattern = kernel.map(Pattern::new);
         let rank = |function: &FunctionRef| {
@@ -88,10 +78,7 @@ impl Found {
         };
         let best = selection.functions.iter().filter_map(rank).min();
         if let (Some(kernel), None) = (kernel, best) {
-            let text = format!(
-                "The name in the PC and `--kernel {kernel}` mean different functions; leave one out."
-            );
-            return self.notes.push(Note::new("no_such_kernel", text));
+            return Some(Remark::KernelContradictsPc(kernel.to_owned()));
         }
         let mut longest = None;
         for (index, function) in
@@ -106,20 +93,17 @@ impl Found {
                 self.try_add(index, Offset(range.start + offset.0));
             }
         }
-        if let (true, Some((size, name, arch))) = (self.hits.is_empty(), longest) {
-            if offset.0 < size {
-                return self.notes.push(reasons::not_listed(Offset(offset.0)));
-            }
-            let text = format!(
-                "{offset} ({}) is past the end of {}",
-                offset.0,
-                reasons::length_of(name, arch, size)
-            );
-            self.notes.push(Note::new("past_the_end", text + "."));
+        let (size, symbol, arch) = longest.filter(|_| self.hits.is_empty())?;
+        if offset.0 < size {
+            return Some(Remark::NotListed(Offset(offset.0)));
         }
+        Some(Remark::PastTheSymbol {
+            offset,
+            longest: Extent { symbol: symbol.clone(), arch, size },
+        })
     }
 
-    fn add_address(&mut self, address: VirtualPc) {
+    fn add_address(&mut self, address: VirtualPc) -> Option<Remark> {
         let selection = self.selection.clone();
         let loaded = selection.load_addresses();
         let below = &loaded[..loaded.partition_point(|(start, _)| *start <= address)];
@@ -130,9 +114,7 @@ impl Found {
         {
             self.try_add(index, Offset(address.0 - start.0));
         }
-        if self.hits.is_empty() {
-            self.notes.push(reasons::unplaced_address(address, &selection));
-        }
+        self.hits.is_empty().then(|| reasons::unplaced_address(address, &selection))
     }
 }
 
@@ -144,13 +126,13 @@ impl Resolver {
             filter.name = Some(name.clone());
         }
         let found = self.find_within(binary, pc, query, &filter)?;
-        // The ordinary images have kernels, but none that this PC fits.
+        // If no function of the ordinary images has this PC, try the hidden images too.
         if found.hits.is_empty()
             && filter.name.is_none()
             && !filter.deep
             && !found.selection.functions.is_empty()
         {
-            let hidden = &binary.contents(crate::formats::container::Tier::Hidden)?.entries;
+            let hidden = &binary.contents(Tier::Hidden)?.entries;
             if !hidden.is_empty() {
                 return self.find_within(binary, pc, query, &Filter { deep: true, ..filter });
             }
@@ -163,9 +145,10 @@ impl Resolver {
             binary.show_progress();
         }
         let selection = binary.select(filter, &self.cache)?;
-        let mut notes: Vec<_> = selection.damage.iter().map(Note::of_damage).collect();
+        let mut notes: Vec<_> =
+            selection.damage.iter().map(|it| NoteKind::Damaged.note(it)).collect();
         if selection.functions.is_empty() {
-            notes.push(reasons::nothing_selected(binary, filter, &self.cache)?);
+            notes.push(self.note(reasons::nothing_selected(binary, filter, &self.cache)?));
         }
         Ok(Found { selection, hits: Vec::new(), notes })
     }
@@ -181,18 +164,13 @@ impl Resolver {
         if found.selection.functions.is_empty() {
             return Ok(found);
         }
-        match (pc, query.base) {
+        let reason = match (pc, query.base) {
             (&Pc::Offset(Offset(value)) | &Pc::Virtual(VirtualPc(value)), Some(base))
                 if value >= base.0 =>
             {
-                found.add_offset(Offset(value - base.0));
+                found.add_offset(Offset(value - base.0))
             }
-            (Pc::Virtual(address), Some(base)) => {
-                found.notes.push(Note::new(
-                    "below_base",
-                    format!("{address} is below `--base {base}`, so it is not in that kernel."),
-                ));
-            }
+            (&Pc::Virtual(address), Some(base)) => Some(Remark::BelowBase { address, base }),
             (Pc::Virtual(address), None) => found.add_address(*address),
             (Pc::Offset(offset), _) => found.add_offset(*offset),
             (Pc::Symbol { offset, .. }, _) => {
@@ -201,18 +179,26 @@ impl Resolver {
             (Pc::Line { file, line }, _) => {
                 self.add_line(binary, Path::new(file), *line, &mut found)
             }
-        }
+        };
+        found.notes.extend(reason.map(|reason| self.note(reason)));
         Ok(found)
     }
 
-    /// Every instruction that has the line anywhere in its inline chain.
-    fn add_line(&self, binary: &Binary, file: &Path, line: u32, found: &mut Found) {
+    /// Adds every instruction that has the line anywhere in its inline chain. Returns the reason if
+    /// there is none, or if twins disagree and some may be missing.
+    fn add_line(
+        &self,
+        binary: &Binary,
+        file: &Path,
+        line: u32,
+        found: &mut Found,
+    ) -> Option<Remark> {
         let selection = found.selection.clone();
         let file = without_dots(file);
         let effort = Effort::for_functions(selection.functions.len());
         let mut conflict = None;
-        let mut lines_with_code = std::collections::BTreeSet::new();
-        let mut files_with_code = std::collections::BTreeSet::new();
+        let mut lines_with_code = BTreeSet::new();
+        let mut files_with_code = BTreeSet::new();
         for (index, function) in selection.functions.iter().enumerate() {
             if !function.has_source_lines
                 && self.options.with.is_empty()
@@ -223,7 +209,7 @@ impl Resolver {
             let prepared = match self.prepare_with(binary, function, effort) {
                 Ok(prepared) => prepared,
                 Err(error) => {
-                    found.notes.push(Note::of_damage(&error));
+                    found.notes.push(NoteKind::Damaged.note(error));
                     continue;
                 }
             };
@@ -231,7 +217,7 @@ impl Resolver {
             if conflict.is_none() {
                 conflict = prepared.function.offsets().find_map(|at| prepared.conflict.note_at(at));
             }
-            let is_wanted = |(recorded, now): (&crate::function::SourceFile, &SourceText)| {
+            let is_wanted = |(recorded, now): (&SourceFile, &SourceText)| {
                 if !recorded.is_library_header() {
                     files_with_code.insert(now.path().to_owned());
                 }
@@ -260,15 +246,18 @@ impl Resolver {
                 }
             }
         }
-        if let Some(note) = conflict {
-            found.notes.push(note);
-        } else if found.hits.is_empty() {
-            found.notes.push(reasons::no_code_for_line(
-                &file,
-                line,
-                &lines_with_code,
-                &files_with_code,
-            ));
+        if conflict.is_some() || !found.hits.is_empty() {
+            return conflict;
         }
+        let before = lines_with_code.range(..line).next_back();
+        let after = lines_with_code.range(line..).next();
+        Some(if !lines_with_code.is_empty() {
+            let nearest = before.into_iter().chain(after).copied().collect();
+            Remark::NoCodeForLine { file, line, nearest }
+        } else if !files_with_code.is_empty() {
+            Remark::NoSuchFile { file, line, known: files_with_code }
+        } else {
+            Remark::NoFunctionHasLines
+        })
     }
 }

@@ -28,6 +28,7 @@ use crate::io::cache::Cache;
 use crate::io::stamp::Watched;
 use crate::io::toolkit::Toolkits;
 use crate::memo::Memo;
+use crate::notes::{NoteCode, NoteKind, Remark};
 use crate::recover::{Context, Recovery};
 use crate::sources::Sources;
 use crate::{Binary, Location, Note, Offset, Options, Query, Result, VirtualPc};
@@ -128,19 +129,17 @@ impl Resolver {
             && !digits.starts_with('0')
             && digits.bytes().all(|digit| digit.is_ascii_digit())
         {
-            let text = format!(
-                "{digits} was read as hex, as cuobjdump prints it. For gdb's decimal offset, write `kernel+{digits}`."
-            );
-            found.notes.push(Note::new("read_as_hex", text));
+            found.notes.push(self.note(Remark::ReadAsHex(digits.to_owned())));
         }
         let padded = digits.rsplit_once("+0").map(|(_, rest)| rest.trim_start_matches('0'));
         if let Some(number) = padded.filter(|it| it.len() > 1 && it.parse::<u64>().is_ok()) {
-            let text = format!(
-                "{number} was read as decimal, as gdb prints it after a name. For cuobjdump's offset, write `+0x{number}`."
-            );
-            found.notes.push(Note::new("read_as_decimal", text));
+            found.notes.push(self.note(Remark::ReadAsDecimal(number.to_owned())));
         }
         Ok(Answer { query: digits.to_owned(), matches, total, notes: found.notes })
+    }
+
+    fn note(&self, remark: Remark) -> Note {
+        remark.worded(self.options.wording)
     }
 
     /// Whether the sources and twins that it has read are unchanged. If not, make a new one.
@@ -167,7 +166,8 @@ impl Resolver {
         }
         let mut listing = binary.listing(&query.filter())?;
         if listing.images.is_empty() {
-            listing.notes.push(reasons::nothing_selected(binary, &query.filter(), &self.cache)?);
+            let reason = reasons::nothing_selected(binary, &query.filter(), &self.cache)?;
+            listing.notes.push(self.note(reason));
         }
         Ok(listing)
     }
@@ -231,7 +231,7 @@ impl Resolver {
         let conflict = self.recovery.add_lines(binary, wanted, &mut function, &context);
         let texts = |table| self.sources.of(table, binary, &self.options, &self.watched);
         let sources = function.source.as_ref().map(texts).unwrap_or_default();
-        Arc::new(Prepared::new(function, sources, conflict))
+        Arc::new(Prepared::new(function, sources, conflict, self.options.wording))
     }
 
     /// Functions that cannot be read become notes.
@@ -248,9 +248,9 @@ impl Resolver {
                 match self.prepare_with(binary, &found.selection.functions[hit.function], effort) {
                     Ok(prepared) => {
                         places.push((prepared, hit.offset));
-                        notes.push(hit.note.clone());
+                        notes.push(hit.note.clone().map(|remark| self.note(remark)));
                     }
-                    Err(error) => found.notes.push(Note::of_damage(&error)),
+                    Err(error) => found.notes.push(NoteKind::Damaged.note(error)),
                 }
             }
             let texts = if effort == Effort::Full {
@@ -265,8 +265,7 @@ impl Resolver {
             }
         }
         if effort == Effort::Survey && !self.options.no_tools {
-            let text = "No tool was run for this many functions, so reassembled lines are missing, and the text of any instruction that pcmap does not know. Narrow it with `--kernel`.";
-            found.notes.push(Note::new("too_many_functions", text));
+            found.notes.push(self.note(Remark::TooManyFunctions));
         }
         locations
     }

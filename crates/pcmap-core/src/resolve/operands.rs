@@ -11,8 +11,9 @@ use crate::function::Function;
 use crate::io::cache::Cache;
 use crate::io::stamp::FileStamp;
 use crate::memo::locked;
+use crate::notes::Remark;
 use crate::resolve::nvdisasm::{self, Window};
-use crate::{Arch, Note, Offset};
+use crate::{Arch, Offset};
 
 /// Windows start and end on multiples of this, so that nearby PCs share one.
 const GRAIN: u64 = 1024;
@@ -33,7 +34,7 @@ impl OperandText {
 }
 
 /// The text, or why there is none.
-pub type Fetched = Result<Arc<OperandText>, Note>;
+pub type Fetched = Result<Arc<OperandText>, Remark>;
 
 pub(super) fn window(function: &Function, range: Range<u64>) -> Window {
     let end = range.end.saturating_add(GRAIN - 1).min(function.size() + GRAIN - 1) / GRAIN * GRAIN;
@@ -64,7 +65,7 @@ impl Disassemblers {
 
     pub fn fetch(&self, windows: &[Window], cache: &Cache) -> Vec<Fetched> {
         let key = |window| ("operands", &self.stamps, window);
-        let mut lines: HashMap<&Window, Result<Vec<String>, Note>> = HashMap::new();
+        let mut lines: HashMap<&Window, Result<Vec<String>, Remark>> = HashMap::new();
         let mut missing: HashMap<Arch, Vec<&Window>> = HashMap::new();
         for window in windows {
             lines.entry(window).or_insert_with(|| {
@@ -103,7 +104,7 @@ impl Disassemblers {
         windows.iter().map(text_of).collect()
     }
 
-    fn run(&self, arch: Arch, batch: &[&Window]) -> Result<Vec<Vec<String>>, Note> {
+    fn run(&self, arch: Arch, batch: &[&Window]) -> Result<Vec<Vec<String>>, Remark> {
         // One failure may be the fault of one window. More mean that the tool is old or broken.
         const MOST_TRIES: u32 = 2;
         let mut complaints = Vec::new();
@@ -121,13 +122,6 @@ impl Disassemblers {
             }
             complaints.push(complaint);
         }
-        let cause = if complaints.is_empty() {
-            "no nvdisasm was found".to_owned()
-        } else {
-            complaints.join("; ")
-        };
-        let text =
-            format!("No operand text: {cause}. `--cuda DIR` names a toolkit that knows {arch}.");
-        Err(Note::new("no_operand_text", text))
+        Err(Remark::NoOperandText { arch, complaints })
     }
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::operands::{Fetched, OperandText};
 use crate::function::{Doubt, Function, TableFrame, is_compiler_made};
 use crate::memo::locked;
+use crate::notes::{Remark, Wording};
 use crate::recover::Conflict;
 use crate::sources::SourceText;
 use crate::{
@@ -20,6 +21,9 @@ pub struct Prepared {
     /// One for each file of the source table.
     pub(super) sources: Vec<SourceText>,
     pub(super) conflict: Conflict,
+    wording: Wording,
+    /// The function's remarks, worded once for all its instructions.
+    notes: Vec<Note>,
     /// The names of the frames that have been asked for.
     demangled: Mutex<HashMap<Arc<str>, String>>,
     pub(super) whole_text: OnceLock<Fetched>,
@@ -31,8 +35,15 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    pub(super) fn new(function: Function, sources: Vec<SourceText>, conflict: Conflict) -> Self {
+    pub(super) fn new(
+        function: Function,
+        sources: Vec<SourceText>,
+        conflict: Conflict,
+        wording: Wording,
+    ) -> Self {
         Self {
+            notes: function.notes.iter().map(|remark| remark.worded(wording)).collect(),
+            wording,
             function,
             sources,
             conflict,
@@ -67,18 +78,21 @@ impl Prepared {
         Some(self.frame(chain.get(table.user_frame(chain).unwrap_or(0))?))
     }
 
-    fn source(&self, offset: Offset, notes: &mut Vec<Note>) -> Option<Source> {
+    fn source(&self, offset: Offset, remarks: &mut Vec<Remark>) -> Option<Source> {
         let table = self.function.source.as_ref()?;
         let row = table.row_at(offset)?;
         let (best, others) = row.candidates.split_first()?;
-        notes.extend(row.doubt.map(|doubt| doubt_note(doubt, table.has_loc_callers)));
+        remarks.extend(row.doubt.map(|doubt| match doubt {
+            Doubt::Callers => Remark::CallersUnknown,
+            Doubt::Inferred => Remark::Inferred { has_loc_callers: table.has_loc_callers },
+        }));
         // Rounded down, so that nothing approximate reads as 1.
         let rounded = |confidence: f32| (f64::from(confidence) * 1000.0 + 1e-3).floor() / 1000.0;
         let frames = |chain: &[TableFrame]| chain.iter().map(|frame| self.frame(frame)).collect();
         let chain = &table.chains[best.chain as usize];
         for frame in chain {
             let note = self.sources[frame.file as usize].note.as_ref();
-            notes.extend(note.filter(|note| !notes.contains(note)).cloned());
+            remarks.extend(note.filter(|note| !remarks.contains(note)).cloned());
         }
         let alternatives = others.iter().map(|other| {
             let chain = &table.chains[other.chain as usize];
@@ -150,31 +164,31 @@ impl Prepared {
     pub fn location(&self, offset: Offset, context: usize, operands: Option<&Fetched>) -> Location {
         let function = &self.function;
         let text = operands.and_then(|fetched| fetched.as_deref().ok());
-        let mut notes = function.notes.clone();
-        let (source, sass) = (self.source(offset, &mut notes), self.sass(offset, text));
+        let mut remarks = Vec::new();
+        let (source, sass) = (self.source(offset, &mut remarks), self.sass(offset, text));
         let symbol = function.symbol_at(offset);
         // libdevice's slow paths have PTX lines, unlike those that ptxas makes up, but no source.
         let is_libdevice = names::callee_of(symbol).starts_with("__internal_");
-        if source.is_none() && (is_compiler_made(symbol) || is_libdevice) {
-            notes.insert(0, self.compiler_routine_note(offset));
-        } else if let Some(note) = self.conflict.note_at(offset) {
-            notes.insert(0, note);
-        } else if source.is_none()
-            && function.source.as_ref().is_some_and(|it| !it.basis.is_exact())
-        {
-            notes.insert(0, Note::new("no_line", "Alignment gives this instruction no line: it is padding, or in a routine that differs too much."));
-        } else if source.is_none() && function.source.is_some() && function.listed.is_some() {
-            notes.insert(0, Note::new("no_line", "The listing gives no line for this instruction: its `//## File` comment is missing or broken, or it has none."));
-        } else if source.is_none() && function.source.is_some() {
-            notes.insert(0, Note::new("no_line", "No source line is recorded for this instruction: it is padding, or the compiler's own."));
-        }
+        let why_no_line = if source.is_none() && (is_compiler_made(symbol) || is_libdevice) {
+            Some(self.compiler_routine(offset))
+        } else {
+            self.conflict.note_at(offset).or(match &function.source {
+                _ if source.is_some() => None,
+                Some(table) if !table.basis.is_exact() => Some(Remark::NoLineAligned),
+                Some(_) if function.listed.is_some() => Some(Remark::NoLineListed),
+                Some(_) => Some(Remark::NoLineRecorded),
+                None => None,
+            })
+        };
         if sass.opcode.is_none() {
-            notes.push(unknown_opcode_note(function));
+            remarks.push(Remark::UnknownOpcode(function.arch()));
         }
         let failure = operands.and_then(|fetched| fetched.as_ref().err());
-        notes.extend(
-            failure.filter(|_| self.needs_a_disassembler(self.around(offset, context))).cloned(),
-        );
+        let failure = failure.filter(|_| self.needs_a_disassembler(self.around(offset, context)));
+        let worded = |remark: &Remark| remark.worded(self.wording);
+        let mut notes: Vec<_> = why_no_line.iter().map(worded).collect();
+        notes.extend_from_slice(&self.notes);
+        notes.extend(remarks.iter().chain(failure).map(worded));
         Location {
             image: function.image.clone(),
             kernel: function.name.clone(),
@@ -213,8 +227,7 @@ impl Prepared {
         offsets.map(row).collect()
     }
 
-    fn compiler_routine_note(&self, offset: Offset) -> Note {
-        const MOST_NAMED: usize = 8;
+    fn compiler_routine(&self, offset: Offset) -> Remark {
         let function = &self.function;
         let calls = self.calls.get_or_init(|| {
             let calls = function.decode_all().filter(|it| it.flow() == pcmap_sass::Flow::Call);
@@ -224,68 +237,11 @@ impl Prepared {
         let callers = calls.iter().filter(|(target, from)| {
             routine.is_some_and(|range| range.contains(target) && !range.contains(from))
         });
-        let approximately = if function.source.as_ref().is_some_and(|table| !table.basis.is_exact())
-        {
-            "about "
-        } else {
-            ""
-        };
-        let describe = |&(_, from): &(Offset, Offset)| match self.main_frame(from) {
-            Some(frame) => format!("+{from} ({approximately}{}:{})", frame.file_name(), frame.line),
-            None => format!("+{from}"),
-        };
-        let mut sites: Vec<String> = callers.map(describe).collect();
-        if sites.len() > MOST_NAMED {
-            let more = sites.split_off(MOST_NAMED).len();
-            sites.push(format!("and {more} more"));
+        let line = |from| self.main_frame(from).map(|it| (it.file_name().to_owned(), it.line));
+        Remark::CompilerRoutine {
+            name: names::callee_of(function.symbol_at(offset)).to_owned(),
+            calls: callers.map(|&(_, from)| (from, line(from))).collect(),
+            is_exact: function.source.as_ref().is_none_or(|table| table.basis.is_exact()),
         }
-        let called_from = if sites.is_empty() {
-            "The next frame of a backtrace is its call site.".to_owned()
-        } else {
-            format!("It is called from {}.", sites.join(", "))
-        };
-        let name = names::callee_of(function.symbol_at(offset));
-        Note::new(
-            "compiler_routine",
-            format!(
-                "This is in {name}, which the compiler made up, so it has no source line. {called_from}"
-            ),
-        )
     }
-}
-
-fn doubt_note(doubt: Doubt, has_loc_callers: bool) -> Note {
-    let remedy = "`--with` the PTX of this build, or `--rebuild`, says more.";
-    match doubt {
-        Doubt::Callers => Note::new(
-            "callers_unknown",
-            format!("The table does not say which call of this function this is. {remedy}"),
-        ),
-        Doubt::Inferred if has_loc_callers => Note::new(
-            "inferred",
-            "The compiler left this open, in the PTX too. It is worked out from the code around it.",
-        ),
-        Doubt::Inferred => Note::new(
-            "inferred",
-            format!(
-                "The table may be wrong here, so this is worked out from the code around it. {remedy}"
-            ),
-        ),
-    }
-}
-
-fn unknown_opcode_note(function: &Function) -> Note {
-    let arch = function.arch();
-    let text = match arch.number() {
-        ..50 => format!(
-            "pcmap cannot tell what {arch} instructions are; save a listing with that toolkit's `cuobjdump -sass` and give pcmap that."
-        ),
-        50..70 => format!(
-            "pcmap's own decoder starts at sm_70; for {arch} the instruction needs an nvdisasm of CUDA 12 or older."
-        ),
-        _ => format!(
-            "pcmap's decoder does not know this {arch} instruction; an nvdisasm that knows {arch} names it."
-        ),
-    };
-    Note::new("unknown_opcode", text)
 }

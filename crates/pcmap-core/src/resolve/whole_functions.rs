@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::{Disassembly, Effort, Fetched, Found, Prepared, Resolver, reasons};
 use crate::binary::FunctionRef;
 use crate::io::cache::Cache;
+use crate::notes::{NoteCode, NoteKind, Remark};
 use crate::{Binary, Error, Location, Note, Offset, Query, Result};
 
 /// Functions that are read together, and share one run of the disassembler.
@@ -96,8 +97,11 @@ impl WholeFunctions<'_> {
                     readable.push(wanted);
                     starts.push((prepared, Offset(0)));
                 }
-                Ok(_) => notes.push(reasons::no_instructions(wanted)),
-                Err(error) => notes.push(Note::of_damage(&error)),
+                Ok(_) => {
+                    let unknown = Remark::UnknownInstructions(reasons::extent(wanted));
+                    notes.push(self.resolver.note(unknown));
+                }
+                Err(error) => notes.push(NoteKind::Damaged.note(error)),
             }
         }
         let texts = self.resolver.tool_text.around(&starts, usize::MAX);

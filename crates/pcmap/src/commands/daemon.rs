@@ -8,7 +8,9 @@ use pcmap_server::socket::Socket;
 use serde_json::json;
 
 use crate::args::OutputArgs;
+use crate::commands::gdb::wording::GDB;
 use crate::output::{Output, Status, complain};
+use crate::render::wording::COMMAND_LINE;
 use crate::render::{plural, printable};
 
 const SERVE_EXAMPLES: &str = r#"The gdb commands start the daemon by themselves. PCMAP_SOCKET overrides its socket's path.
@@ -91,6 +93,7 @@ pub fn serve(args: &ServeArgs) -> anyhow::Result<Status> {
     if !args.detached {
         complain(format_args!("serving {path}"));
     }
+    let daemon = daemon.worded(COMMAND_LINE, GDB);
     let outcome = daemon.serve(!crate::interrupt::is_ignored(signal_hook::consts::SIGHUP));
     pcmap_core::internal::cleanup::before_exit();
     outcome.with_context(|| format!("serving {path}"))?;

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use pcmap_core::internal::{LineReader, limits};
+use pcmap_core::internal::{LineReader, NoteCode, NoteKind, limits};
 use pcmap_core::{Answer, Binary, Error, ErrorKind, Note, Query, Resolver, VirtualPc};
 
 use super::command_like;
@@ -125,7 +125,7 @@ impl Session {
             // One bad line must not lose the answers to the rest.
             Err(error) if self.has_several && is_bad(&error) => {
                 self.status = Status::Failed;
-                Answer::without_matches(pc, Note::new("invalid_query", error.to_string()))
+                Answer::without_matches(pc, NoteKind::InvalidQuery.note(error))
             }
             Err(error) => return Err(error.into()),
         };
@@ -144,7 +144,7 @@ impl Session {
 
 /// A compiler's error belongs on stderr, once. JSON keeps it with each match too.
 fn lift_failed_rebuilds(answer: &mut Answer, is_json: bool) {
-    let is_failure = |note: &Note| note.kind == Note::REBUILD_FAILED;
+    let is_failure = |note: &Note| NoteKind::of(note) == NoteKind::RebuildFailed;
     for location in &mut answer.matches {
         for note in location.notes.iter().filter(|note| is_failure(note)) {
             if !answer.notes.contains(note) {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use anstyle::Style;
 use pcmap_core::internal::names::{demangle, short_name};
+use pcmap_core::internal::{NoteCode, NoteKind};
 use pcmap_core::{Answer, Basis, Frame, Location, Note, Offset, PtxLine, Source};
 
 use super::{Palette, Table, abridged, paint};
@@ -85,7 +86,7 @@ pub fn brief(location: &Location) -> String {
     match (&location.source, &location.ptx) {
         (Some(source), _) => chain(source),
         (None, Some(ptx)) => format!("PTX {}", ptx_number(ptx)),
-        (None, None) if location.notes.iter().any(|note| note.kind == "compiler_routine") => {
+        (None, None) if NoteKind::CompilerRoutine.is_among(&location.notes) => {
             "a compiler routine".to_owned()
         }
         (None, None) => "no line".to_owned(),
@@ -212,7 +213,7 @@ pub fn notes<'a>(notes: impl IntoIterator<Item = &'a Note>, palette: Palette) ->
 }
 
 pub(super) fn is_about_one_row(note: &Note) -> bool {
-    ["no_line", "inferred", "callers_unknown"].contains(&note.kind.as_str())
+    matches!(NoteKind::of(note), NoteKind::NoLine | NoteKind::Inferred | NoteKind::CallersUnknown)
 }
 
 fn several(answer: &Answer, palette: Palette) -> String {
@@ -253,11 +254,10 @@ fn several(answer: &Answer, palette: Palette) -> String {
         [("--kernel NAME", kernels > 1), ("--arch ARCH", archs > 1), ("--image ID", needs_image)];
     let flags: Vec<_> =
         flags.into_iter().filter_map(|(flag, helps)| helps.then_some(flag)).collect();
-    // A note about one row's instruction would be a riddle under twenty rows.
-    let general = shown.iter().flat_map(|location| &location.notes);
-    let general = general.filter(|note| !is_about_one_row(note) && note.kind != "compiler_routine");
-    let mut kinds = HashSet::new();
-    let mut footer = notes(general.filter(|note| kinds.insert(&note.kind)), palette);
+    // Leave out the notes about a single instruction: the footer can't say which row they mean.
+    let general = shown.iter().flat_map(|it| &it.notes).filter(|note| !is_about_one_row(note));
+    let mut told = HashSet::from([NoteKind::CompilerRoutine]);
+    let mut footer = notes(general.filter(|note| told.insert(NoteKind::of(note))), palette);
     if !flags.is_empty() {
         footer += &format!("  Narrow it with {}.\n", flags.join(" or "));
     }

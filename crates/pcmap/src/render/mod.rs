@@ -8,6 +8,7 @@ pub mod location;
 pub mod ranks;
 pub mod snapshot;
 mod table;
+pub mod wording;
 
 use std::borrow::Cow;
 

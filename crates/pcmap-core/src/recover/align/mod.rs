@@ -13,16 +13,15 @@ pub mod network;
 pub mod origins;
 pub mod task;
 
-use std::fmt;
-
 use self::confidence::Calibration;
 use self::lines::Lines;
 use self::matching::Matching;
 use self::network::{Model, PTX_MODEL, SASS_MODEL};
 use self::task::{PtxLine, RoutinePair, Task};
+use crate::Offset;
 use crate::formats::ptx;
 use crate::function::{Candidate, Function, PtxRow, PtxTable, SourceRow, SourceTable};
-use crate::{Arch, Offset};
+pub use crate::notes::Refusal;
 
 /// Below this similarity, two routines are taken for different code.
 pub const LEAST_SIMILARITY: f32 = 0.6;
@@ -35,36 +34,6 @@ pub struct Aligned {
     pub ptx: Option<PtxTable>,
     /// From [`LEAST_SIMILARITY`] to 1. Of several references, the highest is the one to use.
     pub similarity: f32,
-}
-
-/// Why a reference gives no lines. It reads as a clause about that reference.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Refusal {
-    OldArchitecture(Arch),
-    NoLines,
-    NotInPtx(String),
-    NothingToAlign,
-    TooDifferent { similarity: f32 },
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::OldArchitecture(arch) => {
-                write!(f, "{arch} code aligns only from a saved `cuobjdump -sass` listing of it")
-            }
-            Self::NoLines => f.write_str("it has no line table"),
-            Self::NotInPtx(name) => write!(f, "it does not define {name}"),
-            Self::NothingToAlign => f.write_str("the function has no code that came from a source"),
-            Self::TooDifferent { similarity } => write!(
-                f,
-                "its code is only {:.0}% alike, and alignment needs {:.0}%: it is another kernel, \
-                 a much-changed source or a -G build",
-                (100.0 * similarity).floor(),
-                100.0 * LEAST_SIMILARITY
-            ),
-        }
-    }
 }
 
 /// Carries the lines of `twin`, another build of the same source, over to `target`.
@@ -98,12 +67,15 @@ pub fn solve(task: &Task, model: &Model) -> Result<Aligned, Refusal> {
             rows.add(pair, &matching, &lines);
         } else if pair.offset_of(0) == Offset(0) {
             // Any kernel of the module can have the same large callee.
-            return Err(Refusal::TooDifferent { similarity: lines.similarity });
+            return Err(Refusal::TooDifferent {
+                similarity: lines.similarity,
+                needed: LEAST_SIMILARITY,
+            });
         }
     }
     let similarity = alike / size;
     if similarity < LEAST_SIMILARITY {
-        return Err(Refusal::TooDifferent { similarity });
+        return Err(Refusal::TooDifferent { similarity, needed: LEAST_SIMILARITY });
     }
     let Rows { source, ptx } = rows;
     let basis = task.table.basis;

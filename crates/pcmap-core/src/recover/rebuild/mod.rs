@@ -19,8 +19,9 @@ use crate::io::cleanup::Scratch;
 use crate::io::stamp::FileStamp;
 use crate::io::toolkit::{self, process};
 use crate::memo::Memo;
+use crate::notes::RebuildFailure;
 use crate::progress::Task;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 const NVCC_SECONDS: u32 = 1800;
 /// With no sign of which unit defines a function, no more than these are built to find out.
@@ -30,7 +31,7 @@ const MOST_UNITS: usize = 16;
 pub(super) struct Rebuilder {
     units: OnceLock<Result<Vec<Unit>>>,
     /// By the units' indexes, the architecture options and the wanted release.
-    built: Memo<BuildKey, Result<Arc<Catalogue>>>,
+    built: Memo<BuildKey, Result<Arc<Catalogue>, RebuildFailure>>,
 }
 
 type BuildKey = (Vec<usize>, Vec<String>, Option<(u32, u32)>);
@@ -84,7 +85,7 @@ impl Rebuilder {
         key: &str,
         context: &Context<'_>,
         mut is_exact: impl FnMut(Arc<Catalogue>) -> bool,
-    ) -> Result<()> {
+    ) -> Result<(), RebuildFailure> {
         let read = || {
             let (text, folder) = given(context);
             commands::database(text, &folder).inspect(|path| context.watched.watch(path));
@@ -130,7 +131,7 @@ impl Rebuilder {
             None if units.len() > MOST_UNITS => Err(commands::invalid(format!(
                 "the function is in none of the {MOST_UNITS} likeliest of {} units; give the nvcc command of its own unit",
                 units.len()
-            ))),
+            )).into()),
             None => Ok(()),
         }
     }
@@ -152,7 +153,7 @@ fn build(
     architectures: &[String],
     wanted: &FunctionRef,
     context: &Context<'_>,
-) -> Result<Catalogue> {
+) -> Result<Catalogue, RebuildFailure> {
     let scratch = Scratch::new()?;
     let limit = context.options.time_limit(NVCC_SECONDS);
     let (first, arch) = (&units[together[0]], wanted.image.arch);
@@ -186,10 +187,8 @@ fn nvcc(
     wanted: &FunctionRef,
     scratch: &Path,
     context: &Context<'_>,
-) -> Result<Command> {
-    let unavailable = |why: &str| Error::new(ErrorKind::Tool, why);
-    let toolkits =
-        context.toolkits.ok_or_else(|| unavailable("`--no-tools` forbids running nvcc"))?;
+) -> Result<Command, RebuildFailure> {
+    let toolkits = context.toolkits.ok_or(RebuildFailure::ToolsForbidden)?;
     let given = &unit.command.program;
     let program = if given.is_absolute() {
         given.clone()
@@ -199,7 +198,7 @@ fn nvcc(
             toolkit::release_of(path, context.cache).is_some_and(|it| wanted.recipe.admits(it))
         };
         let best = found.iter().find(is_matching).or(found.first());
-        best.ok_or_else(|| unavailable("no nvcc was found; `--cuda DIR` names a toolkit"))?.clone()
+        best.ok_or(RebuildFailure::NoNvcc)?.clone()
     };
     let folder = &unit.command.folder;
     folder.metadata().map_err(|cause| Error::io(folder.display(), &cause))?;

@@ -2,10 +2,11 @@
 
 use super::{MOST_TRIED, Search};
 use crate::function::SourceTable;
+use crate::notes::Remark;
+use crate::recover::Twin;
 use crate::recover::align::{self, Aligned, Refusal};
 use crate::recover::catalogue::Build;
 use crate::recover::translation_unit::{self, UnitMatch};
-use crate::recover::{Twin, advice};
 
 impl Search<'_> {
     /// Twins of this architecture align best, then those of another, then PTX.
@@ -41,7 +42,9 @@ impl Search<'_> {
                 }
                 let table = outcome.as_ref().ok().and_then(|aligned| aligned.source.as_ref());
                 match translation_unit::compare((self.binary, self.wanted), table, None) {
-                    UnitMatch::Other(why) => self.obstacles.push(advice::refused(&text.file, why)),
+                    UnitMatch::Other(why) => {
+                        self.obstacles.push(Remark::TwinRefused { origin: text.file.clone(), why })
+                    }
                     unit_match => outcomes.push((text.file.clone(), unit_match, outcome)),
                 }
             }
@@ -69,7 +72,7 @@ impl Search<'_> {
                     self.tables.push(table);
                 }
                 Ok(_) => {}
-                Err(refusal) => self.obstacles.push(advice::refused(&origin, refusal)),
+                Err(why) => self.obstacles.push(Remark::TwinRefused { origin, why }),
             }
         }
         !self.tables.is_empty()

@@ -2,15 +2,16 @@
 
 use super::Search;
 use crate::function::{Doubt, Function, PtxTable, SourceFile, SourceTable};
+use crate::notes::{Refusal, Remark};
+use crate::recover::Twin;
 use crate::recover::catalogue::Build;
 use crate::recover::conflict;
 use crate::recover::ptx_modules::PtxMatch;
 use crate::recover::ptx_text::PtxText;
 use crate::recover::same_code::is_same_code;
 use crate::recover::translation_unit::{self, UnitMatch};
-use crate::recover::{Twin, advice};
-use crate::sources::Standing;
-use crate::{Basis, Note, names};
+use crate::sources::FileState;
+use crate::{Basis, names};
 
 /// The chance that a static kernel is the twin's, where nothing says which file it is from.
 const UNKNOWN_UNIT: f32 = 0.8;
@@ -20,7 +21,7 @@ const UNKNOWN_UNIT: f32 = 0.8;
 pub(super) struct IdenticalTwin {
     pub source: SourceTable,
     pub ptx: Option<PtxTable>,
-    pub notes: Vec<Note>,
+    pub notes: Vec<Remark>,
     pub freshness: Freshness,
 }
 
@@ -57,7 +58,7 @@ impl Search<'_> {
         let table = twin.function.source.as_ref();
         let unit_match = match translation_unit::compare((self.binary, self.wanted), table, build) {
             UnitMatch::Other(why) => {
-                return self.obstacles.push(advice::refused(&twin.origin, why));
+                return self.obstacles.push(Remark::TwinRefused { origin: twin.origin, why });
             }
             // It is of the file that the user named.
             UnitMatch::Unknown if self.is_rebuilding => UnitMatch::Same,
@@ -79,7 +80,8 @@ impl Search<'_> {
             }
         }
         if twin.function.source.is_none() {
-            self.obstacles.push(advice::refused(&twin.origin, "it was built without -lineinfo"));
+            let why = Refusal::BuiltWithoutLineinfo;
+            self.obstacles.push(Remark::TwinRefused { origin: twin.origin.clone(), why });
         }
         if !self.is_identical(&twin) {
             return self
@@ -100,14 +102,14 @@ impl Search<'_> {
         let ptx = function.ptx.map(|table| PtxTable { basis, ..table });
         let mut notes = function.notes;
         if names::path_hash(&function.name) != names::path_hash(&self.target.name) {
-            notes.push(advice::other_path(&origin));
+            notes.push(Remark::TwinOfOtherPath(origin.clone()));
         }
         let Some(table) = function.source else {
             self.ptx_alone = self.ptx_alone.take().or(ptx);
             return self.remarks.append(&mut notes);
         };
         if release.and(self.wanted.recipe.release).is_none() {
-            notes.push(advice::unknown_release(&origin));
+            notes.push(Remark::TwinOfUnknownRelease(origin.clone()));
         }
         let mut source = SourceTable { basis, origin: Some(origin.clone()), ..table };
         let mut freshness =
@@ -122,28 +124,28 @@ impl Search<'_> {
     pub(super) fn doubt_if_unit_unknown(
         table: &mut SourceTable,
         unit_match: &UnitMatch,
-    ) -> Option<Note> {
+    ) -> Option<Remark> {
         let origin = table.origin.as_deref().filter(|_| *unit_match == UnitMatch::Unknown)?;
         for row in &mut table.rows {
             row.doubt = table.basis.is_exact().then_some(Doubt::Inferred);
             row.candidates.iter_mut().for_each(|it| it.confidence *= UNKNOWN_UNIT);
         }
-        Some(advice::unplaced_static(origin))
+        Some(Remark::TwinOfUnknownFile(origin.to_owned()))
     }
 
     fn freshness_of(&self, table: &SourceTable) -> Freshness {
         let Self { context, binary, .. } = self;
         let texts = context.sources.of(table, binary, context.options, context.watched);
         let own = texts.iter().zip(&table.files).filter(|(_, file)| !file.is_library_header());
-        match own.map(|(text, _)| text.standing).min() {
-            Some(Standing::Edited | Standing::Newer) => Freshness::Stale,
-            Some(Standing::Missing | Standing::Lookalike) | None => Freshness::Unknown,
-            Some(Standing::Plausible) => Freshness::Plausible,
+        match own.map(|(text, _)| text.state).min() {
+            Some(FileState::Edited | FileState::Newer) => Freshness::Stale,
+            Some(FileState::Missing | FileState::Lookalike) | None => Freshness::Unknown,
+            Some(FileState::Plausible) => Freshness::Plausible,
             // It may be of a file of that name in another folder.
-            Some(Standing::AsBuilt) if translation_unit::is_static(self.wanted) => {
+            Some(FileState::AsBuilt) if translation_unit::is_static(self.wanted) => {
                 Freshness::Plausible
             }
-            Some(Standing::AsBuilt) => Freshness::Verified,
+            Some(FileState::AsBuilt) => Freshness::Verified,
         }
     }
 
@@ -162,7 +164,9 @@ impl Search<'_> {
         let ptx = self.ptx_alone.take().or_else(|| kept.iter().find_map(|exact| exact.ptx.clone()));
         self.target.ptx = self.target.ptx.take().or(ptx);
         for loser in beaten.iter().filter(|it| conflict::disagree(&kept[0].source, &it.source)) {
-            self.remarks.push(advice::overruled(&loser.source, &kept[0].source));
+            let [loser, winner] =
+                [loser, &kept[0]].map(|it| it.source.origin.clone().unwrap_or_default());
+            self.remarks.push(Remark::OverruledTwin { loser, winner });
         }
         for IdenticalTwin { source, mut notes, .. } in kept {
             self.remarks.append(&mut notes);

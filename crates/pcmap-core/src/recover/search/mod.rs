@@ -6,6 +6,7 @@ mod own_table;
 mod reassembled;
 
 use std::collections::HashSet;
+use std::mem::discriminant;
 use std::sync::{Arc, OnceLock};
 
 use self::identical::{Freshness, IdenticalTwin};
@@ -15,10 +16,11 @@ use super::ptx_text::PtxText;
 use super::reassemble::Reassembler;
 use super::rebuild::Rebuilder;
 use super::translation_unit::UnitMatch;
-use super::{Conflict, Context, Twin, advice};
+use super::{Conflict, Context, Twin, ptxas_options};
 use crate::binary::{Binary, FunctionRef};
 use crate::function::{Function, PtxTable, SourceTable, is_compiler_made};
-use crate::{Arch, Error, Note, Result, correct, names};
+use crate::notes::{Release, Remark};
+use crate::{Arch, Error, Result, correct, names};
 
 /// A build tree may hold one function many times over, and each costs an alignment.
 const MOST_TRIED: usize = 4;
@@ -113,9 +115,9 @@ struct Search<'a> {
     /// The source tables of the best rung reached.
     tables: Vec<SourceTable>,
     /// Told whatever the outcome.
-    remarks: Vec<Note>,
+    remarks: Vec<Remark>,
     /// Why there are no source lines, should there be none.
-    obstacles: Vec<Note>,
+    obstacles: Vec<Remark>,
 }
 
 impl Search<'_> {
@@ -125,7 +127,7 @@ impl Search<'_> {
     }
 
     fn not_searched(&mut self, error: &Error) {
-        self.remarks.push(Note::new("twin_unreadable", format!("Not searched for lines: {error}")));
+        self.remarks.push(Remark::TwinUnreadable(error.clone()));
     }
 
     fn named_catalogue(&self) -> Option<Arc<Catalogue>> {
@@ -136,7 +138,7 @@ impl Search<'_> {
 
     fn named_builds(&mut self) {
         if let Some(catalogue) = self.named_catalogue() {
-            self.search(catalogue, "`--with` or PCMAP_PATH");
+            self.search(catalogue);
         }
     }
 
@@ -152,11 +154,10 @@ impl Search<'_> {
             return self.exact.push(IdenticalTwin { source, ptx, notes, freshness });
         }
         self.is_rebuilding = true;
-        let outcome = rebuilder.try_builds(self.wanted, &self.key.clone(), context, |built| {
-            self.search(built, "what `--rebuild` built")
-        });
+        let outcome = rebuilder
+            .try_builds(self.wanted, &self.key.clone(), context, |built| self.search(built));
         self.is_rebuilding = false;
-        self.note_rebuild(outcome);
+        self.remarks.extend(outcome.err().map(Remark::RebuildFailed));
         if let [only] = &self.exact[earlier..] {
             let IdenticalTwin { source, ptx, notes, .. } = only.clone();
             let twin = Function { source: Some(source), ptx, notes, ..self.target.clone() };
@@ -164,19 +165,15 @@ impl Search<'_> {
         }
     }
 
-    fn note_rebuild(&mut self, outcome: Result<()>) {
-        let note = |error| Note::new(Note::REBUILD_FAILED, format!("--rebuild: {error}"));
-        self.remarks.extend(outcome.err().map(note));
-    }
-
     /// Returns whether it found exact source lines.
-    fn search(&mut self, catalogue: Arc<Catalogue>, place: &str) -> bool {
+    fn search(&mut self, catalogue: Arc<Catalogue>) -> bool {
         self.catalogues.push(catalogue.clone());
         let (arch, size, earlier) = (self.target.arch(), self.target.size(), self.exact.len());
         let texts = self.texts_in(&catalogue);
         let mut builds = self.builds(&catalogue, |other| other.number() == arch.number());
         if builds.is_empty() && texts.is_empty() && self.builds(&catalogue, |_| true).is_empty() {
-            self.obstacles.push(advice::no_namesake(self.wanted, place));
+            let symbol = self.wanted.summary.name.clone();
+            self.obstacles.push(Remark::NoTwin { symbol, was_rebuilt: self.is_rebuilding });
         }
         builds.sort_by_key(|build| build.function.summary.size.abs_diff(size));
         for build in builds {
@@ -207,11 +204,8 @@ impl Search<'_> {
         });
         texts.retain(|text| seen.insert(text.hash));
         if let Some(next) = texts.get(MOST_TEXTS).filter(|next| next.has_lines) {
-            let text = format!(
-                "Only {MOST_TEXTS} PTX files were tried, not {} and those after it, which may give other lines.",
-                next.file
-            );
-            self.remarks.push(Note::new("twins_left_untried", text));
+            let next = next.file.clone();
+            self.remarks.push(Remark::TwinsLeftUntried { tried: MOST_TEXTS, next });
         }
         texts.truncate(MOST_TEXTS);
         texts
@@ -230,10 +224,14 @@ impl Search<'_> {
             }
         }
         let obstacles = std::mem::take(&mut self.obstacles);
+        let release = Release(self.wanted.recipe.release);
         self.tell(match is_exact {
             Some(true) => Vec::new(),
-            Some(false) => vec![advice::approximate(self.wanted)],
-            None => [vec![advice::no_line_table(self.wanted)], obstacles].concat(),
+            Some(false) => vec![Remark::Approximate(release)],
+            None => {
+                let nvcc = ptxas_options::nvcc_command(self.wanted);
+                [vec![Remark::NoLineTable { release, nvcc }], obstacles].concat()
+            }
         });
         let conflict;
         (self.target.source, conflict) = Conflict::settle(self.tables);
@@ -244,13 +242,15 @@ impl Search<'_> {
     }
 
     /// Gives the function these notes, and then the remarks.
-    fn tell(&mut self, notes: Vec<Note>) {
+    fn tell(&mut self, notes: Vec<Remark>) {
         const MOST_OF_A_KIND: usize = 3;
         let has_ptx_line = self.target.ptx.is_some();
         for note in notes.into_iter().chain(self.remarks.drain(..)) {
             let told = &mut self.target.notes;
-            let is_moot = has_ptx_line && ["no_ptx", "no_matching_ptxas"].contains(&&*note.kind);
-            let alike = told.iter().filter(|other| other.kind == note.kind).count();
+            let is_moot =
+                has_ptx_line && matches!(note, Remark::NoPtx | Remark::NoMatchingPtxas { .. });
+            let alike =
+                told.iter().filter(|other| discriminant(*other) == discriminant(&note)).count();
             if !is_moot && alike < MOST_OF_A_KIND && !told.contains(&note) {
                 told.push(note);
             }

@@ -1,7 +1,7 @@
 //! For code that has a table: finds its PTX, whose `.loc` lines have the callers.
 
 use super::Search;
-use crate::recover::advice;
+use crate::notes::Remark;
 use crate::recover::ptx_modules::PtxMatch;
 use crate::recover::ptx_text::{self, PtxText};
 
@@ -21,7 +21,7 @@ impl Search<'_> {
             self.take_rebuilt_callers();
         }
         if self.has_loc_callers() {
-            self.remarks.retain(|note| note.kind != advice::CONFLICT);
+            self.remarks.retain(|note| !matches!(note, Remark::PtxOfOtherSources(_)));
         }
     }
 
@@ -34,7 +34,7 @@ impl Search<'_> {
             let fit = self.recovery.modules.apply(text, self.target);
             let fit = self.readable(fit);
             if matches!(fit, Some(PtxMatch::OtherLines(_))) {
-                self.remarks.push(advice::other_lines(&text.file));
+                self.remarks.push(Remark::PtxOfOtherSources(text.file.clone()));
             }
             matches!(fit, Some(PtxMatch::Own))
         })
@@ -71,7 +71,7 @@ impl Search<'_> {
             let texts = self.texts_in(&built);
             self.take_callers(&texts)
         });
-        self.note_rebuild(outcome);
+        self.remarks.extend(outcome.err().map(Remark::RebuildFailed));
         if self.has_loc_callers() {
             rebuilder.remember(self.target, self.target.clone(), context);
         }

@@ -1,9 +1,9 @@
 //! The rung that turns PTX into a twin: which texts, assemblers and options are tried.
 
 use super::Search;
-use crate::ErrorKind;
+use crate::notes::{Release, Remark};
 use crate::recover::ptx_text::{self, PtxText};
-use crate::recover::{advice, ptxas_options};
+use crate::recover::ptxas_options;
 
 /// A binary's own PTX seldom has `.loc` lines if its cubin has no table, so with no ptxas to use,
 /// only a small text is looked into.
@@ -14,7 +14,7 @@ impl Search<'_> {
         let entries =
             self.readable(ptx_text::embedded(self.binary, self.wanted, self.context.cache));
         if self.texts.is_empty() && entries.as_ref().is_some_and(Vec::is_empty) {
-            self.obstacles.push(advice::no_ptx());
+            self.obstacles.push(Remark::NoPtx);
         }
         let mut texts = Vec::new();
         for (id, entry) in entries.into_iter().flatten() {
@@ -37,8 +37,9 @@ impl Search<'_> {
 
     fn miss_ptxas(&mut self) {
         if self.context.may_reassemble {
-            self.obstacles
-                .push(advice::no_matching_ptxas(self.wanted, self.context.options.no_tools));
+            let (release, no_tools) =
+                (Release(self.wanted.recipe.release), self.context.options.no_tools);
+            self.obstacles.push(Remark::NoMatchingPtxas { release, no_tools });
         }
     }
 
@@ -77,12 +78,8 @@ impl Search<'_> {
                     }
                     Ok(twin) => drop(nearest.get_or_insert(twin)),
                     Err(error) => {
-                        let hint = match error.kind() {
-                            ErrorKind::Timeout => "; `--tool-timeout SECONDS` allows more",
-                            _ => "",
-                        };
-                        let reason = format_args!("{error}{hint}");
-                        self.obstacles.push(advice::reassembly_failed(&text.file, reason));
+                        let (origin, error) = (text.file.clone(), Some(error));
+                        self.obstacles.push(Remark::ReassemblyFailed { origin, error });
                         break;
                     }
                 }
@@ -93,7 +90,8 @@ impl Search<'_> {
                 self.offer(twin, None, std::slice::from_ref(text));
             }
             Some(_) => {
-                self.obstacles.push(advice::reassembly_failed(&text.file, "the code differs."))
+                let origin = text.file.clone();
+                self.obstacles.push(Remark::ReassemblyFailed { origin, error: None });
             }
             None => {}
         }

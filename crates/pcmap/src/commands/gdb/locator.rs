@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use pcmap_capture::Process;
 use pcmap_core::internal::names::plain_name;
-use pcmap_core::internal::{Format, toolkit};
+use pcmap_core::internal::{Format, NoteCode, NoteKind, toolkit};
 use pcmap_core::{Answer, Binary, Location, Note, Offset, Options, VirtualPc};
 use pcmap_server::client::Client;
 use pcmap_server::protocol::{Request, Subject};
@@ -80,10 +80,10 @@ impl<'a> Locator<'a> {
         let mut location = self.instruction(&subject, kernel, address, symbol, 0)?;
         if address.is_return {
             // Before sm_70, a scheduling word can lie between a call and its return address.
-            if location.notes.iter().any(|note| note.kind == "control_word") {
+            if NoteKind::ControlWord.is_among(&location.notes) {
                 location = self.instruction(&subject, kernel, address, symbol, 8)?;
             }
-            location.notes.retain(|note| note.kind != "inside_instruction");
+            location.notes.retain(|note| NoteKind::of(note) != NoteKind::InsideInstruction);
         }
         location.notes.extend(note);
         subject.query.kernel = Some(kernel.to_owned());

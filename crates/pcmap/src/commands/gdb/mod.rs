@@ -5,6 +5,7 @@ mod locator;
 mod on_disk;
 mod session;
 mod show;
+pub mod wording;
 
 use std::io::{self, Read, Write};
 use std::process::{Command, ExitCode, Stdio};
@@ -57,7 +58,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     io::stdin().take(limits::GDB_FACTS + 1).read_to_end(&mut piped).context("reading from gdb")?;
     limits::check("the size of gdb's output", piped.len() as u64, limits::GDB_FACTS)?;
     let (question, facts) = facts::parse(&String::from_utf8_lossy(&piped))?;
-    let client = Client::from_environment()?;
+    let client = Client::from_environment()?.in_gdb();
     let session = Session::new(Process::find(args.debugger)?, client.socket().clone());
     let mut output = Output::new(&OutputArgs::text());
     let palette = output.palette;

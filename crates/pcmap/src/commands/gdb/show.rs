@@ -2,7 +2,6 @@
 
 use anstyle::Style;
 use anyhow::{Context, bail};
-use pcmap_core::Location;
 use pcmap_core::internal::names::demangle;
 
 use super::facts::{Address, Facts};
@@ -28,29 +27,9 @@ fn on_the_gpu(locator: &mut Locator, address: &Address, context: usize) -> anyho
     }
 }
 
-/// The resolver's advice names flags, and a debugger's user types commands.
-fn in_gdb_terms(mut location: Location) -> Location {
-    for note in &mut location.notes {
-        if note.kind == "no_line_table" {
-            note.text = "This code has no line table. Build it again with -lineinfo, which leaves \
-                         the code as it is, and type `pcmap-with THAT_BUILD`."
-                .to_owned();
-        }
-        for (flag, command) in [
-            ("--source-map OLD=NEW", "set substitute-path OLD NEW"),
-            ("--with", "pcmap-with"),
-            (", or use --rebuild", ""),
-            ("`--cuda DIR`", "CUDA_HOME"),
-        ] {
-            note.text = note.text.replace(flag, command);
-        }
-    }
-    location
-}
-
 pub fn location(locator: &mut Locator, facts: &Facts, palette: Palette) -> anyhow::Result<String> {
     let address = first_address(facts)?;
-    let found = in_gdb_terms(on_the_gpu(locator, address, USUAL_CONTEXT)?.location);
+    let found = on_the_gpu(locator, address, USUAL_CONTEXT)?.location;
     let mut text = location::location(&found, palette);
     if address.is_return {
         text += &format!("\n  This is the frame's call, which returns to {}.\n", address.pc);
@@ -65,7 +44,7 @@ pub fn listing(
     palette: Palette,
 ) -> anyhow::Result<String> {
     let located = on_the_gpu(locator, first_address(facts)?, count)?;
-    let rows: Vec<_> = locator.neighbours(&located)?.into_iter().map(in_gdb_terms).collect();
+    let rows = locator.neighbours(&located)?;
     Ok(render::disassembly(&rows.into(), Some(located.location.offset), palette))
 }
 
@@ -93,7 +72,7 @@ pub fn backtrace(locator: &mut Locator, facts: &Facts, palette: Palette) -> anyh
             None => format!("  {}\n", paint(Style::new(), &brief(&location))),
         };
         text.extend(lines.lines().map(|line| format!("    {line}\n")));
-        locations.push(in_gdb_terms(location));
+        locations.push(location);
     }
     if locations.is_empty() {
         bail!("this thread has no frame on the GPU; {TO_THE_GPU}.");

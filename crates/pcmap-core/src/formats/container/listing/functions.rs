@@ -13,8 +13,9 @@ use crate::function::{
     SourceTable, TableFrame, is_compiler_made,
 };
 use crate::io::text::LineReader;
+use crate::notes::Remark;
 use crate::sass::Printed;
-use crate::{Arch, Basis, Error, ImageRef, Note, Offset, Result, VirtualPc, limits};
+use crate::{Arch, Basis, Error, ImageRef, Offset, Result, VirtualPc, limits};
 
 const PTX_SECTION: &str = ".nv_debug_ptx_txt";
 
@@ -197,22 +198,16 @@ impl Text {
         Ok(function)
     }
 
-    fn notes(&self, arch: Arch, base: u64, outline: &Outline) -> Vec<Note> {
+    fn notes(&self, arch: Arch, base: u64, outline: &Outline) -> Vec<Remark> {
         let mut notes = Vec::new();
         if !outline.names_its_arch {
-            let text = format!(
-                "The listing does not name its architecture. Its layout is that of {arch} and its successors."
-            );
-            notes.push(Note::new("arch_unknown", text));
+            notes.push(Remark::ArchUnknown(arch));
         }
         if self.chains.iter().any(|(chain, _)| chain.len() > 1) {
-            let text = "nvdisasm repeats an inline chain only when its innermost line changes, so the callers may be an earlier instruction's. The cubin itself has them all.";
-            notes.push(Note::new("callers_from_listing", text));
+            notes.push(Remark::CallersFromListing);
         }
         if base != 0 && self.name == UNNAMED {
-            let text =
-                "The listing has addresses and no heading, so offsets count from its first row.";
-            notes.push(Note::new("base_unknown", text));
+            notes.push(Remark::BaseUnknown);
         }
         notes
     }

@@ -21,7 +21,8 @@ use self::program::{Programs, Sequence};
 use self::relocate::{addresses_of, patched_section};
 use super::Cubin;
 use crate::function::{BlankedPtx, Evidence, Function, PtxRow, PtxTable, is_compiler_made};
-use crate::{Basis, Note, Offset, Result};
+use crate::notes::Remark;
+use crate::{Basis, Offset, Result};
 
 const SOURCE_LINES: &str = ".debug_line";
 const PTX_LINES: &str = ".nv_debug_line_sass";
@@ -92,24 +93,18 @@ impl Tables {
         damage.extend(self.ptx.damage.clone().filter(|_| function.ptx.is_none()));
         damage.extend(self.inlined_calls.as_ref().err().cloned());
         for error in damage {
-            let text =
-                format!("Some line information of {} is lost: {error}.", function.image.name);
-            function.notes.push(Note::new("damaged_line_table", text));
+            let image = function.image.name.clone();
+            function.notes.push(Remark::DamagedLineTable { image, error });
         }
         let mut sequences = source_steps.iter().filter_map(|(_, row)| Some(row.as_ref()?.0));
         if sequences.clone().any(|sequence| sequence.was_miscounted) {
-            let text = "ptxas miscounted this line table's rows. The callers are repaired, but a \
-                        function inlined on a line with its own line number may be missing.";
-            function.notes.push(Note::new("miscounted_line_table", text));
+            function.notes.push(Remark::MiscountedLineTable);
         }
         if sequences.any(|sequence| self.source.headers[sequence.program].1.was_repaired) {
-            let text = "The line table's folder names were rewritten, as conda does on install. \
-                        The lines are intact, but the folders may not be where the sources are.";
-            function.notes.push(Note::new("repaired_line_table", text));
+            function.notes.push(Remark::RepairedLineTable);
         }
         if !cubin.header.is_64_bit && cubin.section_by_name.contains_key(SOURCE_LINES) {
-            let text = "pcmap does not read the line table of a 32-bit cubin; the `nvdisasm -g` of its toolkit does.";
-            function.notes.push(Note::new("unsupported_line_table", text));
+            function.notes.push(Remark::UnsupportedLineTable);
         }
         let mut rows = self.source.sequences_in(&addresses).iter().flat_map(|it| &it.rows);
         Evidence {
