@@ -22,9 +22,8 @@ pub use crate::options::set_wording;
 pub use crate::io::cache::{self, Cache};
 pub use crate::io::span::{Span, open_regular_file};
 pub use crate::io::stamp::{FileStamp, Watched};
-pub use crate::io::text::{Encoding, Line, LineReader, clean, has_inner_cr};
 pub use crate::io::toolkit::{self, Toolkits, release_of};
-pub use crate::io::{cleanup, walk};
+pub use crate::io::{cleanup, text, walk};
 
 // One function's code and tables.
 pub use crate::function::{

@@ -10,6 +10,7 @@ use crate::formats::container::Format;
 use crate::function::{SourceFile, SourceTable};
 use crate::io::span::Span;
 use crate::io::stamp::Watched;
+use crate::io::text;
 use crate::memo::locked;
 use crate::notes::{Remark, SourceChange};
 use crate::{Binary, Options, limits, names};
@@ -157,11 +158,8 @@ fn read(file: &SourceFile, beside: &Path, options: &Options, watched: &Watched) 
         Some((Span::open(&path).ok()?.clamped(0, metadata.len()).bytes().ok()?, (how, metadata)))
     });
     let (bytes, metadata) = content.unzip();
-    let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
-    let lines = text
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .map(|line| line.trim().chars().take(LONGEST_SHOWN).collect());
+    let text = text::decode(bytes.as_deref().unwrap_or_default());
+    let lines = text.lines().map(|line| line.trim().chars().take(LONGEST_SHOWN).collect());
     FileOnDisk { path, lines: lines.collect(), metadata }
 }
 

@@ -34,8 +34,7 @@ pub fn align(input: &[u8]) -> bool {
 
 pub fn logs() -> Vec<Vec<u8>> {
     let mut seeds = vec![read("examples/sanitizer.log"), read("examples/window.txt")];
-    let wide = "\u{feff}".to_owned() + &String::from_utf8_lossy(&seeds[1]);
-    seeds.push(wide.encode_utf16().flat_map(u16::to_le_bytes).collect());
+    seeds.push(String::from_utf8_lossy(&seeds[1]).replace('\n', "\r").into());
     seeds.extend(transcripts());
     seeds
 }

@@ -30,6 +30,11 @@ pub fn fixture(name: &str) -> PathBuf {
     repo("tests/fixtures").join(name)
 }
 
+/// `text` as PowerShell's `>` saves it, after a byte-order mark. `order` is `u16::to_le_bytes` or its twin.
+pub fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(order).collect()
+}
+
 /// Runs a command that must succeed, and returns what it printed.
 pub fn stdout_of(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|cause| panic!("{command:?}: {cause}"));

@@ -1,9 +1,8 @@
 //! Reads `pcmap hang --json` back. `docs/summaries.md` describes the format.
 
-use std::borrow::Cow;
-
 use memchr::memmem;
-use pcmap_core::internal::{Encoding, limits};
+use pcmap_core::internal::limits;
+use pcmap_core::internal::text::decode;
 use pcmap_core::{Error, ErrorKind, Result};
 use serde::Deserialize;
 use serde_json::Deserializer;
@@ -31,23 +30,16 @@ struct Version {
     schema: u64,
 }
 
-/// As UTF-8 with no byte-order mark, which editors and PowerShell's `>` add.
-fn plain(text: &[u8]) -> Cow<'_, [u8]> {
-    match Encoding::of(text).unwrap_or_default() {
-        Encoding::Utf8 => text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).into(),
-        wide => wide.decode(&text[2..]).into_owned().into_bytes().into(),
-    }
-}
-
 /// By a file's first bytes. One with other text before it counts, so that it is not passed over.
 pub fn may_be_summary(head: &[u8]) -> bool {
-    let head = plain(head);
-    head.trim_ascii_start().starts_with(b"{") || memmem::find(&head, START).is_some()
+    let head = decode(head);
+    head.trim_ascii_start().starts_with('{') || memmem::find(head.as_bytes(), START).is_some()
 }
 
 /// One document, or several in a row. `None` if it is some other text, such as a log of JSON lines.
 pub fn read_summaries(text: &[u8]) -> Result<Option<Gathered>> {
-    let text = &*plain(text);
+    let decoded = decode(text);
+    let text = decoded.as_bytes();
     let mut gathered = Gathered::default();
     let mut documents = Deserializer::from_slice(text).into_iter::<Document>();
     loop {

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 
-use pcmap_core::internal::{Line, LineReader, limits};
+use pcmap_core::internal::limits;
+use pcmap_core::internal::text::{Line, LineReader, utf8_reader};
 use pcmap_core::{Error, ErrorKind, Note, Result, VirtualPc};
 
 use super::thread_rows::Warps;
@@ -34,7 +35,7 @@ impl Processes {
 /// One snapshot for each process that has a table, with that process's prefix.
 pub fn of_transcript(input: impl Read) -> Result<Vec<(String, Snapshot)>> {
     let mut processes = Processes::default();
-    for line in LineReader::new(input) {
+    for line in LineReader::new(utf8_reader(input)) {
         let line = line.map_err(|cause| Error::io("reading it", &cause))?;
         limits::check("the number of lines", line.number, limits::DUMP_ROWS)?;
         if line.is_cut && processes.by_prefix.is_empty() {

@@ -19,6 +19,7 @@ mod tracer_forms;
 mod window;
 mod wrapping;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io;
 
@@ -28,7 +29,7 @@ use self::questions::Questions;
 use self::symbols::Symbols;
 use self::wrapping::Joiner;
 use pcmap_core::internal::limits::{LINE_LENGTH, LOOKAHEAD_BYTES};
-use pcmap_core::internal::{Encoding, clean, has_inner_cr};
+use pcmap_core::internal::text::{self, count_lines, line_length, pending_crs};
 use pcmap_core::{Binary, Note, Query, Resolver};
 
 /// Starts every added line. A line that has it is never read, so annotating twice finds no more.
@@ -48,16 +49,14 @@ pub trait Sink {
 /// How to write lines so that they fit into the input.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
-    encoding: Encoding,
     newline: &'static str,
     /// The input has ended here, with no newline.
     is_unterminated: bool,
 }
 
 impl Layout {
-    pub fn encode(self, line: &str) -> Vec<u8> {
-        let parts = if self.is_unterminated { [self.newline, line] } else { [line, self.newline] };
-        self.encoding.encode(&parts.concat())
+    pub fn with_newline(self, line: &str) -> String {
+        if self.is_unterminated { [self.newline, line] } else { [line, self.newline] }.concat()
     }
 }
 
@@ -65,17 +64,16 @@ impl Layout {
 pub struct Annotator<'a> {
     questions: Questions<'a>,
     joiner: Joiner,
-    encoding: Option<Encoding>,
     /// Of the last whole line.
     newline: &'static str,
     /// Of the lines that a finding may yet follow, by where each ends.
     newlines: BTreeMap<u64, &'static str>,
-    /// The line that has begun. Of an endless one, such as a progress bar, only the end.
+    /// The line that has begun. Of an endless one, only the end.
     partial: Vec<u8>,
+    /// The CRs that the input so far ends in. The next byte shows whether they end lines.
+    pending_crs: usize,
     lines: u64,
-    /// Of the line that was read last.
-    has_inner_cr: bool,
-    /// The first line is always read, since it may be all of a log whose lines end in CR.
+    /// Up to this line, those without a cue are read too.
     reads_all_until: u64,
     /// Input that a finding may yet have to go before.
     held: Vec<u8>,
@@ -88,13 +86,12 @@ impl<'a> Annotator<'a> {
         Self {
             questions: Questions::new(Symbols::new(resolver, binaries, query)),
             joiner: Joiner::default(),
-            encoding: None,
             newline: "\n",
             newlines: BTreeMap::new(),
             partial: Vec::new(),
+            pending_crs: 0,
             lines: 0,
-            has_inner_cr: false,
-            reads_all_until: 1,
+            reads_all_until: 0,
             held: Vec::new(),
             received: 0,
         }
@@ -105,22 +102,39 @@ impl<'a> Annotator<'a> {
         self.questions.waits_at().into_iter().chain(self.joiner.waits_at()).min()
     }
 
-    /// Takes the next bytes. Within the limits, where they are cut changes nothing in the output.
-    pub fn feed(&mut self, mut bytes: &[u8], sink: &mut dyn Sink) -> io::Result<()> {
+    /// Takes the next bytes of UTF-8, valid or not. Within the limits, where they are cut changes
+    /// nothing in the output.
+    pub fn feed(&mut self, bytes: &[u8], sink: &mut dyn Sink) -> io::Result<()> {
+        let bytes: Cow<'_, [u8]> = match self.pending_crs {
+            0 => bytes.into(),
+            count => [&b"\r\r"[..count], bytes].concat().into(),
+        };
+        self.pending_crs = pending_crs(&bytes);
+        self.take_lines(&bytes[..bytes.len() - self.pending_crs], sink)
+    }
+
+    fn take_lines(&mut self, mut bytes: &[u8], sink: &mut dyn Sink) -> io::Result<()> {
         while !bytes.is_empty() {
-            let skippable = if self.partial.is_empty() { self.without_cues(bytes) } else { 0 };
-            let (skipped, rest) = bytes.split_at(skippable);
-            self.lines += memchr::memchr_iter(b'\n', skipped).count() as u64;
+            let starts_line = self.partial.is_empty();
+            let (skipped, rest) =
+                bytes.split_at(if starts_line { self.without_cues(bytes) } else { 0 });
+            self.lines += count_lines(skipped) as u64;
             self.newline = newline_of(skipped).unwrap_or(self.newline);
-            let (piece, rest) = rest.split_at(self.rest_of_line(rest));
+            let (piece, rest) = rest.split_at(line_length(rest).unwrap_or(rest.len()));
             self.pass(&bytes[..skipped.len() + piece.len()], sink)?;
             bytes = rest;
             self.partial.extend(piece);
-            self.encoding = self.encoding.or_else(|| Encoding::of(&self.partial));
-            if self.has_whole_line() {
-                self.read_line();
+            if let Some(newline) = newline_of(piece) {
+                self.newline = newline;
+                // A line that came in several blocks is skipped if it would have been in one.
+                if starts_line || self.without_cues(&self.partial) == 0 {
+                    self.read_line();
+                } else {
+                    self.lines += 1;
+                }
+                self.partial.clear();
             } else if self.partial.len() as u64 > LINE_LENGTH {
-                self.partial.drain(..(self.partial.len() - LINE_LENGTH as usize / 2) & !1);
+                self.partial.drain(..self.partial.len() - LINE_LENGTH as usize / 2);
             }
             if self.joiner.waits_at().is_none() {
                 self.questions.expire(self.lines + 1);
@@ -140,17 +154,11 @@ impl<'a> Annotator<'a> {
     }
 
     pub fn finish(mut self, sink: &mut dyn Sink) -> io::Result<()> {
-        let unterminated = self.partial.clone();
-        if !unterminated.is_empty() {
+        self.take_lines(&b"\r\r"[..self.pending_crs], sink)?;
+        if !self.partial.is_empty() {
             self.read_line();
         }
-        self.partial = unterminated;
-        self.settle(sink)?;
-        if self.lines == 1 && self.has_inner_cr {
-            let text = r"The input's lines end in CR alone, so it was read as one line. Pass it through `tr '\r' '\n'` first.";
-            sink.damage(&Note::new("cr_line_ends", text))?;
-        }
-        Ok(())
+        self.settle(sink)
     }
 
     fn give_up_waiting(&mut self) {
@@ -162,47 +170,19 @@ impl<'a> Annotator<'a> {
 
     /// The length of the whole lines at the start of `bytes` that need not be read.
     fn without_cues(&self, bytes: &[u8]) -> usize {
-        let can_skip = self.encoding == Some(Encoding::Utf8)
-            && self.lines >= self.reads_all_until
-            && self.joiner.waits_at().is_none();
-        if !can_skip {
+        if self.lines < self.reads_all_until || self.joiner.waits_at().is_some() {
             return 0;
         }
         let before_cue = &bytes[..forms::first_cue(bytes).unwrap_or(bytes.len())];
-        memchr::memrchr(b'\n', before_cue).map_or(0, |newline| newline + 1)
+        memchr::memrchr2(b'\n', b'\r', before_cue).map_or(0, |ending| ending + 1)
     }
 
-    fn rest_of_line(&self, bytes: &[u8]) -> usize {
-        match self.encoding {
-            Some(encoding)
-                if encoding == Encoding::Utf8 || self.partial.len().is_multiple_of(2) =>
-            {
-                encoding.line_length(bytes).unwrap_or(bytes.len())
-            }
-            _ => bytes.len().min(1),
-        }
-    }
-
-    fn has_whole_line(&self) -> bool {
-        let Some(encoding) = self.encoding else { return false };
-        let width = if encoding == Encoding::Utf8 { 1 } else { 2 };
-        let last_unit = &self.partial[self.partial.len().saturating_sub(width)..];
-        self.partial.len().is_multiple_of(width) && encoding.line_length(last_unit).is_some()
-    }
-
+    /// Reads `partial`, which ends where the input so far does.
     fn read_line(&mut self) {
-        // A line that a block's end cut must fare as it would have in one piece.
-        let is_skipped = self.without_cues(&self.partial) > 0;
         self.lines += 1;
-        let text = self.encoding.unwrap_or_default().decode(&self.partial);
-        self.newline = newline_of(text.as_bytes()).unwrap_or(self.newline);
-        if is_skipped {
-            return self.partial.clear();
-        }
         self.newlines.insert(self.received, self.newline);
-        self.has_inner_cr = has_inner_cr(&text);
-        let cleaned = clean(&text);
-        self.partial.clear();
+        let raw = text::lossy(&self.partial);
+        let cleaned = text::clean(&raw);
         for (process, seen) in
             self.joiner.add(self.lines, &cleaned, self.received, &self.questions.symbols)
         {
@@ -233,9 +213,8 @@ impl<'a> Annotator<'a> {
             sink.input(&self.held[done..(end - start) as usize])?;
             done = (end - start) as usize;
             let is_unterminated = end == self.received && !self.partial.is_empty();
-            let encoding = self.encoding.unwrap_or_default();
             let newline = self.newlines.get(&end).unwrap_or(&self.newline);
-            sink.finding(&finding, Layout { encoding, newline, is_unterminated })?;
+            sink.finding(&finding, Layout { newline, is_unterminated })?;
         }
         while let Some(passed) = self.newlines.first_entry().filter(|line| *line.key() < limit) {
             passed.remove();
@@ -250,5 +229,5 @@ impl<'a> Annotator<'a> {
 }
 
 fn newline_of(lines: &[u8]) -> Option<&'static str> {
-    ["\r\n", "\n"].into_iter().find(|newline| lines.ends_with(newline.as_bytes()))
+    ["\r\n", "\n", "\r"].into_iter().find(|newline| lines.ends_with(newline.as_bytes()))
 }

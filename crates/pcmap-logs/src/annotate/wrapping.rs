@@ -5,8 +5,8 @@ use regex::bytes::Regex;
 use super::forms::{self, Ending, Reading, lazy_pattern};
 use super::sighting::{Origin, Seen, Sighting};
 use super::symbols::Symbols;
-use pcmap_core::internal::Line;
 use pcmap_core::internal::limits::NAME_LENGTH;
+use pcmap_core::internal::text::Line;
 
 /// A name of 5,000 characters on a terminal of 80 columns.
 const MOST_PIECES: usize = 64;

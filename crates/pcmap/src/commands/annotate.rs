@@ -1,15 +1,18 @@
 //! `pcmap annotate`: a log, with a location under each GPU PC.
 
+use std::cell::Cell;
 use std::collections::HashSet;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use pcmap_core::internal::text::utf8_reader;
 use pcmap_core::internal::{Format, Tier};
 use pcmap_core::{Binary, Note, Resolver, VirtualPc};
 use pcmap_logs::annotate::{Annotator, Finding, Layout, Sink};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
 
 use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, parse_address};
 use crate::interrupt;
@@ -98,23 +101,26 @@ fn pump(mut annotator: Annotator<'_>, printer: &mut Printer) -> anyhow::Result<(
     let mut space = vec![0u8; BLOCK + PAGE];
     let start = space.as_ptr().addr().wrapping_neg() % PAGE;
     let buffer = &mut space[start..][..BLOCK];
+    // The first read looks for a byte-order mark, and must not be cut short.
+    let timeout = Cell::new(Duration::MAX);
+    let mut input = utf8_reader(TimedStdin(&timeout));
     let mut waiting: Option<(u64, Instant)> = None;
     loop {
         let is_same_wait = |(at, _): &(u64, Instant)| Some(*at) == annotator.waits_at();
         waiting =
             waiting.filter(is_same_wait).or(annotator.waits_at().map(|at| (at, Instant::now())));
-        if !has_input_within(Duration::ZERO) {
+        let mut outcome = input.read(buffer);
+        if is_timeout(&outcome) {
             printer.output.flush()?;
             let left = |(_, since): (u64, Instant)| PATIENCE.saturating_sub(since.elapsed());
-            if !has_input_within(waiting.map_or(Duration::MAX, left)) {
-                annotator.settle(printer)?;
-                continue;
-            }
+            timeout.set(waiting.map_or(Duration::MAX, left));
+            outcome = input.read(buffer);
         }
-        // Not through `Stdin`, whose buffer the poll can't see.
-        match rustix::io::retry_on_intr(|| rustix::io::read(io::stdin(), &mut buffer[..])) {
+        timeout.set(Duration::ZERO);
+        match outcome {
             Ok(0) => return Ok(annotator.finish(printer)?),
             Ok(count) => annotator.feed(&buffer[..count], printer)?,
+            Err(_) if is_timeout(&outcome) => annotator.settle(printer)?,
             Err(cause) => {
                 annotator.finish(printer)?;
                 return Err(cause).context("reading stdin");
@@ -123,11 +129,22 @@ fn pump(mut annotator: Annotator<'_>, printer: &mut Printer) -> anyhow::Result<(
     }
 }
 
-/// An end or an error counts too, and is left for the read to find.
-fn has_input_within(limit: Duration) -> bool {
-    let (stdin, limit) = (io::stdin(), Timespec::try_from(limit).ok());
-    let poll = || poll(&mut [PollFd::new(&stdin, PollFlags::IN)], limit.as_ref());
-    rustix::io::retry_on_intr(poll) != Ok(0)
+fn is_timeout(outcome: &io::Result<usize>) -> bool {
+    outcome.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::TimedOut)
+}
+
+/// Fails with `TimedOut` if no input comes in that time. `Stdin` has a buffer that a poll can't see.
+struct TimedStdin<'a>(&'a Cell<Duration>);
+
+impl Read for TimedStdin<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (stdin, timeout) = (io::stdin(), Timespec::try_from(self.0.get()).ok());
+        let poll = || poll(&mut [PollFd::new(&stdin, PollFlags::IN)], timeout.as_ref());
+        if retry_on_intr(poll) == Ok(0) {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        Ok(retry_on_intr(|| rustix::io::read(&stdin, &mut *buffer))?)
+    }
 }
 
 impl Sink for Printer {
@@ -140,7 +157,7 @@ impl Sink for Printer {
             self.output.json(finding)?;
         } else {
             for line in annotation::lines(finding, self.output.palette) {
-                self.output.stdout.write_all(&layout.encode(&line))?;
+                self.output.text(&layout.with_newline(&line))?;
             }
         }
         self.tally.add(finding);

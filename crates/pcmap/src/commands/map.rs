@@ -3,7 +3,8 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use pcmap_core::internal::{LineReader, NoteCode, NoteKind, limits};
+use pcmap_core::internal::text::{LineReader, utf8_reader};
+use pcmap_core::internal::{NoteCode, NoteKind, limits};
 use pcmap_core::{Answer, Binary, Error, ErrorKind, Note, Query, Resolver, VirtualPc};
 
 use super::command_like;
@@ -103,7 +104,7 @@ impl Session {
         if io::stdin().is_terminal() {
             complain("reading one PC a line; Ctrl-D ends");
         }
-        let mut input = LineReader::new(io::stdin().lock());
+        let mut input = LineReader::new(utf8_reader(io::stdin().lock()));
         while let Some(line) = input.next().transpose()? {
             if !line.text.trim().is_empty() {
                 self.answer(&line.text)?;

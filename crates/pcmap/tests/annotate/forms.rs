@@ -188,7 +188,7 @@ fn hosts_and_workers_do_not_share_anchors() {
         check(SPIN, &log, &["1: relax+0x210", "2: (unanchored_address)", "3: relax+0x1e0"]);
     }
     for text in ["coredump: x", "warning: x", "spin2.cu:12: x", "0x7f10a0001260: x", "BB0_1: x"] {
-        assert_eq!(pcmap_core::internal::Line::new(1, text).text, text);
+        assert_eq!(pcmap_core::internal::text::Line::new(1, text).text, text);
     }
 }
 

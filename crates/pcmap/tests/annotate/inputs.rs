@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::Path;
 
-use pcmap_core::internal::Encoding;
 use pcmap_testkit::dump::Module;
 use pcmap_testkit::{Sandbox, Toolkit, fixture, repo, stdout_of};
 use serde_json::{Value, json};
@@ -50,9 +49,11 @@ fn old_layouts_give_their_offsets_and_instructions() {
         let saved = fs::read_to_string(fixture(&format!("listings/{name}.sass"))).unwrap();
         let quoted: String =
             saved.lines().map(|line| format!("> {}\r\n", line.replace('\t', "\u{a0}"))).collect();
-        let utf16 = Encoding::Utf16Le.encode(&format!("\u{feff}{saved}"));
+        let utf16 = pcmap_testkit::utf16(&saved, u16::to_le_bytes);
         let only_cr = saved.replace('\n', "\r");
-        for content in [saved.as_bytes(), quoted.as_bytes(), &utf16, only_cr.as_bytes()] {
+        let later_cr = format!("\n{only_cr}");
+        let texts = [&saved, &quoted, &only_cr, &later_cr].map(|text| text.as_bytes());
+        for content in texts.into_iter().chain([&utf16[..]]) {
             let expected = json!([arch, "cubin", [["_Z5scalePffi", true, count, padding]]]);
             assert_eq!(outline(&on_content("list", content, &[])), [expected], "{name}");
             let answer = on_content("map", content, &[offset, "--no-tools"]).documents().remove(0);
@@ -357,4 +358,22 @@ fn a_folder_may_have_more_files_than_can_be_open_and_may_change() {
 fn bare_ptx_is_listed() {
     let expected = json!(["sm_10", "ptx", [["_Z5scalePffi", true, null, null]]]);
     assert_eq!(outline(&on("list", &fixture("listings/scale.ptx"), &[])), [expected]);
+}
+
+#[test]
+fn ptx_gives_the_same_lines_however_it_was_saved() {
+    let ptx = fs::read_to_string(fixture("listings/scale.ptx")).unwrap();
+    let located = |content: &[u8]| {
+        let saved = folder(&[("scale.ptx", content)]);
+        let path = saved.path("scale.ptx");
+        let flags = ["0x38", "--no-tools", "--with", path.to_str().unwrap()];
+        let answer = on("map", &fixture("listings/fermi.sass"), &flags).documents().remove(0);
+        (crate::line_of(&matches(&answer)[0]), matches(&answer)[0]["ptx"]["line"].as_u64())
+    };
+    let expected = located(ptx.as_bytes());
+    assert!(expected.0 == Some(5) && expected.1.is_some(), "{expected:?}");
+    for text in [ptx.replace('\n', "\r"), ptx.replace('\n', "\r\n"), format!("\u{feff}{ptx}")] {
+        assert_eq!(located(text.as_bytes()), expected);
+    }
+    assert_eq!(located(&pcmap_testkit::utf16(&ptx, u16::to_le_bytes)), expected);
 }

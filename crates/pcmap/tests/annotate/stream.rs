@@ -4,10 +4,10 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::sync::LazyLock;
 
-use pcmap_core::internal::Encoding;
 use pcmap_core::internal::limits::{LINE_LENGTH, LOOKAHEAD_BYTES, LOOKAHEAD_LINES};
 use pcmap_core::{Binary, Note, Options, Query, Resolver};
 use pcmap_logs::annotate::{Annotator, Finding, Layout, MARK, Sink};
+use pcmap_testkit::utf16;
 use proptest::prelude::*;
 
 use crate::{SPIN, findings, run, sandbox, summary};
@@ -35,7 +35,7 @@ fn noise_changes_no_location() {
     let prefixed = |prefix: &str| {
         LOG.lines().map(|line| format!("{prefix}{line}\n")).collect::<String>().into()
     };
-    let variants: [Vec<u8>; 13] = [
+    let variants: [Vec<u8>; 15] = [
         LOG.into(),
         prefixed("2026-03-01T10:02:03.1234567Z [rank3]: "),
         prefixed("> > "),
@@ -49,8 +49,10 @@ fn noise_changes_no_location() {
         LOG.bytes()
             .flat_map(|byte| if byte == b'\n' { vec![0xff, 0xc3, byte] } else { vec![byte] })
             .collect(),
-        Encoding::Utf16Le.encode(&format!("\u{feff}{}", LOG.replace('\n', "\r\n"))),
-        Encoding::Utf16Be.encode(&format!("\u{feff}{LOG}")),
+        LOG.replace('\n', "\r").into(),
+        LOG.replace('\n', "\r\r\n").into(),
+        utf16(&LOG.replace('\n', "\r\n"), u16::to_le_bytes),
+        utf16(LOG, u16::to_be_bytes),
     ];
     for log in variants {
         assert_eq!(summary(&findings(SPIN, &log)), FOUND, "{}", String::from_utf8_lossy(&log));
@@ -67,26 +69,15 @@ fn a_headline_counts_without_the_sanitizers_own_prefix() {
 }
 
 #[test]
-fn a_log_with_only_cr_line_ends_says_why_it_is_not_read() {
-    let warns =
-        |log: String| run(&["annotate", SPIN, "--no-tools"], log).stderr.contains("CR alone");
-    assert!(warns(LOG.replace('\n', "\r")));
-    assert!(!warns(format!("10%\r20%\n{LOG}")), "a progress bar");
-}
-
-#[test]
-fn added_lines_take_the_inputs_encoding_and_newline() {
+fn utf16_comes_out_as_utf8_and_added_lines_take_the_inputs_newline() {
     let line = "=========     at relax+0x100";
     let added = "    pcmap> relax+0x100  sm_90  spin.cu:20 relax  PTX ";
-    let utf16 = run(
-        &["annotate", SPIN, "--no-tools"],
-        Encoding::Utf16Le.encode(&format!("\u{feff}{line}\r\n")),
-    );
-    let text = Encoding::Utf16Le.decode(&utf16.stdout);
-    assert!(
-        text.starts_with(&format!("\u{feff}{line}\r\n{added}")) && text.ends_with("\r\n"),
-        "{text}"
-    );
+    let annotated = |input: &[u8]| run(&["annotate", SPIN, "--no-tools"], input).text().to_owned();
+    let text = annotated(&utf16(&format!("größe\r\n{line}\r\n"), u16::to_le_bytes));
+    assert!(text.starts_with(&format!("größe\r\n{line}\r\n{added}")), "{text}");
+    assert!(text.ends_with("\r\n"), "{text}");
+    let marked = format!("\u{feff}{line}\n");
+    assert!(annotated(marked.as_bytes()).starts_with(&format!("{marked}{added}")));
 
     let unterminated = run(&["annotate", SPIN, "--no-tools"], line);
     let text = unterminated.text();
@@ -96,21 +87,26 @@ fn added_lines_take_the_inputs_encoding_and_newline() {
 
 #[test]
 fn output_comes_while_the_input_is_still_open() {
-    let sandbox = sandbox();
-    let mut command = sandbox.command(&["annotate", SPIN, "--no-tools"]);
-    command.current_dir(pcmap_testkit::repo(""));
-    let mut child =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let (mut stdin, stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
-    let mut lines = BufReader::new(stdout).lines().map(Result::unwrap);
-    // The second waits for more rows, and is answered when none come.
-    for line in ["=========     at relax+0x1f0", "0x7f10a00011f0 <_Z5relaxPfPKfi+496>:\tYIELD"] {
-        writeln!(stdin, "{line}").unwrap();
-        assert_eq!(lines.next().unwrap(), line);
-        assert!(lines.next().unwrap().contains("pcmap> relax+0x1f0"));
+    for is_utf16 in [false, true] {
+        let sandbox = sandbox();
+        let mut command = sandbox.command(&["annotate", SPIN, "--no-tools"]);
+        command.current_dir(pcmap_testkit::repo("")).stderr(Stdio::null());
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (mut stdin, stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+        let mut lines = BufReader::new(stdout).lines().map(Result::unwrap);
+        // The second waits for more rows, and is answered when none come.
+        let log = ["=========     at relax+0x1f0", "0x7f10a00011f0 <_Z5relaxPfPKfi+496>:\tYIELD"];
+        for (index, line) in log.into_iter().enumerate() {
+            let text = format!("{line}\n");
+            // Only the first line has the byte-order mark.
+            let wide = &utf16(&text, u16::to_le_bytes)[2 * index..];
+            stdin.write_all(if is_utf16 { wide } else { text.as_bytes() }).unwrap();
+            assert_eq!(lines.next().unwrap(), line);
+            assert!(lines.next().unwrap().contains("pcmap> relax+0x1f0"));
+        }
+        drop(stdin);
+        assert!(child.wait().unwrap().success());
     }
-    drop(stdin);
-    assert!(child.wait().unwrap().success());
 }
 
 /// Writes each finding as one marked line, as the command does.
@@ -127,15 +123,14 @@ impl Sink for Recorder {
 
     fn finding(&mut self, finding: &Finding, layout: Layout) -> io::Result<()> {
         let start = self.output.len();
-        self.output
-            .extend(layout.encode(&format!("{MARK}{} {}", finding.input_line, finding.total)));
+        let line = format!("{MARK}{} {}", finding.input_line, finding.total);
+        self.output.extend(layout.with_newline(&line).bytes());
         self.added.push(start..self.output.len());
         Ok(())
     }
 
     fn damage(&mut self, note: &Note) -> io::Result<()> {
-        assert_eq!(note.kind, "cr_line_ends");
-        Ok(())
+        panic!("{note:?}")
     }
 }
 
@@ -166,7 +161,7 @@ fn recorded(input: &[u8], block: usize, is_impatient: bool) -> Recorder {
 fn neither_an_endless_line_nor_a_waiting_pc_holds_output_back_for_long() {
     let (mut annotator, mut recorder) = (annotator(), Recorder::default());
     annotator.feed(b"coredump:   - PC 0x7f10a0001100\n", &mut recorder).unwrap();
-    let bar = "#".repeat(LINE_LENGTH as usize) + "\r";
+    let bar = "#".repeat(LINE_LENGTH as usize + 1);
     for _ in 0..=LOOKAHEAD_BYTES / LINE_LENGTH {
         annotator.feed(bar.as_bytes(), &mut recorder).unwrap();
     }
@@ -195,6 +190,9 @@ fn an_added_line_ends_as_the_line_above_it_does() {
     let added = added_however_cut(&log);
     assert_eq!(added, ["pcmap> 1 0\r\n", "pcmap> 2 1\n", "pcmap> 3 0\n", "pcmap> 4 1\r\n"]);
 
+    let log = format!("10%\r20%\r\r{at_once}\r{at_once}\r\r\n{at_once}\r");
+    assert_eq!(added_however_cut(&log), ["pcmap> 4 1\r", "pcmap> 5 1\r\n", "pcmap> 6 1\r"]);
+
     let unterminated = added_however_cut(&format!("first\nsecond\r\n{at_once}"));
     assert_eq!(unterminated, ["\r\npcmap> 3 1"]);
 }
@@ -220,29 +218,17 @@ fn a_wait_ends_at_the_same_line_wherever_a_block_ends() {
     assert_eq!(after(LOOKAHEAD_LINES + 20)[0], "pcmap> 1 0\n");
 }
 
-/// Any bytes, mixed with whole and broken lines that hold PCs, in any of the encodings.
+/// Any bytes, mixed with whole and broken lines that hold PCs.
 fn logs() -> impl Strategy<Value = Vec<u8>> {
     let lines: Vec<&str> = LOG.split_inclusive('\n').collect();
     let whole = prop::sample::select(lines).prop_map(|line| line.as_bytes().to_vec());
     let broken = (0..LOG.len(), 0..120_usize)
         .prop_map(|(at, length)| LOG.bytes().skip(at).take(length).collect());
     let filler = prop_oneof![0..6_usize, 0..LOOKAHEAD_LINES as usize];
-    let filler = (prop::sample::select(&["\r\n", "text\n"]), filler)
+    let filler = (prop::sample::select(&["\r\n", "\r", "text\n"]), filler)
         .prop_map(|(line, count)| line.repeat(count).into_bytes());
     let piece = prop_oneof![3 => whole, 2 => broken, 2 => any::<Vec<u8>>(), 2 => filler];
-    let encodings = [Encoding::Utf8, Encoding::Utf8, Encoding::Utf16Le, Encoding::Utf16Be];
-    (
-        prop::collection::vec(piece, 0..24),
-        prop::sample::select(encodings.to_vec()),
-        any::<Option<u8>>(),
-    )
-        .prop_map(|(pieces, encoding, stray)| {
-            let mut bytes = pieces.concat();
-            if encoding != Encoding::Utf8 {
-                bytes = encoding.encode(&format!("\u{feff}{}", String::from_utf8_lossy(&bytes)));
-            }
-            bytes.into_iter().chain(stray).collect()
-        })
+    prop::collection::vec(piece, 0..24).prop_map(|pieces| pieces.concat())
 }
 
 proptest! {
@@ -266,9 +252,16 @@ proptest! {
     fn dropping_marked_lines_from_the_commands_output_gives_back_its_input(log in logs()) {
         let input = [b"start\n", &log[..], b"\n", LOG.as_bytes()].concat();
         let output = run(&["annotate", SPIN, "--no-tools"], &input).stdout;
-        let lines = output.split_inclusive(|&byte| byte == b'\n');
-        let kept: Vec<_> = lines.filter(|line| !line.starts_with(b"    pcmap> ")).collect();
+        let added = regex::bytes::Regex::new("    pcmap> [^\r\n]*(?:\r\n|\r|\n)").unwrap();
         prop_assert!(output.len() > input.len());
-        prop_assert_eq!(kept.concat(), input);
+        prop_assert_eq!(added.replace_all(&output, b""), input);
+    }
+
+    #[test]
+    fn utf16_gives_what_its_utf8_gives(log in logs(), is_big_endian: bool) {
+        let text = format!("start\n{}", String::from_utf8_lossy(&log));
+        let wide = utf16(&text, if is_big_endian { u16::to_be_bytes } else { u16::to_le_bytes });
+        let output = |input: &[u8]| run(&["annotate", SPIN, "--no-tools"], input).stdout;
+        prop_assert_eq!(output(&wide), output(text.as_bytes()));
     }
 }

@@ -120,6 +120,8 @@ fn pasting_and_repeating_change_nothing() {
         .map(|line| format!("> 10:02:03 \x1b[34m{}\x1b[m\r\n", line.replace('<', "&lt;")))
         .collect();
     assert_eq!(rows(with_binary(&pasted, &[])), expected_rows());
+    let only_cr = format!("\n{}", text.replace('\n', "\r"));
+    assert_eq!(rows(with_binary(&only_cr, &[])), expected_rows());
 }
 
 #[test]

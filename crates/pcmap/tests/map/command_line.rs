@@ -95,6 +95,18 @@ fn a_bad_line_on_stdin_loses_no_other_answer() {
 }
 
 #[test]
+fn a_list_of_pcs_may_have_any_line_ends_or_be_utf16() {
+    let sandbox = sandbox();
+    let list = "deep+16\ndeep+32\rdeep+48\r\ndeep+64\r";
+    for input in [list.into(), pcmap_testkit::utf16(list, u16::to_le_bytes)] {
+        let mut command = sandbox.command(&[&built("basic.sm_90.cubin"), "--json", "--no-tools"]);
+        let answers = Run::of(&mut command, &input).exits(0).documents();
+        let queries: Vec<_> = answers.iter().map(|answer| &answer["query"]).collect();
+        assert_eq!(queries, ["deep+16", "deep+32", "deep+48", "deep+64"]);
+    }
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     let sandbox = sandbox();
     let mut command = sandbox.command(&["disasm", &built("lz4.fatbin"), "--json", "--no-tools"]);

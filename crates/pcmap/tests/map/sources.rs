@@ -22,7 +22,13 @@ fn source_text_follows_the_map_and_an_edit_is_told() {
     let location = ask();
     assert_eq!(location["source"]["frames"][0]["text"], "__global__ void shallow(int *cells) {");
     assert_eq!(location["notes"], Value::Array(Vec::new()));
-    sandbox.write("src/basic.cu", format!("\n{}", std::fs::read_to_string(source).unwrap()));
+    // nvcc ends a line at a lone CR too.
+    let text = std::fs::read_to_string(source).unwrap();
+    for count in [3, usize::MAX] {
+        sandbox.write("src/basic.cu", text.replacen('\n', "\r", count));
+        assert_eq!(ask(), location);
+    }
+    sandbox.write("src/basic.cu", format!("\n{text}"));
     let location = ask();
     assert!(note(&location, "source_changed").unwrap().contains("has changed since the build"));
     assert!(location["source"]["frames"][0]["text"].is_null());

@@ -139,9 +139,9 @@ fn a_summary_is_read_in_any_encoding_and_never_passed_over() {
     let job = Job::new();
     let read =
         |rank| std::fs::read_to_string(pcmap_testkit::repo(&format!("examples/ring/{rank}.json")));
-    let [first, second] = ["rank0", "rank1"].map(|rank| format!("\u{feff}{}", read(rank).unwrap()));
-    job.0.write("all/rank0.json", first);
-    job.0.write("all/rank1.json", pcmap_core::internal::Encoding::Utf16Le.encode(&second));
+    let [first, second] = ["rank0", "rank1"].map(|rank| read(rank).unwrap());
+    job.0.write("all/rank0.json", format!("\u{feff}{first}"));
+    job.0.write("all/rank1.json", pcmap_testkit::utf16(&second, u16::to_le_bytes));
     assert_eq!(labels(&job.report(&["all"])), ["rank0", "rank1"]);
     job.0.write("all/rank2.json", format!("a warning\n{}", read("rank2").unwrap()));
     job.hang(&["all"]).exits(2).warns("all/rank2.json: the summary is");

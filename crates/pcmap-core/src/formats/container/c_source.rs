@@ -6,28 +6,23 @@ use regex::Regex;
 
 use super::{Collector, ELF_MAGIC, Payload, fatbin, ptx_outline};
 use crate::io::span::Span;
-use crate::io::text::Encoding;
+use crate::io::text;
 use crate::{Error, Result};
 
-fn text_of(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    Encoding::of(bytes).unwrap_or_default().decode(bytes)
-}
-
-pub(super) fn is_c_source(head: &[u8]) -> bool {
+pub(super) fn is_c_source(head: &str) -> bool {
     /// A first word with the magic number of a cubin or fatbin, or nvcc's name for old PTX.
     static FIRST_WORD: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"(?-u)(?:\.quad|\{)\s*0x(?i:[0-9a-f]{8})?(?i:464c457f|ba55ed50)|_deviceText[\w$]*\s*\[\d*\]\s*=";
         Regex::new(pattern).expect("the pattern is valid")
     });
-    let text = text_of(head);
-    (text.contains(".quad") || text.contains("] =") || text.contains("]="))
-        && !text.contains('\0')
-        && FIRST_WORD.is_match(&text)
+    (head.contains(".quad") || head.contains("] =") || head.contains("]="))
+        && !head.contains('\0')
+        && FIRST_WORD.is_match(head)
 }
 
 pub(super) fn read(file: &Span, found: &mut Collector) -> Result<()> {
     let bytes = file.bytes()?;
-    let text = text_of(&bytes);
+    let text = text::decode(&bytes);
     let quads = text
         .split(".quad")
         .skip(1)

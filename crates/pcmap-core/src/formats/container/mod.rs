@@ -22,6 +22,7 @@ pub use payload::{Payload, Unpacked};
 use crate::formats::cubin_header::CubinHeader;
 use crate::formats::dump;
 use crate::io::span::Span;
+use crate::io::text;
 use crate::{Arch, Error, ErrorKind, Result};
 
 /// What an image holds.
@@ -113,15 +114,21 @@ impl Format {
             Self::Archive
         } else if head.starts_with(fatbin::MAGIC) {
             Self::Fatbin
-        } else if listing::is_listing(&head) {
+        } else {
+            Self::of_text(&text::decode(&head))
+        })
+    }
+
+    fn of_text(head: &str) -> Self {
+        if listing::is_listing(head) {
             Self::Listing
-        } else if c_source::is_c_source(&head) {
+        } else if c_source::is_c_source(head) {
             Self::CSource
-        } else if ptx_outline::target(&head).is_some() {
+        } else if ptx_outline::target(head.as_bytes()).is_some() {
             Self::Ptx
         } else {
             Self::Unknown
-        })
+        }
     }
 }
 
@@ -134,8 +141,8 @@ pub fn read(file: &Span, format: Format, path: &Path, tier: Tier) -> Result<Cont
         (_, Tier::Hidden | Tier::LinkInputs) => {}
         (Format::Fatbin, _) => fatbin::read_all(file, &mut found),
         (Format::Cubin, _) => found.add_cubin(Payload::plain(file.clone()), Some(file_name(path))),
-        (Format::Ptx, _) => found.add_ptx_file(file, file_name(path))?,
-        (Format::Listing, _) => listing::read(file, &mut found)?,
+        (Format::Ptx, _) => found.add_ptx_file(&text::plain_file(file)?, file_name(path))?,
+        (Format::Listing, _) => listing::read(&text::plain_file(file)?, &mut found)?,
         (Format::CSource, _) => c_source::read(file, &mut found)?,
         (Format::Dump, _) => {
             let (images, damage) = dump::images(file)?;

@@ -8,7 +8,7 @@ use object::elf::{
 };
 use object::read::elf::{FileHeader, Rel, Rela, SectionHeader, Sym};
 
-use crate::io::text::Encoding;
+use crate::io::text;
 use crate::{Error, Result, limits};
 
 const ENTRY_POINT: u8 = 0x10;
@@ -63,7 +63,7 @@ impl NameCopier {
         limits::check_name(name.len())?;
         let left = self.budget.checked_sub(name.len() as u64);
         self.budget = left.ok_or_else(|| Error::damaged("its names overlap"))?;
-        Ok(Encoding::Utf8.decode(name).into_owned())
+        Ok(text::lossy(name).into_owned())
     }
 }
 

@@ -7,7 +7,7 @@ use memchr::memmem;
 
 use super::{Cubin, TEXT_PREFIX};
 use crate::formats::container::Payload;
-use crate::io::text::Encoding;
+use crate::io::text;
 use crate::{Result, limits};
 
 const ELF_HEADER_SIZE: usize = 0x40;
@@ -31,7 +31,7 @@ pub fn names(payload: &Payload) -> Result<Vec<String>> {
     let tables = &prefix[ELF_HEADER_SIZE..end];
     let string_at = |start: usize| {
         let rest = &tables[start..];
-        Encoding::Utf8.decode(&rest[..memchr::memchr(0, rest).unwrap_or(rest.len())])
+        text::lossy(&rest[..memchr::memchr(0, rest).unwrap_or(rest.len())])
     };
     let section_start = format!("\0{TEXT_PREFIX}");
     let sections =

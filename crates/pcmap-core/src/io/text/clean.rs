@@ -1,11 +1,12 @@
 //! Undoes what terminals, launchers and web pages add to a line.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
 /// Without colour, escapes or control characters, and with plain spaces. Prefixes stay.
-pub fn clean(raw: &str) -> String {
+pub fn clean(raw: &str) -> Cow<'_, str> {
     static NOISE: LazyLock<Regex> = LazyLock::new(|| {
         // syslog and CI viewers spell the escape byte out.
         let pattern = r"(?x)
@@ -18,7 +19,7 @@ pub fn clean(raw: &str) -> String {
     let raw = raw.trim_end_matches(['\r', '\n']);
     let is_plain = |byte: u8| matches!(byte, b' '..=b'~') && !b"#\\^&".contains(&byte);
     if raw.bytes().all(is_plain) {
-        return raw.to_owned();
+        return raw.into();
     }
     let plain = |found: &Captures<'_>| match &found[0] {
         "&lt;" => '<'.into(),
@@ -32,10 +33,10 @@ pub fn clean(raw: &str) -> String {
         escaped if escaped.len() == 2 && escaped.starts_with('\\') => escaped[1..].to_owned(),
         _ => String::new(),
     };
-    NOISE.replace_all(raw, plain).into_owned()
+    NOISE.replace_all(raw, plain)
 }
 
-/// A cleaned line, parted from its prefixes.
+/// A cleaned line, split from its prefixes. Listings and lists of PCs are pasted with them, as logs are.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Line {
     /// From 1.

@@ -1,9 +1,44 @@
-//! Text as people paste it: logs, transcripts and listings.
+//! Text as people save and paste it: logs, listings, PTX and sources.
+//!
+//! It is UTF-8 unless a byte-order mark says UTF-16. A line ends in LF, CRLF or CR.
 
 mod clean;
-mod encoding;
 mod lines;
 
+use std::borrow::Cow;
+use std::io::Read;
+
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
 pub use clean::{Line, clean};
-pub use encoding::Encoding;
-pub use lines::{LineReader, has_inner_cr, lines_of};
+pub use lines::{LineReader, count_lines, line_length, pending_crs};
+
+use super::span::Span;
+use crate::Result;
+
+/// A whole text, with every line ending in LF. What is invalid becomes U+FFFD.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let text = UTF_8.decode(bytes).0;
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }
+}
+
+/// [`String::from_utf8_lossy`], several times as fast.
+pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    UTF_8.decode_without_bom_handling(bytes).0
+}
+
+/// Turns UTF-16 into UTF-8, and passes any other bytes through.
+pub fn utf8_reader(input: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).build(input)
+}
+
+/// A text file that can be read in parts, or given to ptxas. It is held in memory, decoded, only if
+/// it has a byte-order mark or no LF.
+pub fn plain_file(file: &Span) -> Result<Span> {
+    let head = file.clamped(0, 16 << 10).bytes()?;
+    if Encoding::for_bom(&head).is_none() && head.contains(&b'\n') {
+        return Ok(file.clone());
+    }
+    Ok(Span::of_bytes(decode(&file.bytes()?).into_owned()))
+}

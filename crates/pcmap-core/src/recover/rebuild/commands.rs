@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::io::span::Span;
+use crate::io::text;
 use crate::{Error, ErrorKind, Result, limits};
 
 const LAUNCHERS: [&str; 5] = ["ccache", "sccache", "distcc", "buildcache", "env"];
@@ -40,7 +41,7 @@ fn read_text(path: &Path) -> Result<String> {
     let file = Span::open(path)?;
     limits::check("its size", file.len(), limits::COMMANDS_SIZE)
         .map_err(|error| error.within(path.display()))?;
-    Ok(String::from_utf8_lossy(&file.bytes()?).trim_start_matches('\u{feff}').to_owned())
+    Ok(text::decode(&file.bytes()?).into_owned())
 }
 
 /// The database that `given` names, if it names one.

@@ -43,7 +43,7 @@ pub fn functions(entry: &Entry, outline: &Outline) -> Result<Vec<Function>> {
     limits::check("its size", entry.payload.size(), limits::IMAGE_SIZE)?;
     let mut texts = vec![Text { name: UNNAMED.to_owned(), ..Text::default() }];
     let mut is_in_function = true;
-    for line in LineReader::with_encoding(entry.payload.stored().reader(), outline.encoding) {
+    for line in LineReader::new(entry.payload.stored().reader()) {
         let line = line.map_err(|cause| Error::io("reading it", &cause))?;
         let text = texts.last_mut().expect("there is always one");
         match Kind::of(&line.text) {

@@ -12,13 +12,12 @@ pub use functions::functions;
 use self::line::Kind;
 use super::{Collector, Entry, ImageKind, Payload};
 use crate::io::span::Span;
-use crate::io::text::{Encoding, LineReader, lines_of};
+use crate::io::text::{Line, LineReader};
 use crate::{Arch, Error, Result};
 
 /// What is known of a listed image without reading its rows.
 #[derive(Debug)]
 pub struct Outline {
-    encoding: Encoding,
     /// Its functions and callees.
     pub names: Vec<String>,
     /// If not, the layout gave only the first architecture of a generation.
@@ -28,10 +27,10 @@ pub struct Outline {
 /// The name of rows with no heading above them.
 const UNNAMED: &str = "unnamed";
 
-pub(super) fn is_listing(head: &[u8]) -> bool {
-    let text = Encoding::of(head).unwrap_or_default().decode(head);
-    let has_cue = ["Fatbin", "code for", ".elftype", "*/"].iter().any(|cue| text.contains(cue));
-    has_cue && !text.contains('\0') && lines_of(head).any(|line| line::is_telling(&line.text))
+pub(super) fn is_listing(head: &str) -> bool {
+    let has_cue = ["Fatbin", "code for", ".elftype", "*/"].iter().any(|cue| head.contains(cue));
+    let is_telling = |raw| line::is_telling(&Line::new(1, raw).text);
+    has_cue && !head.contains('\0') && head.lines().any(is_telling)
 }
 
 /// The image whose text is being passed over.
@@ -47,7 +46,6 @@ struct Image {
 }
 
 pub(super) fn read(file: &Span, found: &mut Collector) -> Result<()> {
-    let encoding = Encoding::of(&file.clamped(0, 2).bytes()?).unwrap_or_default();
     let mut lines = LineReader::new(file.reader());
     let (mut image, mut is_in_banner, mut at) = (Image::default(), false, 0);
     while let Some(line) =
@@ -72,7 +70,6 @@ pub(super) fn read(file: &Span, found: &mut Collector) -> Result<()> {
                 std::mem::replace(&mut image, Image { start: at, arch, ..Image::default() }),
                 file,
                 at,
-                encoding,
                 found,
             );
         }
@@ -98,17 +95,17 @@ pub(super) fn read(file: &Span, found: &mut Collector) -> Result<()> {
         }
         at = lines.position();
     }
-    add(image, file, at, encoding, found);
+    add(image, file, at, found);
     Ok(())
 }
 
-fn add(image: Image, file: &Span, end: u64, encoding: Encoding, found: &mut Collector) {
+fn add(image: Image, file: &Span, end: u64, found: &mut Collector) {
     let Image { start, arch: named, mut names, positions, ptx } = image;
     let (kind, payload, listing) = match ptx {
         Some(text) if text.contains(".version") => (ImageKind::Ptx, Span::of_bytes(text), None),
         None if !positions.is_empty() => {
             names.dedup();
-            let outline = Outline { encoding, names, names_its_arch: named.is_some() };
+            let outline = Outline { names, names_its_arch: named.is_some() };
             (ImageKind::Cubin, file.clamped(start, end - start), Some(Arc::new(outline)))
         }
         _ => return,
