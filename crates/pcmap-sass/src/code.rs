@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::OnceLock;
 
-use crate::flow::{BlockId, ControlFlow, Definitions, Exit, Position, Step};
+use index_vec::IndexVec;
+
+use crate::flow::{BlockId, ControlFlow, Definitions, Exit, Index, Indexed, Position, Step};
 use crate::{Decoded, Flow, INSTRUCTION_SIZE, Offset, Register, Sm, decode_all};
 
 /// What a cubin says about a section's code.
@@ -25,7 +27,27 @@ pub struct Code {
     pub flow: ControlFlow,
     has_hidden_edges: bool,
     relocated: HashSet<Offset>,
-    definitions: OnceLock<Definitions<Offset, Register>>,
+    /// By offset: the calls that [`Code::describe_calls`] was told of.
+    described: HashMap<Offset, Step<Register>>,
+    /// Each is made on first use, so that a question costs only the blocks that it visits.
+    blocks: IndexVec<BlockId, BlockSummary>,
+}
+
+#[derive(Debug, Default)]
+struct BlockSummary {
+    index: OnceLock<Box<Index<Offset, Register>>>,
+    /// What the routine that starts here may do.
+    routine: OnceLock<Box<Step<Register>>>,
+}
+
+impl Indexed<Offset, Register> for &Code {
+    fn index_at(&self, at: Offset) -> &Index<Offset, Register> {
+        let block = self.flow.block_at(at).expect("every instruction is in a block");
+        self.blocks[block].index.get_or_init(|| {
+            let steps = self.instructions_of(block).iter().map(|it| self.step(it));
+            Box::new(Index::new(self.flow.blocks[block].range.start, steps))
+        })
+    }
 }
 
 impl Code {
@@ -38,11 +60,13 @@ impl Code {
             Flow::IndirectBranch => !tables.contains_key(&it.offset),
             _ => it.may_hide_a_branch(),
         };
+        let flow = ControlFlow::new(instructions.len(), &layout.routines, &exits);
         Self {
-            flow: ControlFlow::new(instructions.len(), &layout.routines, &exits),
             has_hidden_edges: instructions.iter().any(hides_edges),
             relocated: layout.relocated.iter().copied().collect(),
-            definitions: OnceLock::new(),
+            described: HashMap::new(),
+            blocks: flow.blocks.iter().map(|_| BlockSummary::default()).collect(),
+            flow,
             instructions,
         }
     }
@@ -66,19 +90,26 @@ impl Code {
         self.relocated.contains(&offset)
     }
 
-    /// A call counts as doing all that its callee may. One that leaves the section is opaque.
-    pub fn definitions(&self) -> &Definitions<Offset, Register> {
-        self.definitions.get_or_init(|| {
-            let mut routines = HashMap::new();
-            Definitions::new(self.instructions.iter().map(|instruction| {
-                match self.callee(instruction) {
-                    Some(entry) => {
-                        routines.entry(entry).or_insert_with(|| self.routine(entry)).clone()
-                    }
-                    None => self.step(instruction),
-                }
-            }))
-        })
+    pub fn definitions(&self) -> Definitions<Offset, Register, &Self> {
+        Definitions::over(self)
+    }
+
+    /// Says what some calls do, as only the other sections of the image can tell.
+    pub fn describe_calls(&mut self, calls: impl IntoIterator<Item = (Offset, Step<Register>)>) {
+        self.described.extend(calls);
+        self.blocks.iter_mut().for_each(|block| block.index = OnceLock::new());
+    }
+
+    /// A call counts as doing all that its callee may. One that leaves the section is opaque,
+    /// unless it has been described.
+    pub fn step(&self, instruction: &Decoded) -> Step<Register> {
+        match (self.described.get(&instruction.offset), self.callee(instruction)) {
+            (Some(described), _) => described.clone(),
+            (None, Some(entry)) => {
+                Step::clone(self.blocks[entry].routine.get_or_init(|| self.routine(entry).into()))
+            }
+            (None, None) => self.own_step(instruction),
+        }
     }
 
     fn callee(&self, call: &Decoded) -> Option<BlockId> {
@@ -86,15 +117,15 @@ impl Code {
         self.flow.blocks[self.flow.block_at(call.offset)?].callee
     }
 
-    fn step(&self, instruction: &Decoded) -> Step<Register> {
+    fn own_step(&self, instruction: &Decoded) -> Step<Register> {
         let effects = instruction.effects();
         let tests = effects.conditions.iter().filter_map(|test| test.register());
         let leaves = effects.flow == Flow::Call
             && (self.is_relocated(instruction.offset)
                 || effects.target.and_then(|target| self.at(target)).is_none());
         Step {
-            reads: effects.reads.iter().chain(tests).collect(),
-            writes: effects.writes.iter().filter(|_| !effects.never_runs()).collect(),
+            reads: instruction.operands().chain(tests).collect(),
+            writes: instruction.results().filter(|_| !effects.never_runs()).collect(),
             is_conditional: effects.is_conditional(),
             is_opaque: leaves || effects.writes.is_partial(),
         }
@@ -107,7 +138,7 @@ impl Code {
         let (mut reads, mut writes, mut is_opaque) = (BTreeSet::new(), BTreeSet::new(), false);
         let (mut seen, mut pending) = (HashSet::from([entry]), vec![entry]);
         while let Some(block) = pending.pop().filter(|_| !is_opaque) {
-            for step in self.instructions_of(block).iter().map(|it| self.step(it)) {
+            for step in self.instructions_of(block).iter().map(|it| self.own_step(it)) {
                 reads.extend(step.reads);
                 writes.extend(step.writes);
                 is_opaque |= step.is_opaque;

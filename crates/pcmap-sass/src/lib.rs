@@ -22,6 +22,7 @@ mod decode;
 mod effects;
 mod float;
 pub mod flow;
+mod idioms;
 mod instruction;
 mod padding;
 mod parse;

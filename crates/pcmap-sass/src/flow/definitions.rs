@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
+use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::{BlockId, ControlFlow, Position};
@@ -32,13 +33,40 @@ struct Mentions<P> {
     writers: Vec<P>,
 }
 
-/// An index of who reads and writes what. Each question is a search, linear in the blocks at worst.
+/// The writers of a variable inside a loop, as one of its steps sees them. Each list is in order.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ReachingInLoop<P> {
+    pub from_this_round: Vec<P>,
+    pub from_earlier_rounds: Vec<P>,
+}
+
+/// Who reads and writes what, in a run of steps.
 #[derive(Debug)]
-pub struct Definitions<P, V> {
+pub struct Index<P, V> {
+    first: P,
     mentions: HashMap<V, Mentions<P>>,
     opaque: Vec<P>,
     /// By step.
     is_conditional: Vec<bool>,
+}
+
+/// Gives the index of a block, so that large code need only index the blocks that a search visits.
+pub trait Indexed<P, V> {
+    /// One that covers the whole block of `at`, which is a step.
+    fn index_at(&self, at: P) -> &Index<P, V>;
+}
+
+impl<P, V> Indexed<P, V> for Index<P, V> {
+    fn index_at(&self, _: P) -> &Self {
+        self
+    }
+}
+
+/// Questions about definitions and uses. Each is a search, linear in the blocks at worst.
+#[derive(Debug)]
+pub struct Definitions<P, V, I = Index<P, V>> {
+    steps: I,
+    indexed: PhantomData<(P, V)>,
 }
 
 fn within<P: Position>(sorted: &[P], range: Range<P>) -> &[P] {
@@ -46,12 +74,12 @@ fn within<P: Position>(sorted: &[P], range: Range<P>) -> &[P] {
     &rest[..rest.partition_point(|&at| at < range.end)]
 }
 
-impl<P: Position, V: Copy + Eq + Hash> Definitions<P, V> {
-    /// From all the steps, in order.
-    pub fn new(steps: impl IntoIterator<Item = Step<V>>) -> Self {
-        let mut this =
-            Self { mentions: HashMap::new(), opaque: Vec::new(), is_conditional: Vec::new() };
-        for (index, step) in steps.into_iter().enumerate() {
+impl<P: Position, V: Copy + Eq + Hash> Index<P, V> {
+    /// From the steps that start at `first`, in order.
+    pub fn new(first: P, steps: impl IntoIterator<Item = Step<V>>) -> Self {
+        let (mentions, opaque, is_conditional) = Default::default();
+        let mut this = Self { first, mentions, opaque, is_conditional };
+        for (index, step) in (first.index()..).zip(steps) {
             let at = P::from_index(index);
             step.reads.into_iter().for_each(|read| this.mentions_of(read).readers.push(at));
             step.writes.into_iter().for_each(|written| this.mentions_of(written).writers.push(at));
@@ -65,22 +93,44 @@ impl<P: Position, V: Copy + Eq + Hash> Definitions<P, V> {
         let none = || Mentions { readers: Vec::new(), writers: Vec::new() };
         self.mentions.entry(variable).or_insert_with(none)
     }
+}
 
-    /// The named steps in `range` and the opaque ones, in order.
-    fn among(&self, named: Option<&Vec<P>>, range: Range<P>) -> Vec<P> {
-        let named = within(named.map_or(&[][..], Vec::as_slice), range.clone());
-        let mut steps = [named, within(&self.opaque, range)].concat();
+impl<P: Position, V: Copy + Eq + Hash> Definitions<P, V> {
+    /// From all the steps, in order.
+    pub fn new(steps: impl IntoIterator<Item = Step<V>>) -> Self {
+        Self::over(Index::new(P::from_index(0), steps))
+    }
+}
+
+impl<P: Position, V: Copy + Eq + Hash, I: Indexed<P, V>> Definitions<P, V, I> {
+    pub fn over(steps: I) -> Self {
+        Self { steps, indexed: PhantomData }
+    }
+
+    /// The steps in a part of one block that `named` picks, and the opaque ones, in order.
+    fn among(&self, variable: V, range: Range<P>, named: fn(&Mentions<P>) -> &[P]) -> Vec<P> {
+        if range.is_empty() {
+            return Vec::new();
+        }
+        let index = self.steps.index_at(range.start);
+        let named = within(index.mentions.get(&variable).map_or(&[][..], named), range.clone());
+        let mut steps = [named, within(&index.opaque, range)].concat();
         steps.sort_unstable();
         steps
     }
 
     fn writers_in(&self, variable: V, range: Range<P>) -> Vec<P> {
-        self.among(self.mentions.get(&variable).map(|it| &it.writers), range)
+        self.among(variable, range, |mentions| &mentions.writers)
+    }
+
+    fn is_conditional(&self, at: P) -> bool {
+        let index = self.steps.index_at(at);
+        index.is_conditional[at.index() - index.first.index()]
     }
 
     /// The definitions that the step at `at` may see.
     pub fn reaching(&self, flow: &ControlFlow<P>, at: P, variable: V) -> Reaching<P> {
-        self.search(flow, at, variable, |writer| !self.is_conditional[writer.index()])
+        self.search(flow, at, variable, |writer| !self.is_conditional(writer))
     }
 
     /// The last writer on each path to `at`, even if it is conditional.
@@ -88,7 +138,8 @@ impl<P: Position, V: Copy + Eq + Hash> Definitions<P, V> {
         self.search(flow, at, variable, |_| true)
     }
 
-    fn search(
+    /// The writers on each path to `at`, back to the first that `hides_earlier` ones.
+    pub fn search(
         &self,
         flow: &ControlFlow<P>,
         at: P,
@@ -97,14 +148,51 @@ impl<P: Position, V: Copy + Eq + Hash> Definitions<P, V> {
     ) -> Reaching<P> {
         let mut writers = Vec::new();
         let is_from_entry = walk_back(flow, at, |range| {
-            self.writers_in(variable, range).into_iter().rev().all(|writer| {
-                writers.push(writer);
-                !hides_earlier(writer)
-            })
+            self.collect_writers(variable, range, &hides_earlier, &mut writers)
         });
-        writers.sort_unstable();
-        writers.dedup();
-        Reaching { writers, is_from_entry }
+        Reaching { writers: sorted(writers), is_from_entry }
+    }
+
+    /// The same search, over the paths that stay in a loop. `blocks` are the loop's, in order.
+    pub fn search_loop(
+        &self,
+        flow: &ControlFlow<P>,
+        (header, blocks): (BlockId, &[BlockId]),
+        at: P,
+        variable: V,
+        hides_earlier: impl Fn(P) -> bool,
+    ) -> ReachingInLoop<P> {
+        let top = flow.blocks[header].range.start;
+        let is_inside = |at| flow.block_at(at).is_some_and(|it| blocks.binary_search(&it).is_ok());
+        let (mut current, mut earlier, mut reaches_top) = (Vec::new(), Vec::new(), false);
+        walk_back(flow, at, |range| {
+            let is_header = range.start == top;
+            let goes_on = is_inside(range.start)
+                && self.collect_writers(variable, range, &hides_earlier, &mut current);
+            reaches_top |= goes_on && is_header;
+            goes_on && !is_header
+        });
+        if reaches_top {
+            walk_back(flow, top, |range| {
+                is_inside(range.start)
+                    && self.collect_writers(variable, range, &hides_earlier, &mut earlier)
+            });
+        }
+        ReachingInLoop { from_this_round: sorted(current), from_earlier_rounds: sorted(earlier) }
+    }
+
+    /// From the end of `range`. False once one hides those before it.
+    fn collect_writers(
+        &self,
+        variable: V,
+        range: Range<P>,
+        hides_earlier: impl Fn(P) -> bool,
+        writers: &mut Vec<P>,
+    ) -> bool {
+        self.writers_in(variable, range).into_iter().rev().all(|writer| {
+            writers.push(writer);
+            !hides_earlier(writer)
+        })
     }
 
     /// Whether a thread that stands at `to` still has the value that `from` found when it last ran.
@@ -135,24 +223,28 @@ impl<P: Position, V: Copy + Eq + Hash> Definitions<P, V> {
 
     /// The steps that may read what the step at `writer` put in a variable, in order.
     pub fn uses(&self, flow: &ControlFlow<P>, writer: P, variable: V) -> Vec<P> {
-        let readers = self.mentions.get(&variable).map(|it| &it.readers);
         let next = |at: P| P::from_index(at.index() + 1);
         let (mut uses, mut seen) = (Vec::new(), HashSet::new());
         let mut pending = Vec::from_iter(flow.block_at(writer).map(|block| (block, next(writer))));
         while let Some((block, start)) = pending.pop() {
             let block = &flow.blocks[block];
             let mut writers = self.writers_in(variable, start..block.range.end).into_iter();
-            let overwriter = writers.find(|other| !self.is_conditional[other.index()]);
-            uses.extend(self.among(readers, start..overwriter.map_or(block.range.end, next)));
+            let overwriter = writers.find(|&other| !self.is_conditional(other));
+            let end = overwriter.map_or(block.range.end, next);
+            uses.extend(self.among(variable, start..end, |mentions| &mentions.readers));
             if overwriter.is_none() {
                 let unseen = block.successors.iter().filter(|&&next| seen.insert(next));
                 pending.extend(unseen.map(|&next| (next, flow.blocks[next].range.start)));
             }
         }
-        uses.sort_unstable();
-        uses.dedup();
-        uses
+        sorted(uses)
     }
+}
+
+fn sorted<P: Ord>(mut steps: Vec<P>) -> Vec<P> {
+    steps.sort_unstable();
+    steps.dedup();
+    steps
 }
 
 /// Shows `goes_on` the steps before `at` on every path, a block at a time. True if a path that it

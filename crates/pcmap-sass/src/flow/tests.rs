@@ -116,3 +116,28 @@ fn a_variable_is_unchanged_if_no_writer_lies_on_the_way() {
         }
     });
 }
+
+#[test]
+fn a_loops_writers_are_of_an_earlier_round_if_their_path_passes_the_header() {
+    for_random_programs(|program, definitions, all| {
+        let flow = &program.flow;
+        for (at, index) in all.clone().flat_map(|at| flow.loops_at(at).map(move |it| (at, it))) {
+            let (header, blocks) = (flow.loops[index].header, flow.blocks_in(index));
+            let top = flow.blocks[header].range.start;
+            let is_inside = |step| blocks.contains(&flow.block_at(step).unwrap());
+            let is_open = |step| is_inside(step) && program.keeps(step, 0);
+            let writers = all.clone().filter(|&step| is_inside(step) && program.may_write(step, 0));
+            let this_round = writers.clone().filter(|&writer| {
+                at != top && program.after(writer, |it| it != top && is_open(it)).contains(&at)
+            });
+            let earlier = writers.filter(|&writer| {
+                program.after(writer, is_open).contains(&top)
+                    && program.reach(&[top], is_open).contains(&at)
+            });
+            let found =
+                definitions.search_loop(flow, (header, &blocks), at, 0, |it| !program.keeps(it, 0));
+            assert_eq!(found.from_this_round, this_round.collect::<Vec<_>>());
+            assert_eq!(found.from_earlier_rounds, earlier.collect::<Vec<_>>());
+        }
+    });
+}

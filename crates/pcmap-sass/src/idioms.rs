@@ -1,0 +1,131 @@
+//! The parts that single instructions play in the code that ptxas emits.
+
+use crate::{Access, AccessKind, Category, Decoded, Flow, OperandKind, Register, Sm};
+
+/// `BAR.RED` leaves its result for `B2R` in a place with no name. No real register has this one.
+const BARRIER_RESULT: Register = Register::UniformPredicate(7);
+
+impl Decoded {
+    fn is_any_of(&self, opcodes: &[&str]) -> bool {
+        self.opcode().is_some_and(|opcode| opcodes.contains(&opcode))
+    }
+
+    /// What its results come from: its reads, and what a barrier has reduced.
+    pub fn operands(&self) -> impl Iterator<Item = Register> + use<> {
+        self.reads().iter().chain(self.is_any_of(&["B2R"]).then_some(BARRIER_RESULT))
+    }
+
+    /// What it gives a new value: its writes, and a barrier's reduction. `MOV R4, R4`, which
+    /// fills `-G` code, has none.
+    pub fn results(&self) -> impl Iterator<Item = Register> + use<> {
+        let (reads, is_move) = (self.reads(), self.is_move());
+        let mode = self.effects().barrier().map(|barrier| barrier.mode);
+        let changed = self.writes().iter().filter(move |&it| !(is_move && reads.contains(it)));
+        changed.chain((mode == Some(crate::BarrierMode::Reduce)).then_some(BARRIER_RESULT))
+    }
+
+    /// A plain `MOV`, and none of the instructions that ptxas uses in its place.
+    pub fn is_move(&self) -> bool {
+        self.is_any_of(&["MOV"])
+    }
+
+    pub fn is_shuffle(&self) -> bool {
+        self.is_any_of(&["SHFL"])
+    }
+
+    pub fn compares_integers(&self) -> bool {
+        self.is_any_of(&["ISETP"])
+    }
+
+    pub fn is_trap(&self) -> bool {
+        self.is_any_of(&["BPT"]) && self.flow() == Flow::Exit
+    }
+
+    /// `multimem.ld_reduce`, which reads the same word on several GPUs.
+    pub fn is_multicast_load(&self) -> bool {
+        self.is_any_of(&["LDGMC"])
+    }
+
+    /// Whether it reads a special register that changes by itself: a clock, or the state of a
+    /// convergence barrier.
+    pub fn reads_changing_state(&self) -> bool {
+        let is_clock = |kind: &OperandKind| {
+            matches!(kind, OperandKind::SpecialRegister(name)
+                if name.starts_with("SR_CLOCK") || name.starts_with("SR_GLOBALTIMER"))
+        };
+        let mut operands = self.instruction().into_iter().flat_map(|it| &it.operands);
+        self.is_any_of(&["BMOV", "RPCMOV"]) || operands.any(|operand| is_clock(&operand.kind))
+    }
+
+    /// Whether it runs on the floating-point units and may well be part of integer code: a step
+    /// of a division, or `HFMA2 R0, -RZ, RZ, 0, 1`, which moves a constant on an idle pipe.
+    pub fn may_serve_integers(&self) -> bool {
+        self.is_any_of(&["I2F", "MUFU", "F2I"])
+            || self.is_any_of(&["HFMA2"]) && self.reads().is_empty()
+    }
+
+    /// Before sm_90 an mbarrier wait is a plain load and then this: its top bit against a parity.
+    pub fn compares_phase(&self) -> bool {
+        const MASKED_XOR: u64 = 0x48;
+        let table = || self.instruction()?.operands.iter().nth_back(1)?.integer();
+        (Sm(80)..Sm(90)).contains(&self.sm)
+            && self.is_any_of(&["LOP3"])
+            && self.immediate() == Some(1 << 31)
+            && table() == Some(MASKED_XOR)
+    }
+
+    /// The access of a load, a store or an atomic that moves one thread's own data at once. That
+    /// leaves out copies, matrices and reductions.
+    pub fn scalar_access(&self) -> Option<&Access> {
+        let is_scalar = self.effects().category == Category::Memory
+            && !self.is_any_of(&["LDSM", "STSM", "RED", "REDG"]);
+        let access = self.effects().accesses.first().filter(|_| is_scalar)?;
+        (!access.is_asynchronous && access.kind != AccessKind::CacheControl).then_some(access)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    type Test = fn(&Decoded) -> bool;
+
+    /// Words as cuobjdump lists them for the kernels in `tests/kernels/hang`.
+    const WORDS: [(u32, u128, &str); 12] = [
+        (90, 0x003fde00_00000f00_00000004_00047202, "MOV R4, R4"),
+        (90, 0x000fec00_04014800_00000000_00007b1d, "BAR.RED"),
+        (90, 0x000e2400_00004000_00000000_00ff731c, "B2R"),
+        (90, 0x004e2400_000e0000_00001f00_07077589, "SHFL"),
+        (90, 0x003fde00_00300000_00000004_0000795c, "BPT.TRAP"),
+        (90, 0x000fe200_00015000_00000000_00027805, "CS2R R2, SR_CLOCKLO"),
+        (90, 0x000fe200_000001ff_00000001_ff077435, "HFMA2"),
+        (90, 0x00321e00_00209000_00000005_00087306, "I2F"),
+        (80, 0x001fe400_07804802_80000000_03ff7812, "LOP3"),
+        (90, 0x001ea400_0c1f5900_00000004_04007981, "LDG"),
+        (90, 0x000fe200_0c1ee1c4_000000ff_02ff79a8, "ATOMG.E.EXCH"),
+        (90, 0x0011e200_0c10e184_00000009_0400798e, "REDG"),
+    ];
+
+    #[test]
+    fn each_idiom_holds_for_its_own_instructions() {
+        let cases: [(Test, &[&str]); 10] = [
+            (Decoded::is_move, &["MOV R4, R4"]),
+            (|it| it.results().count() < it.writes().iter().count(), &["MOV R4, R4"]),
+            (|it| it.results().any(|result| result == BARRIER_RESULT), &["BAR.RED"]),
+            (|it| it.operands().any(|operand| operand == BARRIER_RESULT), &["B2R"]),
+            (Decoded::is_shuffle, &["SHFL"]),
+            (Decoded::is_trap, &["BPT.TRAP"]),
+            (Decoded::reads_changing_state, &["CS2R R2, SR_CLOCKLO"]),
+            (Decoded::may_serve_integers, &["HFMA2", "I2F"]),
+            (Decoded::compares_phase, &["LOP3"]),
+            (|it| it.scalar_access().is_some(), &["LDG", "ATOMG.E.EXCH"]),
+        ];
+        for (sm, word, start) in WORDS {
+            let decoded = Decoded::new(Sm(sm), word, crate::Offset(0));
+            assert!(decoded.text().unwrap().starts_with(start), "{start}");
+            for (index, (holds, expected)) in cases.iter().enumerate() {
+                assert_eq!(holds(&decoded), expected.contains(&start), "{start}, case {index}");
+            }
+        }
+    }
+}
