@@ -6,6 +6,7 @@ pub mod agreement;
 mod baseline;
 pub mod dump;
 pub mod encoded;
+pub mod hang;
 mod library;
 pub mod oracle;
 mod sandbox;

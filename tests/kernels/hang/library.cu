@@ -3,14 +3,18 @@
 //
 // In each kernel the line that is named after it waits, and nothing else does.
 
-#include <cooperative_groups.h>
 #include <cstdio>
+
+// The committed cubin is built with OWN_CODE_ONLY, so that it holds nothing of NVIDIA's libraries.
+#ifndef OWN_CODE_ONLY
+#include <cooperative_groups.h>
 #include <cuda/atomic>
 #include <cuda/barrier>
 #include <cuda/latch>
 #include <cuda/semaphore>
 
 using DeviceInt = cuda::atomic_ref<int, cuda::thread_scope_device>;
+#endif
 
 __device__ __noinline__ bool is_set(const volatile int *flag) {
     return *flag != 0;
@@ -26,6 +30,7 @@ __device__ __noinline__ bool take_next(int *next, int count) {
 
 extern "C" {
 
+#ifndef OWN_CODE_ONLY
 __global__ void grid_sync(float *data) {
     data[threadIdx.x] *= 0.5f;
     cooperative_groups::this_grid().sync(); // @grid_sync
@@ -76,6 +81,7 @@ __global__ void exchange_lock(int *lock, float *data) {
     data[0] += 1.0f;
     DeviceInt(*lock).store(0, cuda::memory_order_release);
 }
+#endif
 
 __global__ void test_and_set(int *lock, float *data) {
     while (*(volatile int *)lock != 0 || atomicCAS(lock, 0, 1) != 0) {} // @test_and_set
@@ -164,11 +170,13 @@ __global__ void locked_in_callee(int *lock, float *data) {
 }
 
 // The kernels from here on only look as if they wait.
+#ifndef OWN_CODE_ONLY
 __global__ void not_a_lock(int *word, int factor) {
     DeviceInt value(*word);
     int seen = value.load(cuda::memory_order_relaxed);
     while (!value.compare_exchange_weak(seen, seen * factor)) {}
 }
+#endif
 
 __global__ void not_a_poll(int *next, int count) {
     while (take_next(next, count)) {}

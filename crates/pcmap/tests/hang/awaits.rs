@@ -2,9 +2,9 @@
 
 use pcmap_testkit::Toolkit;
 use pcmap_testkit::dump::{Dump, Grid};
+use pcmap_testkit::hang::stage::{Stage, WAITS};
 use serde_json::{Value, json};
 
-use crate::stage::{Stage, WAITS};
 use crate::{analyse, digest, findings, hex};
 
 const FLAG: u64 = 0x7f10_0000_0040;
@@ -149,8 +149,10 @@ fn the_register_budget_shows_its_sum() {
 fn a_build_without_lines_gets_the_suspects_line_from_its_twin() {
     let (twin, sandbox) = (hopper(), crate::sandbox());
     let plain = Toolkit::newest().build(&[WAITS], &["-cubin", "-arch=sm_90a"], "hang.cubin");
-    let module =
-        pcmap_testkit::dump::Module::load(&std::fs::read(plain).unwrap(), crate::stage::BASE);
+    let module = pcmap_testkit::dump::Module::load(
+        &std::fs::read(plain).unwrap(),
+        pcmap_testkit::hang::stage::BASE,
+    );
     let poll = module.address_of("flag_poll")
         + twin.kernel("flag_poll").unwrap().spin("flag_poll", "LDG").end();
     let grid = Grid::new(&module, "flag_poll", [1; 3], [1; 3])

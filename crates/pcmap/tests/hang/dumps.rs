@@ -3,10 +3,10 @@
 use std::io::Write;
 
 use pcmap_testkit::dump::{Device, Driver, Dump, Grid, Module, Thread};
+use pcmap_testkit::hang::stage::BASE;
 use pcmap_testkit::repo;
 use serde_json::{Value, json};
 
-use crate::stage::BASE;
 use crate::{analyse, digest, findings, hex, lines, list, sandbox, snapshot_of};
 
 pub const KERNEL: &str = "_Z5relaxPfPKfi";

@@ -2,13 +2,13 @@
 
 use pcmap_testkit::Toolkit;
 use pcmap_testkit::dump::{Device, Dump, cuda_gdb};
+use pcmap_testkit::hang::stage::{LIBRARY, LOOKALIKES, Stage};
 
-use crate::idioms::thread_at_each_instruction;
-use crate::stage::{LIBRARY, Stage};
 use crate::{analyse, digest, findings, list, sandbox, snapshot_of};
+use pcmap_testkit::hang::idioms::thread_at_each_instruction;
 
 fn stage() -> Stage {
-    Stage::build(&Toolkit::newest(), "tests/kernels/hang/lookalikes.cu", "sm_90", "-lineinfo")
+    Stage::build(&Toolkit::newest(), LOOKALIKES, "sm_90", "-lineinfo")
 }
 
 #[test]

@@ -6,8 +6,6 @@ mod healthy;
 mod idioms;
 mod lookalikes;
 mod record;
-mod scenes;
-mod stage;
 mod stuck;
 mod transcripts;
 mod traps;

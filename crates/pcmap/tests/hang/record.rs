@@ -3,10 +3,11 @@
 use std::process::Command;
 
 use pcmap_testkit::dump::{Device, Dump};
+use pcmap_testkit::hang::idioms::thread_at_each_instruction;
+use pcmap_testkit::hang::stage::{Stage, branch_target};
 use pcmap_testkit::{Toolkit, oracle, repo, stdout_of};
 
-use crate::idioms::{spins, thread_at_each_instruction};
-use crate::stage::{Stage, branch_target};
+use crate::idioms::spins;
 use crate::{analyse, sandbox};
 
 #[test]

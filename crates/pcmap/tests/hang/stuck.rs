@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pcmap_testkit::Toolkit;
 use pcmap_testkit::dump::{Dump, cuda_gdb, threads_by_pc};
+use pcmap_testkit::hang::scenes::{SCENES, Scene};
+use pcmap_testkit::hang::stage::{Kernel, Stage, WAITS};
 use serde_json::{Value, json};
 
-use crate::scenes::{SCENES, Scene};
-use crate::stage::{Kernel, Stage, WAITS};
 use crate::{analyse, findings, hex, lines, list, sandbox, snapshot_of};
 
 fn scenes(stage: &Stage, reports_next: bool) -> impl Iterator<Item = (&'static Scene, Dump)> {

@@ -2,8 +2,8 @@
 
 use pcmap_testkit::Toolkit;
 use pcmap_testkit::dump::{Dump, cuda_gdb};
+use pcmap_testkit::hang::stage::{Kernel, Stage};
 
-use crate::stage::{Kernel, Stage};
 use crate::{analyse, digest, findings, hex, list, sandbox, snapshot_of};
 
 /// Thread 37 is stopped at `offset`, and all the others wait for it.

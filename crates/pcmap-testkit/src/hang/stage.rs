@@ -3,15 +3,17 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use pcmap_testkit::dump::{Grid, Module, Thread};
-use pcmap_testkit::oracle::{self, Annotations, SassFunction, SassInstruction};
-use pcmap_testkit::{Toolkit, repo};
+use crate::dump::{Grid, Module, Thread};
+use crate::oracle::{self, Annotations, SassFunction, SassInstruction};
+use crate::{Toolkit, fixture, repo};
 
 pub const BASE: u64 = 0x7f3a_5d2b_0000;
 pub const WAITS: &str = "tests/kernels/hang/waits.cu";
 pub const LIBRARY: &str = "tests/kernels/hang/library.cu";
+pub const LOOKALIKES: &str = "tests/kernels/hang/lookalikes.cu";
 
 /// One build of one source file.
+#[derive(Debug)]
 pub struct Stage {
     pub name: String,
     /// The 90 of `sm_90a`.
@@ -24,7 +26,7 @@ pub struct Stage {
 }
 
 /// One function of a stage.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Kernel<'a> {
     pub stage: &'a Stage,
     pub function: &'a SassFunction,
@@ -43,6 +45,26 @@ impl Stage {
             arch: module.arch,
             functions: oracle::sass(toolkit, &cubin),
             annotations: oracle::annotations(toolkit, &cubin, "-gi"),
+            cubin,
+            module,
+            source,
+        }
+    }
+
+    /// A build in `tests/fixtures/hang`, with what NVIDIA's tools printed for it.
+    pub fn committed(source: &'static str, arch: &str) -> Self {
+        let name = format!("{}.{arch}", repo(source).file_stem().unwrap().display());
+        let file = |extension| fixture(&format!("hang/{name}.{extension}"));
+        let packed = std::fs::File::open(file("listings.zst")).unwrap();
+        let listings = String::from_utf8(zstd::decode_all(packed).unwrap()).unwrap();
+        let (of_cuobjdump, of_nvdisasm) = listings.split_once("== nvdisasm ==").unwrap();
+        let cubin = file("cubin");
+        let module = Module::load(&std::fs::read(&cubin).unwrap(), BASE);
+        Self {
+            arch: module.arch,
+            functions: oracle::parse_sass(of_cuobjdump),
+            annotations: oracle::parse_annotations(of_nvdisasm),
+            name,
             cubin,
             module,
             source,

@@ -1,11 +1,12 @@
 //! A stuck state of each kernel in `waits.cu`, and what its source says the answer is.
 
-use pcmap_testkit::dump::{Grid, Thread};
+use crate::dump::{Grid, Thread};
 
-use crate::stage::Kernel;
+use super::stage::Kernel;
 
 pub type Setup = fn(Kernel<'_>) -> Grid;
 
+#[derive(Debug)]
 pub struct Scene {
     pub kernel: &'static str,
     /// The architectures that have this wait.
