@@ -1,6 +1,7 @@
 //! Finds the functions that a name, an architecture and an image id leave, unpacking little else.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
@@ -16,6 +17,9 @@ use crate::memo::locked;
 use crate::names::{Pattern, Rank};
 use crate::progress::{self, Task};
 use crate::{Arch, Error, ImageRef, Result, VirtualPc};
+
+/// Few, so that little work waits behind a thread that stops to unpack an image.
+const PEEKS_A_TASK: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct Filter {
@@ -149,8 +153,8 @@ impl Binary {
                     })
                     .map_err(Error::clone)
             };
-            let ranks: Vec<_> =
-                self.names(tier, filter.arch, cache)?.par_iter().map(rank_image).collect();
+            let index = self.names_preloading(tier, filter.arch, filter.name.as_ref(), cache)?;
+            let ranks: Vec<_> = index.par_iter().map(rank_image).collect();
             for rank in ranks {
                 match rank {
                     Ok(candidate) => candidates.extend(candidate),
@@ -212,21 +216,41 @@ impl Binary {
         arch: Option<Arch>,
         cache: &Cache,
     ) -> Result<Arc<NameIndex>> {
+        self.names_preloading(tier, arch, None, cache)
+    }
+
+    /// The first image that has the symbol `wanted` is unpacked while the others are searched.
+    fn names_preloading(
+        &self,
+        tier: Tier,
+        arch: Option<Arch>,
+        wanted: Option<&String>,
+        cache: &Cache,
+    ) -> Result<Arc<NameIndex>> {
         let key = (tier, arch.map(Arch::number));
         if let Some(index) = locked(&self.indexes).get(&key) {
             return Ok(index.clone());
         }
+        let is_found = AtomicBool::new(false);
         let peek_at = |id: EntryId| {
             let names = self.entry(id).and_then(|entry| match &entry.listing {
                 Some(outline) => Ok(outline.names.clone()),
                 None => peek::names(&entry.payload).map_err(|error| error.within(entry.place())),
             });
+            if let Some(wanted) =
+                wanted.filter(|it| names.as_ref().is_ok_and(|all| all.contains(it)))
+                && !is_found.swap(true, Ordering::Relaxed)
+            {
+                // A failure is met again, and reported, when the image is needed.
+                drop(self.read_cubin(id, &|function| function.name == *wanted));
+            }
             (id, names)
         };
         let make = || {
             let ids = self.cubins(tier, arch)?;
             let count_one = progress::start(self.shows_progress(), Task::SearchImages(ids.len()));
-            Ok(ids.into_par_iter().map(peek_at).inspect(|_| count_one()).collect())
+            let ids = ids.into_par_iter().with_max_len(PEEKS_A_TASK);
+            Ok(ids.map(peek_at).inspect(|_| count_one()).collect())
         };
         let is_worth_keeping =
             |index: &NameIndex| index.len() > 8 && index.iter().all(|(_, names)| names.is_ok());

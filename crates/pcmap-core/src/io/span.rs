@@ -20,6 +20,15 @@ enum Backing {
     /// Opened for each read, since a folder has more files than a process may hold open.
     Path(Arc<(PathBuf, FileStamp)>),
     Memory(Bytes),
+    ReadAhead(Arc<ReadAhead>),
+}
+
+/// A file, and a copy of the bytes at `start` in it.
+#[derive(Debug)]
+struct ReadAhead {
+    file: Backing,
+    start: u64,
+    bytes: Bytes,
 }
 
 /// A range of bytes. Cloning and slicing read nothing.
@@ -103,12 +112,36 @@ impl Span {
         Self { backing: self.backing.clone(), start: self.start + at, len: len.min(self.len - at) }
     }
 
+    /// Reads the first `len` bytes now, so that the fields of a header cost one system call.
+    pub fn read_ahead(self, len: u64) -> Self {
+        let this = self.without_read_ahead();
+        let Ok(bytes) = this.clamped(0, len).bytes() else { return this };
+        let ahead = ReadAhead { file: this.backing, start: this.start, bytes };
+        Self { backing: Backing::ReadAhead(Arc::new(ahead)), ..this }
+    }
+
+    /// For a span that is kept, which should not hold on to the copy.
+    pub fn without_read_ahead(self) -> Self {
+        match &self.backing {
+            Backing::ReadAhead(ahead) => Self { backing: ahead.file.clone(), ..self },
+            _ => self,
+        }
+    }
+
     /// Fills `buffer` from `at`.
     pub fn read_into(&self, at: u64, buffer: &mut [u8]) -> Result<()> {
         let start = self.slice(at, buffer.len() as u64)?.start;
         match &self.backing {
             Backing::Memory(bytes) => {
                 buffer.copy_from_slice(&bytes[start as usize..][..buffer.len()]);
+                Ok(())
+            }
+            Backing::ReadAhead(ahead) => {
+                let rest = ahead.bytes.get((start - ahead.start) as usize..);
+                match rest.and_then(|rest| rest.get(..buffer.len())) {
+                    Some(bytes) => buffer.copy_from_slice(bytes),
+                    None => self.clone().without_read_ahead().read_into(at, buffer)?,
+                }
                 Ok(())
             }
             Backing::Path(named) => {

@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use memchr::memmem::Finder;
 use regex::Regex;
 
 use super::canonical::{Parts, spelled_alike};
@@ -28,7 +29,7 @@ pub struct Pattern {
     /// The kernel in gdb's `callee [clone kernel]`.
     clone_of: Option<Box<Pattern>>,
     /// An identifier that a matching symbol must contain, which spares demangling the others.
-    required: String,
+    required: Finder<'static>,
     /// Made on first use, since a mangled name never needs it.
     spelled: OnceLock<Spelled>,
 }
@@ -64,7 +65,7 @@ impl Pattern {
         Self {
             text: text.to_owned(),
             clone_of,
-            required: required.unwrap_or_default().to_owned(),
+            required: Finder::new(required.unwrap_or_default()).into_owned(),
             spelled: OnceLock::new(),
         }
     }
@@ -81,7 +82,7 @@ impl Pattern {
         if self.text.starts_with('$') {
             return symbol.starts_with(&self.text).then_some(Rank::Part);
         }
-        if self.text.is_empty() || !own.contains(&self.required) {
+        if self.text.is_empty() || self.required.find(own.as_bytes()).is_none() {
             return None;
         }
         let is_mangled = self.text.starts_with("_Z") && !self.text.contains("...");

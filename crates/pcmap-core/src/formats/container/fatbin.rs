@@ -15,6 +15,9 @@ const SHORTEST_ENTRY_HEADER: u64 = 48;
 /// The first bytes of a PTX and of a cubin entry: where to resume after damage.
 const ENTRY_STARTS: [&[u8]; 2] = [b"\x01\x00\x01\x01", b"\x02\x00\x01\x01"];
 
+/// Enough for a fatbin's header and its first entry's, with the texts that it usually has.
+const READ_AHEAD: u64 = 512;
+
 const LEGACY_COMPRESSION: u64 = 0x1000;
 const LZ4: u64 = 0x2000;
 const ZSTD: u64 = 0x8000;
@@ -25,7 +28,7 @@ const SUFFIX_F: u64 = 0x20_0000;
 pub(super) fn read_all(section: &Span, found: &mut Collector) {
     let mut at = 0;
     while at < section.len() {
-        let rest = section.clamped(at, u64::MAX);
+        let rest = section.clamped(at, u64::MAX).read_ahead(READ_AHEAD);
         if rest.array::<8>(0).is_ok_and(|head| head == MAGIC) {
             at += read_one(&rest, found);
             continue;
@@ -45,18 +48,19 @@ pub(super) fn read_all(section: &Span, found: &mut Collector) {
 
 /// Reads the fatbin at the start of `rest`, and returns how many bytes it took.
 pub(super) fn read_one(rest: &Span, found: &mut Collector) -> u64 {
-    let place = format!("the fatbin at offset {:#x}", rest.start());
+    let place = format_args!("the fatbin at offset {:#x}", rest.start());
     let declared = rest.array(8).map_or(u64::MAX, u64::from_le_bytes);
     let body = rest.clamped(HEADER_SIZE, declared);
     if body.len() < declared {
         let message =
             format!("truncated: it declares {declared} bytes, and {} are there", body.len());
-        found.damaged(Error::damaged(message).within(&place));
+        found.damaged(Error::damaged(message).within(place));
     }
     let mut at = 0;
     let mut resuming = false;
     while at < body.len() && found.contents.entries.len() as u64 <= limits::IMAGES {
         let entry = body.clamped(at, u64::MAX);
+        let entry = if at == 0 { entry } else { entry.read_ahead(READ_AHEAD) };
         match read_entry(&entry, rest.start(), found) {
             Ok(size) => (at, resuming) = (at + size, false),
             // A wrong size has swallowed the next fatbin.
@@ -90,7 +94,7 @@ fn read_entry(entry: &Span, fatbin: u64, found: &mut Collector) -> Result<u64> {
         return Err(Error::damaged("the header is not that of a fatbin entry"));
     }
     let header = entry.slice(0, header_size)?;
-    let stored = entry.slice(header_size, stored_size)?;
+    let stored = entry.slice(header_size, stored_size)?.without_read_ahead();
 
     let kind = match (&fixed[..]).get_u16_le() {
         1 => ImageKind::Ptx,

@@ -3,7 +3,9 @@
 //! The section table is last, but both string tables come first. Their end has to be told from the
 //! bytes: the symbol table follows them, and starts with a null symbol.
 
-use memchr::memmem;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use super::{Cubin, TEXT_PREFIX};
 use crate::formats::container::Payload;
@@ -14,6 +16,10 @@ const ELF_HEADER_SIZE: usize = 0x40;
 /// The first string table starts like this.
 const TABLE_START: &[u8] = b"\0.shstrtab\0";
 const SYMBOL_SIZE: usize = 24;
+
+static NULL_SYMBOL: LazyLock<Finder> = LazyLock::new(|| Finder::new(&[0; SYMBOL_SIZE]));
+static CODE_SECTION: LazyLock<Finder> =
+    LazyLock::new(|| Finder::new(&format!("\0{TEXT_PREFIX}")).into_owned());
 
 /// Every function and callee name in the image, and perhaps a few that were stripped from it.
 pub fn names(payload: &Payload) -> Result<Vec<String>> {
@@ -33,10 +39,9 @@ pub fn names(payload: &Payload) -> Result<Vec<String>> {
         let rest = &tables[start..];
         text::lossy(&rest[..memchr::memchr(0, rest).unwrap_or(rest.len())])
     };
-    let section_start = format!("\0{TEXT_PREFIX}");
-    let sections =
-        memmem::find_iter(tables, &section_start).map(|at| string_at(at + section_start.len()));
-    let callees = memmem::find_iter(tables, b"\0$").map(|at| string_at(at + 1));
+    let sections = CODE_SECTION.find_iter(tables).map(|at| string_at(at + 1 + TEXT_PREFIX.len()));
+    let callees =
+        memchr::memchr_iter(b'$', tables).filter(|&at| tables[at - 1] == 0).map(string_at);
     let mut names: Vec<_> = sections.chain(callees).collect();
     let longest = names.iter().map(|name| name.len()).max().unwrap_or(0);
     limits::check_name(longest)?;
@@ -56,7 +61,7 @@ impl EndSearch {
         let last_start = prefix.len().checked_sub(2 * SYMBOL_SIZE)?;
         while self.searched <= last_start {
             let rest = &prefix[self.searched..last_start + SYMBOL_SIZE];
-            let Some(at) = memmem::find(rest, &[0; SYMBOL_SIZE]) else { break };
+            let Some(at) = NULL_SYMBOL.find(rest) else { break };
             self.searched += at;
             let next = &prefix[self.searched + SYMBOL_SIZE..][..SYMBOL_SIZE];
             if next.iter().any(|byte| (1..b' ').contains(byte)) {
