@@ -45,7 +45,7 @@ pub fn decode_all(sm: Sm, code: &[u8]) -> impl DoubleEndedIterator<Item = Decode
 
 impl Decoded {
     pub fn new(sm: Sm, word: u128, offset: Offset) -> Self {
-        let form = table::forms_like(word).iter().find(|form| form.holds(sm.0, word));
+        let form = table::forms_like(sm.0, word).iter().find(|form| form.holds(word));
         Self { sm, offset, word, form, details: OnceLock::new() }
     }
 
@@ -76,19 +76,28 @@ impl Decoded {
 
     /// As cuobjdump prints it, and as [`Instruction`] does.
     pub fn text(&self) -> Option<String> {
-        let (form, mut text) = (self.form?, String::with_capacity(64));
+        let mut text = String::with_capacity(64);
+        self.write_text(&mut text).then_some(text)
+    }
+
+    /// Appends its text. False, with nothing added, if it has none.
+    pub fn write_text(&self, out: &mut String) -> bool {
+        let (Some(form), before) = (self.form, out.len()) else { return false };
         if let Some(guard) = self.guard() {
-            write_guard(&mut text, guard).ok()?;
-            text.push(' ');
+            write_guard(out, guard).expect("a string takes any text");
+            out.push(' ');
         }
-        let start = text.len();
-        form.write(&mut text, self.sm.0, self.word, self.offset)?;
+        let start = out.len();
+        if form.write(out, self.sm.0, self.word, self.offset).is_none() {
+            out.truncate(before);
+            return false;
+        }
         if form.opcode == "IMAD"
-            && let Some(alias) = multiply_alias(&text[start..])
+            && let Some(alias) = multiply_alias(&out[start..])
         {
-            text.insert_str(start + form.opcode.len(), alias);
+            out.insert_str(start + form.opcode.len(), alias);
         }
-        Some(text)
+        true
     }
 
     pub fn effects(&self) -> &Effects {
@@ -105,11 +114,11 @@ impl Decoded {
 
     /// As in its effects, which most opcodes don't need for this.
     pub fn flow(&self) -> Flow {
-        if self.opcode().is_none_or(may_end_block) { self.effects().flow } else { Flow::Next }
+        if self.form.is_none_or(|it| it.may_end_block) { self.effects().flow } else { Flow::Next }
     }
 
     pub fn target(&self) -> Option<Offset> {
-        let may_have_one = self.opcode().is_some_and(|name| name == "BSSY" || may_end_block(name));
+        let may_have_one = self.form.is_some_and(|it| it.may_end_block || it.opcode == "BSSY");
         may_have_one.then(|| self.effects().target)?
     }
 
@@ -123,9 +132,8 @@ impl Decoded {
     /// Whether it may lead to a place that it does not tell. An unknown word is taken not to, if
     /// all known ones that start with the same bits go on to the next instruction.
     pub(crate) fn may_hide_a_branch(&self) -> bool {
-        let kin = table::forms_like(self.word);
-        self.flow() == Flow::Unknown
-            && (kin.is_empty() || kin.iter().any(|form| may_end_block(form.opcode)))
+        let may_branch = || table::opcodes_like(self.word).map(may_end_block).max();
+        self.flow() == Flow::Unknown && may_branch().unwrap_or(true)
     }
 
     fn details(&self) -> &(Option<Instruction>, Effects) {

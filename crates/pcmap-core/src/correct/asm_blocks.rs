@@ -1,6 +1,11 @@
 //! Finds inline assembly in a cubin's PTX text, where its comments and `.loc` lines are empty.
 
-use memchr::memmem;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
+static BLOCK_OPERAND: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"\t$L__BB"));
+static WAIT: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"_wait"));
 
 /// A line that is not empty.
 #[derive(Clone, Copy)]
@@ -55,7 +60,7 @@ impl Line<'_> {
     }
 
     pub fn is_branch(&self) -> bool {
-        memmem::find(self.text, b"\t$L__BB").is_some()
+        BLOCK_OPERAND.find(self.text).is_some()
     }
 
     /// Only such lines of an `asm` are given a `.loc`.
@@ -65,11 +70,12 @@ impl Line<'_> {
 
     /// LLVM puts a tab after nearly every opcode that it prints itself.
     fn may_be_asm(&self) -> bool {
-        !self.text.contains(&b'\t') && !self.is_block_label()
+        memchr::memchr(b'\t', self.text).is_none() && !self.is_block_label()
     }
 
     fn opens(&self) -> isize {
-        self.text.iter().map(|&byte| isize::from(byte == b'{') - isize::from(byte == b'}')).sum()
+        let braces = memchr::memchr2_iter(b'{', b'}', self.text);
+        braces.map(|at| if self.text[at] == b'{' { 1 } else { -1 }).sum()
     }
 }
 
@@ -106,8 +112,7 @@ impl AsmBlock {
             });
         }
         // LLVM has no instruction of its own for these.
-        let is_wait =
-            |line: &Line<'_>| line.may_be_asm() && memmem::find(line.text, b"_wait").is_some();
+        let is_wait = |line: &Line<'_>| line.may_be_asm() && WAIT.find(line.text).is_some();
         let sure = u32::from(asm.iter().any(is_wait));
         let (before, after) = ((sure, 1 + u32::from(counts)), (sure, 2));
         Some(Self { drifts: vec![None; asm.len()], before, after })

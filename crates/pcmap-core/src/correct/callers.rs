@@ -5,14 +5,14 @@
 //! row for any of them gives it away. From those the function's `.loc` lines are written again,
 //! and read as real ones are.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use super::draft::{Draft, positions};
 use super::loc_writer::{LocWriter, Reading, Seen};
 use super::stretches::Stretches;
 use crate::Offset;
 use crate::formats::ptx::inlined_at;
-use crate::function::{Doubt, TableFrame};
+use crate::function::{Candidate, TableFrame};
 use crate::sass::Waits;
 
 /// The chance that a guess is right, by what it rests on.
@@ -58,9 +58,11 @@ pub(super) fn from_stretches(draft: &mut Draft, stretches: &Stretches) {
             Some((chain, rival, Some(chance))) => draft.set_inferred(index, chain, rival, chance),
             Some((chain, ..)) if draft.is_same(chain, own) => {}
             Some((chain, ..)) => {
-                let mut candidates = piece.row.candidates[..1].to_vec();
-                candidates[0].chain = chain;
-                draft.set(index, candidates, piece.row.doubt);
+                draft.set(
+                    index,
+                    &[Candidate { chain, ..piece.row.candidates[0] }],
+                    piece.row.doubt,
+                );
             }
             // The prologue has the function's brace for its PTX line.
             None if piece.is_stated || stretches.all[stretch].most_locs == u32::MAX => {}
@@ -80,17 +82,14 @@ fn doubt_lone_frames(draft: &mut Draft) {
         if let Some([only]) = draft.pieces[index].chain().map(|chain| draft.chain(chain))
             && inlined.contains(&(only.file, only.line))
         {
-            draft.pieces[index].row.doubt.get_or_insert(Doubt::Callers);
+            draft.doubt_callers(index);
         }
     }
 }
 
 fn leave_out_callers(draft: &mut Draft, index: usize) {
-    let row = &draft.pieces[index].row;
-    let (Some(mut best), doubt) = (row.candidates.first().copied(), row.doubt) else { return };
-    if let [innermost, _, ..] = draft.chain(best.chain) {
-        best.chain = draft.add(vec![innermost.clone()]);
-        draft.set(index, vec![best], doubt.or(Some(Doubt::Callers)));
+    if draft.pieces[index].chain().is_some_and(|chain| draft.chain(chain).len() > 1) {
+        draft.doubt_callers(index);
     }
 }
 

@@ -1,6 +1,6 @@
 //! A source table while it is being corrected.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::Offset;
 use crate::function::{Candidate, Doubt, Function, SourceRow, SourceTable, TableFrame};
@@ -38,14 +38,15 @@ impl Piece {
 }
 
 impl Draft {
-    pub fn of(function: &Function) -> Option<Self> {
-        let mut table = function.source.clone()?;
+    pub fn new(mut table: SourceTable, function: &Function) -> Self {
         let mut pieces: Vec<Piece> = Vec::new();
         let ptx_rows = function.ptx.as_ref().map_or(&[][..], |ptx| &ptx.rows);
         let (mut last_row, mut last_line) = (0, 0);
         for offset in function.offsets() {
-            let row = last_row + table.rows[last_row..].partition_point(|it| it.start <= offset);
-            let line = last_line + ptx_rows[last_line..].partition_point(|it| it.start <= offset);
+            let row = last_row
+                + table.rows[last_row..].iter().take_while(|it| it.start <= offset).count();
+            let line = last_line
+                + ptx_rows[last_line..].iter().take_while(|it| it.start <= offset).count();
             // With no PTX lines, nothing says that an instruction belongs with the one before.
             let follows_a_row = pieces.last().is_some_and(|last| last.is_stated);
             let is_new = line != last_line || ptx_rows.is_empty() && follows_a_row;
@@ -59,7 +60,7 @@ impl Draft {
             (last_row, last_line) = (row, line);
         }
         table.rows = Vec::new();
-        Some(Self { table, pieces, added: HashMap::new() })
+        Self { table, pieces, added: HashMap::default() }
     }
 
     pub fn chain(&self, index: u32) -> &[TableFrame] {
@@ -89,15 +90,16 @@ impl Draft {
     }
 
     /// Gives a piece other chains, best first, and keeps the compiler's as `recorded`.
-    pub fn set(&mut self, index: usize, candidates: Vec<Candidate>, doubt: Option<Doubt>) {
+    pub fn set(&mut self, index: usize, candidates: &[Candidate], doubt: Option<Doubt>) {
         let piece = &self.pieces[index];
         let recorded = piece.row.recorded.or(piece.chain());
         let recorded = recorded.filter(|&it| !self.is_same(it, candidates[0].chain));
-        self.pieces[index].row = SourceRow { start: piece.row.start, candidates, recorded, doubt };
+        self.pieces[index].row =
+            SourceRow { recorded, doubt, ..SourceRow::new(piece.row.start, candidates) };
     }
 
     pub fn set_exact(&mut self, index: usize, chain: u32) {
-        self.set(index, vec![Candidate { chain, confidence: 1.0 }], None);
+        self.set(index, &[Candidate { chain, confidence: 1.0 }], None);
     }
 
     /// A piece that was in doubt before stays as much so.
@@ -105,8 +107,20 @@ impl Draft {
         let confidence = chance * self.pieces[index].row.candidates[0].confidence;
         let rival = rival.filter(|&rival| !self.is_same(rival, chain));
         let rival = rival.map(|chain| Candidate { chain, confidence: 1.0 - chance });
-        let candidates = [Candidate { chain, confidence }].into_iter().chain(rival).collect();
-        self.set(index, candidates, Some(Doubt::Inferred));
+        let candidates: Vec<_> =
+            [Candidate { chain, confidence }].into_iter().chain(rival).collect();
+        self.set(index, &candidates, Some(Doubt::Inferred));
+    }
+
+    /// The line stands alone, and its callers are not known.
+    pub fn doubt_callers(&mut self, index: usize) {
+        let row = &self.pieces[index].row;
+        let (Some(mut best), doubt) = (row.candidates.first().copied(), row.doubt) else { return };
+        if let [innermost, _, ..] = self.chain(best.chain) {
+            best.chain = self.add(vec![innermost.clone()]);
+            self.set(index, &[best], doubt);
+        }
+        self.pieces[index].row.doubt.get_or_insert(Doubt::Callers);
     }
 
     pub fn finish(self) -> SourceTable {

@@ -1,6 +1,6 @@
 //! Takes the lines of inline assembly back to their statement, with no `.loc` at hand.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::asm_blocks::Drift;
 use super::draft::Draft;
@@ -18,7 +18,7 @@ pub(super) fn undo(draft: &mut Draft, stretches: &Stretches) {
     };
     let mut true_lines = vec![None; stretches.all.len()];
     // For each made-up `.loc`, its first statement with code and the line. Another line ends it.
-    let mut made_up: HashMap<u32, (u32, u32)> = HashMap::new();
+    let mut made_up: HashMap<u32, (u32, u32)> = HashMap::default();
     for (index, piece) in draft.pieces.iter().enumerate() {
         let Some((stretch, drift, chain)) = place(draft, index) else { continue };
         let seen = (piece.ptx_line, draft.chain(chain)[0].line);

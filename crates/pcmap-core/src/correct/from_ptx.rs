@@ -1,7 +1,8 @@
 //! Takes callers, and the lines of inline assembly, from the `.loc` lines of a function's own PTX.
 
-use std::collections::{HashMap, HashSet};
 use std::path::Path;
+
+use foldhash::{HashMap, HashSet};
 
 use super::draft::Draft;
 use crate::formats::ptx::{self, Module, PositionId, Statement};
@@ -31,8 +32,12 @@ enum Held<'a> {
 /// `name` is the function's in `module`.
 pub(crate) fn with_ptx(function: &Function, module: &Module, name: &str) -> Verdict {
     let held = function.ptx.as_ref().and_then(|table| held_by_line(table, module, name));
-    let Some((held, draft)) = held.zip(Draft::of(function)) else { return Verdict::OtherCode };
-    let mut chains = Chains { module, draft, files: HashMap::new(), known: HashMap::new() };
+    let Some((held, draft)) =
+        held.zip(function.source.clone().map(|table| Draft::new(table, function)))
+    else {
+        return Verdict::OtherCode;
+    };
+    let mut chains = Chains { module, draft, files: HashMap::default(), known: HashMap::default() };
     let has_same_lines = chains.has_same_lines(&held);
     let mut carried = None;
     for index in 0..chains.draft.pieces.len() {
@@ -73,7 +78,7 @@ fn held_by_line<'a>(
     let brace = module.function(name)?.line;
     // A banner before the text, or another kernel, moves all of it.
     let shift = if first.text.as_deref() == Some("{") { brace.wrapping_sub(first.line) } else { 0 };
-    let (mut held, mut matched) = (HashMap::new(), 0);
+    let (mut held, mut matched) = (HashMap::default(), 0);
     for row in table.rows.iter().filter(|row| row.line != 0) {
         let line = row.line.wrapping_add(shift);
         let function = function_at(module, line)?;
@@ -104,7 +109,7 @@ struct Chains<'a> {
 impl Chains<'_> {
     /// Whether the table's lines are those of the `.loc`s. It may have them in the wrong places.
     fn has_same_lines(&self, held: &HashMap<u32, Held<'_>>) -> bool {
-        let mut ours = HashSet::new();
+        let mut ours = HashSet::default();
         let (mut agreed, mut differed) = (0, 0);
         for piece in &self.draft.pieces {
             let Some((Held::Statement(statement), own)) =

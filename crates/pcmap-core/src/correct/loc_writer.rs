@@ -1,6 +1,6 @@
 //! Writes a function's `.loc` lines as LLVM would have, from what its rows give away.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::draft::{Draft, positions};
 use super::stretches::{Stretch, Stretches};
@@ -68,7 +68,7 @@ pub(super) struct LocWriter<'a> {
 impl<'a> LocWriter<'a> {
     pub fn new(draft: &'a Draft) -> Self {
         // Lines that share a name are in one function, and so are names that share a line.
-        let (mut instances, mut functions) = (HashMap::new(), HashMap::new());
+        let (mut instances, mut functions) = (HashMap::default(), HashMap::default());
         let mut function_of_instance: Vec<u32> = Vec::new();
         let inlined = || draft.table.chains.iter().flat_map(|it| it.iter().rev().skip(1));
         for frame in inlined().filter(|frame| frame.function.is_some()).chain(inlined()) {

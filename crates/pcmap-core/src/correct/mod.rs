@@ -29,7 +29,8 @@ pub(crate) fn read(cubin: &LoadedCubin, summary: &FunctionSummary) -> Option<Fun
 /// Corrects what can be told with no `.loc` lines, and finds the function's loops.
 fn alone(function: &mut Function, evidence: Evidence<'_>) {
     let waits = Waits::of(function);
-    if let Some(mut draft) = Draft::of(function) {
+    if let Some(table) = function.source.take() {
+        let mut draft = Draft::new(table, function);
         match evidence.ptx.filter(|_| function.ptx.is_some()) {
             Some(ptx) => {
                 let stretches = stretches::split(ptx, &draft);

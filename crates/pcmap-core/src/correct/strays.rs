@@ -1,6 +1,8 @@
 //! Instructions that come from no statement, and carry the line of whatever preceded them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
 
 use crate::Offset;
 use crate::function::{Function, PtxRow, SourceRow, SourceTable};

@@ -2,8 +2,9 @@
 //!
 //! Comments leave empty lines too, as around inline assembly, so the counts have bounds.
 
-use std::collections::HashMap;
 use std::ops::RangeInclusive;
+
+use foldhash::HashMap;
 
 use super::asm_blocks::{AsmBlock, Compiler, Drift, Line};
 use super::draft::Draft;

@@ -33,5 +33,8 @@ impl PtxTable {
 pub fn tidy_ptx(line: &[u8]) -> String {
     const LONGEST_SHOWN: usize = 1024;
     let line = String::from_utf8_lossy(&line[..line.len().min(LONGEST_SHOWN)]);
-    line.split_whitespace().collect::<Vec<_>>().join(" ")
+    let mut tidy = String::with_capacity(line.len() + 1);
+    line.split_ascii_whitespace().for_each(|word| tidy.extend([word, " "]));
+    tidy.pop();
+    tidy
 }

@@ -1,9 +1,11 @@
 //! A function's source lines: files, inline chains, and the rows that give them to instructions.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::{Basis, Offset};
 
@@ -33,7 +35,7 @@ pub struct SourceFile {
     pub modified: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TableFrame {
     /// An index into [`SourceTable::files`].
     pub file: u32,
@@ -46,7 +48,7 @@ pub struct TableFrame {
 pub struct SourceRow {
     pub start: Offset,
     /// Best first. One with confidence 1 where it is exact; none where there is no line.
-    pub candidates: Vec<Candidate>,
+    pub candidates: SmallVec<[Candidate; 2]>,
     /// The chain that the compiler wrote, if that is not the best.
     pub recorded: Option<u32>,
     pub doubt: Option<Doubt>,
@@ -68,13 +70,20 @@ pub struct Candidate {
     pub confidence: f32,
 }
 
+/// Leaves out the name, which may be kilobytes long and is seldom all that differs.
+impl Hash for TableFrame {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.file, self.line, self.function.as_deref().map(str::len)).hash(state);
+    }
+}
+
 impl SourceRow {
-    pub fn new(start: Offset, candidates: Vec<Candidate>) -> Self {
-        Self { start, candidates, recorded: None, doubt: None }
+    pub fn new(start: Offset, candidates: &[Candidate]) -> Self {
+        Self { start, candidates: candidates.into(), recorded: None, doubt: None }
     }
 
     pub fn empty(start: Offset) -> Self {
-        Self::new(start, Vec::new())
+        Self::new(start, &[])
     }
 }
 

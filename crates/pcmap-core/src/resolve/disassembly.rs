@@ -1,51 +1,62 @@
 //! A whole function for a listing, where a [`Location`] for each instruction would cost too much.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::ops::Range;
+
+use foldhash::HashMap;
 
 use super::operands::Fetched;
 use super::prepared::Prepared;
-use crate::function::{Doubt, SourceTable, TableFrame};
-use crate::{Location, Offset, PtxLine, Sass};
+use crate::function::{Doubt, PtxRow, PtxTable, SourceRow};
+use crate::{Location, Offset, Sass};
 
 #[derive(Debug, Default)]
-pub struct Disassembly {
+pub struct Disassembly<'a> {
     /// Rows share one if they are in the same routine, and have the same line and notes.
     pub locations: Vec<Location>,
-    pub ptx_lines: Vec<PtxLine>,
+    pub ptx: Option<Cow<'a, PtxTable>>,
     pub rows: Vec<Row>,
+    /// All the instructions, end to end.
+    text: String,
 }
 
 #[derive(Debug)]
 pub struct Row {
     pub offset: Offset,
-    /// As [`Sass::shown`] has it.
-    pub instruction: String,
-    /// An index into [`Disassembly::locations`].
+    /// An index into [`Disassembly::locations`]. Only that location's routine, main frame, basis
+    /// and notes hold for the row.
     pub location: usize,
-    ptx_line: Option<usize>,
+    instruction: Range<usize>,
+    ptx_row: Option<usize>,
 }
 
-impl Disassembly {
-    /// Only its routine, its main frame, its basis and its notes hold for the row.
-    pub fn location_of(&self, row: &Row) -> &Location {
-        &self.locations[row.location]
+impl Disassembly<'_> {
+    /// The text, or else as much as is known.
+    pub fn instruction_of(&self, row: &Row) -> &str {
+        &self.text[row.instruction.clone()]
     }
 
-    pub fn ptx_of(&self, row: &Row) -> Option<&PtxLine> {
-        row.ptx_line.map(|index| &self.ptx_lines[index])
+    pub fn ptx_of(&self, row: &Row) -> Option<&PtxRow> {
+        Some(&self.ptx.as_ref()?.rows[row.ptx_row?]).filter(|row| row.line != 0)
     }
 }
 
-impl From<Vec<Location>> for Disassembly {
+/// For the locations of one function.
+impl From<Vec<Location>> for Disassembly<'_> {
     fn from(locations: Vec<Location>) -> Self {
-        let mut this = Self::default();
-        for (index, location) in locations.iter().enumerate() {
-            let ptx_line = location.ptx.is_some().then_some(this.ptx_lines.len());
-            this.ptx_lines.extend(location.ptx.clone());
-            let (offset, instruction) = (location.offset, location.sass.shown());
-            this.rows.push(Row { offset, instruction, location: index, ptx_line });
+        let (mut text, mut rows, mut table) = (String::new(), Vec::new(), None);
+        for (location, Location { offset, sass, ptx, .. }) in locations.iter().enumerate() {
+            let ptx_row = ptx.clone().map(|ptx| {
+                let empty = PtxTable { basis: ptx.basis, file: ptx.file, rows: Vec::new() };
+                let rows = &mut table.get_or_insert(empty).rows;
+                rows.push(PtxRow { start: *offset, line: ptx.line, text: ptx.text });
+                rows.len() - 1
+            });
+            let start = text.len();
+            text += &sass.shown();
+            rows.push(Row { offset: *offset, location, instruction: start..text.len(), ptx_row });
         }
-        Self { locations, ..this }
+        Self { locations, ptx: table.map(Cow::Owned), rows, text }
     }
 }
 
@@ -63,11 +74,25 @@ impl Sass {
 
 /// All that the shared part of a location depends on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Likeness {
+struct LocationKey {
     routine: Option<Offset>,
     /// The main frame's file and line.
     line: Option<(u32, u32)>,
     doubt: Option<Doubt>,
+}
+
+/// For each of `offsets`, the index of the row that holds there. Both are in order.
+fn rows_at(
+    offsets: &[Offset],
+    starts: impl Iterator<Item = Offset>,
+) -> impl Iterator<Item = Option<usize>> {
+    let (mut starts, mut current) = (starts.enumerate().peekable(), None);
+    offsets.iter().map(move |&offset| {
+        while let Some((index, _)) = starts.next_if(|&(_, start)| start <= offset) {
+            current = Some(index);
+        }
+        current
+    })
 }
 
 impl Prepared {
@@ -75,52 +100,48 @@ impl Prepared {
         &self,
         offsets: &[Offset],
         operands: Option<&Fetched>,
-    ) -> Disassembly {
-        let (function, mut all) = (&self.function, Disassembly::default());
-        let table = function.source.as_ref();
-        let is_library = |table: &SourceTable| -> Vec<bool> {
-            table.files.iter().map(|file| file.is_library_header()).collect()
+    ) -> Disassembly<'_> {
+        let function = &self.function;
+        let (source_rows, chains, files) = match &function.source {
+            Some(table) => (&table.rows[..], &table.chains[..], &table.files[..]),
+            None => Default::default(),
         };
-        let is_library = table.map(is_library).unwrap_or_default();
-        let mut is_noted: Vec<bool> = vec![false; is_library.len()];
-        let mut shared: HashMap<Likeness, usize> = HashMap::new();
-        let mut previous = None;
-        for &offset in offsets {
-            let row = table.and_then(|table| table.row_at(offset));
+        let is_library: Vec<bool> = files.iter().map(|file| file.is_library_header()).collect();
+        let mut is_noted = vec![false; files.len()];
+        let ptx_rows = function.ptx.iter().flat_map(|table| &table.rows);
+        let source_at = rows_at(offsets, source_rows.iter().map(|row| row.start));
+        let ptx_at = rows_at(offsets, ptx_rows.map(|row| row.start));
+
+        let (mut locations, mut text) = (Vec::new(), String::new());
+        let mut rows = Vec::with_capacity(offsets.len());
+        let mut shared: HashMap<LocationKey, usize> = HashMap::default();
+        for ((&offset, source_row), ptx_row) in offsets.iter().zip(source_at).zip(ptx_at) {
+            let row: Option<&SourceRow> = source_row.map(|index| &source_rows[index]);
             let best = row.and_then(|row| row.candidates.first());
-            let chain =
-                table.zip(best).map_or(&[][..], |(it, best)| &it.chains[best.chain as usize]);
-            let main =
-                chain.iter().find(|frame| !is_library[frame.file as usize]).or(chain.first());
-            let likeness = Likeness {
+            let chain = best.map_or(&[][..], |best| &chains[best.chain as usize]);
+            let main = chain.iter().find(|it| !is_library[it.file as usize]).or(chain.first());
+            let key = LocationKey {
                 routine: function.routine_at(offset).map(|routine| routine.range.start),
                 line: main.map(|frame| (frame.file, frame.line)),
                 doubt: row.and_then(|row| row.doubt),
             };
-            let text = self.own_text(offset);
+            let start = text.len();
+            let has_text = self.write_own_text(offset, &mut text);
             // Any frame's file can bring a note, as can a conflict or an unknown instruction.
-            let is_new =
-                |frame: &&TableFrame| !std::mem::replace(&mut is_noted[frame.file as usize], true);
-            let is_special = chain.iter().filter(is_new).count() > 0
-                || text.is_none()
-                || self.conflict.note_at(offset).is_some();
-            let alike = previous.filter(|&(last, _)| last == likeness).map(|(_, index)| index);
-            let alike = alike.or_else(|| shared.get(&likeness).copied()).filter(|_| !is_special);
-            let location = alike.unwrap_or_else(|| {
-                all.locations.push(self.location(offset, 0, operands));
-                *shared.entry(likeness).insert_entry(all.locations.len() - 1).get()
+            let mut may_add_a_note = !has_text || self.conflict.note_at(offset).is_some();
+            for frame in chain {
+                may_add_a_note |= !std::mem::replace(&mut is_noted[frame.file as usize], true);
+            }
+            let known = shared.get(&key).copied().filter(|_| !may_add_a_note);
+            let location = known.unwrap_or_else(|| {
+                locations.push(self.location(offset, 0, operands));
+                *shared.entry(key).insert_entry(locations.len() - 1).get()
             });
-            previous = Some((likeness, location));
-
-            let ptx_line = function.ptx.as_ref().and_then(|ptx| ptx.row_at(offset)).map(|row| {
-                if all.ptx_lines.last().is_none_or(|last| last.line != row.line) {
-                    all.ptx_lines.extend(self.ptx(offset));
-                }
-                all.ptx_lines.len() - 1
-            });
-            let instruction = text.unwrap_or_else(|| all.locations[location].sass.shown());
-            all.rows.push(Row { offset, instruction, location, ptx_line });
+            if !has_text {
+                text += &locations[location].sass.shown();
+            }
+            rows.push(Row { offset, location, instruction: start..text.len(), ptx_row });
         }
-        all
+        Disassembly { locations, ptx: function.ptx.as_ref().map(Cow::Borrowed), rows, text }
     }
 }

@@ -110,7 +110,7 @@ impl Prepared {
         })
     }
 
-    pub(super) fn ptx(&self, offset: Offset) -> Option<PtxLine> {
+    fn ptx(&self, offset: Offset) -> Option<PtxLine> {
         let table = self.function.ptx.as_ref()?;
         let row = table.row_at(offset)?;
         Some(PtxLine {
@@ -123,8 +123,13 @@ impl Prepared {
 
     /// The instruction's text, if it takes no tool.
     pub fn own_text(&self, offset: Offset) -> Option<String> {
-        let listed = self.function.listed_at(offset).map(str::to_owned);
-        listed.or_else(|| self.function.decode(offset)?.text())
+        let mut text = String::new();
+        self.write_own_text(offset, &mut text).then_some(text)
+    }
+
+    pub(super) fn write_own_text(&self, offset: Offset, out: &mut String) -> bool {
+        let listed = self.function.listed_at(offset).inspect(|text| out.push_str(text));
+        listed.is_some() || self.function.decode(offset).is_some_and(|it| it.write_text(out))
     }
 
     /// Whether some instruction in these bytes has no text of our own.

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::ops::RangeInclusive;
 
 use crate::Offset;
+use crate::effects::may_end_block;
 use crate::float::Format;
 use crate::instruction::Float;
 use crate::print::{write_hex, write_register};
@@ -23,7 +24,8 @@ pub(crate) struct Form {
     pub guard: Option<File>,
     /// Whether bits 32 to 63 are one number, or two halves.
     pub has_immediate: bool,
-    pub(super) architectures: Vec<u32>,
+    /// False if control surely goes on to the next instruction.
+    pub may_end_block: bool,
     pub(super) fixed: u128,
     pub(super) value: u128,
     pub(super) parts: Vec<Part>,
@@ -90,6 +92,11 @@ impl Term {
 fn parse_range(text: &str) -> Option<RangeInclusive<u32>> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     Some(first.parse().ok()?..=last.parse().ok()?)
+}
+
+/// Whether `sm` is among architectures such as `70-103,110`.
+pub(super) fn lists(architectures: &str, sm: u32) -> bool {
+    architectures.split(',').filter_map(parse_range).any(|range| range.contains(&sm))
 }
 
 /// `73,75-76` as one number, with the first bit lowest.
@@ -253,10 +260,9 @@ pub(super) fn opcode_in(template: &str) -> &str {
 }
 
 impl Form {
-    /// `row` is without its key.
+    /// `row` is without its key and its architectures.
     pub(super) fn parse(key: u128, row: &'static str) -> Option<Self> {
-        let (architectures, rest) = row.split_once(' ')?;
-        let (value, rest) = rest.split_once(' ')?;
+        let (value, rest) = row.split_once(' ')?;
         let (template, ignored) = match rest.split_once(" ; ") {
             Some((template, bits)) => (template, mask_of(&parse_bits(bits)?)),
             None => (rest, 0),
@@ -272,13 +278,11 @@ impl Form {
         parts.retain(|part| !matches!(part, Part::Text("")));
         let free = SCHEDULING | ignored | if guard.is_some() { GUARD } else { 0 };
         let fixed = !parts.iter().fold(free, |free, part| free | part.mask());
-        let ranges: Vec<_> = architectures.split(',').map(parse_range).collect::<Option<_>>()?;
-        let is_listed = |sm: &u32| ranges.iter().any(|range| range.contains(sm));
         Some(Self {
             opcode: opcode_in(template),
             guard,
             has_immediate: parts.iter().any(Part::is_immediate),
-            architectures: super::architectures().filter(is_listed).collect(),
+            may_end_block: may_end_block(opcode_in(template)),
             fixed,
             value: (u128::from_str_radix(value, 16).ok()? << 12 | key) & fixed,
             partial: (0..parts.len()).filter(|&index| parts[index].is_partial()).collect(),
@@ -286,9 +290,9 @@ impl Form {
         })
     }
 
-    pub fn holds(&self, sm: u32, word: u128) -> bool {
+    #[inline]
+    pub fn holds(&self, word: u128) -> bool {
         word & self.fixed == self.value
-            && self.architectures.contains(&sm)
             && self.partial.iter().all(|&index| self.parts[index].admits(word))
             && (word & YIELD_FLAG != 0 || word & REUSE_FLAGS == 0 || self.hides(REUSE_FLAGS))
     }
@@ -305,7 +309,7 @@ impl Form {
             Part::Choice { bits, texts } => out.write_str(texts[sum(bits, word) as usize]?).ok(),
             Part::Number(number) => number.write(out, sm, word, offset),
         })?;
-        out.truncate(out.trim_end().len());
+        out.truncate(out.trim_ascii_end().len());
         Some(())
     }
 }

@@ -31,18 +31,28 @@ const FORMS: &str = include_str!("forms.txt");
 const LISTS: &str = include_str!("lists.txt");
 const KEYS: usize = 1 << 12;
 
-/// The forms of all words that start with the same 12 bits as this one.
-pub(crate) fn forms_like(word: u128) -> &'static [Form] {
-    // In two levels, so that a process touches little memory for the few keys that it meets.
-    const GROUP: usize = 64;
-    type Group = Box<[OnceLock<Vec<Form>>; GROUP]>;
-    static PARSED: [OnceLock<Group>; KEYS / GROUP] = [const { OnceLock::new() }; KEYS / GROUP];
-    let key = word as usize % KEYS;
-    let group = PARSED[key / GROUP].get_or_init(|| Box::new([const { OnceLock::new() }; GROUP]));
-    group[key % GROUP].get_or_init(|| {
-        let parse = |row| Form::parse(key as u128, row).expect("a test parses every row");
-        rows(FORMS, &format!("{key:03x} ")).map(parse).collect()
+/// One architecture's forms for the words that start with the same 12 bits as this one.
+pub(crate) fn forms_like(sm: u32, word: u128) -> &'static [Form] {
+    type ByKey = Box<[OnceLock<Box<[Form]>>]>;
+    static BY_SM: [OnceLock<ByKey>; 256] = [const { OnceLock::new() }; 256];
+    let Some(by_key) = BY_SM.get(sm as usize) else { return &[] };
+    let by_key = by_key.get_or_init(|| (0..KEYS).map(|_| OnceLock::new()).collect());
+    let key = word % KEYS as u128;
+    by_key[key as usize].get_or_init(|| {
+        let is_derived = architectures().any(|known| known == sm);
+        let own = rows_like(word).filter(|(listed, _)| is_derived && form::lists(listed, sm));
+        own.map(|(_, row)| Form::parse(key, row).expect("a test parses every row")).collect()
     })
+}
+
+/// The opcodes that such a word has on any architecture.
+pub(crate) fn opcodes_like(word: u128) -> impl Iterator<Item = &'static str> {
+    rows_like(word).filter_map(|(_, row)| Some(form::opcode_in(row.split_once(' ')?.1)))
+}
+
+/// Each row's architectures, and the rest of it.
+fn rows_like(word: u128) -> impl Iterator<Item = (&'static str, &'static str)> {
+    rows(FORMS, format!("{:03x} ", word % KEYS as u128)).filter_map(|row| row.split_once(' '))
 }
 
 /// The architectures that the table was derived for.
@@ -67,18 +77,18 @@ pub fn is_opcode(name: &str) -> bool {
 }
 
 fn list(name: &str) -> Option<&'static str> {
-    rows(LISTS, &format!("{name} ")).next()
+    rows(LISTS, format!("{name} ")).next()
 }
 
 /// What follows `prefix` on each line of a sorted text that starts with it.
-fn rows(text: &'static str, prefix: &str) -> impl Iterator<Item = &'static str> {
+fn rows(text: &'static str, prefix: String) -> impl Iterator<Item = &'static str> {
     let line_start = |at: usize| text[..at].rfind('\n').map_or(0, |end| end + 1);
     let (mut low, mut high) = (0, text.len());
     while low < high {
         let middle = low.midpoint(high);
-        if &text[line_start(middle)..] < prefix { low = middle + 1 } else { high = middle }
+        if text[line_start(middle)..] < *prefix { low = middle + 1 } else { high = middle }
     }
-    text[low..].lines().map_while(move |line| line.strip_prefix(prefix))
+    text[low..].lines().map_while(move |line| line.strip_prefix(&prefix))
 }
 
 #[cfg(test)]

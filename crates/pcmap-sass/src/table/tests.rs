@@ -4,8 +4,19 @@ use super::form::Form;
 use super::*;
 use crate::{Category, Decoded, Instruction, Offset, Sm};
 
-fn all_forms() -> impl Iterator<Item = &'static Form> {
-    (0..KEYS as u128).flat_map(forms_like)
+/// Each row's form, with the first architecture that it holds for.
+fn all_forms() -> impl Iterator<Item = (u32, Form)> {
+    (0..KEYS as u128).flat_map(|key| {
+        rows_like(key).map(move |(listed, row)| {
+            assert!(
+                listed.split([',', '-']).all(|sm| architectures().any(|it| it.to_string() == sm))
+            );
+            (
+                architectures().find(|&sm| form::lists(listed, sm)).unwrap(),
+                Form::parse(key, row).unwrap(),
+            )
+        })
+    })
 }
 
 #[test]
@@ -20,10 +31,9 @@ fn the_files_are_sorted_and_every_row_is_found() {
 fn what_a_row_spells_is_parsed_and_printed_unchanged() {
     let mut random = fastrand::Rng::with_seed(1);
     let mut faults = Vec::new();
-    for form in all_forms() {
-        let sm = form.architectures[0];
+    for (sm, form) in all_forms() {
         let words = std::iter::repeat_with(|| form.value | random.u128(..) & !form.fixed);
-        for word in words.take(4096).filter(|&word| form.holds(sm, word)).take(12) {
+        for word in words.take(4096).filter(|&word| form.holds(word)).take(12) {
             let Some(spelled) = Decoded::new(Sm(sm), word, Offset(0x100)).text() else { continue };
             let printed = spelled.parse().map(|it: Instruction| it.to_string());
             if printed.as_ref() != Ok(&spelled) {

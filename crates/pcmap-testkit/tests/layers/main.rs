@@ -29,9 +29,6 @@ const CORE_LAYERS: &[&[&str]] = &[
 /// Violations that are still to be mended. The list may only shrink.
 const KNOWN: &[&str] = &[
     "pcmap-core: formats::container::fatbin and formats::container::scan use each other",
-    "pcmap-core: formats::cubin::lines::call_sites and formats::cubin::lines::program use each other",
-    "pcmap-core: formats::cubin::lines::program and formats::cubin::lines::recursion use each other",
-    "pcmap-core: formats::cubin::listed and formats::cubin::load use each other",
     "pcmap-core: formats::dump::sections and formats::dump::unpack use each other",
     "pcmap-core: options uses the higher binary",
     "pcmap-hang: awaits and scene use each other",

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use pcmap_core::internal::WholeFunctions;
+use pcmap_core::internal::{Disassembly, WholeFunctions};
 use pcmap_core::{Binary, Resolver};
 
 use crate::args::{NarrowArgs, OutputArgs, ResolverArgs};
@@ -43,7 +43,7 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
             anyhow::Ok(output.flush()?)
         })?
     } else {
-        let render = |function: &_| render::disassembly(function, None, palette);
+        let render = |function: &Disassembly| render::disassembly(function, None, palette);
         functions.render(render, |text| {
             output.text(if std::mem::replace(&mut has_printed, true) { "\n" } else { "" })?;
             output.text(&text)?;

@@ -5,7 +5,7 @@ use pcmap_core::internal::Disassembly;
 use pcmap_core::internal::names::demangle;
 use pcmap_core::{Location, Offset};
 
-use super::location::{basis_sentence, is_about_one_row, notes, offset_comment, ptx_number};
+use super::location::{basis_sentence, is_about_one_row, notes, write_offset_comment};
 use super::{Palette, Table, abridged, paint};
 
 /// Marks the instruction at `pc`, and gives it its PTX and source even if they are unchanged.
@@ -27,51 +27,70 @@ pub fn disassembly(function: &Disassembly, pc: Option<Offset>, palette: Palette)
         let sentence = format!("source lines are {}{but}", basis_sentence(source));
         text += &format!("  {}\n", paint(style, &sentence));
     }
-    if let Some(ptx) = function.ptx_lines.first() {
+    let has_ptx = function.rows.iter().any(|row| function.ptx_of(row).is_some());
+    if let Some(ptx) = function.ptx.as_ref().filter(|_| has_ptx) {
         text +=
             &format!("  {}\n", paint(palette.faint, &format!("PTX lines count in {}", ptx.file)));
     }
 
+    text.push('\n');
+    columns(function, pc, palette).render_into(&mut text, "  ");
+    let general = locations.iter().flat_map(|it| &it.notes).filter(|note| !is_about_one_row(note));
+    let notes = notes(general, palette);
+    text.extend([if notes.is_empty() { "" } else { "\n" }, &notes]);
+    text
+}
+
+fn columns(function: &Disassembly, pc: Option<Offset>, palette: Palette) -> Table {
+    let locations = &function.locations;
     let sources: Vec<_> = locations.iter().map(source_cells).collect();
+    let is_ptx_exact = function.ptx.as_ref().is_none_or(|ptx| ptx.basis.is_exact());
     let mut table = Table::with_right_aligned(&[2]);
     // The cells that the row before showed, or carried on from earlier ones.
-    let (mut routine, mut shown_ptx, mut shown_source) = (&first.kernel, None, None);
+    let (mut routine, mut shown_ptx, mut shown_source) = (&locations[0].kernel, None, None);
+    let (mut offset, mut number, mut before) = (String::new(), String::new(), None);
     for row in &function.rows {
-        let (location, ptx) = (function.location_of(row), function.ptx_of(row));
-        if !std::ptr::eq(routine, &location.function) && *routine != location.function {
+        let mut is_as_before = before.replace(row.location) == Some(row.location);
+        let (location, ptx) = (&locations[row.location], function.ptx_of(row));
+        if !is_as_before && *routine != location.function {
             table.aside(format!("\n  {}:", paint(palette.strong, &demangle(&location.function))));
-            (shown_ptx, shown_source) = (None, None);
+            (routine, shown_ptx, shown_source) = (&location.function, None, None);
         }
-        routine = &location.function;
         let (style, mark) = match pc {
             Some(pc) if pc == row.offset => {
-                (shown_ptx, shown_source) = (None, None);
+                (is_as_before, shown_ptx, shown_source) = (false, None, None);
                 (palette.strong, "=> ")
             }
             Some(_) => (Style::new(), "   "),
             None => (Style::new(), ""),
         };
-        let (number, statement) = match ptx {
-            _ if std::mem::replace(&mut shown_ptx, ptx) == ptx => Default::default(),
-            Some(ptx) => (ptx_number(ptx), abridged(ptx.text.as_deref().unwrap_or_default(), 48)),
-            None => ("-".to_owned(), "".into()),
+        mark.clone_into(&mut offset);
+        write_offset_comment(&mut offset, row.offset);
+        number.clear();
+        let line = ptx.map(|ptx| ptx.line);
+        let statement = match ptx {
+            _ if std::mem::replace(&mut shown_ptx, line) == line => "".into(),
+            Some(ptx) => {
+                number.extend([
+                    if is_ptx_exact { "" } else { "~" },
+                    itoa::Buffer::new().format(ptx.line),
+                ]);
+                abridged(ptx.text.as_deref().unwrap_or_default(), 48)
+            }
+            None => {
+                number.push('-');
+                "".into()
+            }
         };
         let source = sources[row.location].as_ref();
         let [place, code] = match source {
-            _ if std::mem::replace(&mut shown_source, source) == source => ["", ""],
+            _ if is_as_before || std::mem::replace(&mut shown_source, source) == source => ["", ""],
             Some([place, code]) => [place.as_str(), code],
             None => ["-", ""],
         };
-        let offset = offset_comment(row.offset);
-        let offset = if mark.is_empty() { offset } else { format!("{mark}{offset}") };
-        table.row(style, [&offset, &row.instruction, &number, &*statement, place, code]);
+        table.row(style, [&offset, function.instruction_of(row), &number, &statement, place, code]);
     }
-    let general = locations
-        .iter()
-        .flat_map(|location| &location.notes)
-        .filter(|note| !is_about_one_row(note));
-    let blocks = [text, table.render("  "), notes(general, palette)];
-    blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n")
+    table
 }
 
 fn source_cells(location: &Location) -> Option<[String; 2]> {

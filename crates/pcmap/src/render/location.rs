@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use std::fmt::Write;
+
 use anstyle::Style;
 use pcmap_core::internal::names::{demangle, short_name};
 use pcmap_core::internal::{NoteCode, NoteKind};
@@ -172,7 +174,13 @@ fn ptx_block(ptx: &PtxLine, palette: Palette) -> String {
 
 /// `/*01f0*/`, as cuobjdump prints it.
 pub fn offset_comment(offset: Offset) -> String {
-    format!("/*{:04x}*/", offset.0)
+    let mut comment = String::new();
+    write_offset_comment(&mut comment, offset);
+    comment
+}
+
+pub(super) fn write_offset_comment(out: &mut String, offset: Offset) {
+    write!(out, "/*{:04x}*/", offset.0).expect("a string takes any text");
 }
 
 fn instructions(location: &Location, palette: Palette) -> String {

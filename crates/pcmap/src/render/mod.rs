@@ -74,11 +74,8 @@ pub fn abridged(text: &str, most: usize) -> Cow<'_, str> {
         return text.into();
     }
     let tail = most / 3;
-    text.chars()
-        .take(most - tail - 3)
-        .chain("...".chars())
-        .chain(text.chars().skip(count - tail))
-        .collect()
+    let start_of = |index| text.char_indices().nth(index).map_or(text.len(), |(at, _)| at);
+    [&text[..start_of(most - tail - 3)], "...", &text[start_of(count - tail)..]].concat().into()
 }
 
 pub fn plural(count: usize, noun: &str) -> String {

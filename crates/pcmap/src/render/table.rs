@@ -56,23 +56,29 @@ impl Table {
 
     /// Columns that are empty throughout take no room.
     pub fn render(&self, indent: &str) -> String {
-        let (mut out, spaces) = (String::new(), " ".repeat(WIDEST_PADDING));
+        let mut out = String::new();
+        self.render_into(&mut out, indent);
+        out
+    }
+
+    pub fn render_into(&self, out: &mut String, indent: &str) {
+        let spaces = " ".repeat(WIDEST_PADDING + 2);
+        out.reserve(self.rows.len() * self.widths.iter().sum::<usize>());
         for row in &self.rows {
             match row {
-                Row::Aside(text) => out += text,
+                Row::Aside(text) => *out += text,
                 Row::Cells(style, cells) if style.is_plain() => {
-                    out += indent;
-                    self.write_cells(&mut out, &self.cells[cells.clone()], &spaces);
+                    *out += indent;
+                    self.write_cells(out, &self.cells[cells.clone()], &spaces);
                 }
                 Row::Cells(style, cells) => {
-                    out += &format!("{indent}{style}");
-                    self.write_cells(&mut out, &self.cells[cells.clone()], &spaces);
-                    out += &format!("{style:#}");
+                    *out += &format!("{indent}{style}");
+                    self.write_cells(out, &self.cells[cells.clone()], &spaces);
+                    *out += &format!("{style:#}");
                 }
             }
             out.push('\n');
         }
-        out
     }
 
     fn write_cells(&self, out: &mut String, cells: &[Cell], spaces: &str) {
@@ -80,11 +86,13 @@ impl Table {
         let shown = cells.iter().rposition(|cell| cell.width > 0).map_or(0, |last| last + 1);
         for (column, (cell, &width)) in cells[..shown].iter().zip(&self.widths).enumerate() {
             let text = &self.text[cell.bytes.clone()];
-            let padding = &spaces[..width.saturating_sub(cell.width)];
+            let padding = width.saturating_sub(cell.width);
             match width {
                 0 => {}
-                _ if self.right_aligned.contains(&column) => out.extend([padding, text, "  "]),
-                _ => out.extend([text, padding, "  "]),
+                _ if self.right_aligned.contains(&column) => {
+                    out.extend([&spaces[..padding], text, "  "])
+                }
+                _ => out.extend([text, &spaces[..padding + 2]]),
             }
         }
         out.truncate(start + out[start..].trim_end().len());

@@ -58,6 +58,11 @@ impl Payload {
         &self.stored
     }
 
+    /// The image itself, if it is not compressed.
+    pub fn as_plain(&self) -> Option<&Span> {
+        (self.compression == Compression::None).then_some(&self.stored)
+    }
+
     fn check_size(&self) -> Result<()> {
         // The most that each format can expand: a run of one byte.
         let ratio = if self.compression == Compression::Zstd { 1 << 15 } else { 255 };

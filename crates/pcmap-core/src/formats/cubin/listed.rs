@@ -1,24 +1,8 @@
 //! What a cubin's tables would say of a function that came from a listing.
 
-use super::FunctionSummary;
 use crate::Offset;
-use crate::function::{Function, ListedRow};
+use crate::function::ListedRow;
 use crate::sass::Printed;
-
-pub(super) fn summary(section: usize, function: &Function) -> FunctionSummary {
-    let is_regular = function.offsets().eq(function.arch().instruction_offsets(function.size()));
-    FunctionSummary {
-        name: function.name.clone(),
-        is_kernel: function.is_kernel,
-        is_local: false,
-        size: function.size(),
-        padding: function.listed.as_ref().map(|listed| padding(&listed.rows) as u64),
-        load_address: function.load_address,
-        routines: function.routines.clone(),
-        section,
-        starts: (!is_regular).then(|| function.offsets().collect()),
-    }
-}
 
 /// How many of the last rows are a branch to itself and the NOPs after it.
 pub fn padding(rows: &[ListedRow]) -> usize {

@@ -1,51 +1,25 @@
 //! Reads a cubin out of its payload. A large one is streamed, and only the code asked for is kept.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
+use foldhash::HashMap;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::info::Recipe;
-use super::{Cubin, Variables, elf, lines, listed};
+use super::{Cubin, FunctionSummary, Variables, elf, lines};
 use crate::formats::container::{Entry, Payload, Unpacked, listing};
 use crate::formats::cubin_header::CubinHeader;
-use crate::function::{CodeRelocation, Evidence, Function, Routine};
+use crate::function::{CodeRelocation, Evidence, Function};
 use crate::io::span::{Span, zeroed};
 use crate::limits::{self, Tally};
-use crate::{Arch, Error, ImageRef, Offset, Result, VirtualPc};
+use crate::{Arch, Error, ImageRef, Result};
 
 /// Streaming unpacks a zstd image twice, since its section table is last. That pays from here on.
 const STREAM_ABOVE: u64 = 32 << 20;
 /// The tables of nearly every cubin lie within this many bytes of its start.
 const LIKELY_TABLES: u64 = 8 << 20;
-
-/// What is known of a function without its code or lines.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct FunctionSummary {
-    pub name: String,
-    pub is_kernel: bool,
-    /// `static`, so that other source files may have one of that name.
-    pub is_local: bool,
-    pub size: u64,
-    pub padding: Option<u64>,
-    pub load_address: Option<VirtualPc>,
-    pub routines: Vec<Routine>,
-    /// Its section's index: names can repeat in a linked cubin.
-    pub section: usize,
-    /// Where its instructions start, if the architecture alone does not say.
-    pub starts: Option<Arc<[Offset]>>,
-}
-
-impl FunctionSummary {
-    /// How many offsets cuobjdump prints.
-    pub fn instruction_count(&self, arch: Arch) -> Option<u64> {
-        let listed = self.starts.as_ref().map(|starts| starts.len() as u64);
-        listed.or_else(|| arch.instruction_count(self.size))
-    }
-}
 
 #[derive(Debug)]
 enum Form {
@@ -59,7 +33,8 @@ pub struct LoadedCubin {
     pub image: ImageRef,
     pub functions: Vec<FunctionSummary>,
     form: Form,
-    code: HashMap<usize, Bytes>,
+    /// By section, with its hash: the code of a large plain image stays in its file.
+    code: HashMap<usize, (Span, u64)>,
     held_bytes: u64,
 }
 
@@ -169,7 +144,7 @@ impl LoadedCubin {
         let mut in_file_order: Vec<_> = cubin.code_sections().collect();
         in_file_order.sort_by_key(|&(section, _)| cubin.sections[section].range.start);
 
-        let (mut functions, mut code, mut hashes) = (Vec::new(), HashMap::new(), Vec::new());
+        let (mut functions, mut code, mut hashes) = (Vec::new(), HashMap::default(), Vec::new());
         let (mut buffer, mut total) = (Vec::new(), 0);
         for (section, name) in in_file_order {
             let Range { start, end } = cubin.sections[section].range;
@@ -199,12 +174,15 @@ impl LoadedCubin {
                 section,
                 starts: pcmap_sass::tesla_starts(cubin.header.arch, bytes).map(Arc::from),
             };
-            hashes.push([xxh3_64(name.as_bytes()), cubin.hash_code(section, bytes)]);
+            let hash = cubin.hash_code(section, bytes);
+            hashes.push([xxh3_64(name.as_bytes()), hash]);
             if source.is_none() {
-                code.insert(section, stored.bytes()?);
+                code.insert(section, (stored, hash));
+            } else if let Some(file) = entry.payload.as_plain() {
+                code.insert(section, (file.clamped(start, stored.len()), hash));
             } else if keep(&summary) {
                 held_bytes += stored.len();
-                code.insert(section, Bytes::copy_from_slice(bytes));
+                code.insert(section, (Span::of_bytes(bytes.to_vec()), hash));
             }
             functions.push(summary);
         }
@@ -221,10 +199,10 @@ impl LoadedCubin {
 
     fn of_listed(all: Vec<Function>, held_bytes: u64) -> Result<Self> {
         let first = all.first().ok_or_else(|| Error::damaged("it has no instructions"))?;
-        let summary = |(section, function)| listed::summary(section, function);
+        let summary = |(section, function)| FunctionSummary::of_listed(section, function);
         let (image, functions) =
             (first.image.clone(), all.iter().enumerate().map(summary).collect());
-        Ok(Self { image, functions, form: Form::Listed(all), code: HashMap::new(), held_bytes })
+        Ok(Self { image, functions, form: Form::Listed(all), code: HashMap::default(), held_bytes })
     }
 
     fn elf(&self) -> Option<&Cubin> {
@@ -243,11 +221,13 @@ impl LoadedCubin {
         Some(self.as_recorded(summary)?.0)
     }
 
-    /// With its tables as the compiler wrote them. `None` if its code was not kept.
+    /// With its tables as the compiler wrote them. `None` if its code was not kept, or has changed.
     pub fn as_recorded(&self, summary: &FunctionSummary) -> Option<(Function, Evidence<'_>)> {
         Some(match &self.form {
             Form::Elf(cubin) => {
-                cubin.function(&self.image, summary, self.code.get(&summary.section)?.to_vec())
+                let (span, hash) = self.code.get(&summary.section)?;
+                let is_unchanged = |code: &Bytes| cubin.hash_code(summary.section, code) == *hash;
+                cubin.function(&self.image, summary, span.bytes().ok().filter(is_unchanged)?.into())
             }
             Form::Listed(all) => (all.get(summary.section)?.clone(), Evidence::default()),
         })

@@ -6,14 +6,16 @@ mod lines;
 pub mod listed;
 mod load;
 pub mod peek;
+mod summary;
 mod variables;
 
-use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use bytes::Bytes;
+use foldhash::HashMap;
 
-pub use load::{FunctionSummary, LoadedCubin};
+pub use load::LoadedCubin;
+pub use summary::FunctionSummary;
 pub use variables::Variables;
 
 use self::elf::{Relocation, Section, Symbol};
@@ -45,8 +47,8 @@ impl Cubin {
         load::check_section_table(&header, data.len() as u64)?;
         let sections = elf::sections(&data)?;
         let symbols = elf::symbols(&data, &sections)?;
-        let mut section_by_name = HashMap::with_capacity(sections.len());
-        let mut relocation_sections: HashMap<_, Vec<_>> = HashMap::new();
+        let mut section_by_name = HashMap::default();
+        let mut relocation_sections: HashMap<_, Vec<_>> = HashMap::default();
         for (index, section) in sections.iter().enumerate() {
             section_by_name.entry(section.name.clone()).or_insert(index);
             if let Some((target, _)) = section.relocates {
@@ -57,7 +59,7 @@ impl Cubin {
                 }
             }
         }
-        let mut function_symbols: HashMap<_, Vec<_>> = HashMap::new();
+        let mut function_symbols: HashMap<_, Vec<_>> = HashMap::default();
         for (index, symbol) in symbols.iter().enumerate().filter(|(_, symbol)| symbol.is_function) {
             if let Some(section) = symbol.section {
                 function_symbols.entry(section).or_default().push(index);

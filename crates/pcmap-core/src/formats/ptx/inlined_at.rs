@@ -4,7 +4,7 @@
 //! was inlined twice, the name fits both copies. ptxas takes the latest, which is wrong where an
 //! unrolled loop comes back to the first: one wait is then given another's callers.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 /// File, line and column.
 pub type Place = [u32; 3];

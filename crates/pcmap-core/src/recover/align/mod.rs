@@ -118,8 +118,8 @@ impl Rows {
 
     fn push(&mut self, pair: &RoutinePair, row: u32, candidates: Vec<Candidate>, ptx: PtxLine) {
         let (start, (line, text)) = (pair.offset_of(row), ptx);
-        if self.source.last().is_none_or(|last| last.candidates != candidates) {
-            self.source.push(SourceRow::new(start, candidates));
+        if self.source.last().is_none_or(|last| *last.candidates != candidates) {
+            self.source.push(SourceRow::new(start, &candidates));
         }
         if self.ptx.last().is_none_or(|last| (last.line, last.text.as_deref()) != ptx) {
             self.ptx.push(PtxRow { start, line, text: text.map(str::to_owned) });

@@ -252,7 +252,7 @@ impl Text {
                 TableFrame { file, line: *line, function: is_outermost.then(|| symbol.clone()) }
             });
             let frames = frames.collect();
-            let candidates = vec![Candidate { chain: table.chains.len() as u32, confidence: 1.0 }];
+            let candidates = &[Candidate { chain: table.chains.len() as u32, confidence: 1.0 }];
             table.chains.push(frames);
             table.rows.push(SourceRow::new(start, candidates));
         }

@@ -5,9 +5,9 @@
 //! the wrong caller, or the row itself. But a call site is first used by the row after it, at the
 //! same address, which shows how far off the numbers are.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
-use super::program::Row;
+use super::row::Row;
 
 /// Stands for a call site that can't be told.
 pub(super) const UNKNOWN: u32 = u32::MAX;
@@ -23,7 +23,7 @@ struct Drift {
 
 /// Returns whether any number was off.
 pub(super) fn renumber(rows: &mut [Row]) -> bool {
-    let mut known = HashMap::new();
+    let mut known = HashMap::default();
     let mut drifts = vec![Drift { from: 0, by: 0 }];
     let mut was_off = false;
     for (index, previous) in (0..rows.len()).zip(0u32..) {

@@ -1,11 +1,13 @@
 //! Builds a function's inline chains from the rows' call sites, or from `.debug_info` with `-G`.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::debug_info::InlinedCall;
-use super::program::{Row, Sequence};
+use super::program::Sequence;
+use super::row::Row;
 use super::{Step, Tables, call_sites};
 use crate::function::{Candidate, Function, SourceFile, SourceRow, SourceTable, TableFrame};
 use crate::{Basis, Error, Offset, Result, limits, names};
@@ -32,11 +34,11 @@ pub(super) fn source_table(
     let mut builder = Builder {
         tables,
         files: Vec::new(),
-        file_indexes: HashMap::new(),
-        stating_rows: HashMap::new(),
+        file_indexes: HashMap::default(),
+        stating_rows: HashMap::default(),
     };
-    let mut chain_indexes: HashMap<Vec<TableFrame>, u32> = HashMap::new();
-    let mut symbols: HashMap<&str, Arc<str>> = HashMap::new();
+    let mut chain_indexes: HashMap<Vec<TableFrame>, u32> = HashMap::default();
+    let mut symbols: HashMap<&str, Arc<str>> = HashMap::default();
     let mut frames =
         limits::Tally::new("the number of frames in its chains", limits::FUNCTION_FRAMES);
     let mut rows: Vec<SourceRow> = Vec::new();

@@ -1,10 +1,10 @@
 //! The inline chains of a `-G` build, which are in `.debug_info` and not in the line table.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use gimli::{AttributeValue, DebuggingInformationEntry, EndianSlice, LittleEndian, UnitRef};
 
 use super::relocate::patched_section;
@@ -49,7 +49,7 @@ fn read_units(
 ) -> Result<(), Box<dyn std::error::Error>> {
     let mut bytes = Tally::new("the size of its inlined calls", limits::NAMED_ENTRIES);
     // By where each starts.
-    let mut names: HashMap<*const u8, Arc<str>> = HashMap::new();
+    let mut names: HashMap<*const u8, Arc<str>> = HashMap::default();
     let mut headers = dwarf.units();
     while let Some(header) = headers.next()? {
         let unit = unit_without_lines(dwarf, header)?;

@@ -3,10 +3,13 @@
 //! ptxas states a name only when the call site changes. A second function inlined on the same line
 //! therefore inherits the first one's name.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::program::{Programs, Row};
+use foldhash::HashMap;
+
+use super::program::Programs;
+use super::row::Row;
 use crate::names::{self, string_at};
 
 #[derive(Debug, Default)]
@@ -36,7 +39,7 @@ impl InlineNames {
         const MOST_NAMES_A_LINE: usize = 8;
         let mut gathered = Self::default();
         // Programs may share their strings.
-        let mut strings: HashMap<usize, Option<Arc<str>>> = HashMap::new();
+        let mut strings: HashMap<usize, Option<Arc<str>>> = HashMap::default();
         for sequence in &programs.sequences {
             let program = sequence.program;
             // nvlink leaves every base 0 on some architectures, which is right only for the first.

@@ -8,11 +8,12 @@ mod inline_names;
 mod program;
 mod recursion;
 mod relocate;
+mod row;
 
-use std::collections::HashMap;
 use std::hash::Hash;
 use std::ops::Range;
 
+use foldhash::HashMap;
 use xxhash_rust::xxh3::Xxh3;
 
 use self::debug_info::InlinedCall;
@@ -27,6 +28,8 @@ use crate::{Basis, Offset, Result};
 const SOURCE_LINES: &str = ".debug_line";
 const PTX_LINES: &str = ".nv_debug_line_sass";
 const PTX_TEXT: &str = ".nv_debug_ptx_txt";
+/// Bytes of a PTX line table from which it is read beside the source table.
+const WORTH_A_THREAD: usize = 256 << 10;
 pub(super) const DWARF_SECTIONS: [&str; 5] =
     [SOURCE_LINES, ".debug_str", ".debug_info", ".debug_abbrev", ".debug_ranges"];
 
@@ -52,23 +55,24 @@ impl Tables {
                 if cubin.header.is_64_bit { patched_section(cubin, name) } else { Ok(Vec::new()) };
             Programs::read(section, name)
         };
-        let source = programs(SOURCE_LINES);
-        let texts = cubin.section_by_name.keys().filter(|name| name.starts_with(PTX_TEXT));
-        Self {
-            names: InlineNames::gather(&source, cubin.optional_section(".debug_str")),
-            inlined_calls: if source.sequences.is_empty() {
-                Ok(Vec::new())
-            } else {
-                debug_info::read(cubin)
-            },
-            source,
-            ptx: programs(PTX_LINES),
-            ptx_line_ends: texts
-                .map(|name| {
-                    (name.clone(), memchr::memchr_iter(0, cubin.optional_section(name)).collect())
-                })
-                .collect(),
-        }
+        let read_ptx = || {
+            let texts = cubin.section_by_name.keys().filter(|name| name.starts_with(PTX_TEXT));
+            let ends = |name| memchr::memchr_iter(0, cubin.optional_section(name)).collect();
+            (programs(PTX_LINES), texts.map(|name| (name.clone(), ends(name))).collect())
+        };
+        // Not on the pool, whose threads may be waiting for these very tables.
+        std::thread::scope(|scope| {
+            let is_large = cubin.optional_section(PTX_LINES).len() > WORTH_A_THREAD;
+            let beside = is_large.then(|| scope.spawn(read_ptx));
+            let source = programs(SOURCE_LINES);
+            let names = InlineNames::gather(&source, cubin.optional_section(".debug_str"));
+            let inlined_calls =
+                if source.sequences.is_empty() { Ok(Vec::new()) } else { debug_info::read(cubin) };
+            let (ptx, ptx_line_ends) = beside.map_or_else(read_ptx, |thread| {
+                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            });
+            Self { source, names, inlined_calls, ptx, ptx_line_ends }
+        })
     }
 
     /// Gives `function` the tables as they are, and returns what else says where its code came from.

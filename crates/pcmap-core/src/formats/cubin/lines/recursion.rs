@@ -3,15 +3,15 @@
 //! Templates often do, as in a fold over a tuple. ptxas writes a row for each call, and then names
 //! the outer of the two as the call site of what the inner one calls.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
-use super::program::Row;
+use super::row::Row;
 
 /// Sets each row's `true_site`.
 pub(super) fn restore(rows: &mut [Row]) {
     // By the call site as written, and the callee's name or else its line.
-    let mut by_name: HashMap<(u32, u32), u32> = HashMap::new();
-    let mut by_line: HashMap<(u32, u32, u32), u32> = HashMap::new();
+    let mut by_name: HashMap<(u32, u32), u32> = HashMap::default();
+    let mut by_line: HashMap<(u32, u32, u32), u32> = HashMap::default();
     let mut has_found_one = false;
     for (index, number) in (0..rows.len()).zip(0u32..) {
         let row = rows[index];
