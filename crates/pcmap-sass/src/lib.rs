@@ -24,6 +24,7 @@ mod float;
 pub mod flow;
 mod idioms;
 mod instruction;
+mod listed;
 mod padding;
 mod parse;
 mod print;
@@ -42,6 +43,7 @@ pub use effects::{
 pub use instruction::{
     Address, AddressRegister, AddressWidth, Float, Instruction, Operand, OperandKind, Sign,
 };
+pub use listed::bare_instruction;
 pub use padding::padding;
 pub use parse::ParseError;
 pub use register::{File, Guard, Register, RegisterName};

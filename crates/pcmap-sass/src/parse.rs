@@ -22,13 +22,20 @@ impl FromStr for Instruction {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self> {
-        Parser { text, position: 0 }.instruction()
+        Parser { text, position: 0, is_lenient: false }.instruction()
     }
+}
+
+/// See [`Instruction::from_listing`].
+pub(crate) fn parse_leniently(text: &str) -> Option<Instruction> {
+    Parser { text, position: 0, is_lenient: true }.instruction().ok()
 }
 
 struct Parser<'a> {
     text: &'a str,
     position: usize,
+    /// Only a bad guard or opcode is an error.
+    is_lenient: bool,
 }
 
 fn is_word(byte: u8) -> bool {
@@ -82,11 +89,11 @@ impl<'a> Parser<'a> {
         let mut operands = Vec::with_capacity(8);
         self.skip_spaces();
         while !self.is_at_end() {
-            operands.push(self.operand()?);
+            operands.push(if self.is_lenient { self.any_operand() } else { self.operand()? });
             self.skip_spaces();
             if self.eat(",") {
                 self.skip_spaces();
-                if self.is_at_end() {
+                if self.is_at_end() && !self.is_lenient {
                     return Err(self.error("an operand"));
                 }
             } else if self.eat("<") {
@@ -122,10 +129,21 @@ impl<'a> Parser<'a> {
             self.take(|byte| is_word(byte) || byte == b'.');
         }
         let is_whole = self.is_at_end() || self.rest()[0].is_ascii_whitespace();
-        if opcode.len() < 2 || opcode.as_bytes()[0].is_ascii_digit() || !is_whole {
+        if opcode.len() < 2 || !opcode.as_bytes()[0].is_ascii_uppercase() || !is_whole {
             return Err(ParseError { expected: "an opcode", position: start });
         }
         Ok(&self.text[start..self.position])
+    }
+
+    /// What is no operand is kept as it is written, up to the next comma.
+    fn any_operand(&mut self) -> Operand {
+        let start = self.position;
+        self.operand().unwrap_or_else(|_| {
+            self.position = start;
+            let text = self.take(|byte| byte != b',').replace(' ', "").into();
+            let is_symbol = self.text[start..self.position].contains(['`', '(']);
+            if is_symbol { OperandKind::Symbol(text) } else { OperandKind::Name(text) }.into()
+        })
     }
 
     fn operand(&mut self) -> Result<Operand> {
@@ -183,7 +201,7 @@ impl<'a> Parser<'a> {
         Ok(match (word.as_bytes(), self.rest()) {
             ([b'0', b'x', ..], _) => OperandKind::Integer(self.hex(word)?),
             ([], [b'[', ..]) => OperandKind::Memory { descriptor: None, address: self.address()? },
-            ([b'a'..=b'z', ..], [b'[', ..]) => self.indexed(word)?,
+            ([b'a'..=b'z', ..], [b'[', ..] | [b' ', b'[', ..]) => self.indexed(word)?,
             // `` `(.L_x_3) ``, and `32@lo(variable)`.
             ([], [b'`', ..]) | (_, [b'@', ..]) => {
                 self.take(|byte| byte != b'(');
@@ -217,6 +235,8 @@ impl<'a> Parser<'a> {
     }
 
     fn indexed(&mut self, name: &str) -> Result<OperandKind> {
+        // CUDA 4 prints `c [0x0] [0x8]`.
+        self.skip_spaces();
         let first = self.address()?;
         let register = first.uniform.filter(|_| first.base.is_none() && first.offset == 0);
         let register = register.map(|register| register.name);

@@ -7,8 +7,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::io::toolkit::process;
-use crate::sass::bare_instruction;
 use crate::{Arch, Error, ErrorKind, Offset, Result};
+use pcmap_sass::bare_instruction;
 
 /// Where a batch is placed, so that no backward branch goes below 0.
 const BATCH_ADDRESS: u64 = 0x1000_0000;

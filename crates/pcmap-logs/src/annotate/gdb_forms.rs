@@ -2,7 +2,7 @@
 
 use super::forms::{Ending, Form, Match, Reading, is_balanced, lazy_pattern};
 use super::sighting::{Address, Heading, Role, Row, Sighting};
-use pcmap_core::internal::Printed;
+use pcmap_sass::{Instruction, bare_instruction};
 
 /// Only a symbol's name makes a row this long, which a terminal may then wrap.
 const LONG_ROW: usize = 72;
@@ -72,7 +72,8 @@ fn error_pc(found: &Match<'_>) -> Option<Reading> {
 }
 
 fn row(found: &Match<'_>) -> Option<Reading> {
-    let instruction = Printed::parse(found.get("instruction")?)?;
+    let text = bare_instruction(found.get("instruction")?);
+    let instruction = Instruction::from_listing(&text)?;
     let symbol = found.get("symbol").map(|symbol| {
         let counted = symbol.rsplit_once('+').and_then(|(name, n)| Some((name, n.parse().ok()?)));
         let (name, offset) = counted.unwrap_or((symbol, 0));
@@ -87,7 +88,8 @@ fn row(found: &Match<'_>) -> Option<Reading> {
     // Without gdb's padding, a number this short is an offset.
     let is_address = symbol.is_some() || found.get("pc")?.len() > 7;
     let may_go_on = symbol.is_some() && found.text.len() >= LONG_ROW;
-    let reading = found.reading(Sighting::Row(Row { position, is_address, symbol, instruction }));
+    let row = Row { position, is_address, symbol, instruction, text };
+    let reading = found.reading(Sighting::Row(row));
     Some(if may_go_on { Reading { ending: Ending::InInstruction, ..reading } } else { reading })
 }
 

@@ -63,14 +63,13 @@ fn operands_fit(function: &Function, offset: Offset, row: &Row) -> bool {
     else {
         return true;
     };
-    let registers = decoded.reads().iter().chain(decoded.writes().iter());
-    let registers: Vec<String> = registers.map(|register| register.to_string()).collect();
+    let is_used = |it| decoded.reads().contains(it) || decoded.writes().contains(it);
     let base = row.position.wrapping_sub(offset.0);
     let target = decoded.target().filter(|_| !function.is_relocated_at(offset));
     let target_fits = target
-        .zip(row.instruction.last_number())
+        .zip(row.instruction.last_integer())
         .is_none_or(|(target, shown)| shown == target.0 || shown == target.0.wrapping_add(base));
-    target_fits && row.instruction.registers().all(|name| registers.iter().any(|has| has == name))
+    target_fits && row.instruction.named_registers().all(is_used)
 }
 
 /// Where the opcodes of some rows are.
@@ -100,7 +99,10 @@ impl Search {
         let wanted = rows.iter().map(|Row { position, instruction, .. }| {
             (
                 position - first,
-                opcode_byte(instruction.guard.as_deref(), Some(instruction.opcode())),
+                opcode_byte(
+                    instruction.guard.map(|it| it.to_string()).as_deref(),
+                    Some(instruction.opcode()),
+                ),
             )
         });
         let wanted: Vec<_> = wanted.collect();

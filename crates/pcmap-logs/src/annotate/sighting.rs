@@ -1,6 +1,6 @@
 //! What one line of a log says, before any binary is consulted.
 
-use pcmap_core::internal::Printed;
+use pcmap_sass::Instruction;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Sighting {
@@ -30,7 +30,9 @@ pub struct Row {
     pub is_address: bool,
     /// gdb's `<symbol+N>`. Under a heading the name is empty.
     pub symbol: Option<(String, u64)>,
-    pub instruction: Printed,
+    pub instruction: Instruction,
+    /// The instruction as the line spells it.
+    pub text: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,7 +2,8 @@
 
 use super::forms::{Form, Match, Reading, lazy_pattern};
 use super::sighting::{Address, Heading, Role, Row, Sighting};
-use pcmap_core::internal::{LOWEST_ADDRESS, Printed};
+use pcmap_core::internal::LOWEST_ADDRESS;
+use pcmap_sass::{Instruction, bare_instruction};
 
 pub const FORMS: &[Form] = &[
     Form(r"coredump: +- PC (?<pc>0x[0-9a-f]+)", |found| driver(found, Role::ErrorPc)),
@@ -51,9 +52,11 @@ fn driver(found: &Match<'_>, role: Role) -> Option<Reading> {
 }
 
 fn row(found: &Match<'_>, position: u64, instruction: &str) -> Option<Reading> {
-    let instruction = Printed::parse(instruction).filter(Printed::is_surely_sass)?;
+    let text = bare_instruction(instruction);
+    let instruction = Instruction::from_listing(&text).filter(Instruction::is_surely_sass)?;
     let is_address = position >= LOWEST_ADDRESS;
-    Some(found.reading(Sighting::Row(Row { position, is_address, symbol: None, instruction })))
+    let row = Row { position, is_address, symbol: None, instruction, text };
+    Some(found.reading(Sighting::Row(row)))
 }
 
 fn offset(found: &Match<'_>, offset: u64, name: Option<&str>) -> Reading {

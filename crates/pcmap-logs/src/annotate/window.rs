@@ -5,8 +5,9 @@ use super::process::{Process, Within, is_one_kernel};
 use super::search::Search;
 use super::sighting::{Row, Seen};
 use super::symbols::{CodeRef, Symbols, preferring};
-use pcmap_core::internal::{Printed, names};
+use pcmap_core::internal::names;
 use pcmap_core::{Location, Note};
+use pcmap_sass::Instruction;
 
 /// Fewer rows than this, with nothing else to go by, may fit one place by chance.
 const FEWEST_ROWS: usize = 3;
@@ -271,11 +272,11 @@ impl Judge<'_> {
         let fit = |(row, location): (&&Row, &Location)| {
             let (shown, sass) = (&row.instruction, &location.sass);
             let Some(opcode) = &sass.opcode else { return Fit::Unchecked };
-            if (shown.opcode(), &shown.guard) != (opcode, &sass.guard) {
+            if shown.opcode() != opcode || shown.guard.map(|it| it.to_string()) != sass.guard {
                 return Fit::Different;
             }
             let base = row.position.checked_sub(location.offset.0);
-            let Some(actual) = sass.text.as_deref().and_then(Printed::parse) else {
+            let Some(actual) = sass.text.as_deref().and_then(Instruction::from_listing) else {
                 return Fit::Unchecked;
             };
             let agrees =
@@ -288,7 +289,7 @@ impl Judge<'_> {
         let Location { offset, sass, image, .. } = &locations[worst];
         let difference = format!(
             "at +{offset} the text has `{}`, and its {} code has `{}`",
-            rows[worst].instruction.text,
+            rows[worst].text,
             image.arch,
             sass.text.as_deref().or(sass.opcode.as_deref()).unwrap_or_default()
         );
@@ -337,5 +338,5 @@ fn is_self_branch(row: &Row) -> bool {
     let is_here = |target: u64| row.position.wrapping_sub(target).is_multiple_of(SECTION_ALIGNMENT);
     row.instruction.opcode() == "BRA"
         && row.instruction.guard.is_none()
-        && row.instruction.last_number().is_some_and(is_here)
+        && row.instruction.last_integer().is_some_and(is_here)
 }

@@ -1,8 +1,9 @@
 //! What a cubin's tables would say of a function that came from a listing.
 
+use pcmap_sass::Instruction;
+
 use crate::Offset;
 use crate::function::ListedRow;
-use crate::sass::Printed;
 
 /// How many of the last rows are a branch to itself and the NOPs after it.
 pub fn padding(rows: &[ListedRow]) -> usize {
@@ -18,9 +19,9 @@ pub fn padding(rows: &[ListedRow]) -> usize {
 pub fn first_callee(rows: &[ListedRow]) -> Option<Offset> {
     let calls = rows.iter().filter(|row| row.text.contains("CAL"));
     let targets = calls.filter_map(|row| {
-        let call = Printed::parse(&row.text)?;
+        let call = Instruction::from_listing(&row.text)?;
         let is_relative = call.opcode() == "CAL" || call.opcode() == "CALL" && call.has("REL");
-        call.last_number().map(Offset).filter(|target| is_relative && *target > row.offset)
+        call.last_integer().map(Offset).filter(|target| is_relative && *target > row.offset)
     });
     // ptxas also leaves long loops by a call, and then the kernel goes on to its `EXIT`.
     let last_exit = rows.iter().rfind(|row| row.text.contains("EXIT")).map(|row| row.offset);

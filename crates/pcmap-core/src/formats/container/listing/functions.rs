@@ -14,8 +14,8 @@ use crate::function::{
 };
 use crate::io::text::LineReader;
 use crate::notes::Remark;
-use crate::sass::Printed;
 use crate::{Arch, Basis, Error, ImageRef, Offset, Result, VirtualPc, limits};
+use pcmap_sass::Instruction;
 
 const PTX_SECTION: &str = ".nv_debug_ptx_txt";
 
@@ -174,7 +174,9 @@ impl Text {
         let code = self.words.iter().filter(|_| has_code).flat_map(|word| word.to_le_bytes());
         let has = |opcode: &str| {
             let mut rows = listed.iter().filter(|row| row.text.contains(opcode));
-            rows.any(|row| Printed::parse(&row.text).is_some_and(|it| it.opcode() == opcode))
+            rows.any(|row| {
+                Instruction::from_listing(&row.text).is_some_and(|it| it.opcode() == opcode)
+            })
         };
         let mut function = Function {
             image: image.clone(),

@@ -1,7 +1,8 @@
 //! What one line of a saved `cuobjdump -sass` or `nvdisasm` listing is.
 
+use pcmap_sass::{Instruction, bare_instruction};
+
 use crate::Arch;
-use crate::sass::{Printed, bare_instruction};
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Kind<'a> {
@@ -125,7 +126,9 @@ pub(super) fn instruction_in(row: &str) -> Option<String> {
 pub(super) fn is_telling(text: &str) -> bool {
     match Kind::of(text) {
         Kind::Banner(_) | Kind::CodeFor(_) | Kind::ElfType => true,
-        Kind::Row { rest, .. } => Printed::parse(rest).is_some_and(|row| row.is_surely_sass()),
+        Kind::Row { rest, .. } => {
+            Instruction::from_listing(rest).is_some_and(|row| row.is_surely_sass())
+        }
         _ => false,
     }
 }

@@ -9,9 +9,36 @@ use super::from_sass::{add_constant, class_by_name, plain_name};
 use super::listed_tokens;
 use super::operation::{Class, Form, Operation, Token};
 use crate::function::ListedRow;
-use crate::sass::Printed;
 use crate::{Arch, Offset};
-use pcmap_sass::Constant;
+use pcmap_sass::{Constant, Instruction, Operand};
+
+/// An instruction with its operands as text.
+pub(super) struct Spelled {
+    instruction: Instruction,
+    guard: Option<String>,
+    operands: Vec<String>,
+}
+
+impl Spelled {
+    fn parse(text: &str) -> Option<Self> {
+        let instruction = Instruction::from_listing(text)?;
+        let spell = |operand: &Operand| {
+            let text = operand.to_string().replace(".reuse", "").replace(' ', "");
+            let address = text.strip_prefix("desc[").and_then(|rest| rest.split_once("]["));
+            address.map_or(text.clone(), |(_, address)| format!("[{address}"))
+        };
+        let operands = instruction.operands.iter().map(spell).collect();
+        Some(Self { guard: instruction.guard.map(|it| it.to_string()), operands, instruction })
+    }
+}
+
+impl std::ops::Deref for Spelled {
+    type Target = Instruction;
+
+    fn deref(&self) -> &Instruction {
+        &self.instruction
+    }
+}
 
 /// One operation for each row.
 pub fn operations(arch: Arch, rows: &[ListedRow]) -> Vec<Operation> {
@@ -19,16 +46,16 @@ pub fn operations(arch: Arch, rows: &[ListedRow]) -> Vec<Operation> {
     // Before sm_70, `SSY` and `PBK` push the places that `SYNC` and `BRK` go to.
     let mut pushed: Vec<(String, u64)> = Vec::new();
     let operation = |row: &ListedRow| {
-        let Some(printed) = Printed::parse(&row.text) else { return Operation::default() };
+        let Some(printed) = Spelled::parse(&row.text) else { return Operation::default() };
         let mut operation = describe(arch, &printed, &mut registers);
         pushed.retain(|(_, target)| *target > row.offset.0);
         let pushed_by = |pusher: &str| Some(pushed.iter().rfind(|(name, _)| name == pusher)?.1);
         let target = match printed.opcode() {
-            "BRA" => printed.last_number(),
+            "BRA" => printed.last_integer(),
             "SYNC" => pushed_by("SSY"),
             "BRK" => pushed_by("PBK"),
             name @ ("SSY" | "PBK") => {
-                pushed.extend(printed.last_number().map(|target| (name.to_owned(), target)));
+                pushed.extend(printed.last_integer().map(|target| (name.to_owned(), target)));
                 pushed.drain(..pushed.len().saturating_sub(64));
                 None
             }
@@ -88,7 +115,7 @@ fn is_condition(operand: &str) -> bool {
         .is_some_and(|rest| rest.starts_with(['0', '1', '2', '3']))
 }
 
-fn describe(arch: Arch, printed: &Printed, registers: &mut Registers) -> Operation {
+fn describe(arch: Arch, printed: &Spelled, registers: &mut Registers) -> Operation {
     let name = old_name(arch, printed);
     let class = class_of(name, printed);
     let has = |modifier| printed.has(modifier);
@@ -227,7 +254,7 @@ fn add_addresses(arch: Arch, inputs: &[&str], stored: Vec<u32>, operation: &mut 
 }
 
 /// Today's opcode for what an instruction does.
-fn old_name(arch: Arch, printed: &Printed) -> &str {
+fn old_name(arch: Arch, printed: &Spelled) -> &str {
     let name = plain_name(printed.opcode());
     let name = if arch.number() < 20 { name.trim_end_matches("32") } else { name };
     match name {
@@ -253,7 +280,7 @@ fn old_name(arch: Arch, printed: &Printed) -> &str {
     }
 }
 
-fn class_of(name: &str, printed: &Printed) -> Class {
+fn class_of(name: &str, printed: &Spelled) -> Class {
     use Class::*;
     let has = |modifier| printed.has(modifier);
     let operand = |index: usize| printed.operands.get(index).map_or("", String::as_str);

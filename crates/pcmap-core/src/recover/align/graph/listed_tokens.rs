@@ -1,7 +1,7 @@
 //! The tokens of a listed instruction, spelled as `from_sass` spells those of a decoded one.
 
+use super::from_listing::Spelled;
 use super::operation::{Class, Operation, Token, logic_of};
-use crate::sass::Printed;
 
 /// A modifier as it is printed, and its token.
 #[rustfmt::skip]
@@ -27,7 +27,7 @@ pub(super) fn integer(operand: &str) -> Option<i64> {
     Some(i64::from_str_radix(digits.strip_prefix("0x")?, 16).ok()?.wrapping_mul(sign))
 }
 
-pub(super) fn access_size(printed: &Printed) -> u32 {
+pub(super) fn access_size(printed: &Spelled) -> u32 {
     let size = |modifier| match modifier {
         "U8" | "S8" => Some(1),
         "U16" | "S16" => Some(2),
@@ -48,7 +48,7 @@ pub(super) fn tesla_input(byte: i32) -> Option<Token> {
     }
 }
 
-pub(super) fn add(name: &str, printed: &Printed, inputs: &[&str], operation: &mut Operation) {
+pub(super) fn add(name: &str, printed: &Spelled, inputs: &[&str], operation: &mut Operation) {
     let class = operation.class;
     operation.tokens.extend(number(name, class, inputs));
     let mut add = |modifier: &str| operation.tokens.push(Token::modifier(modifier));
