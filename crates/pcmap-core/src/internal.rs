@@ -40,6 +40,9 @@ pub use crate::formats::ptx;
 // The contents of an opened file.
 pub use crate::binary::{Filter, FunctionRef, Identity, ListedImage, Listing, Selection};
 
+// Finding code across files.
+pub use crate::store::{CodeRef, Store, StoredFile};
+
 // Lines for code that has no table.
 pub use crate::recover::align;
 

@@ -39,6 +39,7 @@ mod recover;
 mod resolve;
 mod sass;
 mod sources;
+mod store;
 
 pub use address::{Offset, SymbolOffset, VirtualPc};
 pub use arch::Arch;

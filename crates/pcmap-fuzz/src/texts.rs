@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::LazyLock;
 
-use pcmap_core::internal::ImageKind;
+use pcmap_core::internal::{ImageKind, Store};
 use pcmap_core::{Binary, Note, Query, Resolver};
 use pcmap_hang::Analyzer;
 use pcmap_hang::ranks::{self, Gathered};
@@ -62,8 +62,8 @@ impl Sink for Passed {
 }
 
 pub fn annotate(input: &[u8]) -> bool {
-    static SPIN: LazyLock<([Binary; 1], Resolver)> =
-        LazyLock::new(|| ([open("examples/spin")], Resolver::new(options())));
+    static SPIN: LazyLock<(Store, Resolver)> =
+        LazyLock::new(|| (Store::of_binaries([open("examples/spin")]), Resolver::new(options())));
     let (mut annotator, mut passed) =
         (Annotator::new(&SPIN.1, &SPIN.0, Query::default()), Passed::default());
     for block in input.chunks(701) {

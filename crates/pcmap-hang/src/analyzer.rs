@@ -1,7 +1,6 @@
 //! The way in: one snapshot becomes one summary.
 
 use std::io::Read;
-use std::path::PathBuf;
 
 use pcmap_core::{Binary, Options, Query, Resolver, Result};
 
@@ -24,8 +23,7 @@ impl Analyzer {
     /// `query` holds what the user said of the kernel (name, base, architecture and image), and
     /// how many instructions of context each location gets.
     pub fn new(options: Options, query: Query) -> Self {
-        let binaries: Vec<PathBuf> = options.with.clone();
-        Self { loader: Loader::new(Resolver::new(options), binaries, query) }
+        Self { loader: Loader::new(Resolver::new(options), query) }
     }
 
     /// Leaves out the instructions' operand text, which takes a run of nvdisasm for each function.

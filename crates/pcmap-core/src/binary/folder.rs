@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::Binary;
 use crate::formats::container::{self, Contents, Format, ImageKind, Tier};
 use crate::io::span::Span;
 use crate::io::stamp::{FileStamp, Watched};
@@ -19,6 +20,13 @@ pub(super) struct Folder {
     failures: Vec<Error>,
     /// It changes with any of the files.
     pub stamp: FileStamp,
+}
+
+impl Binary {
+    /// Closes a file that was just opened. Each read opens it again, as for a file in a folder.
+    pub(crate) fn closed(self) -> Self {
+        Self { file: Span::of_path(&self.path, self.stamp), ..self }
+    }
 }
 
 impl Folder {

@@ -1,14 +1,11 @@
 //! Lines for code that has none of its own. [`search`] tries the ways to them, best first.
 
 pub mod align;
-mod catalogue;
 mod conflict;
 mod ptx_modules;
-mod ptx_text;
 mod ptxas_options;
 mod reassemble;
 mod rebuild;
-mod same_code;
 mod search;
 mod translation_unit;
 
@@ -16,23 +13,11 @@ pub(crate) use conflict::Conflict;
 pub(crate) use search::Recovery;
 
 use crate::Options;
-use crate::function::Function;
 use crate::io::cache::Cache;
 use crate::io::stamp::Watched;
 use crate::io::toolkit::Toolkits;
 use crate::progress::{self, Task};
 use crate::sources::Sources;
-
-/// Another build of a function, with line tables.
-#[derive(Clone, Debug)]
-struct Twin {
-    /// Its PTX table's `file` names the text outside the twin's binary too.
-    function: Function,
-    /// How answers name it.
-    origin: String,
-    /// Of the toolkit that made it, if known.
-    release: Option<(u32, u32)>,
-}
 
 /// What recovery may use.
 #[derive(Debug)]

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::ptx_text::PtxText;
 use crate::Result;
 use crate::correct::{self, Verdict};
 use crate::formats::ptx::Module;
 use crate::function::{Function, SourceTable};
 use crate::memo::Memo;
+use crate::store::ptx_text::PtxText;
 
 /// Bytes of parsed PTX kept for a binary's other functions.
 const PARSED_BUDGET: u64 = 512 << 20;

@@ -4,9 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
-use super::ptx_text::PtxText;
-use super::same_code::is_same_code;
-use super::{Context, Twin};
+use super::Context;
 use crate::binary::{Binary, EntryId};
 use crate::formats::container::Tier;
 use crate::function::Function;
@@ -16,6 +14,9 @@ use crate::io::stamp::FileStamp;
 use crate::io::toolkit::{self, process};
 use crate::memo::Memo;
 use crate::progress::Task;
+use crate::store::Twin;
+use crate::store::compare::is_same_code;
+use crate::store::ptx_text::PtxText;
 use crate::{Error, ErrorKind, Result, names};
 
 const PTXAS_SECONDS: u32 = 60;

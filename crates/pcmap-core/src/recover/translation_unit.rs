@@ -4,11 +4,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::catalogue::Build;
 use crate::binary::{Binary, FunctionRef};
 use crate::function::{SourceFile, SourceTable};
 use crate::names;
 use crate::notes::Refusal;
+use crate::store::Build;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum UnitMatch {
@@ -36,7 +36,8 @@ pub(super) fn compare(
     else {
         return UnitMatch::Same;
     };
-    let theirs = build.and_then(|it| unit(&it.binary, &it.function));
+    let build = build.and_then(|build| Some((build.file.binary().ok()?, &build.function)));
+    let theirs = build.as_ref().and_then(|(binary, function)| unit(binary, function));
     let theirs = theirs.unwrap_or_else(|| stem(file.name()));
     let own = unit(binary, wanted);
     if let Some(own) = own.as_ref().filter(|&own| *own != theirs) {
@@ -46,7 +47,7 @@ pub(super) fn compare(
     // Two folders may each have a file of that name.
     let is_named_alike = own.is_some() || stem(&wanted.image.name) == theirs;
     let ours = neighbours(binary, wanted);
-    match ours.zip(build.and_then(|it| neighbours(&it.binary, &it.function))) {
+    match ours.zip(build.and_then(|(binary, function)| neighbours(&binary, function))) {
         Some((ours, theirs)) if ours.is_disjoint(&theirs) && ours != theirs => {
             UnitMatch::Other(Refusal::OtherNeighbours { file: file.name().to_owned() })
         }

@@ -31,6 +31,7 @@ use crate::memo::Memo;
 use crate::notes::{NoteCode, NoteKind, Remark};
 use crate::recover::{Context, Recovery};
 use crate::sources::Sources;
+use crate::store::Store;
 use crate::{Binary, Location, Note, Offset, Options, Query, Result, VirtualPc};
 
 /// Bytes of prepared functions kept for later queries. PCs in random order over a whole cubin must
@@ -156,6 +157,12 @@ impl Resolver {
     #[doc(hidden)]
     pub fn cache(&self) -> &Cache {
         &self.cache
+    }
+
+    /// The files of [`Options::with`].
+    #[doc(hidden)]
+    pub fn store(&self) -> &Store {
+        self.recovery.store(&self.options, &self.watched)
     }
 
     /// The images and functions that pass the query. With none, a note gives the reason.

@@ -5,15 +5,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use pcmap_core::internal::names::Pattern;
-use pcmap_core::internal::{Filter, FunctionRef};
-use pcmap_core::{Binary, Note, Offset, VirtualPc};
+use pcmap_core::internal::names::{self, Pattern};
+use pcmap_core::internal::{CodeRef, Filter, Format, Function, NoteCode, NoteKind};
+use pcmap_core::{Note, Offset, Result, VirtualPc};
 
-use super::{Image, LoadedPc, Program};
+use super::{Image, LoadedPc, Loader, Program, offset_in};
 use crate::snapshot::Landmark;
 
 /// Of every code section, from sm_70 on.
 const CODE_ALIGNMENT: u64 = 128;
+/// Files that a note names for being unreadable.
+const MOST_UNREADABLE: usize = 3;
 
 /// A function or callee that starts at a known address.
 struct Symbol<'a> {
@@ -93,91 +95,93 @@ impl Program<'_> {
         }
     }
 
-    /// The first file under `--with` that has such a function, and that the transcript agrees
+    /// The first of the user's files that has such a function, and that the transcript agrees
     /// with, is the binary that ran. The others may be its twins.
     fn place_symbol(&mut self, symbol: &Symbol<'_>) {
-        let loader = self.loader;
-        let mut mismatch = None;
-        for binary in loader.binaries() {
+        let Loader { resolver, query, .. } = self.loader;
+        let filter = Filter { name: Some(symbol.name.to_owned()), ..query.filter() };
+        let (mut mismatch, mut unreadable) = (None, Vec::new());
+        for found in resolver.store().find(&filter, resolver.cache()) {
+            let Ok(starts) = found.map_err(|error| unreadable.push(error)) else { continue };
+            let file = starts[0].file.clone();
             let mut fitting: Vec<LoadedPc> = Vec::new();
-            for place in self.candidates(binary, symbol) {
-                match self.contradiction(&place) {
-                    Some(reason) => mismatch = mismatch.or(Some((binary, reason))),
-                    None if fitting.iter().any(|other| is_same_function(other, &place)) => {}
-                    None => fitting.push(place),
+            for start in self.runnable(starts, symbol.device) {
+                let base = VirtualPc(symbol.start.0.wrapping_sub(start.offset.0));
+                let checked = self.load_checked(&start, base);
+                match self.noting(checked) {
+                    Some(Ok(place)) if !fitting.iter().any(|it| is_same_function(it, &place)) => {
+                        fitting.push(place);
+                    }
+                    Some(Err(reason)) => mismatch = mismatch.or(Some((file.clone(), reason))),
+                    _ => {}
                 }
             }
             match fitting.len() {
                 0 => {}
                 1 => return self.named.append(&mut fitting),
-                _ => return self.note(ambiguity(binary, symbol.name, &fitting)),
+                _ => return self.note(ambiguity(&file.label, symbol.name, &fitting)),
             }
         }
-        let name = pcmap_core::internal::names::demangle(symbol.name);
+        let name = names::demangle(symbol.name);
         self.note(match mismatch {
-            Some((binary, reason)) => {
-                let path = binary.path().display();
+            Some((file, reason)) => Note::new(
+                "other_build",
+                format!("{} is not the build that ran `{name}`: {reason}.", file.label),
+            ),
+            None if resolver.store().binaries().all(|(_, it)| it.format() == Format::Unknown) => {
                 Note::new(
-                    "other_build",
-                    format!("{path} is not the build that ran `{name}`: {reason}."),
+                    "no_binary",
+                    "The snapshot holds no code. Name the binary that ran, with `--with PATH`.",
                 )
             }
-            None if loader.binaries().is_empty() => Note::new(
-                "no_binary",
-                "The snapshot holds no code. Name the binary that ran, with `--with PATH`.",
-            ),
             None => Note::new(
                 "no_such_kernel",
                 format!("Nothing under `--with` has machine code for `{name}` on this GPU."),
             ),
         });
-    }
-
-    fn candidates(&mut self, binary: &Arc<Binary>, symbol: &Symbol<'_>) -> Vec<LoadedPc> {
-        let loader = self.loader;
-        let filter = Filter { name: Some(symbol.name.to_owned()), ..loader.query.filter() };
-        // A file with no CUDA code is no candidate.
-        let Ok(selection) = binary.select(&filter, loader.resolver.cache()) else {
-            return Vec::new();
-        };
-        // A GPU runs the newest code of its own generation that is not newer than itself.
-        let gpu = symbol.device.and_then(|device| self.snapshot.devices[device].arch);
-        let runs = |function: &&FunctionRef| {
-            let built = function.image.arch.number();
-            gpu.is_none_or(|gpu| built / 10 == gpu.number() / 10 && built <= gpu.number())
-        };
-        let newest = selection.functions.iter().filter(runs).map(|f| f.image.arch.number()).max();
-        let mut places = Vec::new();
-        for (index, function) in selection.functions.iter().enumerate() {
-            if gpu.is_none() || newest == Some(function.image.arch.number()) {
-                let within = function.routine().map_or(0, |routine| routine.range.start.0);
-                let base = VirtualPc(symbol.start.0.wrapping_sub(within));
-                let image = self.noting(Image::of(binary.clone(), selection.clone(), index));
-                places.extend(image.and_then(|image| self.load(Arc::new(image), index, base)));
-            }
+        for error in unreadable.iter().take(MOST_UNREADABLE) {
+            self.note(
+                NoteKind::TwinUnreadable.note(format_args!("Not searched for code: {error}")),
+            );
         }
-        places
     }
 
-    /// Why the function can't be the one that the transcript shows at its base.
-    fn contradiction(&self, function: &LoadedPc) -> Option<String> {
-        if !function.base.0.is_multiple_of(CODE_ALIGNMENT)
-            && !function.code.listing.instructions().is_empty()
-        {
-            return Some(format!("it would start at {}, where no function can", function.base));
+    /// A GPU runs the newest code of its own generation that is not newer than itself.
+    fn runnable(&self, mut starts: Vec<CodeRef>, device: Option<usize>) -> Vec<CodeRef> {
+        if let Some(gpu) = device.and_then(|device| self.snapshot.devices[device].arch) {
+            let built = |start: &CodeRef| start.function().image.arch.number();
+            let runs = |built: &u32| built / 10 == gpu.number() / 10 && *built <= gpu.number();
+            let newest = starts.iter().map(built).filter(runs).max();
+            starts.retain(|start| Some(built(start)) == newest);
         }
-        self.other_instruction(function).or_else(|| self.other_line(function))
+        starts
     }
 
-    fn other_instruction(&self, function: &LoadedPc) -> Option<String> {
+    /// The function at `base`, or why it can't be the one that the transcript shows there.
+    fn load_checked(&self, start: &CodeRef, base: VirtualPc) -> Result<Result<LoadedPc, String>> {
+        // Instructions first: loading recovers lines, and a JIT cache has many kernels of one name.
+        let resolver = &self.loader.resolver;
+        let function = resolver.store().function(start, resolver.cache())?;
+        if let Some(reason) = self.other_instructions(&function, base) {
+            return Ok(Err(reason));
+        }
+        let image = Image::of(start.file.binary()?, start.selection.clone(), start.index)?;
+        let code = self.loader.code(&image, start.index)?;
+        let place = LoadedPc { code, image: Arc::new(image), base, offset: Offset(0) };
+        Ok(self.other_line(&place).map_or(Ok(place), Err))
+    }
+
+    fn other_instructions(&self, function: &Function, base: VirtualPc) -> Option<String> {
+        if !base.0.is_multiple_of(CODE_ALIGNMENT) && function.decode(Offset(0)).is_some() {
+            return Some(format!("it would start at {base}, where no function can"));
+        }
         self.snapshot.landmarks.iter().find_map(|Landmark { address, offset, opcode, .. }| {
-            let Some(place) = function.reach(*address) else {
-                let is_its_own = address.0.wrapping_sub(offset.0) == function.base.0;
+            let Some(at) = offset_in(function, base, *address) else {
+                let is_its_own = address.0.wrapping_sub(offset.0) == base.0;
                 return is_its_own.then(|| format!("it ends before +{}", Offset(offset.0)));
             };
-            let (seen, held) = (opcode.as_deref()?, place.code.listing.at(place.offset)?.opcode()?);
-            (seen != held)
-                .then(|| format!("it has {held} at +{}, and cuda-gdb shows {seen}", place.offset))
+            let (seen, held) = (opcode.as_deref()?, function.decode(at)?.opcode()?);
+            (seen != held).then(|| format!("it has {held} at +{at}, and cuda-gdb shows {seen}"))
         })
     }
 
@@ -205,7 +209,7 @@ fn is_same_function(a: &LoadedPc, b: &LoadedPc) -> bool {
     base && a.name == b.name && a.code == b.code
 }
 
-fn ambiguity(binary: &Binary, name: &str, fitting: &[LoadedPc]) -> Note {
+fn ambiguity(path: &str, name: &str, fitting: &[LoadedPc]) -> Note {
     let functions = || fitting.iter().map(|place| place.code.function());
     let archs: BTreeSet<String> = functions().map(|function| function.arch().to_string()).collect();
     let names: BTreeSet<&str> = functions().map(|function| function.name.as_str()).collect();
@@ -219,8 +223,8 @@ fn ambiguity(binary: &Binary, name: &str, fitting: &[LoadedPc]) -> Note {
     } else {
         "Choose with `--image ID`, as `pcmap list` shows it.".to_owned()
     };
-    let (path, count) = (binary.path().display(), fitting.len());
-    let name = pcmap_core::internal::names::demangle(name);
+    let count = fitting.len();
+    let name = names::demangle(name);
     Note::new(
         "ambiguous_kernel",
         format!("{path} has {count} functions that may be `{name}`. {remedy}"),

@@ -1,11 +1,9 @@
-//! What snapshots share: the resolver, the user's binaries and every function decoded so far.
+//! What snapshots share: the resolver, and every function decoded so far.
 
-use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use pcmap_core::internal::walk::files_under;
 use pcmap_core::internal::{
-    Cache, Filter, Format, Function, FunctionRef, Identity, Memo, Selection, Variables, Watched,
+    Cache, Filter, Function, FunctionRef, Identity, Memo, Selection, Variables,
 };
 use pcmap_core::{Binary, Location, Offset, Query, Resolver, Result, VirtualPc};
 
@@ -66,26 +64,13 @@ pub struct Loader {
     /// What the user said of the kernel.
     pub query: Query,
     pub wants_operands: bool,
-    paths: Vec<PathBuf>,
-    binaries: OnceLock<Vec<Arc<Binary>>>,
     /// By the image's id, which does not depend on the load address, and the section.
     decoded: Memo<(Identity, String), Arc<Code>>,
 }
 
 impl Loader {
-    pub fn new(resolver: Resolver, paths: Vec<PathBuf>, query: Query) -> Self {
-        let (binaries, decoded) = (OnceLock::new(), Memo::new(DECODED_BUDGET));
-        Self { resolver, query, wants_operands: true, paths, binaries, decoded }
-    }
-
-    /// The files under `--with`, in order.
-    pub fn binaries(&self) -> &[Arc<Binary>] {
-        self.binaries.get_or_init(|| {
-            let files = self.paths.iter().flat_map(|path| files_under(path, &Watched::default()).0);
-            let files = files.filter_map(|file| Binary::open(file).ok());
-            // A folder holds sources too. What cannot be read, the resolver reports.
-            files.filter(|file| file.format() != Format::Unknown).map(Arc::new).collect()
-        })
+    pub fn new(resolver: Resolver, query: Query) -> Self {
+        Self { resolver, query, wants_operands: true, decoded: Memo::new(DECODED_BUDGET) }
     }
 
     pub fn code(&self, image: &Image, function: usize) -> Result<Arc<Code>> {

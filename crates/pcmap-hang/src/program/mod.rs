@@ -6,6 +6,7 @@ mod loader;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use pcmap_core::internal::Function;
 use pcmap_core::{Binary, Location, Note, Offset, VirtualPc};
 
 pub use loader::{Image, Loader};
@@ -35,10 +36,7 @@ impl LoadedPc {
 
     /// `pc`, if it is an instruction of the same function.
     fn reach(&self, pc: VirtualPc) -> Option<Self> {
-        let function = self.code.function();
-        let offset = pc.0.checked_sub(self.base.0).filter(|&offset| offset < function.size())?;
-        let step = function.arch().instruction_size().unwrap_or(1);
-        offset.is_multiple_of(step).then(|| self.at(Offset(offset)))
+        offset_in(self.code.function(), self.base, pc).map(|offset| self.at(offset))
     }
 
     pub fn locate(&self, loader: &Loader) -> Location {
@@ -46,6 +44,13 @@ impl LoadedPc {
         location.address = Some(self.address());
         location
     }
+}
+
+/// `None` unless `pc` is an instruction of the function that was loaded at `base`.
+fn offset_in(function: &Function, base: VirtualPc, pc: VirtualPc) -> Option<Offset> {
+    let offset = pc.0.checked_sub(base.0).filter(|&offset| offset < function.size())?;
+    let step = function.arch().instruction_size().unwrap_or(1);
+    offset.is_multiple_of(step).then_some(Offset(offset))
 }
 
 /// The code of one snapshot. Images are read only when a PC needs them.

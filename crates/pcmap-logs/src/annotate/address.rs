@@ -3,9 +3,9 @@
 use super::finding::{Finding, MOST_MATCHES, has_line, no_instruction_at};
 use super::process::{Process, is_one_kernel};
 use super::sighting::{Address, FileLine, Origin, Role};
-use super::symbols::{CodeRef, Symbols, distinct, preferring};
+use super::symbols::{Symbols, preferring};
 use super::window::SECTION_ALIGNMENT;
-use pcmap_core::internal::names;
+use pcmap_core::internal::{CodeRef, names};
 use pcmap_core::{Arch, Frame, Location, Note, Offset};
 
 /// An address that waits for an anchor, with what later frames have said of it.
@@ -134,7 +134,7 @@ impl Unplaced {
             );
             return Err(Note::new("unanchored_address", text));
         }
-        Ok(distinct(places))
+        Ok(CodeRef::distinct(places))
     }
 }
 

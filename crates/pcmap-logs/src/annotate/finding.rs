@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::sighting::{FileLine, Origin};
-use super::symbols::{CodeRef, Symbols};
+use super::symbols::Symbols;
+use pcmap_core::internal::CodeRef;
 use pcmap_core::{Location, Note};
 
 /// Matches given for one PC. `total` counts the rest.

@@ -28,9 +28,10 @@ pub use finding::Finding;
 use self::questions::Questions;
 use self::symbols::Symbols;
 use self::wrapping::Joiner;
+use pcmap_core::internal::Store;
 use pcmap_core::internal::limits::{LINE_LENGTH, LOOKAHEAD_BYTES};
 use pcmap_core::internal::text::{self, count_lines, line_length, pending_crs};
-use pcmap_core::{Binary, Note, Query, Resolver};
+use pcmap_core::{Note, Query, Resolver};
 
 /// Starts every added line. A line that has it is never read, so annotating twice finds no more.
 pub const MARK: &str = "pcmap> ";
@@ -82,9 +83,9 @@ pub struct Annotator<'a> {
 
 impl<'a> Annotator<'a> {
     /// `query` narrows every look-up. Its kernel stands for the name where a line gives none.
-    pub fn new(resolver: &'a Resolver, binaries: &'a [Binary], query: Query) -> Self {
+    pub fn new(resolver: &'a Resolver, store: &'a Store, query: Query) -> Self {
         Self {
-            questions: Questions::new(Symbols::new(resolver, binaries, query)),
+            questions: Questions::new(Symbols::new(resolver, store, query)),
             joiner: Joiner::default(),
             newline: "\n",
             newlines: BTreeMap::new(),

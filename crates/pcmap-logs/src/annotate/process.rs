@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::sighting::Access;
-use super::symbols::{CodeRef, Symbols, preferring};
+use super::symbols::{Symbols, preferring};
 use pcmap_core::Note;
+use pcmap_core::internal::CodeRef;
 
 const MOST_ANCHORS: usize = 1024;
 

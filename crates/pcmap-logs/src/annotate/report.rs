@@ -8,7 +8,8 @@ use super::address::return_address_note;
 use super::finding::{Finding, has_line, no_instruction_at};
 use super::process::Process;
 use super::sighting::{Access, Origin, Report};
-use super::symbols::{CodeRef, Symbols, distinct, preferring};
+use super::symbols::{Symbols, preferring};
+use pcmap_core::internal::CodeRef;
 use pcmap_core::{Location, Note};
 
 /// A report's line, with the `Device Frame`s that have followed it.
@@ -88,7 +89,7 @@ impl Blamed {
             };
             [start.plus(offset), start.at(offset)].map(|place| place.filter(is_inside))
         };
-        let mut places = distinct(starts.iter().flat_map(readings).flatten().collect());
+        let mut places = CodeRef::distinct(starts.iter().flat_map(readings).flatten().collect());
         if places.is_empty() {
             return Err(no_instruction_at(starts, offset));
         }

@@ -6,9 +6,9 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::sighting::Row;
-use super::symbols::{CodeRef, Symbols};
-use pcmap_core::internal::{Function, Identity, LoadedCubin, Memo};
-use pcmap_core::{Binary, Note, Offset, Result};
+use super::symbols::Symbols;
+use pcmap_core::internal::{CodeRef, Function, Identity, LoadedCubin, Memo};
+use pcmap_core::{Note, Offset, Result};
 use pcmap_sass::Decoded;
 
 /// Bytes of code kept for the next search.
@@ -113,9 +113,7 @@ impl Search {
                 || is_wide == (place.function().image.arch.instruction_size() == Some(16))
         };
         let sections: Vec<&CodeRef> = sections.iter().filter(has_that_width).collect();
-        let images: Vec<_> = sections
-            .chunk_by(|a, b| (a.binary, a.function().entry) == (b.binary, b.function().entry))
-            .collect();
+        let images: Vec<_> = sections.chunk_by(|a, b| a.is_in_image_of(b)).collect();
 
         let mut sites = Sites::default();
         for (place, outline) in images.chunks(BATCH).flat_map(|batch| self.outlines(symbols, batch))
@@ -148,9 +146,8 @@ impl Search {
                 None => missing.push(image),
             }
         }
-        let binaries = symbols.binaries;
         let mut fresh = Vec::new();
-        for outcome in missing.par_iter().map(|image| read(binaries, image)).collect::<Vec<_>>() {
+        for outcome in missing.par_iter().map(|image| read(image)).collect::<Vec<_>>() {
             match outcome {
                 Ok(read) => fresh.extend(read),
                 Err(error) => symbols.note_damage([Note::of_damage(&error)]),
@@ -171,8 +168,9 @@ impl Search {
 }
 
 /// The given sections of one image.
-fn read<'a>(binaries: &[Binary], image: &[&'a CodeRef]) -> Result<Vec<(&'a CodeRef, Outline)>> {
-    let entry = binaries[image[0].binary].entry(image[0].function().entry)?;
+fn read<'a>(image: &[&'a CodeRef]) -> Result<Vec<(&'a CodeRef, Outline)>> {
+    let binary = image[0].file.binary()?;
+    let entry = binary.entry(image[0].function().entry)?;
     let cubin = LoadedCubin::read(entry, &|_| true).map_err(|error| error.within(entry.place()))?;
     let outline = |&place: &&'a CodeRef| {
         Some((place, Outline::decoded(cubin.uncorrected(&place.function().summary)?)))

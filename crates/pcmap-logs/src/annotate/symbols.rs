@@ -1,64 +1,16 @@
-//! The binaries, as one set of functions to look names and addresses up in.
+//! What the names and addresses in a log stand for in the store.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::forms::is_balanced;
 use pcmap_core::internal::names::{self, Pattern, Rank};
-use pcmap_core::internal::{Format, Found, FunctionRef, Hit, Memo, Pc, Selection, Tier, limits};
-use pcmap_core::{Binary, Location, Note, Offset, Query, Resolver, VirtualPc};
+use pcmap_core::internal::{CodeRef, Format, Found, Hit, Memo, Pc, Store, Tier, limits};
+use pcmap_core::{Location, Note, Offset, Query, Resolver, VirtualPc};
 
 const MOST_REMEMBERED_NAMES: u64 = 4096;
 /// A name this long that begins a symbol was cut short, and is not another function's.
 const SURELY_CUT: usize = 32;
-
-/// An offset in a function of one of the binaries.
-#[derive(Clone, Debug)]
-pub struct CodeRef {
-    pub binary: usize,
-    selection: Arc<Selection>,
-    index: usize,
-    pub offset: Offset,
-}
-
-impl CodeRef {
-    pub fn function(&self) -> &FunctionRef {
-        &self.selection.functions[self.index]
-    }
-
-    /// The image's id and the function's name. A linked image can have two functions of one name.
-    pub fn section(&self) -> (&str, &str) {
-        (&self.function().image.id, &self.function().summary.name)
-    }
-
-    /// `None` unless an instruction starts there.
-    pub fn at(&self, offset: u64) -> Option<Self> {
-        let FunctionRef { image, summary, .. } = self.function();
-        let is_instruction = offset < summary.size
-            && offset.is_multiple_of(image.arch.instruction_size().unwrap_or(4))
-            && !image.arch.is_control_word(Offset(offset))
-            && summary.starts.as_ref().is_none_or(|all| all.binary_search(&Offset(offset)).is_ok());
-        is_instruction.then(|| Self { offset: Offset(offset), ..self.clone() })
-    }
-
-    pub fn plus(&self, bytes: u64) -> Option<Self> {
-        self.at(self.offset.0.checked_add(bytes)?)
-    }
-
-    /// The instruction before this one, from Fermi on.
-    pub fn previous(&self) -> Option<Self> {
-        let step = self.function().image.arch.instruction_size()?;
-        (1..=2).find_map(|steps| self.at(self.offset.0.checked_sub(steps * step)?))
-    }
-}
-
-/// Drops the places that repeat an earlier one, as when two binaries hold one image.
-pub fn distinct(mut places: Vec<CodeRef>) -> Vec<CodeRef> {
-    let mut seen = HashSet::new();
-    places.retain(|place| seen.insert((place.function().identity(), place.offset)));
-    places
-}
 
 /// The places of a look-up, or why there are none.
 pub type Places = Result<Vec<CodeRef>, Note>;
@@ -66,7 +18,7 @@ pub type Places = Result<Vec<CodeRef>, Note>;
 #[derive(Debug)]
 pub struct Symbols<'a> {
     pub resolver: &'a Resolver,
-    pub binaries: &'a [Binary],
+    pub store: &'a Store,
     pub query: Query,
     by_name: Memo<String, Places>,
     all: OnceCell<Places>,
@@ -75,10 +27,10 @@ pub struct Symbols<'a> {
 }
 
 impl<'a> Symbols<'a> {
-    pub fn new(resolver: &'a Resolver, binaries: &'a [Binary], query: Query) -> Self {
+    pub fn new(resolver: &'a Resolver, store: &'a Store, query: Query) -> Self {
         let by_name = Memo::new(MOST_REMEMBERED_NAMES);
         let (all, hidden, damage) = Default::default();
-        Self { resolver, binaries, query, by_name, all, hidden, damage }
+        Self { resolver, store, query, by_name, all, hidden, damage }
     }
 
     /// What could not be read since the last call.
@@ -96,34 +48,35 @@ impl<'a> Symbols<'a> {
     fn select(&self, kernel: Option<&str>, deep: bool) -> Places {
         let mut query = self.query.clone();
         (query.kernel, query.deep) = (kernel.map(str::to_owned), deep);
-        let (mut places, mut reasons) = (Vec::new(), Vec::new());
-        for (binary, opened) in self.binaries.iter().enumerate() {
-            match self.resolver.select(opened, &query) {
-                Ok(Found { selection, notes, .. }) => {
-                    places.extend(selection.functions.iter().enumerate().map(
-                        |(index, function)| {
-                            let offset = function.routine().map_or(Offset(0), |r| r.range.start);
-                            CodeRef { binary, selection: selection.clone(), index, offset }
-                        },
-                    ));
-                    reasons.extend(notes);
-                }
-                Err(error) => reasons.push(Note::of_damage(&error)),
+        let mut places = Vec::new();
+        for found in self.store.find(&query.filter(), self.resolver.cache()) {
+            match found {
+                Ok(starts) => places.extend(starts),
+                Err(error) => self.note_damage([Note::of_damage(&error)]),
             }
         }
-        self.note_damage(reasons.iter().cloned());
-        // "It is there, but not for this architecture" says more than "it is not here".
-        match reasons.into_iter().min_by_key(|note| note.kind == "no_such_kernel") {
-            Some(reason) if places.is_empty() => Err(reason),
-            _ => Ok(distinct(places)),
+        match places.is_empty().then(|| self.reason_for_nothing(&query)).flatten() {
+            Some(reason) => Err(reason),
+            None => Ok(CodeRef::distinct(places)),
         }
+    }
+
+    fn reason_for_nothing(&self, query: &Query) -> Option<Note> {
+        let reasons = self.store.binaries().flat_map(|(_, binary)| {
+            let found = self.resolver.select(&binary, query);
+            found.map_or_else(|error| vec![Note::of_damage(&error)], |found| found.notes)
+        });
+        // "It is there, but not for this architecture" says more than "it is not here".
+        reasons.min_by_key(|note| note.kind == "no_such_kernel")
     }
 
     /// The start of every function that the flags leave.
     pub fn all(&self) -> Result<&[CodeRef], Note> {
         let all = self.all.get_or_init(|| {
             let places = self.select(self.query.kernel.as_deref(), self.query.deep)?.into_iter();
-            Ok(distinct(places.map(|place| CodeRef { offset: Offset(0), ..place }).collect()))
+            Ok(CodeRef::distinct(
+                places.map(|place| CodeRef { offset: Offset(0), ..place }).collect(),
+            ))
         });
         all.as_deref().map_err(Note::clone)
     }
@@ -159,7 +112,7 @@ impl<'a> Symbols<'a> {
     fn best_named(&self, name: &str) -> Places {
         let pattern = Pattern::new(name);
         let rank = |place: &CodeRef| {
-            let symbol = symbol_of(place);
+            let symbol = place.symbol();
             pattern.rank(symbol).filter(|&rank| rank < Rank::Part || is_abridged(name, symbol))
         };
         let mut places = self.select(Some(name), self.query.deep)?;
@@ -178,7 +131,7 @@ impl<'a> Symbols<'a> {
     pub fn has_symbol(&self, name: &str) -> bool {
         let is_symbol = !name.contains([' ', '(', '<', ':']);
         is_symbol
-            && self.named(name).is_ok_and(|places| places.iter().any(|at| symbol_of(at) == name))
+            && self.named(name).is_ok_and(|places| places.iter().any(|at| at.symbol() == name))
     }
 
     /// Where `address` is by `--base`, or in a binary that records where it was loaded.
@@ -187,22 +140,22 @@ impl<'a> Symbols<'a> {
             return self.all().unwrap_or_default().iter().filter_map(|at| at.at(offset)).collect();
         }
         let mut places = Vec::new();
-        for (binary, opened) in self.binaries.iter().enumerate() {
+        for (file, opened) in self.store.binaries() {
             if !matches!(opened.format(), Format::Dump | Format::Cubin | Format::Listing) {
                 continue;
             }
             let mut query = self.query.clone();
             query.base = None;
-            let found = self.resolver.find(opened, &Pc::Virtual(VirtualPc(address)), &query);
+            let found = self.resolver.find(&opened, &Pc::Virtual(VirtualPc(address)), &query);
             let Ok(Found { selection, hits, .. }) = found else { continue };
             places.extend(hits.iter().filter(|hit| hit.note.is_none()).map(|hit| CodeRef {
-                binary,
+                file: file.clone(),
                 selection: selection.clone(),
                 index: hit.function,
                 offset: hit.offset,
             }));
         }
-        distinct(places)
+        CodeRef::distinct(places)
     }
 
     /// One location for each place, or `None` where it cannot be read.
@@ -213,8 +166,9 @@ impl<'a> Symbols<'a> {
                 |place: &CodeRef| Hit { function: place.index, offset: place.offset, note: None };
             let hits = run.iter().map(hit).collect();
             let mut found = Found { selection: run[0].selection.clone(), hits, notes: Vec::new() };
-            let binary = &self.binaries[run[0].binary];
-            let mut made = self.resolver.locate_hits(binary, &mut found, 0).into_iter().peekable();
+            let made = run[0].file.binary().map(|it| self.resolver.locate_hits(&it, &mut found, 0));
+            found.notes.extend(made.as_ref().err().map(Note::of_damage));
+            let mut made = made.into_iter().flatten().peekable();
             locations.extend(run.iter().map(|place| {
                 made.next_if(|location| (&*location.image.id, &*location.kernel) == place.section())
             }));
@@ -246,11 +200,6 @@ pub fn preferring<T>(mut items: Vec<T>, test: impl Fn(&T) -> bool) -> Vec<T> {
         items.retain(test);
     }
     items
-}
-
-fn symbol_of(place: &CodeRef) -> &str {
-    let function = place.function();
-    function.routine().map_or(&function.summary.name, |routine| &routine.name)
 }
 
 /// Whether `name`, which is a part of `symbol`, shows that it stands for more. A log's `blur` must

@@ -4,8 +4,8 @@ use super::finding::{Finding, MOST_MATCHES};
 use super::process::{Process, Within, is_one_kernel};
 use super::search::Search;
 use super::sighting::{Row, Seen};
-use super::symbols::{CodeRef, Symbols, preferring};
-use pcmap_core::internal::names;
+use super::symbols::{Symbols, preferring};
+use pcmap_core::internal::{CodeRef, names};
 use pcmap_core::{Location, Note};
 use pcmap_sass::Instruction;
 
@@ -266,8 +266,8 @@ impl Judge<'_> {
         locations: Vec<Location>,
         rows: &[&Row],
     ) -> Option<Candidate> {
-        let binary = &self.symbols.binaries[place.binary];
-        let prepared = self.symbols.resolver.prepare(binary, place.function()).ok()?;
+        let binary = place.file.binary().ok()?;
+        let prepared = self.symbols.resolver.prepare(&binary, place.function()).ok()?;
         let function = &prepared.function;
         let fit = |(row, location): (&&Row, &Location)| {
             let (shown, sass) = (&row.instruction, &location.sass);

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use pcmap_core::internal::text::utf8_reader;
-use pcmap_core::internal::{Format, Tier};
+use pcmap_core::internal::{Format, Store, Tier};
 use pcmap_core::{Binary, Note, Resolver, VirtualPc};
 use pcmap_logs::annotate::{Annotator, Finding, Layout, Sink};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -88,7 +88,8 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     if io::stdin().is_terminal() {
         complain("paste the text; Ctrl-D ends");
     }
-    let outcome = pump(Annotator::new(&resolver, &binaries, query), &mut printer);
+    let store = Store::of_binaries(binaries);
+    let outcome = pump(Annotator::new(&resolver, &store, query), &mut printer);
     printer.output.flush()?;
     outcome?;
     complain(printer.tally.summary());

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::sync::LazyLock;
 
+use pcmap_core::internal::Store;
 use pcmap_core::internal::limits::{LINE_LENGTH, LOOKAHEAD_BYTES, LOOKAHEAD_LINES};
 use pcmap_core::{Binary, Note, Options, Query, Resolver};
 use pcmap_logs::annotate::{Annotator, Finding, Layout, MARK, Sink};
@@ -135,14 +136,14 @@ impl Sink for Recorder {
 }
 
 fn annotator() -> Annotator<'static> {
-    static BINARY: LazyLock<[Binary; 1]> =
-        LazyLock::new(|| [Binary::open(pcmap_testkit::repo(SPIN)).unwrap()]);
+    static STORE: LazyLock<Store> =
+        LazyLock::new(|| Store::of_binaries([Binary::open(pcmap_testkit::repo(SPIN)).unwrap()]));
     static RESOLVER: LazyLock<Resolver> = LazyLock::new(|| {
         let mut options = Options::default();
         options.no_tools = true;
         Resolver::new(options)
     });
-    Annotator::new(&RESOLVER, &*BINARY, Query::default())
+    Annotator::new(&RESOLVER, &STORE, Query::default())
 }
 
 fn recorded(input: &[u8], block: usize, is_impatient: bool) -> Recorder {

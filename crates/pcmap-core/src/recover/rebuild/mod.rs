@@ -12,7 +12,6 @@ use std::sync::{Arc, OnceLock};
 use self::commands::FLAG_VARIABLES;
 use self::units::{Evidence, Unit};
 use super::Context;
-use super::catalogue::Catalogue;
 use crate::binary::{Binary, FunctionRef};
 use crate::function::Function;
 use crate::io::cleanup::Scratch;
@@ -21,6 +20,7 @@ use crate::io::toolkit::{self, process};
 use crate::memo::Memo;
 use crate::notes::RebuildFailure;
 use crate::progress::Task;
+use crate::store::Store;
 use crate::{Error, Result};
 
 const NVCC_SECONDS: u32 = 1800;
@@ -31,7 +31,7 @@ const MOST_UNITS: usize = 16;
 pub(super) struct Rebuilder {
     units: OnceLock<Result<Vec<Unit>>>,
     /// By the units' indexes, the architecture options and the wanted release.
-    built: Memo<BuildKey, Result<Arc<Catalogue>, RebuildFailure>>,
+    built: Memo<BuildKey, Result<Arc<Store>, RebuildFailure>>,
 }
 
 type BuildKey = (Vec<usize>, Vec<String>, Option<(u32, u32)>);
@@ -84,7 +84,7 @@ impl Rebuilder {
         wanted: &FunctionRef,
         key: &str,
         context: &Context<'_>,
-        mut is_exact: impl FnMut(Arc<Catalogue>) -> bool,
+        mut is_exact: impl FnMut(Arc<Store>) -> bool,
     ) -> Result<(), RebuildFailure> {
         let read = || {
             let (text, folder) = given(context);
@@ -115,7 +115,7 @@ impl Rebuilder {
                         defined_at = Some(evidence);
                         break;
                     }
-                    Ok(built) if built.builds(key, |_| true, context).is_empty() => break,
+                    Ok(built) if built.builds(key, |_| true, context.cache).is_empty() => break,
                     Ok(_) => defined_at = Some(evidence),
                     Err(error) => {
                         failure.get_or_insert(error);
@@ -153,7 +153,7 @@ fn build(
     architectures: &[String],
     wanted: &FunctionRef,
     context: &Context<'_>,
-) -> Result<Catalogue, RebuildFailure> {
+) -> Result<Store, RebuildFailure> {
     let scratch = Scratch::new()?;
     let limit = context.options.time_limit(NVCC_SECONDS);
     let (first, arch) = (&units[together[0]], wanted.image.arch);
@@ -178,7 +178,7 @@ fn build(
         process::run(&mut command, None, limit)?;
     }
     let sources: Vec<&str> = together.iter().map(|&index| &*units[index].source).collect();
-    Ok(Catalogue::of_binary(Binary::open(twin)?, format!("a rebuild of {}", sources.join(", "))))
+    Ok(Store::of_rebuild(Binary::open(twin)?, format!("a rebuild of {}", sources.join(", "))))
 }
 
 /// A bare `nvcc` is that of the binary's release, if one is found.

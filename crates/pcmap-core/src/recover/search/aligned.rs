@@ -3,10 +3,9 @@
 use super::{MOST_TRIED, Search};
 use crate::function::SourceTable;
 use crate::notes::Remark;
-use crate::recover::Twin;
 use crate::recover::align::{self, Aligned, Refusal};
-use crate::recover::catalogue::Build;
 use crate::recover::translation_unit::{self, UnitMatch};
+use crate::store::{Build, Twin};
 
 impl Search<'_> {
     /// Twins of this architecture align best, then those of another, then PTX.
@@ -17,15 +16,15 @@ impl Search<'_> {
         }
         let number = self.target.arch().number();
         let mut builds = Vec::new();
-        for catalogue in self.catalogues.clone() {
-            builds.extend(self.builds(&catalogue, |arch| arch.number() != number));
+        for store in self.stores.clone() {
+            builds.extend(self.builds(&store, |arch| arch.number() != number));
         }
         builds.sort_by_key(|Build { function, .. }| {
             (!function.has_source_lines, function.image.arch.number().abs_diff(number))
         });
         let texts = std::mem::take(&mut self.texts);
         for build in builds.iter().take(MOST_TRIED) {
-            if let Some(twin) = self.readable(build.read(self.context)) {
+            if let Some(twin) = self.readable(build.read(self.context.cache)) {
                 self.offer(twin, Some(build), &texts);
             }
         }

@@ -3,14 +3,13 @@
 use super::Search;
 use crate::function::{Doubt, Function, PtxTable, SourceFile, SourceTable};
 use crate::notes::{Refusal, Remark};
-use crate::recover::Twin;
-use crate::recover::catalogue::Build;
 use crate::recover::conflict;
 use crate::recover::ptx_modules::PtxMatch;
-use crate::recover::ptx_text::PtxText;
-use crate::recover::same_code::is_same_code;
 use crate::recover::translation_unit::{self, UnitMatch};
 use crate::sources::FileState;
+use crate::store::compare::is_same_code;
+use crate::store::ptx_text::PtxText;
+use crate::store::{Build, Twin};
 use crate::{Basis, names};
 
 /// The chance that a static kernel is the twin's, where nothing says which file it is from.

@@ -10,17 +10,18 @@ use std::mem::discriminant;
 use std::sync::{Arc, OnceLock};
 
 use self::identical::{Freshness, IdenticalTwin};
-use super::catalogue::{Build, Catalogue};
 use super::ptx_modules::PtxModules;
-use super::ptx_text::PtxText;
 use super::reassemble::Reassembler;
 use super::rebuild::Rebuilder;
 use super::translation_unit::UnitMatch;
-use super::{Conflict, Context, Twin, ptxas_options};
+use super::{Conflict, Context, ptxas_options};
 use crate::binary::{Binary, FunctionRef};
 use crate::function::{Function, PtxTable, SourceTable, is_compiler_made};
+use crate::io::stamp::Watched;
 use crate::notes::{Release, Remark};
-use crate::{Arch, Error, Result, correct, names};
+use crate::store::ptx_text::PtxText;
+use crate::store::{Build, Store, Twin};
+use crate::{Arch, Error, Options, Result, correct, names};
 
 /// A build tree may hold one function many times over, and each costs an alignment.
 const MOST_TRIED: usize = 4;
@@ -30,7 +31,7 @@ const MOST_TEXTS: usize = 16;
 /// What is remembered between the functions of one resolver.
 #[derive(Debug, Default)]
 pub(crate) struct Recovery {
-    catalogue: OnceLock<Arc<Catalogue>>,
+    store: OnceLock<Arc<Store>>,
     modules: PtxModules,
     reassembler: Reassembler,
     rebuilder: Rebuilder,
@@ -38,8 +39,13 @@ pub(crate) struct Recovery {
 
 impl Recovery {
     pub fn memory(&self) -> u64 {
-        let catalogue = self.catalogue.get().map_or(0, |catalogue| catalogue.memory());
-        catalogue + self.modules.memory() + self.reassembler.memory() + self.rebuilder.memory()
+        let store = self.store.get().map_or(0, |store| store.memory());
+        store + self.modules.memory() + self.reassembler.memory() + self.rebuilder.memory()
+    }
+
+    /// The files of [`Options::with`].
+    pub fn store(&self, options: &Options, watched: &Watched) -> &Arc<Store> {
+        self.store.get_or_init(|| Arc::new(Store::of_paths(&options.with, options, watched)))
     }
 
     /// Gives `function` the best tables that can be had, or notes on why there are none.
@@ -60,7 +66,7 @@ impl Recovery {
             key: names::twin_key(&function.name).into_owned(),
             target: function,
             context,
-            catalogues: Vec::new(),
+            stores: Vec::new(),
             differing: Vec::new(),
             texts: Vec::new(),
             explained: Vec::new(),
@@ -101,7 +107,7 @@ struct Search<'a> {
     target: &'a mut Function,
     context: &'a Context<'a>,
     /// Those searched so far.
-    catalogues: Vec<Arc<Catalogue>>,
+    stores: Vec<Arc<Store>>,
     /// Twins of this architecture whose code differs.
     differing: Vec<(Twin, UnitMatch)>,
     /// The PTX met so far.
@@ -130,15 +136,14 @@ impl Search<'_> {
         self.remarks.push(Remark::TwinUnreadable(error.clone()));
     }
 
-    fn named_catalogue(&self) -> Option<Arc<Catalogue>> {
-        let list = || Arc::new(Catalogue::of_options(self.context));
-        let has_any = !self.context.options.with.is_empty();
-        has_any.then(|| self.recovery.catalogue.get_or_init(list).clone())
+    fn named_store(&self) -> Option<Arc<Store>> {
+        let Context { options, watched, .. } = self.context;
+        (!options.with.is_empty()).then(|| self.recovery.store(options, watched).clone())
     }
 
     fn named_builds(&mut self) {
-        if let Some(catalogue) = self.named_catalogue() {
-            self.search(catalogue);
+        if let Some(store) = self.named_store() {
+            self.search(store);
         }
     }
 
@@ -166,12 +171,12 @@ impl Search<'_> {
     }
 
     /// Returns whether it found exact source lines.
-    fn search(&mut self, catalogue: Arc<Catalogue>) -> bool {
-        self.catalogues.push(catalogue.clone());
+    fn search(&mut self, store: Arc<Store>) -> bool {
+        self.stores.push(store.clone());
         let (arch, size, earlier) = (self.target.arch(), self.target.size(), self.exact.len());
-        let texts = self.texts_in(&catalogue);
-        let mut builds = self.builds(&catalogue, |other| other.number() == arch.number());
-        if builds.is_empty() && texts.is_empty() && self.builds(&catalogue, |_| true).is_empty() {
+        let texts = self.texts_in(&store);
+        let mut builds = self.builds(&store, |other| other.number() == arch.number());
+        if builds.is_empty() && texts.is_empty() && self.builds(&store, |_| true).is_empty() {
             let symbol = self.wanted.summary.name.clone();
             self.obstacles.push(Remark::NoTwin { symbol, was_rebuilt: self.is_rebuilding });
         }
@@ -179,7 +184,7 @@ impl Search<'_> {
         for build in builds {
             let is_of_use = build.function.summary.size == size
                 || self.exact.is_empty() && self.differing.len() < MOST_TRIED;
-            if is_of_use && let Some(twin) = self.readable(build.read(self.context)) {
+            if is_of_use && let Some(twin) = self.readable(build.read(self.context.cache)) {
                 self.offer(twin, Some(&build), &texts);
             }
         }
@@ -190,8 +195,8 @@ impl Search<'_> {
     }
 
     /// Each distinct text that defines the function, the likeliest first.
-    fn texts_in(&mut self, catalogue: &Catalogue) -> Vec<PtxText> {
-        let found = catalogue.ptx(&self.key, self.context).into_iter();
+    fn texts_in(&mut self, store: &Store) -> Vec<PtxText> {
+        let found = store.ptx(&self.key, self.context.cache).into_iter();
         let texts = found.filter_map(|text| self.readable(text)).collect();
         self.likeliest(texts)
     }
@@ -211,16 +216,16 @@ impl Search<'_> {
         texts
     }
 
-    fn builds(&mut self, of: &Catalogue, is_wanted: impl Fn(Arch) -> bool) -> Vec<Build> {
-        let found = of.builds(&self.key, is_wanted, self.context).into_iter();
+    fn builds(&mut self, of: &Store, is_wanted: impl Fn(Arch) -> bool + Sync) -> Vec<Build> {
+        let found = of.builds(&self.key, is_wanted, self.context.cache).into_iter();
         found.filter_map(|build| self.readable(build)).collect()
     }
 
     fn conclude(mut self) -> Conflict {
         let is_exact = self.tables.first().map(|table| table.basis.is_exact());
         if is_exact != Some(true) {
-            for catalogue in self.catalogues.clone() {
-                catalogue.failures().for_each(|error| self.not_searched(error));
+            for store in self.stores.clone() {
+                store.failures().for_each(|error| self.not_searched(error));
             }
         }
         let obstacles = std::mem::take(&mut self.obstacles);

@@ -3,7 +3,7 @@
 use super::Search;
 use crate::notes::Remark;
 use crate::recover::ptx_modules::PtxMatch;
-use crate::recover::ptx_text::{self, PtxText};
+use crate::store::ptx_text::{self, PtxText};
 
 impl Search<'_> {
     pub(super) fn confirm_callers(&mut self) {
@@ -12,9 +12,9 @@ impl Search<'_> {
         }
         self.take_embedded_callers();
         if !self.has_loc_callers()
-            && let Some(catalogue) = self.named_catalogue()
+            && let Some(store) = self.named_store()
         {
-            let texts = self.texts_in(&catalogue);
+            let texts = self.texts_in(&store);
             self.take_callers(&texts);
         }
         if !self.has_loc_callers() {

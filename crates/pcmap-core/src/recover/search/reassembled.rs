@@ -2,8 +2,8 @@
 
 use super::Search;
 use crate::notes::{Release, Remark};
-use crate::recover::ptx_text::{self, PtxText};
 use crate::recover::ptxas_options;
+use crate::store::ptx_text::{self, PtxText};
 
 /// A binary's own PTX seldom has `.loc` lines if its cubin has no table, so with no ptxas to use,
 /// only a small text is looked into.

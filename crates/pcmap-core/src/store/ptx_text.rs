@@ -20,7 +20,7 @@ pub(super) struct Outline {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct PtxText {
+pub struct PtxText {
     /// Names the text in answers.
     pub file: String,
     pub entry: Entry,
@@ -55,7 +55,7 @@ pub(super) fn ptx_entries(binary: &Binary, tier: Tier) -> Result<Vec<(EntryId, &
 
 /// The PTX that `wanted` may have been assembled from: that of its own fatbin, or else that of the
 /// objects that it was linked from. The nearest architecture comes first.
-pub(super) fn embedded<'a>(
+pub fn embedded<'a>(
     binary: &'a Binary,
     wanted: &FunctionRef,
     cache: &Cache,

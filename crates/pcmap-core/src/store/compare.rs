@@ -7,7 +7,7 @@ use crate::function::{CodeRelocation, Function};
 use crate::names::twin_key;
 
 /// Equal bytes, but for the operands that a linker or loader patches in either.
-pub(super) fn is_same_code(ours: &Function, theirs: &Function) -> bool {
+pub fn is_same_code(ours: &Function, theirs: &Function) -> bool {
     if ours.code.is_empty()
         || ours.size() != theirs.size()
         || ours.arch().number() != theirs.arch().number()
