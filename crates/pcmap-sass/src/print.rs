@@ -159,8 +159,10 @@ pub(crate) fn write_register(out: &mut impl Write, name: RegisterName) -> fmt::R
     match name {
         RegisterName::Constant(file) => out.write_str(file.constant_name()),
         RegisterName::Numbered(register) => {
-            out.write_str(register.file().prefix())?;
-            out.write_str(itoa::Buffer::new().format(register.number()))
+            let mut digits = itoa::Buffer::new();
+            let mut name =
+                register.file().prefix().bytes().chain(digits.format(register.number()).bytes());
+            name.try_for_each(|byte| out.write_char(char::from(byte & 0x7f)))
         }
     }
 }

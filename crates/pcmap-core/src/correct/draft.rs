@@ -39,8 +39,8 @@ impl Piece {
 
 impl Draft {
     pub fn new(mut table: SourceTable, function: &Function) -> Self {
-        let mut pieces: Vec<Piece> = Vec::new();
         let ptx_rows = function.ptx.as_ref().map_or(&[][..], |ptx| &ptx.rows);
+        let mut pieces: Vec<Piece> = Vec::with_capacity(table.rows.len() + ptx_rows.len());
         let (mut last_row, mut last_line) = (0, 0);
         for offset in function.offsets() {
             let row = last_row
@@ -59,7 +59,7 @@ impl Draft {
             }
             (last_row, last_line) = (row, line);
         }
-        table.rows = Vec::new();
+        table.rows.clear();
         Self { table, pieces, added: HashMap::default() }
     }
 
@@ -124,7 +124,7 @@ impl Draft {
     }
 
     pub fn finish(self) -> SourceTable {
-        let mut table = SourceTable { rows: Vec::new(), ..self.table };
+        let mut table = self.table;
         self.pieces.into_iter().for_each(|piece| table.push(piece.row));
         table
     }

@@ -28,7 +28,9 @@ pub(crate) fn read(cubin: &LoadedCubin, summary: &FunctionSummary) -> Option<Fun
 
 /// Corrects what can be told with no `.loc` lines, and finds the function's loops.
 fn alone(function: &mut Function, evidence: Evidence<'_>) {
-    let waits = Waits::of(function);
+    let code = function.analyze();
+    let waits = Waits::of(&code);
+    function.is_all_known = code.instructions.iter().all(|it| it.is_known());
     if let Some(table) = function.source.take() {
         let mut draft = Draft::new(table, function);
         match evidence.ptx.filter(|_| function.ptx.is_some()) {

@@ -10,7 +10,7 @@ use crate::sass::{FirstTry, Waits};
 
 /// Gives each the lines of the instruction that it serves.
 pub(crate) fn follow(function: &mut Function) {
-    follow_in(function, &Waits::of(function));
+    follow_in(function, &Waits::of(&function.analyze()));
 }
 
 pub(super) fn follow_in(function: &mut Function, waits: &Waits) {

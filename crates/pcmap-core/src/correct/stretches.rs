@@ -46,6 +46,7 @@ pub(super) fn split(ptx: BlankedPtx<'_>, draft: &Draft) -> Stretches {
     let mut stretches = Stretches::default();
     for range in ranges_with_code(draft) {
         let lines = lines_in(ptx, range);
+        stretches.of_line.reserve(lines.len());
         for function in lines.chunk_by(|_, next| !next.starts_a_function()) {
             stretches.add(from_its_brace(function), compiler);
         }
@@ -70,7 +71,7 @@ fn ranges_with_code(draft: &Draft) -> Vec<RangeInclusive<u32>> {
 fn lines_in(ptx: BlankedPtx<'_>, range: RangeInclusive<u32>) -> Vec<Line<'_>> {
     // The last `asm` may end after the last line that has code.
     const BEYOND: u32 = 32;
-    let (mut lines, mut gap) = (Vec::new(), 0);
+    let (mut lines, mut gap) = (Vec::with_capacity(range.clone().count()), 0);
     for number in *range.start()..=range.end().saturating_add(BEYOND) {
         match ptx.line(number).map(<[u8]>::trim_ascii) {
             None => break,

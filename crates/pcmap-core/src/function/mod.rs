@@ -40,6 +40,8 @@ pub struct Function {
     pub ptx: Option<PtxTable>,
     /// The innermost loop of each block that is in one, by offset.
     pub loops: Vec<(Range<Offset>, Loop)>,
+    /// Whether the decoder has been found to know every instruction.
+    pub is_all_known: bool,
     /// Remarks that hold for every instruction.
     pub notes: Vec<Remark>,
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::io::text;
 use crate::{Basis, Offset};
 
 /// PTX lines for a function. A row holds until the next one.
@@ -32,9 +33,26 @@ impl PtxTable {
 /// A line of PTX with its tabs and runs of spaces closed up.
 pub fn tidy_ptx(line: &[u8]) -> String {
     const LONGEST_SHOWN: usize = 1024;
-    let line = String::from_utf8_lossy(&line[..line.len().min(LONGEST_SHOWN)]);
-    let mut tidy = String::with_capacity(line.len() + 1);
-    line.split_ascii_whitespace().for_each(|word| tidy.extend([word, " "]));
-    tidy.pop();
-    tidy
+    let line = text::lossy(line[..line.len().min(LONGEST_SHOWN)].trim_ascii());
+    let (mut tidy, mut copied_to) = (String::with_capacity(line.len()), 0);
+    for (at, pair) in line.as_bytes().windows(2).enumerate() {
+        // Most lines have one such gap, after the opcode.
+        if pair[0].is_ascii_whitespace() && (pair[0] != b' ' || pair[1].is_ascii_whitespace()) {
+            tidy.push_str(&line[copied_to..at]);
+            tidy.extend((!pair[1].is_ascii_whitespace()).then_some(' '));
+            copied_to = at + 1;
+        }
+    }
+    tidy + &line[copied_to..]
+}
+
+#[cfg(test)]
+mod tests {
+    proptest::proptest! {
+        #[test]
+        fn tidying_keeps_the_words_with_one_space_between(line in "[ \t\rab%é]{0,12}") {
+            let words: Vec<_> = line.split_whitespace().collect();
+            assert_eq!(super::tidy_ptx(line.as_bytes()), words.join(" "));
+        }
+    }
 }

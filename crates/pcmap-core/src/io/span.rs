@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use memmap2::{Advice, MmapMut};
 
 use crate::io::stamp::FileStamp;
 use crate::{Error, ErrorKind, Result, limits};
@@ -173,9 +174,7 @@ impl Span {
         if let Backing::Memory(bytes) = &self.backing {
             return Ok(bytes.slice(self.start as usize..(self.start + self.len) as usize));
         }
-        let mut buffer = zeroed(self.len)?;
-        self.read_into(0, &mut buffer)?;
-        Ok(buffer.into())
+        filled(self.len, |buffer| self.read_into(0, buffer))
     }
 
     pub fn reader(&self) -> SpanReader {
@@ -186,9 +185,26 @@ impl Span {
 /// A buffer whose pages cost nothing until written. Fails where a plain allocation would abort.
 pub fn zeroed(len: u64) -> Result<Vec<u8>> {
     limits::check("the size in bytes", len, limits::IMAGE_SIZE)?;
-    bytemuck::allocation::try_zeroed_vec(len as usize).map_err(|()| {
-        Error::new(ErrorKind::Limit, format!("there is not enough memory for {len} bytes"))
-    })
+    bytemuck::allocation::try_zeroed_vec(len as usize).map_err(|()| no_memory(len))
+}
+
+/// A buffer that `fill` writes all of. A large one gets huge pages, since faulting in small ones
+/// takes as long as unpacking into them.
+pub fn filled(len: u64, fill: impl FnOnce(&mut [u8]) -> Result<()>) -> Result<Bytes> {
+    const HUGE_PAGE: u64 = 2 << 20;
+    if len < HUGE_PAGE {
+        let mut buffer = zeroed(len)?;
+        return fill(&mut buffer).map(|()| buffer.into());
+    }
+    limits::check("the size in bytes", len, limits::IMAGE_SIZE)?;
+    let mut pages = MmapMut::map_anon(len as usize).map_err(|_| no_memory(len))?;
+    // A kernel that has none refuses, and that only costs time.
+    drop(pages.advise(Advice::HugePage));
+    fill(&mut pages).map(|()| Bytes::from_owner(pages))
+}
+
+fn no_memory(len: u64) -> Error {
+    Error::new(ErrorKind::Limit, format!("there is not enough memory for {len} bytes"))
 }
 
 /// A [`Span`] as a stream.

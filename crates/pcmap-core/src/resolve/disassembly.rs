@@ -6,9 +6,12 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::operands::Fetched;
-use super::prepared::Prepared;
+use super::prepared::{Frames, Prepared};
 use crate::function::{Doubt, PtxRow, PtxTable, SourceRow};
 use crate::{Location, Offset, Sass};
+
+/// Of an instruction's text, generously.
+const USUAL_LENGTH: usize = 40;
 
 #[derive(Debug, Default)]
 pub struct Disassembly<'a> {
@@ -112,7 +115,8 @@ impl Prepared {
         let source_at = rows_at(offsets, source_rows.iter().map(|row| row.start));
         let ptx_at = rows_at(offsets, ptx_rows.map(|row| row.start));
 
-        let (mut locations, mut text) = (Vec::new(), String::new());
+        let (mut locations, mut text) =
+            (Vec::new(), String::with_capacity(USUAL_LENGTH * offsets.len()));
         let mut rows = Vec::with_capacity(offsets.len());
         let mut shared: HashMap<LocationKey, usize> = HashMap::default();
         for ((&offset, source_row), ptx_row) in offsets.iter().zip(source_at).zip(ptx_at) {
@@ -134,7 +138,7 @@ impl Prepared {
             }
             let known = shared.get(&key).copied().filter(|_| !may_add_a_note);
             let location = known.unwrap_or_else(|| {
-                locations.push(self.location(offset, 0, operands));
+                locations.push(self.location_with(Frames::Main, offset, 0, operands));
                 *shared.entry(key).insert_entry(locations.len() - 1).get()
             });
             if !has_text {

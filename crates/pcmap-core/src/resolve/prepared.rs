@@ -34,6 +34,14 @@ pub struct Prepared {
     calls: OnceLock<Vec<(Offset, Offset)>>,
 }
 
+/// Which frames a location gets.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Frames {
+    All,
+    /// For a listing, which shows only this one, and no function's name.
+    Main,
+}
+
 impl Prepared {
     pub(super) fn new(
         function: Function,
@@ -64,12 +72,22 @@ impl Prepared {
     }
 
     fn frame(&self, frame: &TableFrame) -> Frame {
-        let source = &self.sources[frame.file as usize];
         let function = frame.function.clone().map(|name| {
             locked(&self.demangled).entry(name).or_insert_with_key(|it| names::demangle(it)).clone()
         });
+        Frame { function, ..self.unnamed_frame(frame) }
+    }
+
+    fn unnamed_frame(&self, frame: &TableFrame) -> Frame {
+        let source = &self.sources[frame.file as usize];
         let (text, unverified_text) = source.line(frame.line);
-        Frame { file: source.path().to_owned(), line: frame.line, function, text, unverified_text }
+        Frame {
+            file: source.path().to_owned(),
+            line: frame.line,
+            function: None,
+            text,
+            unverified_text,
+        }
     }
 
     fn main_frame(&self, offset: Offset) -> Option<Frame> {
@@ -78,7 +96,7 @@ impl Prepared {
         Some(self.frame(chain.get(table.user_frame(chain).unwrap_or(0))?))
     }
 
-    fn source(&self, offset: Offset, remarks: &mut Vec<Remark>) -> Option<Source> {
+    fn source(&self, offset: Offset, detail: Frames, remarks: &mut Vec<Remark>) -> Option<Source> {
         let table = self.function.source.as_ref()?;
         let row = table.row_at(offset)?;
         let (best, others) = row.candidates.split_first()?;
@@ -99,13 +117,24 @@ impl Prepared {
             let (confidence, user_frame) = (rounded(other.confidence), table.user_frame(chain));
             Alternative { confidence, frames: frames(chain), user_frame }
         });
+        let user_frame = table.user_frame(chain);
+        let (frames, user_frame, recorded, alternatives) = match detail {
+            Frames::All => {
+                let recorded = row.recorded.map(|chain| frames(&table.chains[chain as usize]));
+                (frames(chain), user_frame, recorded, alternatives.collect())
+            }
+            Frames::Main => {
+                let main = chain.get(user_frame.unwrap_or(0)).map(|it| self.unnamed_frame(it));
+                (Vec::from_iter(main), None, None, Vec::new())
+            }
+        };
         Some(Source {
             basis: table.basis_at(offset),
             confidence: rounded(best.confidence),
-            user_frame: table.user_frame(chain),
-            frames: frames(chain),
-            recorded: row.recorded.map(|chain| frames(&table.chains[chain as usize])),
-            alternatives: alternatives.collect(),
+            user_frame,
+            frames,
+            recorded,
+            alternatives,
             origin: table.origin.clone(),
         })
     }
@@ -140,6 +169,7 @@ impl Prepared {
             _ if function.listed.is_some() => false,
             ..50 => false,
             50..70 => true,
+            70.. if function.is_all_known => false,
             70.. => (range.start..range.end.min(function.size())).step_by(16).any(is_unknown),
         }
     }
@@ -167,10 +197,20 @@ impl Prepared {
 
     /// `offset` must be that of an instruction.
     pub fn location(&self, offset: Offset, context: usize, operands: Option<&Fetched>) -> Location {
+        self.location_with(Frames::All, offset, context, operands)
+    }
+
+    pub(super) fn location_with(
+        &self,
+        frames: Frames,
+        offset: Offset,
+        context: usize,
+        operands: Option<&Fetched>,
+    ) -> Location {
         let function = &self.function;
         let text = operands.and_then(|fetched| fetched.as_deref().ok());
         let mut remarks = Vec::new();
-        let (source, sass) = (self.source(offset, &mut remarks), self.sass(offset, text));
+        let (source, sass) = (self.source(offset, frames, &mut remarks), self.sass(offset, text));
         let symbol = function.symbol_at(offset);
         // libdevice's slow paths have PTX lines, unlike those that ptxas makes up, but no source.
         let is_libdevice = names::callee_of(symbol).starts_with("__internal_");

@@ -51,17 +51,20 @@ pub fn is_access(function: &Function, offset: Offset) -> bool {
     function.decode(offset).is_some_and(|it| plain_access(&it).is_some())
 }
 
-struct Finder {
-    code: Code,
+struct Finder<'a> {
+    code: &'a Code,
 }
 
 /// For each block, the innermost loop that it is in.
 type Innermost = HashMap<BlockId, Loop>;
 
 impl Waits {
-    pub fn of(function: &Function) -> Self {
-        let code = Finder { code: function.analyze() };
-        let (flow, mut waits) = (&code.code.flow, Self::default());
+    pub fn of(code: &Code) -> Self {
+        let (flow, mut waits) = (&code.flow, Self::default());
+        if flow.loops.is_empty() {
+            return waits;
+        }
+        let code = Finder { code };
         let mut innermost = Innermost::new();
         for (index, cycle) in flow.loops.iter_enumerated() {
             let small = code.blocks_if_small(index);
@@ -88,7 +91,7 @@ impl Waits {
     }
 }
 
-impl Finder {
+impl Finder<'_> {
     fn is_small(&self, blocks: &[BlockId]) -> bool {
         blocks.iter().map(|&block| self.code.instructions_of(block).len()).sum::<usize>()
             <= LONGEST_WAIT

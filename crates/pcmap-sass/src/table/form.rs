@@ -66,7 +66,7 @@ pub(super) struct Term {
     low: u32,
     width: u32,
     is_signed: bool,
-    weight: i128,
+    weight: i64,
 }
 
 impl Term {
@@ -74,7 +74,9 @@ impl Term {
         let (bits, weight) = text.split_once('*').unwrap_or((text, "1"));
         let range = parse_range(bits.trim_end_matches('s'))?;
         let (low, width) = (*range.start(), range.end() + 1 - range.start());
-        Some(Self { low, width, is_signed: bits.ends_with('s'), weight: weight.parse().ok()? })
+        let term =
+            Self { low, width, is_signed: bits.ends_with('s'), weight: weight.parse().ok()? };
+        (width <= u64::BITS).then_some(term)
     }
 
     fn mask(self) -> u128 {
@@ -82,10 +84,14 @@ impl Term {
     }
 
     fn value(self, word: u128) -> i128 {
-        let (top, unused) = (word << (128 - self.low - self.width), 128 - self.width);
-        let bits =
-            if self.is_signed { top.cast_signed() >> unused } else { (top >> unused) as i128 };
-        bits * self.weight
+        let unused = u64::BITS - self.width;
+        let top = ((word >> self.low) as u64) << unused;
+        let bits: i128 = if self.is_signed {
+            (top.cast_signed() >> unused).into()
+        } else {
+            (top >> unused).into()
+        };
+        bits * i128::from(self.weight)
     }
 }
 
@@ -306,7 +312,11 @@ impl Form {
     pub fn write(&self, out: &mut String, sm: u32, word: u128, offset: Offset) -> Option<()> {
         self.parts.iter().try_for_each(|part| match part {
             Part::Text(text) => out.write_str(text).ok(),
-            Part::Choice { bits, texts } => out.write_str(texts[sum(bits, word) as usize]?).ok(),
+            // Most are empty, and a copy of nothing still costs a call.
+            Part::Choice { bits, texts } => match texts[sum(bits, word) as usize]? {
+                "" => Some(()),
+                text => out.write_str(text).ok(),
+            },
             Part::Number(number) => number.write(out, sm, word, offset),
         })?;
         out.truncate(out.trim_ascii_end().len());

@@ -46,6 +46,7 @@ fn columns(function: &Disassembly, pc: Option<Offset>, palette: Palette) -> Tabl
     let sources: Vec<_> = locations.iter().map(source_cells).collect();
     let is_ptx_exact = function.ptx.as_ref().is_none_or(|ptx| ptx.basis.is_exact());
     let mut table = Table::with_right_aligned(&[2]);
+    table.reserve(function.rows.len(), 6, 100);
     // The cells that the row before showed, or carried on from earlier ones.
     let (mut routine, mut shown_ptx, mut shown_source) = (&locations[0].kernel, None, None);
     let (mut offset, mut number, mut before) = (String::new(), String::new(), None);

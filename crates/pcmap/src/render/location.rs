@@ -2,8 +2,6 @@
 
 use std::collections::HashSet;
 
-use std::fmt::Write;
-
 use anstyle::Style;
 use pcmap_core::internal::names::{demangle, short_name};
 use pcmap_core::internal::{NoteCode, NoteKind};
@@ -180,7 +178,11 @@ pub fn offset_comment(offset: Offset) -> String {
 }
 
 pub(super) fn write_offset_comment(out: &mut String, offset: Offset) {
-    write!(out, "/*{:04x}*/", offset.0).expect("a string takes any text");
+    // A listing has millions, and `{:04x}` takes several times as long.
+    let digit = |place: u32| char::from_digit((offset.0 >> (4 * place)) as u32 & 15, 16);
+    *out += "/*";
+    out.extend((0..=(offset.0 | 0x1000).ilog2() / 4).rev().filter_map(digit));
+    *out += "*/";
 }
 
 fn instructions(location: &Location, palette: Palette) -> String {

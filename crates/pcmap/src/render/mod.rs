@@ -50,9 +50,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         character.is_control()
             || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
-    // With no early exit, this is vectorized.
-    let is_plain = text.bytes().fold(true, |so_far, byte| so_far & matches!(byte, b' '..=b'~'));
-    if is_plain || !text.contains(is_unsafe) {
+    if is_printable_ascii(text) || !text.contains(is_unsafe) {
         return text.into();
     }
     let safe = |character| match character {
@@ -61,6 +59,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         _ => character,
     };
     text.chars().map(safe).collect()
+}
+
+fn is_printable_ascii(text: &str) -> bool {
+    // With no early exit, this is vectorized.
+    text.bytes().fold(true, |so_far, byte| so_far & matches!(byte, b' '..=b'~'))
 }
 
 pub fn paint(style: Style, text: &str) -> String {

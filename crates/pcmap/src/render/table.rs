@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anstyle::Style;
 
-use super::printable;
+use super::{is_printable_ascii, printable};
 
 /// One very long cell should not push the other rows off the screen.
 const WIDEST_PADDING: usize = 72;
@@ -37,15 +37,33 @@ impl Table {
         Self { right_aligned: columns, ..Self::default() }
     }
 
+    /// Makes room for this many rows, of so many cells and bytes each.
+    pub fn reserve(&mut self, rows: usize, cells: usize, bytes: usize) {
+        self.rows.reserve(rows);
+        self.cells.reserve(rows * cells);
+        self.text.reserve(rows * bytes);
+    }
+
     pub fn row(&mut self, style: Style, cells: impl IntoIterator<Item = impl AsRef<str>>) {
-        let first = self.cells.len();
-        for (column, cell) in cells.into_iter().enumerate() {
-            let (cell, start) = (printable(cell.as_ref()), self.text.len());
-            let width = if cell.is_ascii() { cell.len() } else { cell.chars().count() };
-            self.text += &cell;
-            self.cells.push(Cell { bytes: start..self.text.len(), width });
-            self.widths.resize(self.widths.len().max(column + 1), 0);
-            self.widths[column] = width.min(WIDEST_PADDING).max(self.widths[column]);
+        let (first, start) = (self.cells.len(), self.text.len());
+        for cell in cells {
+            let start = self.text.len();
+            self.text += cell.as_ref();
+            self.cells.push(Cell { bytes: start..self.text.len(), width: self.text.len() - start });
+        }
+        // One look at the whole row clears nearly all of them.
+        if !is_printable_ascii(&self.text[start..]) {
+            let raw = self.text.split_off(start);
+            for cell in &mut self.cells[first..] {
+                let text = printable(&raw[cell.bytes.start - start..cell.bytes.end - start]);
+                let bytes = self.text.len()..self.text.len() + text.len();
+                *cell = Cell { bytes, width: text.chars().count() };
+                self.text += &text;
+            }
+        }
+        self.widths.resize(self.widths.len().max(self.cells.len() - first), 0);
+        for (width, cell) in self.widths.iter_mut().zip(&self.cells[first..]) {
+            *width = cell.width.min(WIDEST_PADDING).max(*width);
         }
         self.rows.push(Row::Cells(style, first..self.cells.len()));
     }
@@ -63,7 +81,7 @@ impl Table {
 
     pub fn render_into(&self, out: &mut String, indent: &str) {
         let spaces = " ".repeat(WIDEST_PADDING + 2);
-        out.reserve(self.rows.len() * self.widths.iter().sum::<usize>());
+        out.reserve(self.rows.len() * self.widths.iter().map(|width| width + 2).sum::<usize>());
         for row in &self.rows {
             match row {
                 Row::Aside(text) => *out += text,

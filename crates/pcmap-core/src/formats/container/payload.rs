@@ -8,7 +8,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use zstd::zstd_safe::{DCtx, InBuffer, OutBuffer, ResetDirective, get_error_name};
 
-use crate::io::span::{Span, SpanReader, zeroed};
+use crate::io::span::{Span, SpanReader, filled};
 use crate::{Error, ErrorKind, Result, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,33 +80,31 @@ impl Payload {
     pub fn bytes(&self) -> Result<Bytes> {
         self.check_size()?;
         let stored = self.stored.bytes()?;
-        let mut unpacked = Vec::new();
-        let written = match self.compression {
-            Compression::None => return Ok(stored),
+        match self.compression {
+            Compression::None => Ok(stored),
             Compression::Legacy => {
                 let message = "it is compressed in an old toolkit's scheme, which pcmap cannot read; \
                                `cuobjdump -xelf all` of that toolkit extracts it";
-                return Err(Error::new(ErrorKind::Unsupported, message));
+                Err(Error::new(ErrorKind::Unsupported, message))
             }
-            Compression::Lz4 => {
-                unpacked = zeroed(self.size)?;
-                lz4_flex::block::decompress_into(&stored, &mut unpacked).map_err(undecodable)?
-            }
-            Compression::Zstd => {
-                unpacked
-                    .try_reserve_exact(self.size as usize)
-                    .map_err(|cause| Error::new(ErrorKind::Limit, cause))?;
-                ZSTD.with_borrow_mut(|context| context.decompress(&mut unpacked, &stored))
-                    .map_err(|code| undecodable(get_error_name(code)))?
-            }
-        };
-        if written as u64 != self.size {
-            return Err(undecodable(format_args!(
-                "{written} bytes where {} are declared",
-                self.size
-            )));
+            Compression::Lz4 => self.filled(|buffer| {
+                lz4_flex::block::decompress_into(&stored, buffer).map_err(undecodable)
+            }),
+            Compression::Zstd => self.filled(|buffer| {
+                ZSTD.with_borrow_mut(|context| context.decompress(buffer, &stored))
+                    .map_err(|code| undecodable(get_error_name(code)))
+            }),
         }
-        Ok(unpacked.into())
+    }
+
+    /// `unpack` returns how many bytes it wrote.
+    fn filled(&self, unpack: impl FnOnce(&mut [u8]) -> Result<usize>) -> Result<Bytes> {
+        filled(self.size, |buffer| match unpack(buffer)? {
+            written if written == buffer.len() => Ok(()),
+            written => {
+                Err(undecodable(format_args!("{written} bytes where {} are declared", self.size)))
+            }
+        })
     }
 
     /// At least the first `len` bytes, or all that there are.

@@ -209,6 +209,7 @@ impl Cubin {
             source: None,
             ptx: None,
             loops: Vec::new(),
+            is_all_known: false,
             notes: Vec::new(),
         };
         let tables = self.lines.get_or_init(|| lines::Tables::read(self));

@@ -192,6 +192,7 @@ impl Text {
             source: None,
             ptx: None,
             loops: Vec::new(),
+            is_all_known: false,
             notes: self.notes(arch, base, outline),
             listed: Some(ListedCode { rows: listed, size }),
         };

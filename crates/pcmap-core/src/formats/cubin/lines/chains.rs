@@ -41,7 +41,7 @@ pub(super) fn source_table(
     let mut symbols: HashMap<&str, Arc<str>> = HashMap::default();
     let mut frames =
         limits::Tally::new("the number of frames in its chains", limits::FUNCTION_FRAMES);
-    let mut rows: Vec<SourceRow> = Vec::new();
+    let mut rows: Vec<SourceRow> = Vec::with_capacity(starts.len());
     let (mut upcoming, mut open_calls) = (calls.iter().peekable(), Vec::<&InlinedCall>::new());
     for start in starts {
         let address = addresses.start + start.0;
