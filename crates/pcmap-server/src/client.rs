@@ -13,7 +13,7 @@ use crate::protocol::{Failure, Reply, Request, Status, request_line};
 use crate::socket::{Socket, failed};
 
 /// For what takes the daemon no work: starting, `status` and `stop`.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIME_LIMIT: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(2);
 
 #[derive(Debug)]
@@ -108,7 +108,7 @@ impl Client {
         use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof, WouldBlock};
         let Some(stream) = self.socket.connect()? else { return Ok(None) };
         let failed = |cause| failed(&self.socket.path, &cause);
-        stream.set_read_timeout(Some(PATIENCE)).map_err(failed)?;
+        stream.set_read_timeout(Some(TIME_LIMIT)).map_err(failed)?;
         let mut connection = Connection(BufReader::new(stream));
         match connection.exchange(&request_line(request, self.in_gdb)?) {
             Ok(status) => Ok(Some((status?, connection))),
@@ -125,8 +125,8 @@ impl Client {
             return Ok(stream);
         }
         // Of many clients, the one that gets this lock starts the daemon.
-        let turn = self.socket.companion("start")?;
-        self.wait_for_daemon(|| match turn.try_lock() {
+        let lock = self.socket.companion("start")?;
+        self.wait_for_daemon(|| match lock.try_lock() {
             Ok(()) => self.start(flags).map(Some),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(cause)) => Err(failed(&self.socket.path, &cause)),
@@ -162,7 +162,7 @@ impl Client {
         &self,
         mut meanwhile: impl FnMut() -> Result<Option<UnixStream>, Failure>,
     ) -> Result<UnixStream, Failure> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIME_LIMIT;
         while Instant::now() < deadline {
             if let Some(stream) = meanwhile()? {
                 return Ok(stream);

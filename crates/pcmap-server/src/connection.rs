@@ -5,17 +5,16 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use pcmap_core::internal::set_wording;
+use pcmap_core::internal::{locked, set_wording};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::time::timeout;
 
-use crate::daemon::Shared;
-use crate::locked;
 use crate::protocol::{
     Build, Failure, LONGEST_REQUEST, Outcome, Received, Request, Subject, encode, reply_line,
 };
+use crate::shared::Shared;
 
 type Stream = BufReader<UnixStream>;
 
@@ -46,8 +45,8 @@ pub(crate) async fn serve(stream: UnixStream, shared: Arc<Shared>) -> io::Result
             let id = received.id.clone();
             let reply = reply_line(&id, &answer(received, &shared).await);
             // A client that never reads must not keep the daemon for ever.
-            let patience = shared.limits.half_sent * 6;
-            timeout(patience, stream.write_all(reply.as_bytes())).await??;
+            let limit = shared.limits.half_sent * 6;
+            timeout(limit, stream.write_all(reply.as_bytes())).await??;
         }
     }
     Ok(())

@@ -1,21 +1,20 @@
 //! The daemon's life: taking the socket, serving it, and leaving.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, TryLockError};
 use std::io;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pcmap_core::internal::Wording;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{Notify, RwLock};
 
-use crate::protocol::{Build, Failure, Outcome, Request, Status};
+use crate::connection;
+use crate::protocol::Failure;
+pub use crate::shared::Limits;
+use crate::shared::Shared;
 use crate::socket::{Socket, failed};
-use crate::warm::Warm;
-use crate::{connection, locked};
 
 pub const USUAL_IDLE_SECONDS: u64 = 30 * 60;
 pub const USUAL_BUDGET_MEBIBYTES: u64 = 1024;
@@ -27,57 +26,11 @@ const GRACE: Duration = Duration::from_secs(2);
 /// How long a daemon that is leaving, or starting, may hold the lock without listening.
 const HANDOVER: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    /// Zero stays for ever.
-    pub idle: Duration,
-    pub memory: u64,
-    /// How long the rest of a request may take after its first byte.
-    pub half_sent: Duration,
-}
-
-impl Limits {
-    pub fn new(idle_seconds: u64, mebibytes: u64) -> Self {
-        Self {
-            idle: Duration::from_secs(idle_seconds),
-            memory: mebibytes.saturating_mul(1 << 20),
-            half_sent: Duration::from_secs(10),
-        }
-    }
-}
-
 /// A daemon that has taken its socket.
 #[derive(Debug)]
 pub struct Daemon {
     listener: UnixListener,
     pub(crate) shared: Shared,
-}
-
-/// What all connections have in common.
-#[derive(Debug)]
-pub(crate) struct Shared {
-    pub socket: Socket,
-    pub limits: Limits,
-    pub warm: Warm,
-    /// [`Warm::answer`]. Tests of the daemon put a faulty one here.
-    pub answer: fn(&Warm, &Request) -> Outcome,
-    /// How notes give their advice: to gdb, and to any other client.
-    pub gdb_wording: Wording,
-    pub wording: Wording,
-    pub requests: AtomicU64,
-    /// Each request under way holds it for reading.
-    pub busy: RwLock<()>,
-    pub last_active: Mutex<Instant>,
-    pub leave: Notify,
-    started: Instant,
-    claim: Mutex<Option<Claim>>,
-}
-
-/// The right to the socket's path. The kernel releases the lock even after `kill -9`.
-#[derive(Debug)]
-struct Claim {
-    _lock: File,
-    inode: u64,
 }
 
 impl Daemon {
@@ -112,21 +65,7 @@ impl Daemon {
         let listener = UnixListener::bind(&socket.path).map_err(failed)?;
         fs::set_permissions(&socket.path, fs::Permissions::from_mode(0o600)).map_err(failed)?;
         let inode = socket.path.symlink_metadata().map_err(failed)?.ino();
-        let shared = Shared {
-            socket,
-            limits,
-            warm: Warm::new(limits.memory),
-            answer: Warm::answer,
-            gdb_wording: Wording::default(),
-            wording: Wording::default(),
-            requests: AtomicU64::new(0),
-            busy: RwLock::new(()),
-            last_active: Mutex::new(Instant::now()),
-            leave: Notify::new(),
-            started: Instant::now(),
-            claim: Mutex::new(Some(Claim { _lock: lock, inode })),
-        };
-        Ok(Some(Self { listener, shared }))
+        Ok(Some(Self { listener, shared: Shared::new(socket, limits, lock, inode) }))
     }
 
     pub fn worded(mut self, usually: Wording, for_gdb: Wording) -> Self {
@@ -183,41 +122,6 @@ async fn accept(
             _ = terminate.recv() => return Ok(()),
             _ = interrupt.recv() => return Ok(()),
             Some(()) = async { hangup.as_mut()?.recv().await } => return Ok(()),
-        }
-    }
-}
-
-impl Shared {
-    fn is_idle(&self) -> bool {
-        !self.limits.idle.is_zero()
-            && locked(&self.last_active).elapsed() > self.limits.idle
-            && self.busy.try_write().is_ok()
-    }
-
-    /// Without it nobody can reach us, and our lock would keep a successor out.
-    fn has_socket(&self) -> bool {
-        let inode = self.socket.path.symlink_metadata().map(|file| file.ino());
-        locked(&self.claim).as_ref().is_some_and(|claim| inode.ok() == Some(claim.inode))
-    }
-
-    /// From here on, a successor can start.
-    pub fn release_socket(&self) {
-        if self.has_socket() {
-            let _ = fs::remove_file(&self.socket.path);
-        }
-        locked(&self.claim).take();
-    }
-
-    pub fn status(&self) -> Status {
-        Status {
-            pid: std::process::id(),
-            build: Build::ours().clone(),
-            uptime_seconds: self.started.elapsed().as_secs(),
-            idle_limit_seconds: self.limits.idle.as_secs(),
-            requests: self.requests.load(Ordering::Relaxed),
-            memory: self.warm.memory(),
-            memory_budget: self.warm.budget(),
-            binaries: self.warm.binaries(),
         }
     }
 }

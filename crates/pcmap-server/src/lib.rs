@@ -15,7 +15,6 @@ pub mod socket;
 pub mod warm;
 
 mod connection;
+mod shared;
 #[cfg(test)]
 mod tests;
-
-use pcmap_core::internal::locked;

@@ -9,8 +9,9 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::client::Client;
-use crate::daemon::{Daemon, Limits, Shared};
+use crate::daemon::{Daemon, Limits};
 use crate::protocol::{Build, Failure, Received, Request, Subject, reply_line, request_line};
+use crate::shared::Shared;
 use crate::socket::{Socket, choose_folder};
 use crate::warm::Warm;
 

@@ -28,8 +28,6 @@ const CORE_LAYERS: &[&[&str]] = &[
 
 /// Violations that are still to be mended. The list may only shrink.
 const KNOWN: &[&str] = &[
-    "pcmap-core: formats::container::fatbin and formats::container::scan use each other",
-    "pcmap-core: formats::dump::sections and formats::dump::unpack use each other",
     "pcmap-core: options uses the higher binary",
     "pcmap-hang: awaits and scene use each other",
     "pcmap-hang: code::callees and code::listing use each other",
@@ -40,7 +38,6 @@ const KNOWN: &[&str] = &[
     "pcmap-logs: annotate::forms and annotate::tracer_forms use each other",
     "pcmap-sass: decode and effects use each other",
     "pcmap-sass: effects::memory and effects::widths use each other",
-    "pcmap-server: connection and daemon use each other",
 ];
 
 /// Each violation, and the paths that make it.

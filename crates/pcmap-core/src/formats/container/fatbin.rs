@@ -3,7 +3,7 @@
 use bytes::Buf;
 
 use super::payload::{Compression, Payload};
-use super::{Collector, Entry, ImageKind, scan};
+use super::{Collector, Entry, ImageKind, search};
 use crate::io::span::Span;
 use crate::{Arch, Error, Result, limits};
 
@@ -33,7 +33,7 @@ pub(super) fn read_all(section: &Span, found: &mut Collector) {
             at += read_one(&rest, found);
             continue;
         }
-        let gap = scan::find_first(&rest, &[MAGIC]).unwrap_or(rest.len()).max(1);
+        let gap = search::find_first(&rest, &[MAGIC]).unwrap_or(rest.len()).max(1);
         if rest
             .clamped(0, gap.min(4096))
             .bytes()
@@ -74,7 +74,7 @@ pub(super) fn read_one(rest: &Span, found: &mut Collector) -> u64 {
                     );
                 }
                 let starts = [ENTRY_STARTS[0], ENTRY_STARTS[1], MAGIC];
-                let next = scan::find_first(&entry.clamped(1, u64::MAX), &starts);
+                let next = search::find_first(&entry.clamped(1, u64::MAX), &starts);
                 (at, resuming) = (next.map_or(body.len(), |next| at + 1 + next), true);
             }
         }

@@ -10,6 +10,7 @@ pub mod listing;
 mod payload;
 pub mod ptx_outline;
 mod scan;
+mod search;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -74,11 +74,6 @@ impl Entry<'_> {
     }
 
     #[inline]
-    fn u16(self, at: usize) -> Option<u16> {
-        self.bytes(at).map(u16::from_le_bytes)
-    }
-
-    #[inline]
     fn u32(self, at: usize) -> Option<u32> {
         self.bytes(at).map(u32::from_le_bytes)
     }

@@ -1,15 +1,16 @@
 //! Finds the cubins in a dump that has lost its section headers.
 
 use memchr::memmem::Finder;
+use object::elf::{FileHeader64, SHF_EXECINSTR, SectionHeader64};
+use object::read::elf::FileHeader;
+use object::{LittleEndian as LE, ReadCache};
 
-use super::Entry;
 use crate::formats::cubin_header::CubinHeader;
 use crate::io::span::Span;
 use crate::{Result, limits};
 
 const MAGIC: &[u8] = b"\x7fELF\x02\x01\x01";
 const SCAN_SIZE: u64 = 1 << 20;
-const SHF_EXECINSTR: u64 = 4;
 
 /// Every whole cubin. Where some are relocated, only those: the others are their plain copies.
 pub fn images(dump: &Span) -> Result<Vec<Span>> {
@@ -37,25 +38,16 @@ pub fn images(dump: &Span) -> Result<Vec<Span>> {
 
 fn cubin_at(dump: &Span, at: u64) -> Option<Span> {
     let rest = dump.clamped(at, u64::MAX);
-    let size = CubinHeader::parse(&rest.array::<64>(0).ok()?)?.file_size(&rest)?;
-    rest.slice(0, size).ok().filter(|image| section_headers(image).is_some())
+    let header = CubinHeader::parse(&rest.array::<64>(0).ok()?)?;
+    rest.slice(0, header.file_size(&rest)?).ok().filter(|_| header.section_table.start >= 64)
 }
 
-fn section_headers(image: &Span) -> Option<Span> {
-    let header = image.array::<64>(0).ok()?;
-    let offset = Entry(&header).u64(40)?;
-    let count = match Entry(&header).u16(60)? {
-        0 => u64::from_le_bytes(image.array(offset.checked_add(32)?).ok()?),
-        count => count.into(),
-    };
-    image.slice(offset, count.checked_mul(64)?).ok().filter(|_| offset >= 64)
-}
-
+/// Whether the loader has given any of its code an address.
 pub fn is_relocated(image: &Span) -> bool {
-    let is_loaded_code = |header: &[u8]| {
-        let field = |at| Entry(header).u64(at).unwrap_or(0);
-        field(8) & SHF_EXECINSTR != 0 && field(16) != 0
+    let is_loaded_code = |section: &SectionHeader64<LE>| {
+        section.sh_flags.get(LE).contains(SHF_EXECINSTR) && section.sh_addr.get(LE) != 0
     };
-    let headers = section_headers(image).and_then(|headers| headers.bytes().ok());
-    headers.is_some_and(|headers| headers.chunks_exact(64).any(is_loaded_code))
+    let data = &ReadCache::new(image.reader());
+    let sections = FileHeader64::<LE>::parse(data).and_then(|elf| elf.section_headers(LE, data));
+    sections.is_ok_and(|sections| sections.iter().any(is_loaded_code))
 }

@@ -1,15 +1,15 @@
 //! A dump's section headers. A full GPU has about a million, so they are read in one pass and only
 //! what is needed of each is kept.
 
-use super::Entry;
+use object::elf::{FileHeader64, SHN_XINDEX, SHT_LOUSER, SHT_STRTAB, SectionHeader64};
+use object::{LittleEndian as LE, pod};
+
 use super::model::Extent;
-use super::unpack::Unpacked;
 use crate::io::span::Span;
 use crate::{Error, Result, limits};
 
-const SHT_STRTAB: u32 = 3;
-const SHT_LOUSER: u32 = 0x8000_0000;
-const SHN_XINDEX: u16 = 0xffff;
+/// Variables get small allocations, so a polled one is usually in a section no larger than this.
+pub const LARGE_MEMORY: u64 = 4 << 20;
 pub const HEADER_SIZE: u64 = 64;
 /// Small enough to stay in the processor's cache.
 const READ_SIZE: u64 = 256 << 10;
@@ -76,8 +76,35 @@ pub struct Section {
 }
 
 impl Section {
+    fn new(index: u32, header: &SectionHeader64<LE>) -> Self {
+        Self {
+            offset: header.sh_offset.get(LE),
+            size: header.sh_size.get(LE),
+            index,
+            link: header.sh_link.get(LE),
+            row: header.sh_info.get(LE),
+            entry_size: header.sh_entsize.get(LE).try_into().unwrap_or(0),
+        }
+    }
+
     pub fn extent(&self) -> Extent {
         Extent { offset: self.offset, size: self.size }
+    }
+}
+
+/// An uncompressed dump.
+#[derive(Debug)]
+pub struct Unpacked {
+    pub span: Span,
+    /// Why the compressed stream ended early.
+    pub problem: Option<Error>,
+    pub lacks_large_memory: bool,
+}
+
+impl Unpacked {
+    /// Whether a section of global memory with this size was skipped.
+    fn leaves_out(&self, size: u64) -> bool {
+        self.lacks_large_memory && size > LARGE_MEMORY
     }
 }
 
@@ -104,29 +131,32 @@ pub struct Directory {
 
 impl Directory {
     pub fn read(span: &Span) -> Result<Self> {
-        let header = span.array::<64>(0).map_err(|error| error.within("the dump's ELF header"))?;
-        let header = Entry(&header);
-        let field = |at| header.u16(at).unwrap_or(0);
-        if u64::from(field(58)) != HEADER_SIZE {
-            let size = field(58);
-            return Err(Error::damaged(format!(
-                "the dump's section headers have size {size}, not 64"
-            )));
+        let header: FileHeader64<LE> =
+            header_at(span, 0).map_err(|error| error.within("the dump's ELF header"))?;
+        let size = header.e_shentsize.get(LE);
+        if u64::from(size) != HEADER_SIZE {
+            let message = format!("the dump's section headers have size {size}, not 64");
+            return Err(Error::damaged(message));
         }
         // A writer that was killed may not have filled in the offset.
-        let offset = header.u64(40).filter(|&offset| offset != 0).unwrap_or(u64::MAX);
-        let first = span.array::<64>(offset).ok();
-        let count = match field(60) {
-            0 => first.and_then(|first| Entry(&first).u64(32)),
+        let offset = Some(header.e_shoff.get(LE)).filter(|&at| at != 0).unwrap_or(u64::MAX);
+        let first = header_at::<SectionHeader64<LE>>(span, offset).ok();
+        let count = match header.e_shnum.get(LE) {
+            0 => first.map(|first| first.sh_size.get(LE)),
             count => Some(count.into()),
         };
         limits::check("the dump's number of sections", count.unwrap_or(0), limits::DUMP_SECTIONS)?;
-        let names = match field(62) {
-            SHN_XINDEX => first.and_then(|first| Entry(&first).u32(40)).unwrap_or(0),
-            index => index.into(),
+        let names = match header.e_shstrndx.get(LE) {
+            SHN_XINDEX => first.map_or(0, |first| first.sh_link.get(LE)),
+            index => index.0.into(),
         };
         Ok(Self { offset, count, names })
     }
+}
+
+fn header_at<Header: pod::Pod>(span: &Span, offset: u64) -> Result<Header> {
+    let bytes = span.array::<64>(offset)?;
+    Ok(*pod::from_bytes(&bytes).expect("both kinds of header have 64 bytes").0)
 }
 
 impl Index {
@@ -150,9 +180,12 @@ impl Index {
             let chunk = &mut buffer[..READ_SIZE.min(present * HEADER_SIZE - start) as usize];
             headers.read_into(start, chunk)?;
             let numbers = (start / HEADER_SIZE) as u32..;
-            for (number, header) in numbers.zip(chunk.as_chunks::<64>().0) {
-                let (section_type, address, section) = parse(number, header);
-                let Some(kind) = Kind::from_type(section_type).filter(|_| section.size > 0) else {
+            let chunk = pod::slice_from_all_bytes(chunk).expect("it holds whole headers");
+            for (number, header) in numbers.zip(chunk) {
+                let section = Section::new(number, header);
+                let section_type = header.sh_type.get(LE);
+                let Some(kind) = Kind::from_type(section_type.0).filter(|_| section.size > 0)
+                else {
                     let is_names = number == directory.names;
                     if section_type == SHT_STRTAB && (!is_names || index.strings.is_none()) {
                         index.strings = Some(span.clamped(section.offset, section.size));
@@ -165,7 +198,7 @@ impl Index {
                 match kind {
                     _ if !is_wanted(kind) => {}
                     Kind::Memory if file.leaves_out(section.size) => {}
-                    Kind::Memory => index.memory.push((address, section.extent())),
+                    Kind::Memory => index.memory.push((header.sh_addr.get(LE), section.extent())),
                     _ => index.by_kind[kind as usize].push(section),
                 }
             }
@@ -200,17 +233,7 @@ impl Index {
     }
 }
 
-/// A header's type, address and the rest.
-#[inline]
-fn parse(index: u32, header: &[u8; 64]) -> (u32, u64, Section) {
-    let word = |at| Entry(header).u32(at).unwrap_or(0);
-    let long = |at| Entry(header).u64(at).unwrap_or(0);
-    let entry_size = u32::try_from(long(56)).unwrap_or(0);
-    let (offset, size, link, row) = (long(24), long(32), word(40), word(44));
-    (word(4), long(16), Section { offset, size, index, link, row, entry_size })
-}
-
-/// Reads many small sections with few system calls, by taking their close successors along.
+/// Reads many small sections with few system calls, by reading ahead over those that follow closely.
 pub struct Batches<'a> {
     span: &'a Span,
     start: u64,

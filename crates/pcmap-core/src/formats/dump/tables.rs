@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::model::{Block, Device, Dump, Exception, Extent, Grid, Lane, Module, Sm, Warp};
-use super::sections::{Batches, Index, Kind, Section};
-use super::unpack::Unpacked;
+use super::sections::{Batches, Index, Kind, Section, Unpacked};
 use super::{Entry, salvage};
 use crate::{Error, Result, VirtualPc, limits};
 

@@ -10,12 +10,10 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use super::is_dump;
-use super::sections::{Directory, HEADER_SIZE, Index, Kind};
+use super::sections::{Directory, HEADER_SIZE, Index, Kind, LARGE_MEMORY, Unpacked};
 use crate::io::span::Span;
 use crate::{Error, ErrorKind, Result, limits};
 
-/// Variables get small allocations, so a polled one is usually kept.
-const LARGE_MEMORY: u64 = 4 << 20;
 const CHUNK: usize = 64 << 10;
 
 /// In bytes. Tests shrink them.
@@ -33,22 +31,6 @@ const BOUNDS: Bounds = Bounds {
     on_disk: limits::UNPACKED_DUMP,
     length: limits::DUMP_LENGTH,
 };
-
-/// An uncompressed dump.
-#[derive(Debug)]
-pub struct Unpacked {
-    pub span: Span,
-    /// Why the compressed stream ended early.
-    pub problem: Option<Error>,
-    lacks_large_memory: bool,
-}
-
-impl Unpacked {
-    /// Whether a section of global memory with this size was skipped.
-    pub fn leaves_out(&self, size: u64) -> bool {
-        self.lacks_large_memory && size > LARGE_MEMORY
-    }
-}
 
 /// Whether this is a gzip or zstd file that holds a dump.
 pub fn is_packed_dump(span: &Span) -> bool {

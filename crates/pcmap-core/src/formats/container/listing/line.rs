@@ -123,7 +123,7 @@ pub(super) fn instruction_in(row: &str) -> Option<String> {
 }
 
 /// Whether this line shows that a text is a listing.
-pub(super) fn is_telling(text: &str) -> bool {
+pub(super) fn is_distinctive(text: &str) -> bool {
     match Kind::of(text) {
         Kind::Banner(_) | Kind::CodeFor(_) | Kind::ElfType => true,
         Kind::Row { rest, .. } => {

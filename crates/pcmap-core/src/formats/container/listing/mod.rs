@@ -29,11 +29,11 @@ const UNNAMED: &str = "unnamed";
 
 pub(super) fn is_listing(head: &str) -> bool {
     let has_cue = ["Fatbin", "code for", ".elftype", "*/"].iter().any(|cue| head.contains(cue));
-    let is_telling = |raw| line::is_telling(&Line::new(1, raw).text);
-    has_cue && !head.contains('\0') && head.lines().any(is_telling)
+    let is_distinctive = |raw| line::is_distinctive(&Line::new(1, raw).text);
+    has_cue && !head.contains('\0') && head.lines().any(is_distinctive)
 }
 
-/// The image whose text is being passed over.
+/// The image whose text is being scanned.
 #[derive(Default)]
 struct Image {
     start: u64,
