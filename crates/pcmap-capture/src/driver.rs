@@ -1,6 +1,5 @@
 //! The variables that make a driver write dumps, and what a dump does to the job and to others.
 
-use std::fmt;
 use std::path::Path;
 
 use crate::{Environment, Process};
@@ -11,24 +10,25 @@ pub const FLAGS: &str = "CUDA_COREDUMP_GENERATION_FLAGS";
 pub const PIPE: &str = "CUDA_COREDUMP_PIPE";
 pub const FILE: &str = "CUDA_COREDUMP_FILE";
 /// The older form of `skip_abort`, when it is 0.
-const CPU_DUMP: &str = "CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION";
+pub const CPU_DUMP: &str = "CUDA_ENABLE_CPU_COREDUMP_ON_EXCEPTION";
 /// The older way to leave out memory. Shared memory goes too.
 const LIGHTWEIGHT: &str = "CUDA_ENABLE_LIGHTWEIGHT_COREDUMP";
+pub const WAITS_ON_EXCEPTION: &str = "CUDA_DEVICE_WAITS_ON_EXCEPTION";
 const MPS_FOLDER: &str = "CUDA_MPS_PIPE_DIRECTORY";
 
-const SKIP_ABORT: &str = "skip_abort";
+pub const SKIP_ABORT: &str = "skip_abort";
 /// Small dumps that keep shared memory.
 const SMALL_DUMP: &str = "skip_nonrelocated_elf_images,skip_global_memory,skip_local_memory";
 
 /// The 535 of driver 535.104.05.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(u32);
+pub struct Version(pub u32);
 
 impl Version {
-    /// CUDA 12.4's. CUDA 12.2 has no flags, and 12.3 is in doubt.
+    /// The driver of CUDA 12.4. That of 12.2 ignores [`FLAGS`], and 12.3's may.
     const FIRST_WITH_FLAGS: Self = Self(550);
 
-    /// That of the library which a process started from here would load.
+    /// The version of the library that a process started from here would load.
     pub fn installed() -> Option<Self> {
         // A forward-compatibility package is newer than the kernel's module.
         let folders = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
@@ -98,30 +98,21 @@ impl Risk {
     }
 }
 
-impl fmt::Display for Risk {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const ABORTS: &str = "it would abort after its dump, since";
-        match self {
-            Self::FaultsOtherClients => {
-                f.write_str("it runs under MPS, where a dump faults the GPU's other clients")
-            }
-            Self::Aborts(None) => write!(f, "{ABORTS} {FLAGS} lacks {SKIP_ABORT}"),
-            Self::Aborts(Some(Version(major))) => {
-                write!(f, "{ABORTS} it lacks {CPU_DUMP}=0, which driver {major} needs")
-            }
-        }
-    }
+/// Whether a process that is started from here would run under MPS.
+pub fn is_mps_active() -> bool {
+    let Ok(us) = Process::find(std::process::id()) else { return false };
+    us.inherited_environment().is_ok_and(|environment| is_under_mps(&us, &environment))
 }
 
-/// It errs towards yes, since the harm would be other people's.
-pub fn is_under_mps(process: &Process, environment: &Environment) -> bool {
+/// In doubt it says yes, since the harm would be to other people's jobs.
+fn is_under_mps(process: &Process, environment: &Environment) -> bool {
     match environment.get(MPS_FOLDER) {
-        Some(folder) => process.reach(folder.as_ref()).is_dir(),
-        None => process.reach("/tmp/nvidia-mps/control".as_ref()).exists(),
+        Some(folder) => process.resolve_path(folder.as_ref()).is_dir(),
+        None => process.resolve_path("/tmp/nvidia-mps/control".as_ref()).exists(),
     }
 }
 
-/// Why a process that was started for dumps has no pipe.
+/// Why a process that has dumps enabled has no pipe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NoPipe {
     NoDriver,
@@ -133,10 +124,8 @@ pub enum NoPipe {
 }
 
 impl NoPipe {
-    const WAITS: &str = "CUDA_DEVICE_WAITS_ON_EXCEPTION";
-
     pub(crate) fn of(process: &Process, environment: &Environment) -> Self {
-        if environment.is_on(Self::WAITS) {
+        if environment.is_on(WAITS_ON_EXCEPTION) {
             Self::WaitsOnException
         } else if process.driver_library().is_none() {
             Self::NoDriver
@@ -147,28 +136,6 @@ impl NoPipe {
         } else {
             Self::Unknown
         }
-    }
-}
-
-impl fmt::Display for NoPipe {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const OFF: &str = "the driver turns dumps off";
-        let waits = Self::WAITS;
-        match self {
-            Self::Debugger => return write!(f, "it runs under a debugger, where {OFF}"),
-            Self::Tool => return write!(f, "it runs under a profiler or sanitizer, where {OFF}"),
-            Self::WaitsOnException => return write!(f, "it has {waits} set, with which {OFF}"),
-            Self::NoDriver => f.write_str(
-                "it has not loaded the CUDA driver; if it is a launcher, give its children",
-            ),
-            Self::Unknown => {
-                f.write_str("it has made no CUDA context yet, or the pipe or its folder is gone")
-            }
-        }?;
-        write!(
-            f,
-            ".\nAlso, {OFF} under a debugger, a profiler or a sanitizer, with {waits} or CUDA checkpointing, and on WSL"
-        )
     }
 }
 

@@ -12,12 +12,37 @@ use crate::template::host_name;
 
 const PRIVATE: u32 = 0o700;
 
-/// Makes this very folder, and any parents.
-pub fn make(path: &Path) -> io::Result<()> {
+/// The folders of one job. Dropping this removes the pipes, and the dumps' folder if it is empty.
+#[derive(Debug)]
+pub struct JobFolders {
+    pub dumps: PathBuf,
+    pipes: Option<PathBuf>,
+}
+
+impl JobFolders {
+    pub fn new(parent: &Path) -> io::Result<Self> {
+        Ok(Self { dumps: for_dumps(Some(parent))?, pipes: for_pipes().ok() })
+    }
+
+    /// The name to give the driver.
+    pub(crate) fn pipe(&self) -> PathBuf {
+        self.pipes.as_ref().unwrap_or(&self.dumps).join("pipe.%p")
+    }
+}
+
+impl Drop for JobFolders {
+    fn drop(&mut self) {
+        let _ = self.pipes.as_ref().map(fs::remove_dir_all);
+        let _ = fs::remove_dir(&self.dumps);
+    }
+}
+
+/// Makes the folder and its parents.
+pub(crate) fn make(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(PRIVATE).create(path)
 }
 
-/// A new one under `parent`, or by default here.
+/// Makes a new folder under `parent`, or by default here.
 pub fn for_dumps(parent: Option<&Path>) -> io::Result<PathBuf> {
     let within = |parent: &Path| make_within(parent, &format!("pcmap-dumps.{}.", host_name()));
     match parent.filter(|&parent| parent != Path::new(".")) {
@@ -27,13 +52,13 @@ pub fn for_dumps(parent: Option<&Path>) -> io::Result<PathBuf> {
     }
 }
 
-/// A new one on this machine.
+/// Makes a new folder on a local file system.
 pub fn for_pipes() -> io::Result<PathBuf> {
     temporary(|parent| make_within(parent, "pcmap-pipes."))
 }
 
-/// Some network file systems do not.
-pub fn takes_pipes(folder: &Path) -> bool {
+/// Some network file systems cannot hold a FIFO.
+pub fn supports_pipes(folder: &Path) -> bool {
     let probe = folder.join("probe");
     mknodat(CWD, &probe, FileType::Fifo, Mode::RUSR, 0).is_ok() && fs::remove_file(probe).is_ok()
 }

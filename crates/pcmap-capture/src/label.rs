@@ -1,8 +1,19 @@
 //! The names that tell a job's dumps apart.
 
+use std::path::PathBuf;
+
 use crate::process::descendants;
 use crate::template::host_name;
-use crate::{Process, Target};
+use crate::{DumpFile, Process, Target};
+
+#[derive(Debug)]
+pub struct LabelledDump {
+    pub pid: u32,
+    pub label: String,
+    pub file: DumpFile,
+    /// A dump of the same process to compare it with.
+    pub earlier: Option<PathBuf>,
+}
 
 /// The rank that its launcher gave it, unless another GPU process has inherited the same. Such
 /// workers get their true ranks at run time, where `/proc` does not show them.
@@ -10,13 +21,14 @@ pub fn own_rank(process: Process) -> Option<u32> {
     let (rank, variable) = process.rank()?;
     let has_it = |process: &Process| process.rank() == Some((rank, variable));
     let Some(first) = process.ancestors().take_while(has_it).last() else { return Some(rank) };
-    let mut heirs = descendants(&Process::all(), first, &[process]);
-    heirs.push(first);
-    let uses_a_gpu = |heir| !Target::of(heir).is_err_and(|obstacle| obstacle.is_no_gpu_process());
-    (!heirs.into_iter().filter(has_it).any(uses_a_gpu)).then_some(rank)
+    let mut inheritors = descendants(&Process::all(), first, &[process]);
+    inheritors.push(first);
+    let uses_a_gpu =
+        |process| !Target::of(process).is_err_and(|obstacle| obstacle.is_no_gpu_process());
+    (!inheritors.into_iter().filter(has_it).any(uses_a_gpu)).then_some(rank)
 }
 
-/// A different one for each pid and rank. `chosen` is the user's.
+/// A different label for each pid and rank. `chosen` is the user's.
 pub fn labels(processes: &[(u32, Option<u32>)], chosen: Option<&str>) -> Vec<String> {
     let is_sole = |rank| processes.iter().filter(|other| other.1 == Some(rank)).count() == 1;
     let label = |(index, &(pid, rank)): (usize, &(u32, Option<u32>))| match (chosen, rank) {

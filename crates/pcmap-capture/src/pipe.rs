@@ -2,7 +2,7 @@
 //!
 //! It is not known whether a driver wants one byte or many, or takes a surplus for more requests.
 //! So a request is one byte. More follow only while the driver reads them and starts no dump, and
-//! whatever it leaves unread is taken back.
+//! whatever it leaves unread is drained.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -58,7 +58,7 @@ fn link_to(handle: &OwnedFd) -> String {
     format!("/proc/self/fd/{}", handle.as_raw_fd())
 }
 
-/// Dropping it takes back what the driver has not read.
+/// Dropping it drains what the driver has not read.
 #[derive(Debug)]
 pub struct Request<'a> {
     pipe: &'a Pipe,
@@ -69,7 +69,7 @@ pub struct Request<'a> {
 
 impl Request<'_> {
     /// Offers more, if it is time to. Call it for as long as no dump has started.
-    pub fn insist(&mut self, has_started: impl Fn() -> bool) {
+    pub fn write_more(&mut self, has_started: impl Fn() -> bool) {
         if self.offered.elapsed() < PAUSE || self.sent >= MOST_BYTES {
             return;
         }
@@ -89,7 +89,7 @@ impl Request<'_> {
             }
             self.sent += offer.len();
         }
-        self.take_back();
+        self.drain();
         self.offered = Instant::now();
     }
 
@@ -106,7 +106,7 @@ impl Request<'_> {
         false
     }
 
-    fn take_back(&self) {
+    fn drain(&self) {
         if let Ok(mut reader) = self.pipe.open(OFlags::RDONLY) {
             let _ = reader.read(&mut [0; CHUNK]);
         }
@@ -115,6 +115,6 @@ impl Request<'_> {
 
 impl Drop for Request<'_> {
     fn drop(&mut self) {
-        self.take_back();
+        self.drain();
     }
 }

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use pcmap_core::{Error, ErrorKind, Result};
+use procfs_core::FromRead;
+use procfs_core::process::Stat;
 
 use crate::Environment;
 
@@ -16,55 +18,28 @@ pub struct Process {
     started: u64,
 }
 
-/// What `/proc/PID/stat` says.
-#[derive(Debug, PartialEq, Eq)]
-struct Stat {
-    state: char,
-    parent: u32,
-    group: i32,
-    /// The group that has its terminal, or -1 with no terminal.
-    foreground: i32,
-    threads: u32,
-    started: u64,
+fn stat_of(pid: u32) -> Option<Stat> {
+    Stat::from_file(format!("/proc/{pid}/stat")).ok()
 }
 
-impl Stat {
-    fn of(pid: u32) -> Option<Self> {
-        Self::parse(&String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
-    }
-
-    /// The state is that of the main thread, which the others can outlive.
-    fn is_live(&self) -> bool {
-        !matches!(self.state, 'Z' | 'X') || self.threads > 1
-    }
-
-    fn parse(text: &str) -> Option<Self> {
-        // The name before it may hold anything.
-        let mut fields = text.rsplit_once(')')?.1.split_whitespace();
-        Some(Self {
-            state: fields.next()?.chars().next()?,
-            parent: fields.next()?.parse().ok()?,
-            group: fields.next()?.parse().ok()?,
-            foreground: fields.nth(2)?.parse().ok()?,
-            threads: fields.nth(11)?.parse().ok()?,
-            started: fields.nth(1)?.parse().ok()?,
-        })
-    }
+/// The state is that of the main thread, which the others can outlive.
+fn is_live(stat: &Stat) -> bool {
+    !matches!(stat.state, 'Z' | 'X') || stat.num_threads > 1
 }
 
 impl Process {
     pub fn find(pid: u32) -> Result<Self> {
         let missing = || Error::new(ErrorKind::Io, format!("there is no process {pid}"));
-        Ok(Self { pid, started: Stat::of(pid).ok_or_else(missing)?.started })
+        Ok(Self { pid, started: stat_of(pid).ok_or_else(missing)?.starttime })
     }
 
     /// Every live process, with its parent's pid. Older ones come first.
-    pub fn all() -> Vec<(Self, u32)> {
+    pub(crate) fn all() -> Vec<(Self, u32)> {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
         let live = |entry: fs::DirEntry| {
             let pid = entry.file_name().to_str()?.parse().ok()?;
-            let stat = Stat::of(pid).filter(Stat::is_live)?;
-            Some((Self { pid, started: stat.started }, stat.parent))
+            let stat = stat_of(pid).filter(is_live)?;
+            Some((Self { pid, started: stat.starttime }, stat.ppid.cast_unsigned()))
         };
         let mut all: Vec<_> = entries.filter_map(live).collect();
         all.sort_by_key(|(process, _)| (process.started, process.pid));
@@ -72,26 +47,26 @@ impl Process {
     }
 
     fn stat(&self) -> Option<Stat> {
-        Stat::of(self.pid).filter(|stat| stat.started == self.started)
+        stat_of(self.pid).filter(|stat| stat.starttime == self.started)
     }
 
     pub fn is_running(&self) -> bool {
-        self.stat().is_some_and(|stat| stat.is_live())
+        self.stat().is_some_and(|stat| is_live(&stat))
     }
 
     /// By a signal or a debugger.
-    pub fn is_stopped(&self) -> bool {
+    pub(crate) fn is_stopped(&self) -> bool {
         self.stat().is_some_and(|stat| matches!(stat.state, 'T' | 't'))
     }
 
     /// Whether a terminal's Ctrl-C reaches it.
     pub(crate) fn is_in_foreground(&self) -> bool {
-        self.stat().is_some_and(|stat| stat.group == stat.foreground)
+        self.stat().is_some_and(|stat| stat.pgrp == stat.tpgid)
     }
 
     pub(crate) fn is_in_our_group(&self) -> bool {
-        let ours = Stat::of(std::process::id());
-        self.stat().zip(ours).is_some_and(|(stat, ours)| stat.group == ours.group)
+        let ours = stat_of(std::process::id());
+        self.stat().zip(ours).is_some_and(|(stat, ours)| stat.pgrp == ours.pgrp)
     }
 
     pub(crate) fn is_traced(&self) -> bool {
@@ -103,7 +78,8 @@ impl Process {
         self.status("ShdPnd").and_then(|mask| u64::from_str_radix(&mask, 16).ok()).unwrap_or(0)
     }
 
-    /// The last word of a line of `/proc/PID/status`.
+    /// The last word of a line of `/proc/PID/status`. procfs refuses the whole file if the process's
+    /// name is not UTF-8, or if a sandbox's kernel leaves out a line.
     fn status(&self, name: &str) -> Option<String> {
         let status = fs::read(self.file("status")).ok()?;
         let status = String::from_utf8_lossy(&status);
@@ -111,17 +87,17 @@ impl Process {
         line.split_whitespace().last().map(str::to_owned)
     }
 
-    /// Its parent first.
+    /// Nearest first.
     pub(crate) fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
         let parent = |child: &Self| {
-            Self::find(child.stat()?.parent).ok().filter(|parent| parent.started <= child.started)
+            let parent = Self::find(child.stat()?.ppid.cast_unsigned()).ok();
+            parent.filter(|parent| parent.started <= child.started)
         };
         std::iter::successors(Some(*self), parent).skip(1)
     }
 
     pub fn name(&self) -> String {
-        let name = fs::read(self.file("comm")).unwrap_or_default();
-        String::from_utf8_lossy(&name).trim_end().to_owned()
+        self.stat().map(|stat| stat.comm).unwrap_or_default()
     }
 
     fn environment(&self) -> std::io::Result<Environment> {
@@ -130,7 +106,7 @@ impl Process {
 
     /// Its environment, or its nearest ancestor's if that is blank. A worker that renames itself
     /// with `setproctitle` overwrites what `/proc` shows.
-    pub fn inherited_environment(&self) -> std::io::Result<Environment> {
+    pub(crate) fn inherited_environment(&self) -> std::io::Result<Environment> {
         let own = self.environment()?;
         if !own.is_empty() {
             return Ok(own);
@@ -139,7 +115,7 @@ impl Process {
         Ok(environments.find(|environment| !environment.is_empty()).unwrap_or(own))
     }
 
-    /// The rank that its launcher gave it. An ancestor's would count something else.
+    /// The rank that its launcher gave it. An ancestor's is not used: it may count nodes.
     pub(crate) fn rank(&self) -> Option<(u32, &'static str)> {
         self.environment().ok()?.rank()
     }
@@ -154,8 +130,9 @@ impl Process {
         fs::read_link(self.file("ns").join(kind)).ok() == ours
     }
 
-    /// Our way to what it calls `path`: the plain one where there is one, which outlives it.
-    pub(crate) fn reach(&self, path: &Path) -> PathBuf {
+    /// Its `path`, as we can open it. A path under `/proc/PID` ends with the process, so that is
+    /// used only across mount namespaces.
+    pub(crate) fn resolve_path(&self, path: &Path) -> PathBuf {
         let (start, rest) = path.strip_prefix("/").map_or(("cwd", path), |rest| ("root", rest));
         let is_ours = self.shares_namespace("mnt");
         let plain = fs::read_link(self.file(start)).ok().filter(|start| is_ours && start.exists());
@@ -224,21 +201,24 @@ pub(crate) fn descendants(
 mod tests {
     use super::*;
 
+    /// With as many fields as Linux 2.6 gives.
+    fn stat(start: &str) -> Stat {
+        Stat::from_read(format!("{start}{}", " 0".repeat(22)).as_bytes()).unwrap()
+    }
+
     #[test]
     fn a_name_cannot_pose_as_other_fields() {
-        let text = "7 (a) S 1 (b) R 42 9 3 34816 11 4194304 0 0 0 0 0 0 0 0 20 0 1 0 5551 8 9";
-        let stat =
-            Stat { state: 'R', parent: 42, group: 9, foreground: 11, threads: 1, started: 5551 };
-        assert_eq!(Stat::parse(text), Some(stat));
+        let Stat { state, ppid, pgrp, tpgid, num_threads, starttime, .. } =
+            stat("7 (a) S 1 (b) R 42 9 3 34816 11 4194304 0 0 0 0 0 0 0 0 20 0 1 0 5551");
+        assert_eq!((state, ppid, pgrp, tpgid, num_threads, starttime), ('R', 42, 9, 11, 1, 5551));
     }
 
     #[test]
     fn a_process_lives_until_its_last_thread_ends() {
-        let is_live = |threads| {
-            let text = format!("7 (a) Z 42 9 3 0 -1 4194304 0 0 0 0 0 0 0 0 20 0 {threads} 0 5551");
-            Stat::parse(&text).unwrap().is_live()
+        let zombie = |threads| {
+            stat(&format!("7 (a) Z 42 9 3 0 -1 4194304 0 0 0 0 0 0 0 0 20 0 {threads} 0 5551"))
         };
-        assert_eq!([1, 2].map(is_live), [false, true]);
+        assert_eq!([1, 2].map(zombie).each_ref().map(is_live), [false, true]);
     }
 
     #[test]

@@ -1,8 +1,9 @@
 //! Whether a process can be captured, and where its pipe and its dump are.
 
 use std::collections::HashSet;
-use std::fmt;
 use std::path::{Path, PathBuf};
+
+use pcmap_core::Error;
 
 use crate::driver::{FILE, NoPipe, ON_REQUEST, PIPE, Risk};
 use crate::pipe::Pipe;
@@ -20,10 +21,10 @@ pub struct Target {
 }
 
 /// Why a process cannot be captured.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub enum Obstacle {
     Unreadable(String),
-    NotStartedForIt,
+    DumpsNotEnabled,
     NoPipe {
         expected: PathBuf,
         why: NoPipe,
@@ -35,44 +36,28 @@ pub enum Obstacle {
     WouldOverwrite(PathBuf),
 }
 
-impl fmt::Display for Obstacle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unreadable(cause) => {
-                write!(f, "its environment cannot be read ({cause}); run this as its user")
-            }
-            Self::NotStartedForIt => write!(f, "it was not started with {ON_REQUEST}=1"),
-            Self::NoPipe { expected, why } => {
-                write!(f, "there is no pipe {}: {why}", expected.display())
-            }
-            Self::Stopped => f.write_str(
-                "it is stopped, so the driver cannot answer; continue it, or in cuda-gdb use `pcmap-hang`",
-            ),
-            Self::NotAFile(name) => write!(
-                f,
-                "its dump would go to `{name}`, where pcmap cannot see it end; write a byte to its pipe yourself"
-            ),
-            Self::NoFolder(folder) => {
-                write!(f, "its dump would go in {}, which is no folder; make it", folder.display())
-            }
-            Self::WouldOverwrite(path) => {
-                write!(f, "its dump would overwrite {}; move that away first", path.display())
-            }
-        }
-    }
+/// Why a capture gave no dump.
+#[derive(Debug)]
+pub enum Failure {
+    Obstacle(Obstacle),
+    Harmful(Vec<Risk>),
+    /// Several of the processes would write one file.
+    SharedFile {
+        path: PathBuf,
+        writers: usize,
+    },
+    Error(Error),
 }
-
-impl std::error::Error for Obstacle {}
 
 impl Obstacle {
     /// Whether the process has no pipe at all, as launchers and helpers don't.
-    pub fn is_no_gpu_process(&self) -> bool {
-        matches!(self, Self::Unreadable(_) | Self::NotStartedForIt | Self::NoPipe { .. })
+    pub(crate) fn is_no_gpu_process(&self) -> bool {
+        matches!(self, Self::Unreadable(_) | Self::DumpsNotEnabled | Self::NoPipe { .. })
     }
 }
 
 impl Target {
-    /// It only reads.
+    /// Inspects the process, and does not disturb it.
     pub fn of(process: Process) -> Result<Self, Obstacle> {
         let environment = process
             .inherited_environment()
@@ -87,16 +72,33 @@ impl Target {
 
     /// Those that have the driver's pipe. Parents must come first: children inherit a pipe whose
     /// name has no `%p`.
-    pub fn among(
+    pub(crate) fn among(
         processes: impl IntoIterator<Item = Process>,
-    ) -> Vec<(Process, Result<Self, Obstacle>)> {
+    ) -> Vec<(Process, Result<Self, Failure>)> {
         let mut pipes = HashSet::new();
         let all = processes.into_iter().map(|process| (process, Self::of(process)));
         all.filter(|(_, target)| match target {
             Ok(target) => pipes.insert(target.pipe.identity),
             Err(obstacle) => !obstacle.is_no_gpu_process(),
         })
+        .map(|(process, target)| (process, target.map_err(Failure::Obstacle)))
         .collect()
+    }
+
+    /// Every GPU process on this machine that has these variables with these values.
+    pub fn matching(variables: &[(String, String)]) -> Vec<(Process, Result<Self, Failure>)> {
+        let matches = |process: &Process| {
+            process.inherited_environment().is_ok_and(|environment| {
+                variables.iter().all(|(name, value)| environment.get(name) == Some(value.as_ref()))
+            })
+        };
+        Self::among(Process::all().into_iter().map(|(process, _)| process).filter(matches))
+    }
+
+    /// Fails if a dump has a risk that is not accepted.
+    pub fn unless_harmful(mut self, is_accepted: impl Fn(&Risk) -> bool) -> Result<Self, Failure> {
+        self.risks.retain(|risk| !is_accepted(risk));
+        if self.risks.is_empty() { Ok(self) } else { Err(Failure::Harmful(self.risks)) }
     }
 
     /// Where the dump will go, with `%t` still in it.
@@ -121,7 +123,7 @@ fn find_pipe(process: &Process, environment: &Environment) -> Result<Pipe, Obsta
     let named = || templates.iter().flat_map(Template::existing).rev().find_map(|it| Pipe::at(&it));
     match open.find(|pipe| is_its_name(&pipe.path)) {
         Some(pipe) => Ok(pipe),
-        None if !environment.is_on(ON_REQUEST) => Err(Obstacle::NotStartedForIt),
+        None if !environment.is_on(ON_REQUEST) => Err(Obstacle::DumpsNotEnabled),
         None => named().ok_or_else(|| Obstacle::NoPipe {
             expected: templates.first().map_or_else(|| names[0].clone().into(), Template::shown),
             why: NoPipe::of(process, environment),

@@ -32,7 +32,7 @@ impl Template {
             text = text.replace("%h", &host_name());
         }
         let path = Path::new(&text);
-        Self::within(process.reach(path.parent()?), path.file_name()?.to_str()?)
+        Self::within(process.resolve_path(path.parent()?), path.file_name()?.to_str()?)
     }
 
     fn within(folder: PathBuf, name: &str) -> Option<Self> {

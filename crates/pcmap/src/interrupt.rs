@@ -1,5 +1,7 @@
 //! Ctrl-C takes NVIDIA's tools and our temporary folders with it.
 
+use procfs_core::FromRead;
+use procfs_core::process::Stat;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -15,11 +17,7 @@ pub fn clean_up_on_signals() {
     });
 }
 
-/// As under `nohup`, whose choice a handler would undo.
+/// Whether we were started with it ignored, as under `nohup`. A handler would undo that.
 pub fn is_ignored(signal: i32) -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status
-        .lines()
-        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+    Stat::from_file("/proc/self/stat").is_ok_and(|stat| stat.sigignore >> (signal - 1) & 1 == 1)
 }

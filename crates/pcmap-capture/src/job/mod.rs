@@ -1,13 +1,13 @@
-//! Runs a command as it would run without us, and stands between it and whoever signals us.
+//! Runs a command as it would run without us, and passes our signals on to it.
 //!
 //! The job stays in our process group, so a signal to the group reaches it by itself, SIGKILL and
 //! SIGSTOP too. A signal to us alone is passed on to the command. The main thread does nothing
-//! else, so that no dump or report can hold a signal up; those are a monitor's, on a second thread.
+//! else, so that no dump or report can delay a signal. A monitor makes those on a second thread.
 
 mod relay;
+mod sentinel;
 mod startup;
 mod tree;
-mod witness;
 
 use std::cell::Cell;
 use std::io;
@@ -32,8 +32,8 @@ use crate::Process;
 const POLL: Duration = Duration::from_millis(20);
 /// How long a process may outlive SIGKILL, as it can inside a driver.
 const KILL_LIMIT: Duration = Duration::from_secs(30);
-/// How long the monitor may go on when the job has ended, and then we are told to.
-const LAST_WORDS: Duration = Duration::from_secs(5);
+/// How long the monitor may go on after a SIGTERM or SIGHUP that comes once the job has ended.
+const REPORT_GRACE: Duration = Duration::from_secs(5);
 
 /// When to end the job.
 #[derive(Clone, Copy, Debug)]
@@ -46,8 +46,8 @@ pub struct Limits {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Event {
-    /// The first SIGTERM. It is held until [`Link::release_sigterm`], or for a few seconds.
+pub(crate) enum JobEvent {
+    /// The first SIGTERM. It is held until [`JobHandle::release_sigterm`], or for a few seconds.
     Terminate,
     /// The job is ended once the monitor returns.
     Timeout,
@@ -57,16 +57,16 @@ pub enum Event {
 
 /// The monitor's view of the job.
 #[derive(Debug)]
-pub struct Link {
+pub struct JobHandle {
     pub tree: Arc<Tree>,
-    events: Receiver<Event>,
-    peeked: Cell<Option<Event>>,
+    events: Receiver<JobEvent>,
+    peeked: Cell<Option<JobEvent>>,
     is_released: Arc<AtomicBool>,
 }
 
-impl Link {
+impl JobHandle {
     /// `Timeout` or `Exit` is the last.
-    pub fn next_event(&self, limit: Duration) -> Option<Event> {
+    pub(crate) fn next_event(&self, limit: Duration) -> Option<JobEvent> {
         self.peeked.take().or_else(|| self.events.recv_timeout(limit).ok())
     }
 
@@ -75,7 +75,7 @@ impl Link {
         self.peeked.get().is_some()
     }
 
-    pub fn release_sigterm(&self) {
+    pub(crate) fn release_sigterm(&self) {
         self.is_released.store(true, Ordering::Relaxed);
     }
 }
@@ -89,7 +89,7 @@ pub struct Ending {
 }
 
 #[derive(Debug)]
-pub struct Job {
+pub(crate) struct Job {
     tree: Arc<Tree>,
     command: Process,
     relay: Relay,
@@ -107,10 +107,14 @@ impl Job {
         Ok(Self { tree, command: process, relay })
     }
 
-    pub fn supervise(self, limits: Limits, monitor: impl FnOnce(Link) + Send + 'static) -> Ending {
+    pub fn supervise(
+        self,
+        limits: Limits,
+        monitor: impl FnOnce(JobHandle) + Send + 'static,
+    ) -> Ending {
         let (sender, events) = mpsc::channel();
         let is_released = Arc::new(AtomicBool::new(false));
-        let link = Link {
+        let link = JobHandle {
             tree: Arc::clone(&self.tree),
             events,
             peeked: Cell::new(None),
@@ -136,7 +140,7 @@ struct Supervisor {
     job: Job,
     monitor: Option<JoinHandle<()>>,
     /// `None` once the last has been sent.
-    events: Option<Sender<Event>>,
+    events: Option<Sender<JobEvent>>,
     is_released: Arc<AtomicBool>,
     has_had_sigterm: bool,
     status: Option<ExitStatus>,
@@ -148,7 +152,7 @@ impl Supervisor {
     fn run(mut self, limits: Limits) -> Ending {
         let has_ended = self.wait_until(limits.timeout, |it| it.status.is_some());
         if let Some(events) = self.events.take() {
-            let _ = events.send(if has_ended { Event::Exit } else { Event::Timeout });
+            let _ = events.send(if has_ended { JobEvent::Exit } else { JobEvent::Timeout });
         }
         self.wait_until(None, |it| {
             it.has_monitor_finished() || it.leave_at.is_some_and(|at| at <= Instant::now())
@@ -201,8 +205,8 @@ impl Supervisor {
         if self.status.is_some() {
             let delay = match signal {
                 Signal::INT | Signal::QUIT => Duration::ZERO,
-                // A launcher's, since another rank has ended. This one's report may be the cause.
-                Signal::TERM | Signal::HUP => LAST_WORDS,
+                // A launcher sends these when another rank ends. Our report may explain why it did.
+                Signal::TERM | Signal::HUP => REPORT_GRACE,
                 _ => return,
             };
             self.leave_at = self.leave_at.into_iter().chain([Instant::now() + delay]).min();
@@ -210,11 +214,11 @@ impl Supervisor {
             && !std::mem::replace(&mut self.has_had_sigterm, true)
             && let Some(events) = &self.events
         {
-            let _ = events.send(Event::Terminate);
+            let _ = events.send(JobEvent::Terminate);
         }
     }
 
-    /// Orphans too. The monitor's thread waits for its own children.
+    /// Reaps the command and orphans. The monitor's thread waits for its own children.
     fn reap(&mut self) {
         let own = WaitOptions::from_bits_retain(WaitPidFlag::__WNOTHREAD.bits().cast_unsigned());
         while let Ok(Some((pid, status))) = os::wait(WaitOptions::NOHANG | own) {

@@ -9,11 +9,11 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Signal;
 
+use super::sentinel::Sentinel;
 use super::tree::{Tree, send};
-use super::witness::Witness;
 use crate::Process;
 
-/// How long a sender may take to reach the others, as one does that goes through a whole cgroup.
+/// How long a sender may take to signal the sentinels too, as when it walks a whole cgroup.
 const SETTLING: Duration = Duration::from_millis(100);
 /// The job is promised its SIGTERM within 5 s.
 const LONGEST_HOLD: Duration = Duration::from_millis(4500);
@@ -23,7 +23,7 @@ pub struct Relay {
     signals: SignalFd,
     tree: Arc<Tree>,
     /// For a command in our group, and for one that has left it, as `timeout` does.
-    witnesses: [Witness; 2],
+    sentinels: [Sentinel; 2],
     held: Vec<Held>,
 }
 
@@ -31,24 +31,24 @@ pub struct Relay {
 struct Held {
     signal: Signal,
     came: Instant,
-    /// The job sent it to its parent, as some servers do when they are ready. Sent back, it would
-    /// end the job. SIGTERM asks for just that.
+    /// The job sent it to its parent, as some servers do when they are ready. Passing it back
+    /// would end the job, so only SIGTERM, which asks for that, is passed back.
     is_for_parent: bool,
 }
 
 impl Relay {
     /// Blocks signals, and installs no handler: a job may handle one that we were told to ignore.
     pub fn new(tree: &Arc<Tree>) -> io::Result<Self> {
-        let witnesses = [true, false].map(|is_in_our_group| Witness::new(tree, is_in_our_group));
+        let sentinels = [true, false].map(|is_in_our_group| Sentinel::new(tree, is_in_our_group));
         let mut all = SigSet::all();
         // A shell must see us stop with the job.
         [Named::SIGTSTP, Named::SIGTTIN, Named::SIGTTOU].into_iter().for_each(|it| all.remove(it));
         all.thread_block()?;
         let signals = SignalFd::with_flags(&all, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
-        Ok(Self { signals, tree: Arc::clone(tree), witnesses, held: Vec::new() })
+        Ok(Self { signals, tree: Arc::clone(tree), sentinels, held: Vec::new() })
     }
 
-    /// Those that have come for the job. It returns early on any signal, as when a child ends.
+    /// Waits for signals that are meant for the job. It returns early on any signal, as when a child ends.
     #[allow(unsafe_code, reason = "real-time signals have no names to be made from")]
     pub fn receive(&mut self, limit: Duration) -> Vec<Signal> {
         let mut readable = [PollFd::new(&self.signals, PollFlags::IN)];
@@ -79,7 +79,7 @@ impl Relay {
         };
         for Held { signal, is_for_parent, .. } in self.held.extract_if(.., is_due) {
             // Both are asked, so that neither remembers it.
-            let [inside, outside] = self.witnesses.each_mut().map(|it| it.has_seen(signal));
+            let [inside, outside] = self.sentinels.each_mut().map(|it| it.has_seen(signal));
             let has_got_it = if command.is_in_our_group() { inside } else { outside };
             if !has_got_it && !is_for_parent {
                 send(command, signal);

@@ -22,7 +22,7 @@ static WAS_CLOSED: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
 #[used]
 #[unsafe(link_section = ".init_array")]
 static BEFORE_THE_RUNTIME: extern "C" fn() = {
-    extern "C" fn look() {
+    extern "C" fn record() {
         // SAFETY: zeros are a valid `sigaction`, and with no new action the call only reads.
         let handler = unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
@@ -35,7 +35,7 @@ static BEFORE_THE_RUNTIME: extern "C" fn() = {
             was_closed.store(unsafe { libc::fcntl(descriptor, libc::F_GETFD) } < 0, Relaxed);
         }
     }
-    look
+    record
 };
 
 #[derive(Debug)]
@@ -80,7 +80,7 @@ impl Startup {
     }
 }
 
-/// Past the standard three. All that we open ourselves are closed on exec.
+/// Descriptors above 2 without `CLOEXEC`, which all of our own have.
 fn inherited() -> Vec<RawFd> {
     let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
     let descriptors = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
@@ -109,7 +109,7 @@ pub fn dies_with_us(command: &mut Command) -> &mut Command {
     unsafe { command.pre_exec(|| Ok(os::set_parent_process_death_signal(Some(os::Signal::KILL))?)) }
 }
 
-/// Ends as a job did that this signal killed, which is what a shell looks for. It returns only in
+/// Kills this process with the signal, so that a shell sees how the job ended. It returns only in
 /// a container's first process, which its own signals cannot kill.
 pub fn die_of(number: i32) {
     let _ = os::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });

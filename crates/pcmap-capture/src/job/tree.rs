@@ -20,7 +20,7 @@ pub struct Tree {
     us: Process,
     command: OnceLock<Process>,
     /// Our other children: helpers, and those from before the job, as after `x & exec pcmap run`.
-    strangers: Mutex<Vec<Process>>,
+    unrelated: Mutex<Vec<Process>>,
 }
 
 fn find(pid: u32) -> io::Result<Process> {
@@ -30,10 +30,10 @@ fn find(pid: u32) -> io::Result<Process> {
 impl Tree {
     pub(super) fn new() -> io::Result<Self> {
         let us = find(std::process::id())?;
-        let strangers = descendants(&Process::all(), us, &[]).into();
+        let unrelated = descendants(&Process::all(), us, &[]).into();
         // Workers whose launcher has died stay below us.
         os::set_child_subreaper(Some(os::getpid()))?;
-        Ok(Self { us, command: OnceLock::new(), strangers })
+        Ok(Self { us, command: OnceLock::new(), unrelated })
     }
 
     pub(super) fn spawn_command(&self, command: &mut Command) -> io::Result<Process> {
@@ -44,24 +44,24 @@ impl Tree {
     /// Starts a child that is no part of the job, and that ends with the calling thread. It inherits
     /// our blocked signals, so one that is meant for the job leaves it alone.
     pub fn spawn_helper(&self, command: &mut Command) -> io::Result<Child> {
-        let mut strangers = locked(&self.strangers);
+        let mut unrelated = locked(&self.unrelated);
         let child = dies_with_us(command).spawn()?;
-        strangers.retain(Process::is_running);
-        strangers.push(find(child.id())?);
+        unrelated.retain(Process::is_running);
+        unrelated.push(find(child.id())?);
         Ok(child)
     }
 
     /// Its live processes, parents first.
     pub fn processes(&self) -> Vec<Process> {
-        let strangers = locked(&self.strangers);
-        descendants(&Process::all(), self.us, &strangers)
+        let unrelated = locked(&self.unrelated);
+        descendants(&Process::all(), self.us, &unrelated)
     }
 
     /// Whether it is a process of the job's that has us for its parent.
     pub(super) fn is_our_child(&self, pid: u32) -> bool {
         Process::find(pid).is_ok_and(|process| {
             process.ancestors().next() == Some(self.us)
-                && !locked(&self.strangers).contains(&process)
+                && !locked(&self.unrelated).contains(&process)
         })
     }
 

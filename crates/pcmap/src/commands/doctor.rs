@@ -9,11 +9,11 @@ use pcmap_server::client::Client;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{capture, daemon};
+use super::daemon;
 use crate::args::OutputArgs;
 use crate::interrupt;
 use crate::output::{Output, Status};
-use crate::render::paint;
+use crate::render::{capture, paint};
 
 const EXAMPLES: &str = "\
 Mapping needs none of these, so the exit status is 0, or 1 if the given process cannot be captured.
@@ -216,12 +216,14 @@ fn process(pid: u32) -> Check {
             Check::passed("process", vec![format!("{who} can be captured, and lives on"), dump])
         }
         Ok(target) => {
-            let risks = Vec::from_iter(target.risks.iter().map(|risk| format!("{who}: {risk}")));
+            let risks = Vec::from_iter(
+                target.risks.iter().map(capture::risk).map(|risk| format!("{who}: {risk}")),
+            );
             let fix = format!("`pcmap capture --force {pid}` if that is acceptable");
             Check::failed("process", risks.join("\n"), "`pcmap capture` refuses it", &fix)
         }
         Err(obstacle) => {
-            let why = format!("{who} cannot be captured: {}", capture::explain(pid, &obstacle));
+            let why = format!("{who} cannot be captured: {}", capture::obstacle(pid, &obstacle));
             Check::failed("process", why, "", "")
         }
     }

@@ -1,25 +1,23 @@
 //! `pcmap capture`: take a GPU core dump of a running process.
 
-mod dumps;
 mod report;
 pub mod run;
 mod variables;
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
-use pcmap_capture::driver::Risk;
-use pcmap_capture::label::{labels, own_rank};
-use pcmap_capture::{Obstacle, Process, Target};
+use anyhow::{Context, ensure};
+use pcmap_capture::label::{LabelledDump, labels, own_rank};
+use pcmap_capture::{Failure, Process, Target, capture_all};
 use serde_json::json;
 
-use self::dumps::Labelled;
-use self::report::ReportArgs;
+use self::report::{ReportArgs, warn_if_damaged};
 use crate::args::OutputArgs;
 use crate::interrupt;
 use crate::output::{Output, Status, complain};
-use crate::render::printable;
+use crate::render::{capture as words, printable};
 
 const EXAMPLES: &str = r#"Examples:
   eval "$(pcmap capture --env)"; ./solver &     start a job so that it can be captured
@@ -70,35 +68,6 @@ fn parse_duration(text: &str) -> anyhow::Result<Duration> {
     units.into_iter().find_map(in_unit).context("write a time above 0, as in 90s, 10m or 1.5h")
 }
 
-/// The obstacle, and for a process that was not prepared, what to do now and next time.
-pub fn explain(pid: u32, obstacle: &Obstacle) -> String {
-    if *obstacle != Obstacle::NotStartedForIt {
-        return obstacle.to_string();
-    }
-    // The command's plain argument would name a dump of the CPU's memory.
-    let dump = format!(
-        "generate-core-file --no-cpu --cuda-flags skip_global_memory,skip_local_memory --cuda-core-file core.{pid}.nvcudmp"
-    );
-    format!(
-        "{obstacle}.\nThis works without that, from cuda-gdb 12.7 on, and leaves it running:\n  \
-         (umask 077; cuda-gdb -batch -p {pid} -ex 'info cuda kernels' -ex 'cuda kernel 0' -ex '{dump}')\n\
-         Next time, start it under `pcmap run`, or after:\n  eval \"$(pcmap capture --env)\""
-    )
-}
-
-/// The target, unless a dump would do harm. `yields` says which risks `--force` overrides.
-fn unless_harmful(
-    target: Target,
-    is_forced: bool,
-    yields: fn(&Risk) -> bool,
-) -> anyhow::Result<Target> {
-    let risks = Vec::from_iter(target.risks.iter().filter(|risk| !(is_forced && yields(risk))));
-    let hint = if risks.iter().copied().all(yields) { "; --force does it anyway" } else { "" };
-    let reasons = Vec::from_iter(risks.iter().map(|risk| risk.to_string())).join(", and ");
-    ensure!(risks.is_empty(), "{reasons}{hint}");
-    Ok(target)
-}
-
 pub fn run(args: &Args) -> anyhow::Result<Status> {
     let mut output = Output::new(&args.output);
     if args.env {
@@ -115,12 +84,12 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     ensure!(args.report.label.is_none() || candidates.len() == 1, "--label names one process only");
     let wanted = candidates.len();
     let dumps = take(candidates, args);
-    let summaries = args.report.summarise(&dumps, None);
+    let summaries = args.report.write_summaries(&dumps, None);
 
     if output.is_json {
-        let one = |(dump, summary): (&Labelled, _)| {
-            json!({"pid": dump.pid, "label": dump.label, "path": dump.written.path.to_string_lossy(),
-                   "whole": dump.written.problem.is_none(), "summary": summary})
+        let one = |(dump, summary): (&LabelledDump, _)| {
+            json!({"pid": dump.pid, "label": dump.label, "path": dump.file.path.to_string_lossy(),
+                   "whole": dump.file.problem.is_none(), "summary": summary})
         };
         let names = summaries.iter().map(|path| path.as_ref().map(|path| path.to_string_lossy()));
         output.json(&json!({"dumps": dumps.iter().zip(names).map(one).collect::<Vec<_>>()}))?;
@@ -128,49 +97,43 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
         output.text(&format!("{}\n", printable(&args.report.next_command(&dumps, &summaries))))?;
     }
     output.flush()?;
-    let whole = dumps.iter().filter(|dump| dump.written.problem.is_none()).count();
+    let whole = dumps.iter().filter(|dump| dump.file.problem.is_none()).count();
     let is_summarised = args.report.summary.is_none() || summaries.iter().all(Option::is_some);
     Ok(if whole == wanted && is_summarised { Status::Answered } else { Status::Failed })
 }
 
-fn candidates(args: &Args) -> Vec<(u32, anyhow::Result<Target>)> {
-    if args.matching.is_empty() {
-        let target = |pid| match Target::of(Process::find(pid)?) {
-            Ok(target) => Ok(target),
-            Err(obstacle) => bail!(explain(pid, &obstacle)),
-        };
-        let pids: std::collections::BTreeSet<u32> = args.pids.iter().copied().collect();
-        return pids.into_iter().map(|pid| (pid, target(pid))).collect();
+fn candidates(args: &Args) -> Vec<(u32, Result<Target, Failure>)> {
+    if !args.matching.is_empty() {
+        let found = Target::matching(&args.matching).into_iter();
+        return found.map(|(process, target)| (process.pid(), target)).collect();
     }
-    let matches = |process: &Process| {
-        process.inherited_environment().is_ok_and(|environment| {
-            args.matching.iter().all(|(name, value)| environment.get(name) == Some(value.as_ref()))
-        })
-    };
-    let processes = Process::all().into_iter().map(|(process, _)| process).filter(matches);
-    let found = Target::among(processes).into_iter();
-    found.map(|(process, target)| (process.pid(), target.map_err(Into::into))).collect()
+    let target =
+        |pid| Target::of(Process::find(pid).map_err(Failure::Error)?).map_err(Failure::Obstacle);
+    BTreeSet::from_iter(&args.pids).into_iter().map(|&pid| (pid, target(pid))).collect()
 }
 
 /// Says on stderr how each went. All that can be refused is refused before a process is touched.
-fn take(candidates: Vec<(u32, anyhow::Result<Target>)>, args: &Args) -> Vec<Labelled> {
-    let rank = |(pid, target): &(u32, anyhow::Result<Target>)| {
+fn take(candidates: Vec<(u32, Result<Target, Failure>)>, args: &Args) -> Vec<LabelledDump> {
+    let warn = |pid, failure| complain(words::not_captured(pid, &failure, |_| true));
+    let rank = |(pid, target): &(u32, Result<Target, Failure>)| {
         (*pid, target.as_ref().ok().and_then(|target| own_rank(target.process)))
     };
     let labels = labels(&Vec::from_iter(candidates.iter().map(rank)), args.report.label.as_deref());
-    let admit = |((pid, target), label): ((u32, anyhow::Result<Target>), String)| {
-        let target = target.and_then(|target| unless_harmful(target, args.force, |_| true));
-        let target = target.and_then(|target| args.report.check_room(&label).map(|()| target));
-        Some((target.inspect_err(|error| dumps::tell_of_failure(pid, error)).ok()?, (pid, label)))
+    let admit = |((pid, target), label): ((u32, Result<Target, Failure>), String)| {
+        let target = target.and_then(|target| target.unless_harmful(|_| args.force));
+        let is_new = || args.report.check_summary_is_new(&label).map_err(Failure::Error);
+        let target = target.and_then(|target| is_new().map(|()| target));
+        Some((target.map_err(|failure| warn(pid, failure)).ok()?, (pid, label)))
     };
     let (targets, names): (Vec<_>, Vec<_>) =
         candidates.into_iter().zip(labels).filter_map(admit).unzip();
-    let labelled = |(outcome, (pid, label)): (anyhow::Result<_>, _)| {
-        let written = outcome.inspect_err(|error| dumps::tell_of_failure(pid, error)).ok()?;
-        dumps::tell_of_damage(&written);
-        Some(Labelled { pid, label, written, earlier: None })
+    let labelled = |(outcome, (pid, label)): (Result<_, Failure>, _)| {
+        let file = outcome.map_err(|failure| warn(pid, failure)).ok()?;
+        Some(LabelledDump { pid, label, file, earlier: None }).inspect(warn_if_damaged)
     };
-    dumps::capture(&targets, args.timeout).into_iter().zip(names).filter_map(labelled).collect()
+    let on_moved = |from: &Path, to: &Path| complain(words::dump_moved(from, to));
+    let outcomes = capture_all(&targets, args.timeout, on_moved);
+    outcomes.into_iter().zip(names).filter_map(labelled).collect()
 }
 
 #[cfg(test)]

@@ -11,12 +11,16 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail, ensure};
-use pcmap_capture::job::Link;
+use pcmap_capture::job::JobHandle;
+use pcmap_capture::label::LabelledDump;
+use pcmap_capture::monitor::{Event, Report, Reporter};
+use pcmap_core::{Error, ErrorKind};
 use pcmap_hang::ranks::read_summaries;
 use pcmap_hang::report::Summary;
 
-use super::dumps::Labelled;
+use crate::args::require_existing;
 use crate::output::complain;
+use crate::render;
 
 /// For one run of `pcmap hang`. After a timeout, the job keeps its GPUs until that has ended.
 const TIME_LIMIT: Duration = Duration::from_secs(10 * 60);
@@ -41,8 +45,7 @@ fn parse_label(text: &str) -> anyhow::Result<String> {
     Ok(text.to_owned())
 }
 
-/// For a shell.
-pub fn quoted(word: &Path) -> String {
+pub fn shell_quoted(word: &Path) -> String {
     let text = word.to_string_lossy();
     shlex::try_quote(&text).map_or_else(|_| text.to_string(), Into::into)
 }
@@ -52,11 +55,11 @@ fn lacks_tmpdir() -> bool {
     !std::env::temp_dir().is_dir()
 }
 
-/// The toolkit's runner won't do: this child needs our terminal, for its colours.
+/// Not with the core's runner of tools: this child needs our terminal, for its colours.
 fn start_hang(
     arguments: impl IntoIterator<Item: AsRef<OsStr>>,
     [stdout, stderr]: [Stdio; 2],
-    job: Option<&Link>,
+    job: Option<&JobHandle>,
 ) -> anyhow::Result<Child> {
     let mut hang = Command::new("/proc/self/exe");
     hang.arg("hang").args(arguments).stdin(Stdio::null()).stdout(stdout).stderr(stderr);
@@ -86,15 +89,18 @@ fn finish(
     bail!("`pcmap hang` did not finish in {} s", limit.as_secs_f32())
 }
 
-/// 1 is a dump whose code is not at hand. Without its summary, the rank would seem missing.
+/// Status 1 means that a dump's code was not found. Its summary is kept, or the rank would seem
+/// to be missing.
 fn check_status(status: ExitStatus) -> anyhow::Result<()> {
     ensure!(matches!(status.code(), Some(0 | 1)), "`pcmap hang` failed ({status})");
     Ok(())
 }
 
-/// Summaries with no more than it takes to compare them, each labelled with its file's stem. It
-/// gives up as soon as something happens to the job.
-pub fn bare_summaries(dumps: &[&Path], scratch: &Path, job: &Link) -> anyhow::Result<Vec<Summary>> {
+fn bare_summaries(
+    dumps: &[&Path],
+    scratch: &Path,
+    job: &JobHandle,
+) -> anyhow::Result<Vec<Summary>> {
     let mut file = tempfile::tempfile_in(scratch)?;
     let flags = ["--json", "--no-tools", "--context=0"].map(Path::new);
     let streams = [file.try_clone()?.into(), Stdio::null()];
@@ -105,6 +111,45 @@ pub fn bare_summaries(dumps: &[&Path], scratch: &Path, job: &Link) -> anyhow::Re
     Ok(read_summaries(&json)?.context("`pcmap hang` gave no summary")?.snapshots)
 }
 
+pub fn warn_if_damaged(LabelledDump { file, .. }: &LabelledDump) {
+    if let Some(problem) = &file.problem {
+        complain(format_args!("{} is not whole: {problem}", file.path.display()));
+    }
+}
+
+impl Reporter for ReportArgs {
+    fn notify(&self, event: Event<'_>) {
+        complain(render::capture::event(event));
+    }
+
+    fn report(&self, Report { number, dumps, is_repeat }: &Report, job: &JobHandle) {
+        dumps.iter().for_each(warn_if_damaged);
+        let mut args = self.clone();
+        if let Some(folder) = args.summary.as_mut().filter(|_| *is_repeat) {
+            // Hidden, so that a merge of the folder does not take two moments for one.
+            folder.push(format!(".report-{number}"));
+        }
+        let summaries = args.write_summaries(dumps, Some(job));
+        // With a summary for each rank, a report for each would bury the one that matters.
+        if args.summary.is_none()
+            && let Err(error) = args.print(dumps, job)
+        {
+            complain(format_args!("{error:#}"));
+        }
+        complain(format_args!("for the report, run: {}", args.next_command(dumps, &summaries)));
+    }
+
+    fn summarise(
+        &self,
+        dumps: &[&Path],
+        scratch: &Path,
+        job: &JobHandle,
+    ) -> Result<Vec<Summary>, Error> {
+        bare_summaries(dumps, scratch, job)
+            .map_err(|error| Error::new(ErrorKind::Tool, format_args!("{error:#}")))
+    }
+}
+
 impl ReportArgs {
     /// Finds mistakes now, and not hours later when the job hangs.
     pub fn prepare(&self) -> anyhow::Result<()> {
@@ -112,9 +157,7 @@ impl ReportArgs {
             // A large compressed dump is read through a temporary file.
             let _ = tempfile::env::override_temp_dir("/tmp".as_ref());
         }
-        for path in &self.with {
-            path.metadata().with_context(|| format!("--with {}", path.display()))?;
-        }
+        require_existing("--with", &self.with)?;
         let Some(folder) = &self.summary else { return Ok(()) };
         fs::create_dir_all(folder).with_context(|| format!("--summary {}", folder.display()))
     }
@@ -123,31 +166,37 @@ impl ReportArgs {
         Some(self.summary.as_ref()?.join(format!("{label}.json")))
     }
 
-    pub fn check_room(&self, label: &str) -> anyhow::Result<()> {
-        let taken = self.summary_path(label).filter(|path| path.exists());
-        taken.map_or(Ok(()), |path| {
-            bail!("{} is there from before; give --summary a new folder", path.display())
-        })
+    pub fn check_summary_is_new(&self, label: &str) -> Result<(), Error> {
+        let Some(path) = self.summary_path(label).filter(|path| path.exists()) else {
+            return Ok(());
+        };
+        let message =
+            format!("{} is there from before; give --summary a new folder", path.display());
+        Err(Error::new(ErrorKind::Io, message))
     }
 
-    /// Those of `pcmap hang`.
-    fn arguments<'a>(&'a self, dumps: &'a [Labelled]) -> Vec<&'a Path> {
+    /// The arguments for `pcmap hang`.
+    fn arguments<'a>(&'a self, dumps: &'a [LabelledDump]) -> Vec<&'a Path> {
         let earlier = dumps.iter().flat_map(|dump| &dump.earlier).map(|path| ("--since", path));
         let options = earlier.chain(self.with.iter().map(|path| ("--with", path)));
         let options = options.flat_map(|(flag, path)| [Path::new(flag), path]);
-        dumps.iter().map(|dump| &*dump.written.path).chain(options).collect()
+        dumps.iter().map(|dump| &*dump.file.path).chain(options).collect()
     }
 
     /// On stderr, since stdout is the job's. Each file must be named for its label.
-    pub fn print(&self, dumps: &[Labelled], job: &Link) -> anyhow::Result<()> {
+    fn print(&self, dumps: &[LabelledDump], job: &JobHandle) -> anyhow::Result<()> {
         let streams = [io::stderr().into(), Stdio::inherit()];
         finish(start_hang(self.arguments(dumps), streams, Some(job))?, TIME_LIMIT, || false)?;
         Ok(())
     }
 
     /// For each dump, the summary that was written. Failures are told on stderr.
-    pub fn summarise(&self, dumps: &[Labelled], job: Option<&Link>) -> Vec<Option<PathBuf>> {
-        let one = |dump: &Labelled| {
+    pub fn write_summaries(
+        &self,
+        dumps: &[LabelledDump],
+        job: Option<&JobHandle>,
+    ) -> Vec<Option<PathBuf>> {
+        let one = |dump: &LabelledDump| {
             let path = self.summary_path(&dump.label)?;
             let outcome = self.write_summary(dump, &path, job);
             let failed = |error| complain(format_args!("{} has no summary: {error:#}", dump.label));
@@ -159,11 +208,11 @@ impl ReportArgs {
 
     fn write_summary(
         &self,
-        dump: &Labelled,
+        dump: &LabelledDump,
         path: &Path,
-        job: Option<&Link>,
+        job: Option<&JobHandle>,
     ) -> anyhow::Result<()> {
-        self.check_room(&dump.label)?;
+        self.check_summary_is_new(&dump.label)?;
         let folder = path.parent().unwrap_or(path);
         fs::create_dir_all(folder)?;
         let mut partial = tempfile::Builder::new();
@@ -180,12 +229,12 @@ impl ReportArgs {
     }
 
     /// For a shell. It names the dumps if one has no summary, since the folder may hold an old one.
-    pub fn next_command(&self, dumps: &[Labelled], summaries: &[Option<PathBuf>]) -> String {
+    pub fn next_command(&self, dumps: &[LabelledDump], summaries: &[Option<PathBuf>]) -> String {
         let words = match &self.summary {
             Some(folder) if summaries.iter().all(Option::is_some) => vec![&**folder],
             _ => self.arguments(dumps),
         };
-        format!("pcmap hang {}", Vec::from_iter(words.into_iter().map(quoted)).join(" "))
+        format!("pcmap hang {}", Vec::from_iter(words.into_iter().map(shell_quoted)).join(" "))
     }
 }
 

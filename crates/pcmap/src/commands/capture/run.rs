@@ -1,22 +1,18 @@
 //! `pcmap run`: run a job so that a fault, a hang, a timeout or SIGTERM gives a report.
 
-mod monitor;
-mod reports;
-mod watch;
-
 use std::ffi::OsString;
+use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode, ExitStatus};
 use std::time::Duration;
-use std::{fs, io};
 
 use anyhow::Context;
-use pcmap_capture::driver::{FILE, FLAGS, PIPE};
-use pcmap_capture::job::{Job, Limits, die_of};
-use pcmap_capture::{Arrivals, folder};
+use pcmap_capture::driver::FLAGS;
+use pcmap_capture::folder::JobFolders;
+use pcmap_capture::job::{Limits, die_of};
+use pcmap_capture::monitor::{self, Settings};
 
-use self::monitor::Monitor;
 use super::report::ReportArgs;
 use super::{parse_duration, variables};
 use crate::output::complain;
@@ -32,7 +28,7 @@ Examples:
 
 const TIMED_OUT: u8 = 124;
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Take a snapshot this often, and report when two in a row show no progress. The job runs on
@@ -57,49 +53,26 @@ pub struct Args {
     report: ReportArgs,
 }
 
-/// Dropping it removes the pipes, and the folder of dumps if that is empty.
-struct Folders {
-    dumps: PathBuf,
-    pipes: Option<PathBuf>,
-}
-
-impl Folders {
-    fn new(args: &Args) -> anyhow::Result<Self> {
-        let dumps = folder::for_dumps(Some(&args.dumps));
-        let dumps = dumps.with_context(|| format!("--dumps {}", args.dumps.display()))?;
-        Ok(Self { dumps, pipes: folder::for_pipes().ok() })
-    }
-
-    fn pipe(&self) -> PathBuf {
-        self.pipes.as_ref().unwrap_or(&self.dumps).join("pipe.%p")
-    }
-}
-
-impl Drop for Folders {
-    fn drop(&mut self) {
-        let _ = self.pipes.as_ref().map(fs::remove_dir_all);
-        let _ = fs::remove_dir(&self.dumps);
-    }
-}
-
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     args.report.prepare()?;
-    let folders = Folders::new(args)?;
-    let arrivals = Arrivals::new(folders.dumps.clone());
-    let job = match Job::start(&mut command(args, &folders.pipe(), &arrivals.file())) {
-        Ok(job) => job,
+    let folders = JobFolders::new(&args.dumps)
+        .with_context(|| format!("--dumps {}", args.dumps.display()))?;
+    // A launcher ends every rank once one has ended, so the others get time for their dumps.
+    let linger = if args.report.summary.is_some() { args.grace } else { Duration::ZERO };
+    let settings = Settings {
+        limits: Limits { timeout: args.timeout, linger, grace: args.grace },
+        watch: args.watch,
+        label: args.report.label.clone(),
+        may_fault_other_clients: args.force,
+    };
+    let ending = match monitor::run(command(args), &folders, settings, args.report.clone()) {
+        Ok(ending) => ending,
         Err(cause) => {
             complain(format_args!("{}: {cause}", args.command[0].display()));
-            // As a shell has it.
+            // A shell's statuses for these failures.
             return Ok(if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 }.into());
         }
     };
-    // A launcher ends every rank once one has ended, so the others get time for their dumps.
-    let linger = if args.report.summary.is_some() { args.grace } else { Duration::ZERO };
-    let limits = Limits { timeout: args.timeout, linger, grace: args.grace };
-    let (args, dumps) = (args.clone(), folders.dumps.clone());
-    let ending =
-        job.supervise(limits, move |link| Monitor::new(&args, &link, &dumps, arrivals).run());
     if !ending.has_monitor_finished {
         complain(format_args!("interrupted; any dumps are in {}", folders.dumps.display()));
     }
@@ -107,12 +80,12 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(ending.status.map_or(TIMED_OUT.into(), end_as))
 }
 
-fn command(args: &Args, pipe: &Path, file: &Path) -> Command {
+fn command(args: &Args) -> Command {
     // The user's own flags stand, as for a dump with all memory.
     let own_flags = std::env::var(FLAGS).ok().filter(|flags| !flags.is_empty());
     let switches = variables::switches(own_flags.as_deref(), args.force);
     let mut command = Command::new(&args.command[0]);
-    command.args(&args.command[1..]).envs(switches).env(PIPE, pipe).env(FILE, file);
+    command.args(&args.command[1..]).envs(switches);
     command
 }
 

@@ -16,7 +16,7 @@ const ABANDONED: Duration = Duration::from_secs(5);
 
 /// A dump that will grow no more.
 #[derive(Clone, Debug)]
-pub struct Written {
+pub struct DumpFile {
     pub path: PathBuf,
     /// Why it is not whole.
     pub problem: Option<Error>,
@@ -24,10 +24,20 @@ pub struct Written {
     pub is_fault: bool,
 }
 
-impl Written {
+/// One process's dump, and who wrote it.
+#[derive(Clone, Debug)]
+pub struct ProcessDump {
+    pub pid: u32,
+    /// `None` if it was gone when the dump was found.
+    pub process: Option<Process>,
+    pub rank: Option<u32>,
+    pub file: DumpFile,
+}
+
+impl DumpFile {
     /// Makes the file its owner's alone. Then waits until the writer has closed it and it reads as
-    /// a whole dump, or until it has not changed for `patience`.
-    pub(crate) fn wait_for(path: PathBuf, writer: Option<Process>, patience: Duration) -> Self {
+    /// a whole dump, or until it has not changed for `stall_limit`.
+    pub(crate) fn wait_for(path: PathBuf, writer: Option<Process>, stall_limit: Duration) -> Self {
         make_private(&path);
         let (mut stamp, mut changed) = (FileStamp::at(&path), Instant::now());
         let mut last_read = None;
@@ -40,14 +50,14 @@ impl Written {
                 continue;
             }
             let quiet = changed.elapsed();
-            if is_open && quiet < patience {
+            if is_open && quiet < stall_limit {
                 continue;
             }
-            let written = last_read.take().unwrap_or_else(|| Self::read(path.clone()));
-            if written.problem.is_none() || writer.is_none() || quiet > ABANDONED.min(patience) {
-                return written;
+            let dump = last_read.take().unwrap_or_else(|| Self::read(path.clone()));
+            if dump.problem.is_none() || writer.is_none() || quiet > ABANDONED.min(stall_limit) {
+                return dump;
             }
-            last_read = Some(written);
+            last_read = Some(dump);
         }
     }
 
@@ -61,7 +71,7 @@ impl Written {
     }
 
     /// Moves it out of the way of its process's next dump.
-    pub(crate) fn numbered(mut self) -> Result<Self> {
+    pub(crate) fn rename_aside(mut self) -> Result<Self> {
         self.move_to(unused_name(&self.path))?;
         Ok(self)
     }

@@ -10,35 +10,25 @@ use std::time::Duration;
 use regex::Regex;
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
-use crate::capture::take_turn;
+use crate::capture::lock_dumps_of;
 use crate::job::Tree;
 use crate::label::own_rank;
-use crate::{Process, Written, folder};
+use crate::{DumpFile, Process, ProcessDump, folder};
 
-/// [`Arrivals::file`] as the driver expands it, and the number that a capture may have added.
+/// [`FaultWatcher::file`] as the driver expands it, and the number that a capture may have added.
 static NAME: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^pid(\d+)\.\d+(-\d+)?\.nvcudmp").expect("the pattern is valid"));
 
 #[derive(Debug)]
-pub struct Arrivals {
+pub struct FaultWatcher {
     folder: PathBuf,
-    /// Without it, thousands of ranks would list a shared file system ten times a second.
+    /// inotify events. Without them, thousands of ranks would list a shared file system ten times a second.
     changes: Option<File>,
-    /// Files that have been looked at, and left.
+    /// Files that have been dealt with.
     seen: HashSet<PathBuf>,
 }
 
-/// One process's dump, and who wrote it.
-#[derive(Clone, Debug)]
-pub struct Taken {
-    pub pid: u32,
-    /// `None` if it was gone when the dump was found.
-    pub process: Option<Process>,
-    pub rank: Option<u32>,
-    pub written: Written,
-}
-
-impl Arrivals {
+impl FaultWatcher {
     pub fn new(folder: PathBuf) -> Self {
         Self { changes: watch(&folder).ok(), folder, seen: HashSet::new() }
     }
@@ -50,32 +40,32 @@ impl Arrivals {
 
     /// The faults since the last call, once their dumps are written. Dumps that somebody asked for
     /// are left in the folder.
-    pub fn faults(&mut self, job: &Tree, patience: Duration) -> Vec<Taken> {
-        // All ranks are read first, while the processes may still be there.
+    pub fn take_new(&mut self, job: &Tree, stall_limit: Duration) -> Vec<ProcessDump> {
+        // Look up every rank before waiting for a dump: the processes may soon be gone.
         let found: Vec<_> =
             self.new_files().into_iter().filter_map(|it| identify(it, job)).collect();
         let mut faults = Vec::new();
-        for Arrival { path, pid, process, rank, is_numbered } in found {
-            // A capture by hand moves its own dump.
-            let _turn = process.map(|process| take_turn(&process, patience));
+        for NewFile { path, pid, process, rank, is_renamed } in found {
+            // A `pcmap capture` that is under way renames its dump, so wait for it.
+            let _lock = process.map(|process| lock_dumps_of(&process, stall_limit));
             if !path.exists() {
                 continue;
             }
-            let mut written = Written::wait_for(path, process, patience);
-            if !is_numbered {
-                written = written.clone().numbered().unwrap_or(written);
+            let mut file = DumpFile::wait_for(path, process, stall_limit);
+            if !is_renamed {
+                file = file.clone().rename_aside().unwrap_or(file);
             }
-            self.seen.insert(written.path.clone());
+            self.seen.insert(file.path.clone());
             let has_died = !process.is_some_and(|process| process.is_running());
-            if written.is_fault || written.problem.is_some() && has_died && !is_numbered {
-                faults.push(Taken { pid, process, rank, written });
+            if file.is_fault || file.problem.is_some() && has_died && !is_renamed {
+                faults.push(ProcessDump { pid, process, rank, file });
             }
         }
         faults
     }
 
-    /// A dump that the caller has asked for is no arrival, whatever it shows.
-    pub fn claim(&mut self, dump: &Written) {
+    /// Keeps a dump that the caller asked for out of [`Self::take_new`], even if it shows one.
+    pub fn ignore(&mut self, dump: &DumpFile) {
         self.seen.insert(dump.path.clone());
     }
 
@@ -96,20 +86,20 @@ impl Arrivals {
     }
 }
 
-struct Arrival {
+struct NewFile {
     path: PathBuf,
     pid: u32,
     process: Option<Process>,
     rank: Option<u32>,
-    is_numbered: bool,
+    is_renamed: bool,
 }
 
-fn identify(path: PathBuf, job: &Tree) -> Option<Arrival> {
+fn identify(path: PathBuf, job: &Tree) -> Option<NewFile> {
     let name = NAME.captures(path.file_name()?.to_str()?)?;
-    let (pid, is_numbered) = (name[1].parse().ok()?, name.get(2).is_some());
+    let (pid, is_renamed) = (name[1].parse().ok()?, name.get(2).is_some());
     let process = job.processes().into_iter().find(|process| process.own_pid() == pid);
     let rank = process.map_or_else(|| job.rank_of_command(pid), own_rank);
-    Some(Arrival { pid: process.map_or(pid, |it| it.pid()), path, process, rank, is_numbered })
+    Some(NewFile { pid: process.map_or(pid, |it| it.pid()), path, process, rank, is_renamed })
 }
 
 fn watch(folder: &Path) -> io::Result<File> {

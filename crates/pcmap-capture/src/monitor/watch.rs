@@ -1,34 +1,31 @@
-//! `--watch`: each round of snapshots against the one before.
+//! Finds a stall, by comparing each round of snapshots with the one before.
 
 use std::collections::HashMap;
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use pcmap_capture::Taken;
-use pcmap_capture::job::Link;
+use pcmap_core::{Error, ErrorKind, Result};
 use pcmap_hang::ranks::{Progress, compare_with_earlier};
 use pcmap_hang::report::Summary;
 use tempfile::TempPath;
 
-use crate::commands::capture::report::bare_summaries;
-use crate::output::complain;
+use super::{Context, Event};
+use crate::ProcessDump;
 
 pub struct Watch<'a> {
     period: Duration,
-    job: &'a Link,
-    folder: &'a Path,
+    context: Context<'a>,
     rounds: u64,
     last: Vec<Snapshot>,
     last_taken: Instant,
-    last_judged: Instant,
+    last_compared: Instant,
     /// The job has not moved since it was reported.
     is_reported: bool,
-    has_told_of_failure: bool,
+    has_failed: bool,
 }
 
 struct Snapshot {
-    dump: Taken,
+    dump: ProcessDump,
     /// Dropping it removes the dump.
     file: Option<TempPath>,
     summary: Summary,
@@ -38,42 +35,33 @@ struct Snapshot {
 pub struct Stall {
     pub interval: Duration,
     /// Each later dump, and its process's earlier one.
-    pub snapshots: Vec<(Taken, Option<PathBuf>)>,
+    pub snapshots: Vec<(ProcessDump, Option<PathBuf>)>,
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(period: Duration, job: &'a Link, folder: &'a Path) -> Self {
-        let (last_taken, last_judged) = (Instant::now(), Instant::now());
-        let (rounds, last, is_reported, has_told_of_failure) = Default::default();
-        Self {
-            period,
-            job,
-            folder,
-            rounds,
-            last,
-            last_taken,
-            last_judged,
-            is_reported,
-            has_told_of_failure,
-        }
+    pub fn new(period: Duration, context: Context<'a>) -> Self {
+        let (last_taken, last_compared) = (Instant::now(), Instant::now());
+        let (rounds, last, is_reported, has_failed) = Default::default();
+        Self { period, context, rounds, last, last_taken, last_compared, is_reported, has_failed }
     }
 
     /// The job gets a whole period to itself, however long a round takes.
     pub fn is_due(&self) -> bool {
-        self.last_judged.elapsed() >= self.period
+        self.last_compared.elapsed() >= self.period
     }
 
     /// The dumps are ours to remove, unless they come back in a stall.
-    pub fn compare(&mut self, dumps: Vec<Taken>) -> Option<Stall> {
+    pub fn compare(&mut self, dumps: Vec<ProcessDump>) -> Option<Stall> {
         let interval = std::mem::replace(&mut self.last_taken, Instant::now()).elapsed();
         let now = self.summarise(dumps).unwrap_or_else(|error| {
-            self.tell_of_failure(error);
+            self.notify_of_first_failure(Event::SnapshotsUnreadable(&error));
             Vec::new()
         });
-        self.last_judged = Instant::now();
+        self.last_compared = Instant::now();
         let mut before = std::mem::replace(&mut self.last, now);
         let progress: Vec<Progress> = self.last.iter().map(|now| now.progress(&before)).collect();
-        // It may be the one that works. If it stays away, the next round goes on without it.
+        // A process that gave no snapshot may be the one that is working, so this round proves no
+        // stall. The next round does without it.
         let is_missed = |earlier: &Snapshot| {
             is_running(&earlier.dump)
                 && self.last.iter().all(|now| now.dump.process != earlier.dump.process)
@@ -96,28 +84,29 @@ impl<'a> Watch<'a> {
         None
     }
 
-    fn tell_of_failure(&mut self, cause: impl Display) {
-        if !self.job.has_event() && !std::mem::replace(&mut self.has_told_of_failure, true) {
-            complain(format_args!("--watch cannot read its snapshots: {cause:#}"));
+    fn notify_of_first_failure(&mut self, failure: Event<'_>) {
+        // An event of the job's cuts a round short, which is no failure.
+        if !self.context.job.has_event() && !std::mem::replace(&mut self.has_failed, true) {
+            self.context.reporter.notify(failure);
         }
     }
 
-    fn summarise(&mut self, dumps: Vec<Taken>) -> anyhow::Result<Vec<Snapshot>> {
+    fn summarise(&mut self, dumps: Vec<ProcessDump>) -> Result<Vec<Snapshot>> {
+        let Context { job, folder, reporter, .. } = self.context;
         self.rounds += 1;
         let mut files = Vec::new();
         for mut dump in dumps {
             let stem = format!("watch-{}-pid{}", self.rounds, dump.pid);
-            let moved = dump.written.move_to(self.folder.join(format!("{stem}.nvcudmp")));
-            let file = TempPath::try_from_path(&dump.written.path)?;
-            match moved.err().or_else(|| dump.written.problem.clone()) {
+            let moved = dump.file.move_to(folder.join(format!("{stem}.nvcudmp")));
+            let file = TempPath::try_from_path(&dump.file.path)
+                .map_err(|cause| Error::new(ErrorKind::Io, cause))?;
+            match moved.err().or_else(|| dump.file.problem.clone()) {
                 None => files.push((stem, dump, file)),
                 // A process may end during its dump.
                 Some(_) if !is_running(&dump) => {}
                 Some(problem) => {
-                    self.tell_of_failure(format_args!(
-                        "that of {} is not whole: {problem}",
-                        dump.pid
-                    ));
+                    let (pid, problem) = (dump.pid, &problem);
+                    self.notify_of_first_failure(Event::SnapshotDamaged { pid, problem });
                 }
             }
         }
@@ -125,7 +114,7 @@ impl<'a> Watch<'a> {
             return Ok(Vec::new());
         }
         let paths: Vec<&Path> = files.iter().map(|(.., file)| &**file).collect();
-        let summaries = bare_summaries(&paths, self.folder, self.job)?;
+        let summaries = reporter.summarise(&paths, folder, job)?;
         let mut summaries: HashMap<_, _> =
             summaries.into_iter().map(|summary| (summary.label.clone(), summary)).collect();
         let snapshot = |(stem, dump, file): (String, _, _)| {
@@ -135,7 +124,7 @@ impl<'a> Watch<'a> {
     }
 }
 
-fn is_running(dump: &Taken) -> bool {
+fn is_running(dump: &ProcessDump) -> bool {
     dump.process.is_some_and(|process| process.is_running())
 }
 

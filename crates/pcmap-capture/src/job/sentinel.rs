@@ -15,7 +15,7 @@ use super::startup::isolated;
 use crate::Process;
 
 #[derive(Debug)]
-pub struct Witness {
+pub struct Sentinel {
     tree: Arc<Tree>,
     is_in_our_group: bool,
     /// It ends when its input is closed.
@@ -24,7 +24,7 @@ pub struct Witness {
     seen: u64,
 }
 
-impl Witness {
+impl Sentinel {
     pub fn new(tree: &Arc<Tree>, is_in_our_group: bool) -> Self {
         Self {
             child: spawn(tree, is_in_our_group),
