@@ -75,17 +75,11 @@ pub fn grids(summary: &Summary, palette: Palette) -> String {
 
 /// Fills lines, with `first` before the first and as many spaces before the others.
 fn wrapped(first: &str, text: &str, style: Style) -> String {
-    let mut lines = vec![String::new()];
-    for word in text.split(' ') {
-        match lines
-            .last_mut()
-            .filter(|line| line.is_empty() || first.len() + line.len() + word.len() < WIDTH)
-        {
-            Some(line) if line.is_empty() => line.push_str(word),
-            Some(line) => *line += &format!(" {word}"),
-            None => lines.push(word.to_owned()),
-        }
-    }
+    let options = textwrap::Options::new(WIDTH.saturating_sub(first.len()))
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let text = super::printable(text);
+    let lines = textwrap::wrap(&text, options);
     let lines: Vec<String> = lines.iter().map(|line| paint(style, line)).collect();
     format!("{first}{}\n", lines.join(&format!("\n{}", " ".repeat(first.len()))))
 }
