@@ -54,6 +54,28 @@ impl Instruction {
         self.operands.last()?.integer()
     }
 
+    pub fn is_nop(&self) -> bool {
+        self.opcode() == "NOP"
+    }
+
+    /// Of any architecture.
+    pub fn is_call(&self) -> bool {
+        matches!(self.opcode(), "CALL" | "CAL" | "JCAL")
+    }
+
+    /// The target, if this is a branch with no guard.
+    pub fn jump_target(&self) -> Option<u64> {
+        self.last_integer().filter(|_| self.opcode() == "BRA" && self.guard.is_none())
+    }
+
+    /// Whether a relocation can make one of the two from the other. It rewrites operands, or
+    /// turns a `YIELD` into a `NOP`.
+    pub fn is_same_but_for_relocation(&self, other: &Self) -> bool {
+        let is_idle = |it: &Self| it.is_nop() || it.opcode() == "YIELD";
+        self.guard == other.guard
+            && (self.opcode() == other.opcode() || is_idle(self) && is_idle(other))
+    }
+
     /// Whether this, from a paste, is `actual`, whose targets are offsets from `base`.
     ///
     /// A terminal may have cut it short, and nvdisasm prints labels where others print numbers.
@@ -139,6 +161,19 @@ mod tests {
             let [one, other] = [shown, actual].map(|it| Instruction::from_listing(it).unwrap());
             assert_eq!(one.agrees_with(&other, Some(0x7f00_0000_1000)), expected, "{shown}");
         }
+    }
+
+    #[test]
+    fn calls_jumps_and_relocated_forms_are_told() {
+        let read = |text| Instruction::from_listing(text).unwrap();
+        assert!(read("CALL.REL.NOINC 0x90").is_call() && read("JCAL 0x0").is_call());
+        assert!(!read("RET.REL.NODEC R4 0x0").is_call() && read("NOP").is_nop());
+        let targets =
+            ["BRA 0x90", "@P0 BRA 0x90", "BSSY B0, 0x90"].map(|it| read(it).jump_target());
+        assert_eq!(targets, [Some(0x90), None, None]);
+        let is_same = |one, other| read(one).is_same_but_for_relocation(&read(other));
+        assert!(is_same("MOV R4, 0x0", "MOV R4, 0x7f00") && is_same("YIELD", "NOP"));
+        assert!(!is_same("MOV R4, 0x0", "@P0 MOV R4, 0x0") && !is_same("YIELD", "EXIT"));
     }
 
     #[test]
