@@ -7,6 +7,7 @@ use super::forms::is_balanced;
 use pcmap_core::internal::names::{self, Pattern, Rank};
 use pcmap_core::internal::{CodeRef, Format, Found, Hit, Memo, Pc, Store, Tier, limits};
 use pcmap_core::{Location, Note, Offset, Query, Resolver, VirtualPc};
+use pcmap_sass::Instruction;
 
 const MOST_REMEMBERED_NAMES: u64 = 4096;
 /// A name this long that begins a symbol was cut short, and is not another function's.
@@ -190,7 +191,7 @@ impl<'a> Symbols<'a> {
     /// The call that returns to `place`, if the instruction before it is one.
     pub fn call_before(&self, place: &CodeRef) -> Option<CodeRef> {
         let (call, location) = self.located(vec![place.previous()?]).pop()?;
-        matches!(location.sass.opcode?.as_str(), "CALL" | "CAL" | "JCAL").then_some(call)
+        Instruction::from_listing(&location.sass.text?)?.is_call().then_some(call)
     }
 }
 

@@ -5,36 +5,31 @@ use super::process::{Process, Within, is_one_kernel};
 use super::search::Search;
 use super::sighting::{Row, Seen};
 use super::symbols::{Symbols, preferring};
-use pcmap_core::internal::{CodeRef, names};
+use pcmap_core::internal::{CodeRef, Comparison, Fit, names};
 use pcmap_core::{Location, Note};
-use pcmap_sass::Instruction;
 
 /// Fewer rows than this, with nothing else to go by, may fit one place by chance.
 const FEWEST_ROWS: usize = 3;
 /// Sections start on multiples of this.
 pub const SECTION_ALIGNMENT: u64 = 128;
 
-/// How well the code at a place agrees with the rows, worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
-    Different,
-    OperandsDiffer,
-    /// Nothing here can read that code.
-    Unchecked,
-    /// Most rows agree, and the rest are not known.
-    Partly,
-    Exact,
-}
-
 struct Candidate {
     /// Of the first row.
     place: CodeRef,
-    fit: Fit,
-    /// How many rows agree.
-    agreeing: usize,
+    comparison: Comparison,
     /// The first of the worst rows.
     difference: String,
     locations: Vec<Location>,
+}
+
+impl Candidate {
+    fn fit(&self) -> Fit {
+        self.comparison.fit()
+    }
+
+    fn score(&self) -> (Fit, usize) {
+        (self.fit(), self.comparison.agreeing())
+    }
 }
 
 /// Where one run of rows is.
@@ -73,7 +68,7 @@ impl Judge<'_> {
             if let Ok(Placed { candidates, unexamined, .. }) = placed {
                 keep_common_images(candidates, self.process);
                 let places: Vec<_> = candidates.iter().map(|it| it.place.clone()).collect();
-                if *unexamined == 0 && candidates.iter().all(|it| it.fit >= Fit::Partly) {
+                if *unexamined == 0 && candidates.iter().all(|it| it.fit() >= Fit::Partly) {
                     self.process.confirm(self.symbols, &places);
                 }
             }
@@ -103,7 +98,7 @@ impl Judge<'_> {
             );
             notes.insert(0, Note::new("ambiguous_window", text));
         }
-        if candidates.iter().any(|it| it.fit == Fit::Partly) {
+        if candidates.iter().any(|it| it.fit() == Fit::Partly) {
             let text = "Some of these instructions are not known to pcmap, and were not compared. `--cuda DIR` names a toolkit that knows them.";
             notes.push(Note::new("opcodes_only", text));
         }
@@ -166,7 +161,7 @@ impl Judge<'_> {
     ) -> Result<Placed, Note> {
         let places = starts.iter().filter_map(|start| start.plus(offset)).collect();
         let mut examined = self.examine(places, rows);
-        examined.sort_by_key(|it| std::cmp::Reverse((it.fit, it.agreeing)));
+        examined.sort_by_key(|it| std::cmp::Reverse(it.score()));
         let Some(best) = examined.first() else {
             let end = offset.saturating_add(rows[rows.len() - 1].position - rows[0].position);
             let reason = different_code(
@@ -177,16 +172,14 @@ impl Judge<'_> {
             return Err(reason);
         };
         let warning = different_code(name, &best.difference);
-        // A few operands may be a later tool's spelling. More are another build's registers.
-        let is_near = best.fit == Fit::OperandsDiffer && 4 * best.agreeing >= 3 * rows.len();
-        if is_near {
-            let agreeing = best.agreeing;
-            examined.retain(|it| (it.fit, it.agreeing) == (Fit::OperandsDiffer, agreeing));
-            return Ok(Placed { candidates: examined, unexamined: 0, notes: vec![warning] });
-        }
-        if best.fit < Fit::Unchecked {
+        if best.comparison.is_other_build() {
             self.process.refute(starts, &warning);
             return Err(warning);
+        }
+        if best.fit() == Fit::OperandsDiffer {
+            let score = best.score();
+            examined.retain(|it| it.score() == score);
+            return Ok(Placed { candidates: examined, unexamined: 0, notes: vec![warning] });
         }
         Ok(Placed { candidates: best_fitting(examined, Fit::Unchecked), ..Placed::default() })
     }
@@ -226,17 +219,16 @@ impl Judge<'_> {
         rows: &[&Row],
         reason: Note,
     ) -> Vec<(usize, Result<Placed, Note>)> {
-        let is_border = |last: &Row, next: &Row| {
+        let is_padding = |row: &&Row| row.instruction.is_nop() || is_self_branch(row);
+        let is_border = |last: &&Row, next: &&Row| {
             next.position.is_multiple_of(SECTION_ALIGNMENT)
-                && matches!(last.instruction.opcode(), "NOP" | "BRA")
-                && next.instruction.opcode() != "NOP"
-                && (last.instruction.opcode() == "NOP" || is_self_branch(last))
+                && is_padding(last)
+                && !next.instruction.is_nop()
         };
         let parts: Vec<_> = rows.chunk_by(|last, next| !is_border(last, next)).collect();
         if parts.len() == 1 {
             return vec![(rows.len(), Err(reason))];
         }
-        let is_padding = |row: &&Row| row.instruction.opcode() == "NOP" || is_self_branch(row);
         let mut place = |part: &[&Row]| {
             if part.iter().all(is_padding) {
                 return Err(Note::new("padding", "This is the padding between two functions."));
@@ -268,24 +260,11 @@ impl Judge<'_> {
     ) -> Option<Candidate> {
         let binary = place.file.binary().ok()?;
         let prepared = self.symbols.resolver.prepare(&binary, place.function()).ok()?;
-        let function = &prepared.function;
-        let fit = |(row, location): (&&Row, &Location)| {
-            let (shown, sass) = (&row.instruction, &location.sass);
-            let Some(opcode) = &sass.opcode else { return Fit::Unchecked };
-            if shown.opcode() != opcode || shown.guard.map(|it| it.to_string()) != sass.guard {
-                return Fit::Different;
-            }
-            let base = row.position.checked_sub(location.offset.0);
-            let Some(actual) = sass.text.as_deref().and_then(Instruction::from_listing) else {
-                return Fit::Unchecked;
-            };
-            let agrees =
-                shown.agrees_with(&actual, base) || function.is_relocated_at(location.offset);
-            if agrees { Fit::Exact } else { Fit::OperandsDiffer }
-        };
-        let fits: Vec<Fit> = rows.iter().zip(&locations).map(fit).collect();
-        let agreeing = fits.iter().filter(|&&fit| fit >= Fit::Partly).count();
-        let (worst, &fit) = fits.iter().enumerate().min_by_key(|(_, fit)| **fit)?;
+        let base = rows[0].position.checked_sub(place.offset.0);
+        let shown = locations.iter().zip(rows).map(|(at, row)| (at.offset, &row.instruction));
+        let text_at = |offset| locations.iter().find(|at| at.offset == offset)?.sass.text.clone();
+        let comparison = Comparison::of(&prepared.function, base, shown, text_at);
+        let worst = comparison.worst()?;
         let Location { offset, sass, image, .. } = &locations[worst];
         let difference = format!(
             "at +{offset} the text has `{}`, and its {} code has `{}`",
@@ -293,17 +272,14 @@ impl Judge<'_> {
             image.arch,
             sass.text.as_deref().or(sass.opcode.as_deref()).unwrap_or_default()
         );
-        // An opcode that our decoder lacks does not undo the rest.
-        let fit =
-            if fit == Fit::Unchecked && 2 * agreeing > rows.len() { Fit::Partly } else { fit };
-        Some(Candidate { place: place.clone(), fit, agreeing, difference, locations })
+        Some(Candidate { place: place.clone(), comparison, difference, locations })
     }
 }
 
 /// Those that agree with the rows, or else those that are no worse than `least`.
 fn best_fitting(mut candidates: Vec<Candidate>, least: Fit) -> Vec<Candidate> {
-    candidates.retain(|it| it.fit >= least);
-    preferring(candidates, |it| it.fit >= Fit::Partly)
+    candidates.retain(|it| it.fit() >= least);
+    preferring(candidates, |it| it.fit() >= Fit::Partly)
 }
 
 fn keep_common_images(candidates: &mut Vec<Candidate>, process: &Process) {
@@ -336,7 +312,5 @@ fn is_counted_from_a_symbol(place: &CodeRef, offset: u64) -> bool {
 /// Its target may be an address or an offset, which agree only in their low bits.
 fn is_self_branch(row: &Row) -> bool {
     let is_here = |target: u64| row.position.wrapping_sub(target).is_multiple_of(SECTION_ALIGNMENT);
-    row.instruction.opcode() == "BRA"
-        && row.instruction.guard.is_none()
-        && row.instruction.last_integer().is_some_and(is_here)
+    row.instruction.jump_target().is_some_and(is_here)
 }

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::bail;
 use pcmap_core::internal::names::plain_name;
-use pcmap_core::internal::{FunctionRef, Watched, walk};
-use pcmap_core::{Binary, Offset, Options, Query, Resolver};
+use pcmap_core::internal::{CodeRef, Comparison, Filter, Fit, Store, Watched};
+use pcmap_core::{Offset, Options, Resolver};
+use pcmap_sass::Instruction;
 
 use super::facts::{Address, Facts, Symbol};
 
@@ -24,105 +25,80 @@ pub fn find(
     options: &Options,
 ) -> anyhow::Result<Verified> {
     let name = plain_name(&symbol.name);
-    // Lines play no part here, so nothing is recovered.
+    let paths = options.with.iter().chain(&facts.executable).chain(&facts.libraries);
+    let store = Store::of_paths(&Vec::from_iter(paths.cloned()), options, &Watched::default());
+    // Lines play no part here, so no other build is searched for them.
     let mut bare = options.clone();
     bare.with.clear();
     let resolver = Resolver::new(bare);
-    let mut query = Query::default();
-    query.kernel = symbol.kernel().map(str::to_owned);
-    let named = options.with.iter().chain(&facts.executable).chain(&facts.libraries);
-    let files = named.flat_map(|path| walk::files_under(path, &Watched::default()).0);
-    let mut rejected = None;
-    for file in files {
-        let Ok(binary) = Binary::open(&file) else { continue };
-        let Ok(found) = resolver.select(&binary, &query) else { continue };
-        let mut functions: Vec<_> = found.selection.functions.iter().collect();
-        functions.retain(|function| Some(&*function.summary.name) == symbol.kernel());
+    let filter = Filter { name: symbol.kernel().map(str::to_owned), ..Filter::default() };
+    let (mut rejected, mut unreadable) = (None, Vec::new());
+    for found in store.find(&filter, resolver.cache()) {
+        let Ok(mut starts) = found.map_err(|error| unreadable.push(error)) else { continue };
+        starts.retain(|start| Some(start.section().1) == symbol.kernel());
         // Near architectures often have the same code.
-        functions.sort_by_key(|function| Some(function.image.arch.number()) != facts.arch);
-        for function in functions {
-            match compare(&resolver, &binary, function, address, symbol) {
+        starts.sort_by_key(|start| Some(start.function().image.arch.number()) != facts.arch);
+        for start in starts {
+            let (file, image) = (&start.file.label, &start.function().image);
+            match verify(&store, &resolver, &start, address, symbol) {
                 Ok(()) => {
                     let how = format!(
-                        "The debugger's copy of this code is gone, so this is from {}, whose {} instructions \
+                        "The debugger's copy of this code is gone, so this is from {file}, whose {} instructions \
                          of {name} are the debugger's.",
-                        file.display(),
                         address.code.len(),
                     );
-                    return Ok(Verified { file, image: function.image.id.clone(), how });
+                    return Ok(Verified {
+                        file: start.file.binary()?.path().to_owned(),
+                        image: image.id.clone(),
+                        how,
+                    });
                 }
-                Err(why) => {
-                    let arch = function.image.arch;
-                    rejected.get_or_insert(format!("{} ({arch}) {why}", file.display()));
-                }
+                Err(why) => drop(rejected.get_or_insert(format!("{file} ({}) {why}", image.arch))),
             }
         }
     }
+    let unread = unreadable.first().map(|error| format!(" (not searched: {error})"));
+    let unread = unread.unwrap_or_default();
     match rejected {
         Some(why) => bail!(
-            "{name} in {why}: it is a stale build or another architecture; give `pcmap-with` the build that runs"
+            "{name} in {why}: it is a stale build or another architecture; give `pcmap-with` the build that runs{unread}"
         ),
         None => bail!(
-            "the debugger's copy of {name} is gone, and no file that it loaded has it; give `pcmap-with` the binary or dump"
+            "the debugger's copy of {name} is gone, and no file that it loaded has it; give `pcmap-with` the binary or dump{unread}"
         ),
     }
 }
 
-/// Says how the function differs, if it does.
-fn compare(
+/// The error says how the function differs from the debugger's.
+fn verify(
+    store: &Store,
     resolver: &Resolver,
-    binary: &Binary,
-    wanted: &FunctionRef,
+    start: &CodeRef,
     address: &Address,
     symbol: &Symbol,
-) -> Result<(), String> {
-    let prepared = resolver.prepare(binary, wanted).map_err(|error| error.to_string())?;
-    let function = &prepared.function;
-    let routine = function.routines.iter().find(|routine| routine.name == symbol.name);
-    let start = match routine {
+) -> anyhow::Result<()> {
+    let function = store.function(start, resolver.cache())?;
+    let within = match function.routines.iter().find(|routine| routine.name == symbol.name) {
         Some(routine) => routine.range.start.0,
         None if function.name == symbol.name => 0,
-        None => return Err("is missing".to_owned()),
+        None => bail!("is missing"),
     };
-    let base = address.inside().0.wrapping_sub(symbol.offset.0).wrapping_sub(start);
-    let text = resolver.whole_text(&prepared).and_then(|text| text.as_deref().ok());
-    for (pc, theirs) in &address.code {
+    let base = address.inside().0.wrapping_sub(symbol.offset.0).wrapping_sub(within);
+    let disassemble = |offset: Offset| {
+        let prepared = resolver.prepare(&*start.file.binary().ok()?, start.function()).ok()?;
+        resolver.locate(&prepared, start.at(offset.0)?.offset, 0).sass.text
+    };
+    for (pc, text) in &address.code {
         let offset = Offset(pc.0.wrapping_sub(base));
-        if function.arch().is_control_word(offset) {
-            continue;
-        }
-        let is_patched = function.relocations.iter().any(|it| it.offset.0 / 16 == offset.0 / 16);
-        let ours = prepared.own_text(offset).or_else(|| Some(text?.at(offset)?.to_owned()));
-        let is_same = offset.0 < function.size()
-            && ours.is_some_and(|ours| {
-                if is_patched {
-                    opcode_of(&ours) == opcode_of(theirs)
-                } else {
-                    tokens(&ours, 0) == tokens(theirs, base)
-                }
-            });
-        if !is_same {
-            return Err(format!("differs from the running code at {offset}"));
+        let is_exact = |shown: Instruction| {
+            Comparison::of(&function, Some(base), [(offset, &shown)], disassemble).fit()
+                == Fit::Exact
+        };
+        if !function.arch().is_control_word(offset)
+            && !Instruction::from_listing(text).is_some_and(is_exact)
+        {
+            bail!("differs from the running code at {offset}");
         }
     }
     Ok(())
-}
-
-fn words(instruction: &str) -> impl Iterator<Item = &str> {
-    instruction.split([' ', '\t', ',', ';', '{', '}']).filter(|word| !word.is_empty())
-}
-
-fn opcode_of(instruction: &str) -> Option<&str> {
-    words(instruction).find(|word| !word.starts_with('@'))?.split('.').next()
-}
-
-/// Debuggers space operands differently, and newer ones print branch targets as addresses.
-fn tokens(instruction: &str, base: u64) -> Vec<String> {
-    let relative = |word: &str| {
-        let value = u64::from_str_radix(word.strip_prefix("0x")?, 16).ok()?;
-        Some(format!("{:#x}", value.checked_sub(base)?))
-    };
-    words(instruction)
-        .map(|word| relative(word).unwrap_or_else(|| word.replace(".reuse", "")))
-        .collect()
 }
