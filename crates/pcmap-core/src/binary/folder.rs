@@ -52,7 +52,7 @@ impl Folder {
             all.entries.extend(contents.entries);
             all.damage.extend(contents.damage);
         }
-        // A listing beside real cubins is a second, poorer copy of one.
+        // A listing beside cubins is taken to be the text of one of them, and is dropped.
         if all.entries.iter().any(|entry| entry.kind == ImageKind::Cubin && entry.listing.is_none())
         {
             all.entries.retain(|entry| entry.listing.is_none());

@@ -90,9 +90,9 @@ impl Binary {
 fn demangle_all(images: &mut [ListedImage]) {
     let mut functions: Vec<_> = images.iter_mut().flat_map(|image| &mut image.functions).collect();
     functions.par_sort_unstable_by(|a, b| a.name.cmp(&b.name));
-    functions.par_chunk_by_mut(|a, b| a.name == b.name).for_each(|namesakes| {
-        let demangled = names::demangle(&namesakes[0].name);
-        for function in namesakes {
+    functions.par_chunk_by_mut(|a, b| a.name == b.name).for_each(|copies| {
+        let demangled = names::demangle(&copies[0].name);
+        for function in copies {
             function.demangled.clone_from(&demangled);
         }
     });

@@ -18,7 +18,7 @@ impl Binary {
     /// One image of a dump, by itself. A job has hundreds of modules, and hangs in one or two.
     #[doc(hidden)]
     pub fn module(&self, image: &Span) -> Result<Self> {
-        // Not named after the dump: every rank that has loaded it shares one answer.
+        // The name is the same in every dump, since all ranks that loaded the image share one answer.
         let contents =
             container::read(image, Format::Cubin, "loaded.cubin".as_ref(), Tier::Ordinary)
                 .map_err(|error| error.within(self.path.display()))?;

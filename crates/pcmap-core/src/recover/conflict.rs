@@ -14,7 +14,8 @@ fn positions<'a>(table: &'a SourceTable, chain: Option<&[TableFrame]>) -> Vec<(&
     frames.map(|frame| (table.files[frame.file as usize].name(), frame.line)).collect()
 }
 
-/// One may have been corrected with PTX that the other lacks, which is no disagreement.
+/// They agree if either's corrected or recorded chain is one of the other's, since only one twin
+/// may have had PTX to be corrected with.
 fn disagree_at(one: &SourceTable, other: &SourceTable, offset: Offset) -> bool {
     let readings = |table| {
         [SourceTable::chain_at, SourceTable::recorded_at]

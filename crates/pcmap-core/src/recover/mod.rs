@@ -1,4 +1,4 @@
-//! Lines for code that has none of its own. [`search`] tries the ways to them, best first.
+//! Lines for code that has none of its own. [`search`] tries each source of lines, best first.
 
 pub mod align;
 mod conflict;

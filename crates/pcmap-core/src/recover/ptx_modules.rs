@@ -1,4 +1,4 @@
-//! Corrects tables with the PTX that is at hand.
+//! Keeps parsed PTX, and corrects line tables with it.
 
 use std::sync::Arc;
 
@@ -37,7 +37,7 @@ impl PtxModules {
         })
     }
 
-    /// Corrects `function` if `text` is its own.
+    /// Corrects `function` if it was compiled from `text`.
     pub fn apply(&self, text: &PtxText, function: &mut Function) -> Result<PtxMatch> {
         if !text.has_lines || function.source.is_none() || function.ptx.is_none() {
             return Ok(PtxMatch::None);
@@ -58,6 +58,7 @@ impl PtxModules {
 
 #[derive(Debug)]
 pub(super) enum PtxMatch {
+    /// The function was compiled from it.
     Own,
     /// It has the function's statements at other source lines, which give this table.
     OtherLines(SourceTable),

@@ -73,7 +73,8 @@ impl Reassembler {
             let entry = format!("--entry={}", text.function);
             self.function(text, ptxas, [&arguments[..], &[entry]].concat(), context)
         });
-        // Without its neighbours, a kernel's constants may lie elsewhere.
+        // Assembled alone, a kernel may get other constant offsets, so a near miss is done again
+        // with the whole module.
         let might_match = |made: &Function| made.size() == target.size();
         let mut function = match alone.transpose()? {
             Some(made) if is_same_code(target, &made) || !might_match(&made) => made,

@@ -1,5 +1,5 @@
-//! Whether a twin of a `static` kernel is from the same source file. Any other may have one of
-//! that name, and even with that code.
+//! Whether a twin of a `static` kernel is from the same source file. Another file may have a
+//! static kernel with the same name, and even with the same code.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -17,20 +17,21 @@ pub(super) enum UnitMatch {
     Other(Refusal),
 }
 
-/// Whether another file can have a kernel of this name. An anonymous namespace is named after its file.
+/// Whether another file can have a kernel of this name. One in an anonymous namespace does not
+/// count, since its mangled name includes its file's.
 pub(super) fn is_static(function: &FunctionRef) -> bool {
     let name = &function.summary.name;
     (function.summary.is_local || names::static_unit(name).is_some())
         && names::unit_of(name).is_none()
 }
 
-/// `table` is the twin's, and `build` where it was read from, if that is no PTX.
+/// `table` is the twin's, and `build` is where it was read from, unless it was assembled from PTX.
 pub(super) fn compare(
     (binary, wanted): (&Binary, &FunctionRef),
     table: Option<&SourceTable>,
     build: Option<&Build>,
 ) -> UnitMatch {
-    // A header gives all its users the same lines.
+    // A kernel defined in a header has the same lines in every unit that includes it.
     let is_unit = |file: &&SourceFile| without_extension(&file.path).is_some();
     let Some(file) = table.and_then(defining_file).filter(|_| is_static(wanted)).filter(is_unit)
     else {
@@ -79,7 +80,7 @@ fn unit(binary: &Binary, function: &FunctionRef) -> Option<String> {
     named.map(|(stem, _extension)| stem.to_owned()).or_else(hosted)
 }
 
-/// The image's functions that no other file of a program can have.
+/// The global functions of the same image. No other unit of a program can define them.
 fn neighbours(binary: &Binary, function: &FunctionRef) -> Option<BTreeSet<String>> {
     let all = binary.functions_beside(function).ok()?;
     let global = all.iter().filter(|other| !other.is_local);

@@ -198,12 +198,6 @@ impl Resolver {
         prepared.location(offset, context, text.as_ref())
     }
 
-    /// A disassembler's text of a whole function; `None` if it needs none, and under `no_tools`.
-    #[doc(hidden)]
-    pub fn whole_text<'a>(&self, prepared: &'a Prepared) -> Option<&'a Fetched> {
-        self.tool_text.whole(prepared)
-    }
-
     fn prepare_with(
         &self,
         binary: &Binary,

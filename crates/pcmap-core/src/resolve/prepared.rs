@@ -151,7 +151,7 @@ impl Prepared {
     }
 
     /// The instruction's text, if it takes no tool.
-    pub fn own_text(&self, offset: Offset) -> Option<String> {
+    fn own_text(&self, offset: Offset) -> Option<String> {
         let mut text = String::new();
         self.write_own_text(offset, &mut text).then_some(text)
     }

@@ -30,17 +30,6 @@ impl ToolText {
         Self { toolkits, limit, cache, disassemblers: OnceLock::new() }
     }
 
-    /// `None` if the function needs none, or no tool may run.
-    pub fn whole<'a>(&self, prepared: &'a Prepared) -> Option<&'a Fetched> {
-        let disassemblers = self.disassemblers(prepared, 0..u64::MAX)?;
-        let whole = || [operands::window(&prepared.function, 0..u64::MAX)];
-        Some(
-            prepared
-                .whole_text
-                .get_or_init(|| disassemblers.fetch(&whole(), &self.cache).remove(0)),
-        )
-    }
-
     /// `None` if our decoder knows all of these bytes.
     fn disassemblers(&self, prepared: &Prepared, range: Range<u64>) -> Option<&Disassemblers> {
         let toolkits = self.toolkits.as_ref().filter(|_| prepared.needs_a_disassembler(range))?;

@@ -108,7 +108,7 @@ impl Program<'_> {
             for start in self.runnable(starts, symbol.device) {
                 let base = VirtualPc(symbol.start.0.wrapping_sub(start.offset.0));
                 let checked = self.load_checked(&start, base);
-                match self.noting(checked) {
+                match self.ok_or_note(checked) {
                     Some(Ok(place)) if !fitting.iter().any(|it| is_same_function(it, &place)) => {
                         fitting.push(place);
                     }
@@ -191,7 +191,7 @@ impl Program<'_> {
         let table = code.source.as_ref().filter(|table| table.basis.is_exact())?;
         let end = VirtualPc(function.base.0.saturating_add(code.size()));
         self.snapshot.lines.range(function.base..end).find_map(|(&pc, (file, line))| {
-            let offset = function.reach(pc)?.offset;
+            let offset = function.at_address(pc)?.offset;
             let chain = table.recorded_at(offset)?;
             let mut frames = chain.iter().map(|it| (table.files[it.file as usize].name(), it.line));
             let (own_file, own_line) = frames.clone().next()?;

@@ -64,7 +64,7 @@ pub struct Loader {
     /// What the user said of the kernel.
     pub query: Query,
     pub wants_operands: bool,
-    /// By the image's id, which does not depend on the load address, and the section.
+    /// By identity and name, neither of which depends on the load address.
     decoded: Memo<(Identity, String), Arc<Code>>,
 }
 

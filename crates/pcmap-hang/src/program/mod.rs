@@ -35,7 +35,7 @@ impl LoadedPc {
     }
 
     /// `pc`, if it is an instruction of the same function.
-    fn reach(&self, pc: VirtualPc) -> Option<Self> {
+    fn at_address(&self, pc: VirtualPc) -> Option<Self> {
         offset_in(self.code.function(), self.base, pc).map(|offset| self.at(offset))
     }
 
@@ -72,7 +72,7 @@ impl<'a> Program<'a> {
     pub fn new(loader: &'a Loader, snapshot: &'a Snapshot, dump: Option<&'a Binary>) -> Self {
         let (modules, files, named, notes) = Default::default();
         let mut program = Self { loader, snapshot, dump, modules, files, named, notes };
-        // The file is gone once cuda-gdb has ended, and then the names must do.
+        // cuda-gdb deletes these files when it ends. Functions are then found by name.
         let files = snapshot.image_files.iter().filter_map(|path| Binary::open(path).ok());
         program.files = files.filter_map(|file| Image::read(file).ok().map(Arc::new)).collect();
         program.place_by_name();
@@ -86,7 +86,7 @@ impl<'a> Program<'a> {
         module: Option<usize>,
         pc: VirtualPc,
     ) -> Option<LoadedPc> {
-        let named = self.named.iter().find_map(|function| function.reach(pc));
+        let named = self.named.iter().find_map(|function| function.at_address(pc));
         named.or_else(|| self.place_by_address(device, module, pc))
     }
 
@@ -104,24 +104,24 @@ impl<'a> Program<'a> {
         let ((function, base), image) = modules
             .find_map(|module| holds(self.module(module)?))
             .or_else(|| self.files.iter().cloned().find_map(holds))?;
-        self.load(image, function, base)?.reach(pc)
+        self.load(image, function, base)?.at_address(pc)
     }
 
     fn load(&mut self, image: Arc<Image>, function: usize, base: VirtualPc) -> Option<LoadedPc> {
-        let code = self.noting(self.loader.code(&image, function))?;
+        let code = self.ok_or_note(self.loader.code(&image, function))?;
         Some(LoadedPc { code, image, base, offset: Offset(0) })
     }
 
     fn module(&mut self, index: usize) -> Option<Arc<Image>> {
         if !self.modules.contains_key(&index) {
             let span = self.snapshot.dump.as_ref()?.modules[index].image.as_ref()?;
-            let image = self.noting(self.dump?.module(span).and_then(Image::read));
+            let image = self.ok_or_note(self.dump?.module(span).and_then(Image::read));
             self.modules.insert(index, image.map(Arc::new));
         }
         self.modules[&index].clone()
     }
 
-    fn noting<T>(&mut self, outcome: pcmap_core::Result<T>) -> Option<T> {
+    fn ok_or_note<T>(&mut self, outcome: pcmap_core::Result<T>) -> Option<T> {
         outcome.map_err(|error| self.note(Note::new(Note::DAMAGED, error.to_string()))).ok()
     }
 

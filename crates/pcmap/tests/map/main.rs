@@ -6,6 +6,7 @@ mod command_line;
 mod containers;
 mod corrections;
 mod damage;
+mod folders;
 mod limits;
 mod lines;
 mod listings;

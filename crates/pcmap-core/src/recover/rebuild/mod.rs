@@ -98,7 +98,7 @@ impl Rebuilder {
 
         let (mut defined_at, mut failure, mut has_failed_likely) = (None, None, false);
         for &(evidence, index) in ranked.iter().take(MOST_UNITS) {
-            // Several units may define the same code at other lines, so equals all get their turn.
+            // Several units may define the same code at other lines, so all with equal evidence are built.
             let is_a_guess = evidence >= Evidence::None;
             if defined_at.is_some_and(|best| best < evidence || is_a_guess)
                 || is_a_guess && has_failed_likely

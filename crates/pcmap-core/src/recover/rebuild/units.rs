@@ -20,7 +20,7 @@ pub(super) struct Unit {
     pub source: String,
 }
 
-/// What says that a unit defines a function, best first.
+/// The evidence that a unit defines a function, strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Evidence {
     /// The object that the user's build made of it has this very image.
@@ -80,7 +80,7 @@ impl Unit {
         Some(if same.functions.is_empty() { Evidence::InObject } else { Evidence::SameImage })
     }
 
-    /// What tells the units of one program from another's: CMake's `TARGET.dir`, or the folder.
+    /// The program that this unit is linked into: CMake's `TARGET.dir`, or the folder.
     pub fn target(&self) -> (&Path, Option<&str>) {
         let output = self.flags.output.as_deref().unwrap_or_default();
         (&self.command.folder, output.split_once(".dir/").map(|(target, _)| target))

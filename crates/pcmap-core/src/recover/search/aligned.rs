@@ -1,4 +1,4 @@
-//! The rungs that align: which references are tried, and which one is taken.
+//! Approximate lines: which twins and PTX files are aligned, and which result is taken.
 
 use super::{MOST_TRIED, Search};
 use crate::function::SourceTable;

@@ -1,4 +1,4 @@
-//! Twins with the very same code: how each is taken, and which of several is believed.
+//! Twins with identical code: takes their tables, and chooses among several.
 
 use super::Search;
 use crate::function::{Doubt, Function, PtxTable, SourceFile, SourceTable};
@@ -12,7 +12,7 @@ use crate::store::ptx_text::PtxText;
 use crate::store::{Build, Twin};
 use crate::{Basis, names};
 
-/// The chance that a static kernel is the twin's, where nothing says which file it is from.
+/// The confidence in a twin of a static kernel, when nothing shows that both are from one file.
 const UNKNOWN_UNIT: f32 = 0.8;
 
 /// The tables of one identical twin.
@@ -36,7 +36,7 @@ pub(super) enum Freshness {
     Rebuilt,
 }
 
-fn is_of_one_file(table: &SourceTable, twin: &Twin) -> bool {
+fn is_of_same_file(table: &SourceTable, twin: &Twin) -> bool {
     let name = |table| translation_unit::defining_file(table).map(SourceFile::name);
     name(table) == twin.function.source.as_ref().and_then(name)
 }
@@ -49,17 +49,17 @@ impl Search<'_> {
     }
 
     pub(super) fn best_freshness(&self) -> Option<Freshness> {
-        self.exact.iter().map(|exact| exact.freshness).max()
+        self.identical.iter().map(|twin| twin.freshness).max()
     }
 
-    /// Takes what a twin has to give, with those of `texts` that are its PTX.
+    /// Corrects a twin with those of `texts` that are its PTX, and files it as identical or differing.
     pub(super) fn offer(&mut self, mut twin: Twin, build: Option<&Build>, texts: &[PtxText]) {
         let table = twin.function.source.as_ref();
         let unit_match = match translation_unit::compare((self.binary, self.wanted), table, build) {
             UnitMatch::Other(why) => {
                 return self.obstacles.push(Remark::TwinRefused { origin: twin.origin, why });
             }
-            // It is of the file that the user named.
+            // A rebuild compiles the file that the user named.
             UnitMatch::Unknown if self.is_rebuilding => UnitMatch::Same,
             unit_match => unit_match,
         };
@@ -69,13 +69,13 @@ impl Search<'_> {
             match self.readable(fit).unwrap_or(PtxMatch::None) {
                 PtxMatch::None => continue,
                 PtxMatch::Own => {}
-                PtxMatch::OtherLines(table) if is_of_one_file(&table, &twin) => {
+                PtxMatch::OtherLines(table) if is_of_same_file(&table, &twin) => {
                     edited.push((table, text))
                 }
                 PtxMatch::OtherLines(_) => continue,
             }
             if self.is_identical(&twin) {
-                self.explained.push(text.hash);
+                self.matched_texts.push(text.hash);
             }
         }
         if twin.function.source.is_none() {
@@ -91,12 +91,12 @@ impl Search<'_> {
         for (table, text) in edited {
             let function = Function { source: Some(table), ..twin.function.clone() };
             let origin = format!("{}, with the lines of {}", twin.origin, text.file);
-            self.take_exact(Twin { function, origin, ..twin }, &unit_match);
+            self.take_identical(Twin { function, origin, ..twin }, &unit_match);
         }
-        self.take_exact(twin, &unit_match);
+        self.take_identical(twin, &unit_match);
     }
 
-    fn take_exact(&mut self, Twin { function, origin, release }: Twin, unit_match: &UnitMatch) {
+    fn take_identical(&mut self, Twin { function, origin, release }: Twin, unit_match: &UnitMatch) {
         let basis = Basis::IdenticalTwin;
         let ptx = function.ptx.map(|table| PtxTable { basis, ..table });
         let mut notes = function.notes;
@@ -104,7 +104,7 @@ impl Search<'_> {
             notes.push(Remark::TwinOfOtherPath(origin.clone()));
         }
         let Some(table) = function.source else {
-            self.ptx_alone = self.ptx_alone.take().or(ptx);
+            self.ptx_only = self.ptx_only.take().or(ptx);
             return self.remarks.append(&mut notes);
         };
         if release.and(self.wanted.recipe.release).is_none() {
@@ -117,7 +117,7 @@ impl Search<'_> {
             freshness = freshness.min(Freshness::Unknown);
             notes.push(note);
         }
-        self.exact.push(IdenticalTwin { source, ptx, notes, freshness });
+        self.identical.push(IdenticalTwin { source, ptx, notes, freshness });
     }
 
     pub(super) fn doubt_if_unit_unknown(
@@ -149,18 +149,18 @@ impl Search<'_> {
     }
 
     /// Keeps those that are likeliest to be of today's sources, and reports the others that disagree.
-    pub(super) fn pick_exact(&mut self) {
-        // Two files can both be as they were built.
+    pub(super) fn pick_identical(&mut self) {
+        // Being verified wins nothing here: two twins can be of different, unchanged files.
         let rank = |freshness| {
             if freshness == Freshness::Verified { Freshness::Plausible } else { freshness }
         };
         let best = self.best_freshness().map(rank);
-        let (mut kept, beaten): (Vec<_>, Vec<_>) = std::mem::take(&mut self.exact)
+        let (mut kept, beaten): (Vec<_>, Vec<_>) = std::mem::take(&mut self.identical)
             .into_iter()
             .partition(|it| Some(rank(it.freshness)) == best);
-        kept.sort_by_key(|exact| !exact.source.has_loc_callers);
+        kept.sort_by_key(|twin| !twin.source.has_loc_callers);
         // PTX without `.loc` lines is the binary's own, and so the one that cuobjdump shows.
-        let ptx = self.ptx_alone.take().or_else(|| kept.iter().find_map(|exact| exact.ptx.clone()));
+        let ptx = self.ptx_only.take().or_else(|| kept.iter().find_map(|twin| twin.ptx.clone()));
         self.target.ptx = self.target.ptx.take().or(ptx);
         for loser in beaten.iter().filter(|it| conflict::disagree(&kept[0].source, &it.source)) {
             let [loser, winner] =

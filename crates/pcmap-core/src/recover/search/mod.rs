@@ -1,4 +1,4 @@
-//! The ways to lines, best first: an identical twin, reassembled PTX, a rebuild, then alignment.
+//! The sources of lines, best first: an identical twin, reassembled PTX, a rebuild, then alignment.
 
 mod aligned;
 mod identical;
@@ -23,9 +23,9 @@ use crate::store::ptx_text::PtxText;
 use crate::store::{Build, Store, Twin};
 use crate::{Arch, Error, Options, Result, correct, names};
 
-/// A build tree may hold one function many times over, and each costs an alignment.
+/// Differing twins that are aligned. A build tree may hold one function many times over.
 const MOST_TRIED: usize = 4;
-/// Each costs a run of ptxas.
+/// PTX files that are tried. Each costs a run of ptxas.
 const MOST_TEXTS: usize = 16;
 
 /// What is remembered between the functions of one resolver.
@@ -69,28 +69,28 @@ impl Recovery {
             stores: Vec::new(),
             differing: Vec::new(),
             texts: Vec::new(),
-            explained: Vec::new(),
-            exact: Vec::new(),
-            ptx_alone: None,
+            matched_texts: Vec::new(),
+            identical: Vec::new(),
+            ptx_only: None,
             is_rebuilding: false,
             tables: Vec::new(),
             remarks: Vec::new(),
             obstacles: Vec::new(),
         };
         if search.target.source.is_some() {
-            search.confirm_callers();
-            search.tell(Vec::new());
+            search.complete_callers();
+            search.add_notes(Vec::new());
             return Conflict::default();
         }
-        search.named_builds();
-        if search.exact.is_empty() {
-            search.own_ptx();
+        search.search_named_files();
+        if search.identical.is_empty() {
+            search.reassemble_embedded_ptx();
         }
         // Old sources can give the same code, and only a rebuild is sure to have today's lines.
         if search.best_freshness() < Some(Freshness::Verified) {
-            search.rebuilds();
+            search.search_rebuilds();
         }
-        search.pick_exact();
+        search.pick_identical();
         if search.tables.is_empty() {
             search.align();
         }
@@ -103,6 +103,7 @@ struct Search<'a> {
     recovery: &'a Recovery,
     binary: &'a Binary,
     wanted: &'a FunctionRef,
+    /// See [`names::twin_key`].
     key: String,
     target: &'a mut Function,
     context: &'a Context<'a>,
@@ -110,19 +111,19 @@ struct Search<'a> {
     stores: Vec<Arc<Store>>,
     /// Twins of this architecture whose code differs.
     differing: Vec<(Twin, UnitMatch)>,
-    /// The PTX met so far.
+    /// The PTX found so far.
     texts: Vec<PtxText>,
     /// The hashes of those that an identical twin was made from, which need no assembling.
-    explained: Vec<u128>,
-    exact: Vec<IdenticalTwin>,
+    matched_texts: Vec<u128>,
+    identical: Vec<IdenticalTwin>,
     /// From an identical twin with no source lines.
-    ptx_alone: Option<PtxTable>,
+    ptx_only: Option<PtxTable>,
     is_rebuilding: bool,
-    /// The source tables of the best rung reached.
+    /// The source tables from the best source of lines that had any.
     tables: Vec<SourceTable>,
-    /// Told whatever the outcome.
+    /// Notes that the function gets whatever the outcome.
     remarks: Vec<Remark>,
-    /// Why there are no source lines, should there be none.
+    /// Notes that it gets only if it ends up with no source lines.
     obstacles: Vec<Remark>,
 }
 
@@ -141,29 +142,29 @@ impl Search<'_> {
         (!options.with.is_empty()).then(|| self.recovery.store(options, watched).clone())
     }
 
-    fn named_builds(&mut self) {
+    fn search_named_files(&mut self) {
         if let Some(store) = self.named_store() {
             self.search(store);
         }
     }
 
-    fn rebuilds(&mut self) {
+    fn search_rebuilds(&mut self) {
         let (rebuilder, context) = (&self.recovery.rebuilder, self.context);
         if context.options.rebuild.is_none() {
             return;
         }
-        let (freshness, earlier) = (Freshness::Rebuilt, self.exact.len());
+        let (freshness, earlier) = (Freshness::Rebuilt, self.identical.len());
         if let Some(Function { source: Some(source), ptx, notes, .. }) =
             rebuilder.recall(self.target, context)
         {
-            return self.exact.push(IdenticalTwin { source, ptx, notes, freshness });
+            return self.identical.push(IdenticalTwin { source, ptx, notes, freshness });
         }
         self.is_rebuilding = true;
         let outcome = rebuilder
             .try_builds(self.wanted, &self.key.clone(), context, |built| self.search(built));
         self.is_rebuilding = false;
         self.remarks.extend(outcome.err().map(Remark::RebuildFailed));
-        if let [only] = &self.exact[earlier..] {
+        if let [only] = &self.identical[earlier..] {
             let IdenticalTwin { source, ptx, notes, .. } = only.clone();
             let twin = Function { source: Some(source), ptx, notes, ..self.target.clone() };
             rebuilder.remember(self.target, twin, context);
@@ -173,7 +174,7 @@ impl Search<'_> {
     /// Returns whether it found exact source lines.
     fn search(&mut self, store: Arc<Store>) -> bool {
         self.stores.push(store.clone());
-        let (arch, size, earlier) = (self.target.arch(), self.target.size(), self.exact.len());
+        let (arch, size, earlier) = (self.target.arch(), self.target.size(), self.identical.len());
         let texts = self.texts_in(&store);
         let mut builds = self.builds(&store, |other| other.number() == arch.number());
         if builds.is_empty() && texts.is_empty() && self.builds(&store, |_| true).is_empty() {
@@ -183,15 +184,15 @@ impl Search<'_> {
         builds.sort_by_key(|build| build.function.summary.size.abs_diff(size));
         for build in builds {
             let is_of_use = build.function.summary.size == size
-                || self.exact.is_empty() && self.differing.len() < MOST_TRIED;
+                || self.identical.is_empty() && self.differing.len() < MOST_TRIED;
             if is_of_use && let Some(twin) = self.readable(build.read(self.context.cache)) {
                 self.offer(twin, Some(&build), &texts);
             }
         }
-        if self.exact[earlier..].iter().all(|exact| exact.freshness < Freshness::Plausible) {
+        if self.identical[earlier..].iter().all(|twin| twin.freshness < Freshness::Plausible) {
             self.reassemble(texts);
         }
-        self.exact.len() > earlier
+        self.identical.len() > earlier
     }
 
     /// Each distinct text that defines the function, the likeliest first.
@@ -203,7 +204,7 @@ impl Search<'_> {
 
     fn likeliest(&mut self, mut texts: Vec<PtxText>) -> Vec<PtxText> {
         let (mut seen, arch) = (HashSet::new(), self.target.arch());
-        // Of copies, the oldest tells when it was made.
+        // Of identical copies the oldest is kept: its time is nearest to that of the build.
         texts.sort_by_key(|text| {
             (!text.has_lines, text.entry.arch.number().abs_diff(arch.number()), text.written)
         });
@@ -230,7 +231,7 @@ impl Search<'_> {
         }
         let obstacles = std::mem::take(&mut self.obstacles);
         let release = Release(self.wanted.recipe.release);
-        self.tell(match is_exact {
+        self.add_notes(match is_exact {
             Some(true) => Vec::new(),
             Some(false) => vec![Remark::Approximate(release)],
             None => {
@@ -247,17 +248,17 @@ impl Search<'_> {
     }
 
     /// Gives the function these notes, and then the remarks.
-    fn tell(&mut self, notes: Vec<Remark>) {
+    fn add_notes(&mut self, notes: Vec<Remark>) {
         const MOST_OF_A_KIND: usize = 3;
         let has_ptx_line = self.target.ptx.is_some();
         for note in notes.into_iter().chain(self.remarks.drain(..)) {
-            let told = &mut self.target.notes;
-            let is_moot =
+            let added = &mut self.target.notes;
+            let is_needless =
                 has_ptx_line && matches!(note, Remark::NoPtx | Remark::NoMatchingPtxas { .. });
             let alike =
-                told.iter().filter(|other| discriminant(*other) == discriminant(&note)).count();
-            if !is_moot && alike < MOST_OF_A_KIND && !told.contains(&note) {
-                told.push(note);
+                added.iter().filter(|other| discriminant(*other) == discriminant(&note)).count();
+            if !is_needless && alike < MOST_OF_A_KIND && !added.contains(&note) {
+                added.push(note);
             }
         }
     }

@@ -6,7 +6,7 @@ use crate::recover::ptx_modules::PtxMatch;
 use crate::store::ptx_text::{self, PtxText};
 
 impl Search<'_> {
-    pub(super) fn confirm_callers(&mut self) {
+    pub(super) fn complete_callers(&mut self) {
         if self.target.ptx.is_none() || !self.context.may_reassemble {
             return;
         }

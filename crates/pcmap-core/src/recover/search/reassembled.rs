@@ -1,4 +1,4 @@
-//! The rung that turns PTX into a twin: which texts, assemblers and options are tried.
+//! Twins assembled from PTX: which texts, assemblers and options are tried.
 
 use super::Search;
 use crate::notes::{Release, Remark};
@@ -10,7 +10,7 @@ use crate::store::ptx_text::{self, PtxText};
 const SMALL_PTX: u64 = 1 << 20;
 
 impl Search<'_> {
-    pub(super) fn own_ptx(&mut self) {
+    pub(super) fn reassemble_embedded_ptx(&mut self) {
         let entries =
             self.readable(ptx_text::embedded(self.binary, self.wanted, self.context.cache));
         if self.texts.is_empty() && entries.as_ref().is_some_and(Vec::is_empty) {
@@ -19,7 +19,7 @@ impl Search<'_> {
         let mut texts = Vec::new();
         for (id, entry) in entries.into_iter().flatten() {
             if entry.payload.size() > SMALL_PTX && !self.has_matching_ptxas() {
-                self.miss_ptxas();
+                self.note_missing_ptxas();
                 continue;
             }
             let (file, cache) = (entry.name.clone(), self.context.cache);
@@ -35,7 +35,7 @@ impl Search<'_> {
         assemblers.iter().any(|ptxas| self.wanted.recipe.admits(ptxas.release))
     }
 
-    fn miss_ptxas(&mut self) {
+    fn note_missing_ptxas(&mut self) {
         if self.context.may_reassemble {
             let (release, no_tools) =
                 (Release(self.wanted.recipe.release), self.context.options.no_tools);
@@ -46,10 +46,10 @@ impl Search<'_> {
     pub(super) fn reassemble(&mut self, mut texts: Vec<PtxText>) {
         let arch = self.target.arch();
         let is_known = |text: &PtxText| self.texts.iter().any(|known| known.hash == text.hash);
-        texts.retain(|text| !self.explained.contains(&text.hash) && !is_known(text));
+        texts.retain(|text| !self.matched_texts.contains(&text.hash) && !is_known(text));
         for text in texts.iter().filter(|text| text.entry.arch.number() <= arch.number()) {
             let has_ptx_line =
-                self.target.ptx.is_some() || self.ptx_alone.is_some() || !self.exact.is_empty();
+                self.target.ptx.is_some() || self.ptx_only.is_some() || !self.identical.is_empty();
             // Every text with lines is tried, since two may fit and disagree.
             if text.has_lines || !has_ptx_line {
                 self.assemble(text);
@@ -63,7 +63,7 @@ impl Search<'_> {
         let reassembler = &self.recovery.reassembler;
         let has_matching = self.has_matching_ptxas();
         if !has_matching {
-            self.miss_ptxas();
+            self.note_missing_ptxas();
         }
         let mut nearest = None;
         for ptxas in reassembler.assemblers(self.context) {
