@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use pcmap_core::internal::{ImageKind, Store};
 use pcmap_core::{Binary, Note, Query, Resolver};
 use pcmap_hang::Analyzer;
-use pcmap_hang::ranks::{self, Gathered};
+use pcmap_hang::ranks::{self, Summaries};
 use pcmap_logs::annotate::{Annotator, Finding, Layout, Sink};
 use pcmap_testkit::repo;
 
@@ -93,7 +93,8 @@ pub fn summaries() -> Vec<Vec<u8>> {
     let report = |labels: &[&str]| {
         let summaries =
             labels.iter().map(|label| analyzer.dump(&dump, label).expect("it is sound"));
-        let mut document = serde_json::json!(Gathered::of(summaries.collect()).report());
+        let mut document =
+            serde_json::json!(Summaries::of(summaries.collect()).report(&Default::default()));
         document["schema"] = 1.into();
         document.to_string().into_bytes()
     };
@@ -101,11 +102,11 @@ pub fn summaries() -> Vec<Vec<u8>> {
 }
 
 pub fn merge(input: &[u8]) -> bool {
-    let Ok(Some(mut gathered)) = ranks::read_summaries(input) else { return false };
-    if let [earlier, later, ..] = &mut gathered.snapshots[..] {
+    let Ok(Some(mut summaries)) = ranks::read_summaries(input) else { return false };
+    if let [earlier, later, ..] = &mut summaries.snapshots[..] {
         ranks::compare_with_earlier(later, earlier);
     }
-    !gathered.report().groups.is_empty()
+    !summaries.report(&Default::default()).groups.is_empty()
 }
 
 pub fn requests() -> Vec<Vec<u8>> {

@@ -4,6 +4,7 @@ use std::io::Read;
 
 use pcmap_core::{Binary, Options, Query, Resolver, Result};
 
+use crate::phrases::FlagNames;
 use crate::program::{Loader, Program};
 use crate::report::Summary;
 use crate::scene::Scene;
@@ -17,13 +18,28 @@ use crate::{findings, summary};
 #[derive(Debug)]
 pub struct Analyzer {
     loader: Loader,
+    pub(crate) flags: FlagNames,
+    trims: bool,
 }
 
 impl Analyzer {
     /// `query` holds what the user said of the kernel (name, base, architecture and image), and
     /// how many instructions of context each location gets.
     pub fn new(options: Options, query: Query) -> Self {
-        Self { loader: Loader::new(Resolver::new(options), query) }
+        let loader = Loader::new(Resolver::new(options), query);
+        Self { loader, flags: FlagNames::default(), trims: false }
+    }
+
+    /// Has its advice name a front end's flags.
+    #[must_use]
+    pub fn with_flags(self, flags: FlagNames) -> Self {
+        Self { flags, ..self }
+    }
+
+    /// Makes each summary small, by [`Summary::trim`].
+    #[must_use]
+    pub fn trimming(self) -> Self {
+        Self { trims: true, ..self }
     }
 
     /// Leaves out the instructions' operand text, which takes a run of nvdisasm for each function.
@@ -51,6 +67,10 @@ impl Analyzer {
 
     fn summarize(&self, snapshot: &Snapshot, dump: Option<&Binary>, label: &str) -> Summary {
         let scene = Scene::new(snapshot, &mut Program::new(&self.loader, snapshot, dump));
-        summary::summarize(&scene, findings::diagnose(&scene), label)
+        let mut summary = summary::summarize(&findings::diagnose(&scene), label, &self.flags);
+        if self.trims {
+            summary.trim();
+        }
+        summary
     }
 }

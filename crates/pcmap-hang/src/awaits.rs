@@ -5,11 +5,13 @@
 use pcmap_core::Offset;
 use pcmap_core::internal::names::demangle;
 use pcmap_core::internal::{Dump, Lane, Warp};
-use pcmap_sass::{Decoded, Memory, Register, Scalar};
+use pcmap_sass::values::{Value, WideValue};
+use pcmap_sass::{Decoded, Memory, Register, Synchronization};
 
-use crate::code::{Operation, Origin};
+use crate::code::{Operation, Origin, access_size};
+use crate::frames::StackFrame;
 use crate::report::{Awaits, MemorySpace, Wait};
-use crate::scene::{Doing, Scene, Site};
+use crate::snapshot::{BundleId, Snapshot};
 
 /// Above these bits, a shared address holds the block's rank in its cluster.
 const SHARED_ADDRESS_MASK: u64 = (1 << 24) - 1;
@@ -26,34 +28,35 @@ pub struct BarrierUse {
     pub count: Option<u32>,
 }
 
-/// One thread, at or near the instruction that waits.
-pub struct Witness<'a> {
-    scene: &'a Scene<'a>,
-    bundle: usize,
-    doing: &'a Doing,
+/// The operands of the instruction that waits, as one thread at or near it has them.
+pub struct Operands<'a> {
+    snapshot: &'a Snapshot,
+    launch: usize,
+    frame: &'a StackFrame,
     instruction: &'a Decoded,
     dumped: Option<(&'a Dump, &'a Warp, &'a Lane)>,
 }
 
-pub fn of_site(scene: &Scene<'_>, site: &Site) -> Option<Awaits> {
-    let step = site.bundles.len().div_ceil(SAMPLES).max(1);
-    let sampled = site.bundles.iter().step_by(step).chain(site.bundles.last());
-    let mut witnesses = sampled.filter_map(|&bundle| Witness::new(scene, bundle));
-    let awaits = match site.wait {
-        Wait::Fault => {
-            let exception = Some(scene.snapshot.faults[site.fault?].exception.clone());
-            Awaits { exception, ..Awaits::default() }
-        }
+/// What some bundles at one wait are waiting for, from a sample of them.
+pub fn of_bundles<'a>(
+    wait: Wait,
+    bundles: &[BundleId],
+    operands_of: impl Fn(BundleId) -> Option<Operands<'a>>,
+) -> Option<Awaits> {
+    let step = bundles.len().div_ceil(SAMPLES).max(1);
+    let sampled = bundles.iter().step_by(step).chain(bundles.last());
+    let mut samples = sampled.filter_map(|&bundle| operands_of(bundle));
+    let awaits = match wait {
         Wait::Barrier => {
-            let first = witnesses.next()?.barrier()?;
-            witnesses.all(|other| other.barrier() == Some(first)).then_some(())?;
+            let first = samples.next()?.barrier()?;
+            samples.all(|other| other.barrier() == Some(first)).then_some(())?;
             Awaits { barrier: Some(first.id), count: first.count, ..Awaits::default() }
         }
         Wait::RegisterPool => {
-            Awaits { registers: witnesses.next()?.registers(), ..Awaits::default() }
+            Awaits { registers: samples.next()?.registers(), ..Awaits::default() }
         }
         Wait::Poll | Wait::Lock | Wait::Mbarrier => {
-            let seen: Vec<Awaits> = witnesses.map(|witness| witness.memory()).collect();
+            let seen: Vec<Awaits> = samples.map(|operands| operands.memory()).collect();
             let best = seen.iter().find(|seen| seen.address.is_some()).or(seen.first())?;
             let same = |other: &&Awaits| other.address == best.address;
             Awaits {
@@ -67,21 +70,20 @@ pub fn of_site(scene: &Scene<'_>, site: &Site) -> Option<Awaits> {
     Some(awaits).filter(|awaits| *awaits != Awaits::default())
 }
 
-impl<'a> Witness<'a> {
-    pub fn new(scene: &'a Scene<'a>, bundle: usize) -> Option<Self> {
-        let doing = scene.doing(bundle)?;
-        let instruction = doing.place.code.listing.at(doing.activity.anchor)?;
-        let lanes = &scene.snapshot.bundles[bundle];
-        let dumped = scene.snapshot.dump.as_ref().and_then(|dump| {
+impl<'a> Operands<'a> {
+    pub fn new(snapshot: &'a Snapshot, bundle: BundleId, frame: &'a StackFrame) -> Option<Self> {
+        let lanes = &snapshot.bundles[bundle];
+        let dumped = snapshot.dump.as_ref().and_then(|dump| {
             let warp = &dump.warps[lanes.dumped_warp?];
             let lane = dump.lanes(warp).find(|lane| lane.number == lanes.lanes.trailing_zeros())?;
             Some((dump, warp, lane))
         });
-        Some(Self { scene, bundle, doing, instruction, dumped })
+        let launch = snapshot.blocks[lanes.block].launch;
+        Some(Self { snapshot, launch, frame, instruction: frame.instruction()?, dumped })
     }
 
     fn held(&self, register: Register) -> Option<u32> {
-        let (dump, warp, lane) = self.dumped.filter(|_| !self.doing.is_in_callee)?;
+        let (dump, warp, lane) = self.dumped.filter(|_| !self.frame.is_in_callee)?;
         match register {
             Register::General(number) => dump.register(lane, number),
             // The other side of a diverged warp may have used it since.
@@ -93,13 +95,13 @@ impl<'a> Witness<'a> {
 
     /// What the instruction reads in `register`.
     fn operand(&self, register: Register) -> Option<u32> {
-        let Doing { place, .. } = self.doing;
+        let StackFrame { pc: place, .. } = self.frame;
         let from_registers = || {
             let is_intact =
-                place.code.listing.holds_operand(place.offset, self.instruction, register);
+                place.code.section.holds_operand(place.offset, self.instruction, register);
             is_intact.then(|| self.held(register))?
         };
-        self.fixed(&place.code.listing.origin(self.instruction, register)).or_else(from_registers)
+        self.fixed(&place.code.section.origin(self.instruction, register)).or_else(from_registers)
     }
 
     fn fixed(&self, origin: &Option<Origin>) -> Option<u32> {
@@ -107,12 +109,11 @@ impl<'a> Witness<'a> {
             Origin::Immediate(value) => Some(value),
             Origin::Constant { bank, offset } => {
                 let dump = self.dumped?.0;
-                let grid = dump.grids.get(self.scene.block_of(self.bundle).launch)?;
-                let offset = u64::try_from(offset).ok()?;
-                let first = first_parameter(self.doing.place.code.function().arch().number());
+                let grid = dump.grids.get(self.launch)?;
+                let first = self.instruction.sm.first_argument();
                 let parameter = offset.checked_sub(first).filter(|_| bank == 0);
-                let bytes = dump.constant(grid, bank.into(), offset);
-                bytes.or_else(|| dump.parameter(grid, parameter?)).map(u32::from_le_bytes)
+                let bytes = dump.constant(grid, bank.into(), offset.into());
+                bytes.or_else(|| dump.parameter(grid, parameter?.into())).map(u32::from_le_bytes)
             }
             Origin::Symbol { .. } => None,
         }
@@ -120,30 +121,22 @@ impl<'a> Witness<'a> {
 
     pub fn barrier(&self) -> Option<BarrierUse> {
         let barrier = self.instruction.effects().barrier()?;
-        let value = |value| match value {
-            Scalar::Immediate(number) => Some(number),
-            Scalar::Register(register) => self.operand(register),
-        };
-        let count = match barrier.threads {
-            None => 0,
-            // One register holds both.
-            Some(both @ Scalar::Register(_)) if both == barrier.id => value(both)? >> 16,
-            Some(threads) => value(threads)?,
-        };
-        let count = Some(count & 0xfff).filter(|&count| count != 0);
-        Some(BarrierUse { id: value(barrier.id)? & 0xf, count })
+        let (id, count) = barrier.id_and_count(|register| self.operand(register))?;
+        Some(BarrierUse { id, count })
     }
 
     /// The lanes that a `WARPSYNC` waits for.
     pub fn lane_mask(&self) -> Option<u32> {
-        let register = self.instruction.reads().iter().find(|register| !register.is_predicate());
-        register.map_or(Some(self.instruction.immediate().unwrap_or(u32::MAX)), |r| self.operand(r))
+        match self.instruction.synchronization()? {
+            Synchronization::WarpSync { lanes } => lanes?.value(|register| self.operand(register)),
+            _ => None,
+        }
     }
 
     /// What a `setmaxnreg` asks for.
     pub fn registers(&self) -> Option<u32> {
-        match Operation::of(self.instruction) {
-            Operation::RaiseRegisters(count) => count,
+        match self.instruction.synchronization()? {
+            Synchronization::RaiseRegisters(count) => count?.value(|_| None),
             _ => None,
         }
     }
@@ -151,11 +144,10 @@ impl<'a> Witness<'a> {
     /// The variable whose address the code puts in the base register, and the offset into it.
     fn variable(&self, memory: &Memory) -> Option<(String, i64)> {
         let base = memory.base.xor(memory.uniform)?;
-        let (name, addend) = match self.doing.place.code.listing.origin(self.instruction, base)? {
+        let (name, addend) = match self.frame.pc.code.section.origin(self.instruction, base)? {
             Origin::Symbol { name, addend } => (name, addend),
             Origin::Constant { bank: 4, offset } => {
-                let (name, addend) =
-                    self.doing.place.image.variables.in_slot(offset.try_into().ok()?)?;
+                let (name, addend) = self.frame.pc.image.variables.in_slot(offset.into())?;
                 (name.to_owned(), addend)
             }
             _ => return None,
@@ -164,24 +156,18 @@ impl<'a> Witness<'a> {
     }
 
     fn address(&self, memory: &Memory) -> Option<u64> {
-        let part = |low: Option<Register>, is_wide: bool| {
-            let Some(low) = low else { return Some(0) };
-            let high = if is_wide { self.operand(low.plus(1)?)? } else { 0 };
-            Some(u64::from(high) << 32 | u64::from(self.operand(low)?))
-        };
-        let base = part(memory.base, memory.base_is_wide)?.wrapping_mul(memory.scale.into());
-        let sum = base.wrapping_add(part(memory.uniform, memory.uniform_is_wide)?);
-        Some(sum.wrapping_add_signed(memory.offset.into()))
+        let read = |register| self.operand(register).map_or(Value::Unknown, Value::Known);
+        WideValue::of_address(memory, read).known()
     }
 
     /// Where the instruction reads, and the variable there with the offset into it.
     fn target(&self) -> (MemorySpace, Option<u64>, Option<(String, i64)>) {
-        let is_shared = self.doing.activity.is_shared;
+        let is_shared = self.frame.activity.is_shared;
         let space = if is_shared { MemorySpace::Shared } else { MemorySpace::Global };
         let Some(memory) = self.instruction.effects().memory() else { return (space, None, None) };
         let address = self.address(&memory);
         let in_window = |address: u64| {
-            let (dump, launch) = (self.dumped?.0, self.scene.launch_of(self.bundle));
+            let (dump, launch) = (self.dumped?.0, &self.snapshot.launches[self.launch]);
             let windows = dump.devices[launch.device].shared_windows.iter();
             windows
                 .filter_map(|&start| address.checked_sub(start))
@@ -193,7 +179,7 @@ impl<'a> Witness<'a> {
         if let Some(shared) = address.and_then(in_window) {
             return (MemorySpace::Shared, Some(shared), None);
         }
-        let variables = &self.doing.place.image.variables;
+        let variables = &self.frame.pc.image.variables;
         // A pointer that is null, or nearly, would have faulted: the register is not to be trusted.
         let address = address.filter(|&address| address > 0xfff);
         match self.variable(&memory) {
@@ -210,10 +196,10 @@ impl<'a> Witness<'a> {
 
     pub fn memory(&self) -> Awaits {
         let (space, address, variable) = self.target();
-        let is_mbarrier = self.doing.activity.wait == Wait::Mbarrier;
+        let is_mbarrier = self.frame.activity.wait == Wait::Mbarrier;
         // Before sm_90 the wait reads only the upper half of the barrier's word.
         let address = address.map(|address| if is_mbarrier { address & !7 } else { address });
-        let size = if is_mbarrier { 8 } else { crate::code::access_size(self.instruction) };
+        let size = if is_mbarrier { 8 } else { access_size(self.instruction) };
         let symbol = variable.map(|(name, within)| match within {
             0 => demangle(&name),
             _ => format!("{}{within:+}", demangle(&name)),
@@ -224,7 +210,7 @@ impl<'a> Witness<'a> {
             symbol,
             value: address.and_then(|address| self.read(space, address, size)).map(Offset),
             last_read: self.last_read().filter(|_| !is_mbarrier).map(Offset),
-            parity: self.parity(),
+            parity: self.instruction.awaited_parity(|register| self.operand(register)),
             ..Awaits::default()
         }
     }
@@ -240,37 +226,17 @@ impl<'a> Witness<'a> {
             .try_fold(0, |value, index| Some(value << 8 | u64::from(byte(index)?[0])))
     }
 
-    /// Global memory is best left out of a dump, and then this is all that is known of the value.
+    /// All that is known of the value in a dump without global memory, which is the usual kind.
     fn last_read(&self) -> Option<u64> {
         let results =
             self.instruction.writes().iter().filter(|r| matches!(r, Register::General(_)));
         let results: Vec<Register> = results.take(2).collect();
-        let Doing { place, .. } = self.doing;
+        let StackFrame { pc: place, .. } = self.frame;
         let is_kept = |&register: &Register| {
-            place.code.listing.holds_result(place.offset, self.instruction, register)
+            place.code.section.holds_result(place.offset, self.instruction, register)
         };
         let is_read = Operation::of(self.instruction).reads_memory();
         (is_read && !results.is_empty() && results.iter().all(is_kept)).then_some(())?;
         results.iter().rev().try_fold(0, |value, &r| Some(value << 32 | u64::from(self.held(r)?)))
-    }
-
-    fn parity(&self) -> Option<u32> {
-        let memory = self.instruction.effects().memory()?;
-        (Operation::of(self.instruction) == Operation::MbarrierWait).then_some(())?;
-        let mut operands =
-            self.instruction.reads().iter().filter(|r| matches!(r, Register::General(_)));
-        match operands.find(|&register| Some(register) != memory.base) {
-            Some(register) => Some(self.operand(register)? >> 31),
-            None => Some(0),
-        }
-    }
-}
-
-/// Where a kernel's parameters start in constant bank 0.
-fn first_parameter(arch: u32) -> u64 {
-    match arch {
-        ..90 => 0x160,
-        90..100 => 0x210,
-        _ => 0x380,
     }
 }

@@ -1,22 +1,22 @@
 //! Sets of numbers, written as `0-36,38-511`.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+use rangemap::RangeInclusiveSet;
 use serde::{Deserialize, Serialize};
 
 const MOST_SHOWN: usize = 12;
 
-/// Inclusive ranges, ascending, with gaps between them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub struct Ranges(Vec<(u64, u64)>);
+pub struct Ranges(RangeInclusiveSet<u64>);
 
 impl Ranges {
     pub fn len(&self) -> u64 {
-        self.0
-            .iter()
-            .fold(0, |sum, (first, last)| sum.saturating_add(last - first).saturating_add(1))
+        let lengths = self.0.iter().map(|range| (range.end() - range.start()).saturating_add(1));
+        lengths.fold(0, u64::saturating_add)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -24,74 +24,41 @@ impl Ranges {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = u64> {
-        self.0.iter().flat_map(|&(first, last)| first..=last)
+        self.0.iter().cloned().flatten()
     }
 
-    #[must_use]
-    pub fn union(&self, other: &Self) -> Self {
-        self.gaps_below(u64::MAX).without(other).gaps_below(u64::MAX)
-    }
-
-    fn intersection(&self, other: &Self) -> Self {
-        let overlaps = self.0.iter().flat_map(|&(first, last)| {
-            let rest = &other.0[other.0.partition_point(|range| range.1 < first)..];
-            let touching = rest.iter().take_while(move |range| range.0 <= last);
-            touching.map(move |range| (range.0.max(first), range.1.min(last)))
-        });
-        Self(overlaps.collect())
+    pub fn add(&mut self, other: &Self) {
+        self.0.extend(other.0.iter().cloned());
     }
 
     #[must_use]
     pub fn without(&self, other: &Self) -> Self {
-        self.intersection(&other.gaps_below(u64::MAX))
+        Self(self.0.iter().flat_map(|range| other.0.gaps(range)).collect())
     }
 
     /// For a sentence: the first few ranges, padded to `width` digits.
     pub fn abridged(&self, width: usize) -> String {
-        match self.0.get(MOST_SHOWN..) {
-            Some([_, ..]) => Self(self.0[..MOST_SHOWN].to_vec()).padded(width) + ",...",
-            _ => self.padded(width),
-        }
+        self.padded(width, MOST_SHOWN) + if self.0.len() > MOST_SHOWN { ",..." } else { "" }
     }
 
-    /// The numbers below `end` that are not in it.
-    pub fn gaps_below(&self, end: u64) -> Self {
-        let starts = [0].into_iter().chain(self.0.iter().map(|range| range.1.saturating_add(1)));
-        let ends = self.0.iter().map(|range| range.0.min(end)).chain([end]);
-        Self(
-            starts
-                .zip(ends)
-                .filter(|(start, end)| start < end)
-                .map(|(start, end)| (start, end - 1))
-                .collect(),
-        )
-    }
-
-    /// With each number padded to `width` digits.
-    fn padded(&self, width: usize) -> String {
-        let text = |&(first, last): &(u64, u64)| {
-            if first == last {
-                format!("{first:0width$}")
-            } else {
-                format!("{first:0width$}-{last:0width$}")
-            }
+    fn padded(&self, width: usize, most: usize) -> String {
+        let text = |range: &RangeInclusive<u64>| match (range.start(), range.end()) {
+            (first, last) if first == last => format!("{first:0width$}"),
+            (first, last) => format!("{first:0width$}-{last:0width$}"),
         };
-        self.0.iter().map(text).collect::<Vec<_>>().join(",")
+        Vec::from_iter(self.0.iter().take(most).map(text)).join(",")
     }
 }
 
 impl FromIterator<u64> for Ranges {
     fn from_iter<I: IntoIterator<Item = u64>>(numbers: I) -> Self {
-        let mut numbers: Vec<u64> = numbers.into_iter().collect();
-        numbers.sort_unstable();
-        let runs = numbers.chunk_by(|a, b| b - a <= 1);
-        Self(runs.map(|run| (run[0], run[run.len() - 1])).collect())
+        Self(numbers.into_iter().map(|number| number..=number).collect())
     }
 }
 
 impl fmt::Display for Ranges {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.padded(0))
+        f.write_str(&self.padded(0, usize::MAX))
     }
 }
 
@@ -100,14 +67,14 @@ impl FromStr for Ranges {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         const EXPECTED: &str = "expected ascending ranges, as in 0-36,38-511";
-        let mut ranges: Vec<(u64, u64)> = Vec::new();
+        let mut ranges = RangeInclusiveSet::<u64>::new();
         for part in text.split_terminator(',') {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
             let (Ok(first), Ok(last)) = (first.parse(), last.parse()) else { return Err(EXPECTED) };
-            if first > last || ranges.last().is_some_and(|before| before.1 >= first) {
+            if first > last || ranges.last().is_some_and(|before| *before.end() >= first) {
                 return Err(EXPECTED);
             }
-            ranges.push((first, last));
+            ranges.insert(first..=last);
         }
         Ok(Self(ranges))
     }
@@ -136,9 +103,15 @@ mod tests {
         let ranges: Ranges = [7, 1, 2, 3, 3, 9, 10].into_iter().collect();
         assert_eq!((ranges.to_string(), ranges.len()), ("1-3,7,9-10".into(), 6));
         assert_eq!("1-3,7,9-10".parse(), Ok(ranges.clone()));
-        assert_eq!(ranges.gaps_below(12).padded(2), "00,04-06,08,11");
-        assert_eq!(ranges.gaps_below(6).to_string(), "0,4-5");
-        assert_eq!(ranges.union(&"0,4-5,9".parse().unwrap()).to_string(), "0-5,7,9-10");
+        assert_eq!(Ranges::from_iter(0..12).without(&ranges).abridged(2), "00,04-06,08,11");
+        assert_eq!(Ranges::from_iter(0..6).without(&ranges).to_string(), "0,4-5");
+        let mut union = ranges.clone();
+        union.add(&"0,4-5,9".parse().unwrap());
+        assert_eq!(union.to_string(), "0-5,7,9-10");
+        let all: Ranges = format!("0-{}", u64::MAX).parse().unwrap();
+        union.add(&all);
+        assert_eq!((union.len(), union.without(&all).is_empty()), (u64::MAX, true));
+        assert_eq!(all.without(&ranges).to_string(), format!("0,4-6,8,11-{}", u64::MAX));
         assert_eq!(ranges.without(&"2,9-20".parse().unwrap()).to_string(), "1,3,7");
         let even: Ranges = (0..100).step_by(2).collect();
         assert_eq!(even.abridged(0), "0,2,4,6,8,10,12,14,16,18,20,22,...");

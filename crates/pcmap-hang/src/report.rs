@@ -267,6 +267,11 @@ impl Kind {
         !matches!(self, Self::NoVerdict | Self::NoHangEvident | Self::NoOutlier)
     }
 
+    /// For a stable sort that puts the most likely finding first. A fault always leads.
+    pub fn order(self, certainty: Certainty) -> impl Ord + use<> {
+        (self != Self::Fault, !self.is_cause(), certainty)
+    }
+
     /// Whether it comes from comparing ranks, and not from one snapshot.
     pub fn is_across_ranks(self) -> bool {
         matches!(self, Self::OddRank | Self::MissingRank | Self::NoOutlier)
@@ -274,25 +279,8 @@ impl Kind {
 }
 
 impl Finding {
-    pub fn new(kind: Kind, certainty: Certainty, text: impl Into<String>) -> Self {
-        let (evidence, labels, sites) = Default::default();
-        Self { kind, certainty, text: text.into(), evidence, fix: None, labels, sites }
-    }
-
-    #[must_use]
-    pub fn with_fix(self, fix: impl Into<String>) -> Self {
-        Self { fix: Some(fix.into()), ..self }
-    }
-
-    #[must_use]
-    pub fn with_evidence(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
-        self.evidence.extend(evidence);
-        self
-    }
-
-    /// For a stable sort that puts the most likely first. A fault always leads.
     pub fn order(&self) -> impl Ord + use<> {
-        (self.kind != Kind::Fault, !self.kind.is_cause(), self.certainty)
+        self.kind.order(self.certainty)
     }
 }
 
@@ -311,55 +299,5 @@ impl Summary {
     pub fn is_answer(&self) -> bool {
         let is_known = |site: &Site| site.location.is_some() || site.wait == Wait::Fault;
         self.sites.is_empty() || self.sites.iter().any(is_known)
-    }
-}
-
-impl Site {
-    /// What its threads wait on, as in "a poll of `arrived`".
-    pub fn waiting_on(&self) -> String {
-        self.wait.phrase(self.awaits.as_ref())
-    }
-}
-
-impl Wait {
-    pub fn phrase(self, awaits: Option<&Awaits>) -> String {
-        let unknown = Awaits::default();
-        let awaits = awaits.unwrap_or(&unknown);
-        let named = |with: &str, without: &str| {
-            awaits.memory().map_or(without.to_owned(), |memory| format!("{with} {memory}"))
-        };
-        match self {
-            Self::Fault => format!("a fault: {}", awaits.exception.as_deref().unwrap_or("unknown")),
-            Self::Lock => named("the lock at", "a lock"),
-            Self::Poll if awaits.space == Some(MemorySpace::Shared) => {
-                named("a poll of", "a poll of shared memory")
-            }
-            Self::Poll => named("a poll of", "a poll"),
-            Self::Mbarrier => named("the mbarrier at", "an mbarrier"),
-            Self::RegisterPool => {
-                awaits.registers.map_or("registers".into(), |count| format!("{count} registers"))
-            }
-            Self::TensorMemory => "tensor memory".into(),
-            Self::DependentLaunch => "the grid before".into(),
-            Self::Loop => "a loop".into(),
-            Self::WarpSync => "the rest of their warp".into(),
-            Self::Barrier => match (awaits.barrier, awaits.count) {
-                (Some(id), Some(count)) => format!("barrier {id}, for {count}"),
-                (Some(id), None) => format!("barrier {id}"),
-                (None, _) => "a barrier".into(),
-            },
-            Self::ClusterBarrier => "the cluster's barrier".into(),
-            Self::None => "nothing".into(),
-        }
-    }
-}
-
-impl Awaits {
-    /// The variable, or else the address.
-    pub fn memory(&self) -> Option<String> {
-        let space = if self.space == Some(MemorySpace::Shared) { "shared " } else { "" };
-        let name = self.symbol.as_ref().map(|symbol| format!("`{symbol}`"));
-        let place = name.or_else(|| Some(format!("{space}{}", self.address?)))?;
-        Some(if self.address_varies { place + " and others" } else { place })
     }
 }

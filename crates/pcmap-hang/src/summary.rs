@@ -3,13 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use index_vec::{IndexVec, index_vec};
 use pcmap_core::Offset;
 use pcmap_core::internal::names::build_independent;
 
 use crate::findings::Diagnosis;
+use crate::phrases::FlagNames;
 use crate::ranges::Ranges;
-use crate::report::{Device, Grid, Members, Role, Site, SmPattern, Summary, Wait};
-use crate::scene::Scene;
+use crate::report::{Device, Finding, Grid, Members, Role, Site, SmPattern, Summary, Wait};
+use crate::scene::{Scene, SiteId};
 
 /// A busy kernel has a site for each PC. Beyond these, those of a grid are taken together.
 const MOST_RUNNING_SITES: usize = 8;
@@ -20,21 +22,22 @@ const MOST_SLOTS: u32 = 256;
 
 /// The scene's sites that become one of the summary's: just one, unless they are pooled.
 struct Row {
-    sites: Vec<usize>,
+    sites: Vec<SiteId>,
     role: Role,
 }
 
-pub fn summarize(scene: &Scene<'_>, diagnosis: Diagnosis, label: &str) -> Summary {
-    let rows = rows(scene, &diagnosis);
-    let mut row_of_site = vec![0; scene.sites.len()];
+pub fn summarize(diagnosis: &Diagnosis<'_>, label: &str, flags: &FlagNames) -> Summary {
+    let scene = diagnosis.scene;
+    let rows = rows(scene, diagnosis);
+    let mut row_of_site = index_vec![0; scene.sites.len()];
     for (index, row) in rows.iter().enumerate() {
         row.sites.iter().for_each(|&site| row_of_site[site] = index);
     }
-    let mut findings = diagnosis.findings;
-    for finding in &mut findings {
-        finding.labels = vec![label.to_owned()];
-        finding.sites.iter_mut().for_each(|site| *site = row_of_site[*site]);
-    }
+    let findings = diagnosis.findings.iter().map(|finding| Finding {
+        labels: vec![label.to_owned()],
+        sites: finding.sites.iter().map(|&site| row_of_site[site]).collect(),
+        ..diagnosis.word(finding, flags)
+    });
     let grids = grids(scene);
     let sites: Vec<Site> = rows.iter().map(|row| site(scene, row)).collect();
     Summary {
@@ -43,35 +46,35 @@ pub fn summarize(scene: &Scene<'_>, diagnosis: Diagnosis, label: &str) -> Summar
         devices: devices(scene, &row_of_site),
         grids,
         sites,
-        findings,
-        notes: scene.notes.clone(),
+        findings: findings.collect(),
+        notes: scene.notes.iter().map(|remark| remark.word(flags)).collect(),
         is_complete: scene.snapshot.is_complete,
         since: None,
     }
 }
 
 /// Suspects first, and among them those that the likeliest finding blames.
-fn rows(scene: &Scene<'_>, diagnosis: &Diagnosis) -> Vec<Row> {
+fn rows(scene: &Scene<'_>, diagnosis: &Diagnosis<'_>) -> Vec<Row> {
     let mut blame = HashMap::new();
     for site in diagnosis.findings.iter().flat_map(|finding| &finding.sites) {
         let rank = blame.len();
         blame.entry(*site).or_insert(rank);
     }
-    let role_of = |site: usize| {
+    let role_of = |site: SiteId| {
         let roles = scene.sites[site].bundles.iter().map(|&bundle| diagnosis.roles[bundle]);
         roles.min().unwrap_or(Role::Suspect)
     };
-    let mut order: Vec<usize> = (0..scene.sites.len()).collect();
+    let mut order: Vec<SiteId> = scene.sites.indices().collect();
     order.sort_by_cached_key(|&index| {
         let (site, role) = (&scene.sites[index], role_of(index));
-        let threads: u64 = site.bundles.iter().map(|&b| scene.snapshot.bundles[b].threads()).sum();
+        let threads = scene.snapshot.threads(&site.bundles);
         let blame = blame.get(&index).filter(|_| role == Role::Suspect).unwrap_or(&usize::MAX);
         let wait = Some(site.wait).filter(|_| role != Role::Running);
         let offset = site.anchor.as_ref().map(|anchor| anchor.offset);
         (role, *blame, site.launch, wait, Reverse(threads), offset)
     });
     let mut rows = Vec::new();
-    let mut running: BTreeMap<Option<usize>, Vec<usize>> = BTreeMap::new();
+    let mut running: BTreeMap<Option<usize>, Vec<SiteId>> = BTreeMap::new();
     for index in order {
         let (site, role) = (&scene.sites[index], role_of(index));
         let is_minor = role == Role::Running
@@ -162,13 +165,13 @@ fn grids(scene: &Scene<'_>) -> Vec<Grid> {
         .collect()
 }
 
-fn devices(scene: &Scene<'_>, row_of_site: &[usize]) -> Vec<Device> {
+fn devices(scene: &Scene<'_>, row_of_site: &IndexVec<SiteId, usize>) -> Vec<Device> {
     let snapshot = scene.snapshot;
     let mut slots: Vec<BTreeMap<u32, BTreeMap<u32, usize>>> =
         vec![BTreeMap::new(); snapshot.devices.len()];
-    for (index, bundle) in snapshot.bundles.iter().enumerate() {
+    for (index, bundle) in snapshot.bundles.iter_enumerated() {
         if let (Some(sm), Some(slot @ ..MOST_SLOTS)) = (scene.block_of(index).sm, bundle.slot) {
-            let row = row_of_site[scene.stances[index].site];
+            let row = row_of_site[scene.site_id(index)];
             let first = slots[scene.launch_of(index).device]
                 .entry(sm)
                 .or_default()

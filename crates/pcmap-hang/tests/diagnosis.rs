@@ -177,6 +177,16 @@ const EVIDENCE: &[Case] = &[
         &["unanswered_wait possible"],
         "no thread of the grid is seen to hold it",
     ),
+    // A routine that starts with its loop has read nothing yet in the first round.
+    (
+        "callee_poll",
+        |k| {
+            let spin = k.spin("await", "LDG");
+            k.grid(1, 32).resident(1, |_, _| Some(k.spinning(&spin, 0)))
+        },
+        &["waiting_on_peer possible"],
+        "wait on a poll at waits.cu:23.",
+    ),
     (
         "chase",
         |k| k.grid(1, 32).resident(1, |_, _| Some(k.at(k.find("chase", "LDG")))),

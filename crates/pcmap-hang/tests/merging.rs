@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use pcmap_hang::ranks::{Gathered, read_summaries};
+use pcmap_hang::ranks::{Summaries, read_summaries};
 use pcmap_hang::report::{Summary, Unreadable};
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -13,19 +13,19 @@ static KINDS: LazyLock<Vec<Summary>> = LazyLock::new(|| {
     read_summaries(&file).unwrap().unwrap().snapshots
 });
 
-fn written(gathered: Gathered) -> String {
-    let fields = serde_json::to_string(&gathered.report()).unwrap();
+fn written(summaries: Summaries) -> String {
+    let fields = serde_json::to_string(&summaries.report(&Default::default())).unwrap();
     fields.replacen('{', "{\"schema\":1,", 1)
 }
 
-fn merged(parts: impl IntoIterator<Item = Gathered>) -> Gathered {
-    let mut all = Gathered::default();
+fn merged(parts: impl IntoIterator<Item = Summaries>) -> Summaries {
+    let mut all = Summaries::default();
     parts.into_iter().for_each(|part| all.add(part));
     all
 }
 
 /// One rank's share. Labels have gaps and collide, and some ranks lack their lines or their file.
-fn part() -> impl Strategy<Value = Gathered> {
+fn part() -> impl Strategy<Value = Summaries> {
     let label = prop_oneof![9 => "rank(1?[0-9])", 1 => "(rank0|node|)[0-9]"];
     let kind = prop_oneof![3 => Just(0), 2 => 0..KINDS.len()];
     let (rarely, expected) = (|| prop::bool::weighted(0.15), prop::option::weighted(0.1, 1..30u64));
@@ -33,13 +33,13 @@ fn part() -> impl Strategy<Value = Gathered> {
         |(label, kind, lacks_lines, is_unreadable, expected)| {
             if is_unreadable {
                 let unreadable = vec![Unreadable { label, error: format!("error {kind}") }];
-                return Gathered { unreadable, expected, ..Gathered::default() };
+                return Summaries { unreadable, expected, ..Summaries::default() };
             }
             let mut summary = KINDS[kind].clone();
             summary.relabel(&label);
             let locations = summary.sites.iter_mut().flat_map(|site| &mut site.location);
             locations.filter(|_| lacks_lines).for_each(|location| location.source = None);
-            Gathered { expected, ..Gathered::of(vec![summary]) }
+            Summaries { expected, ..Summaries::of(vec![summary]) }
         },
     )
 }

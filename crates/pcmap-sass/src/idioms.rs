@@ -1,6 +1,10 @@
 //! The parts that single instructions play in the code that ptxas emits.
 
-use crate::{Access, AccessKind, Category, Decoded, Flow, OperandKind, Register, Sm};
+use crate::effects::category_of;
+use crate::{
+    Access, AccessKind, Barrier, Category, Decoded, Flow, Mbarrier, OperandKind, Register, Scalar,
+    Sm, Synchronization,
+};
 
 /// `BAR.RED` leaves its result for `B2R` in a place with no name. No real register has this one.
 const BARRIER_RESULT: Register = Register::UniformPredicate(7);
@@ -35,6 +39,28 @@ impl Decoded {
 
     pub fn compares_integers(&self) -> bool {
         self.is_any_of(&["ISETP"])
+    }
+
+    /// It closes the code that `WARPSYNC.COLLECTIVE` has the lanes run together, and does not wait.
+    pub fn ends_collective(&self) -> bool {
+        self.is_any_of(&["ENDCOLLECTIVE"])
+    }
+
+    /// As in its effects, which arithmetic does not need for this.
+    pub fn synchronization(&self) -> Option<Synchronization> {
+        let category = category_of(self.opcode()?)?;
+        let may_have_one = matches!(category, Category::Synchronization | Category::Memory);
+        may_have_one.then(|| self.effects().synchronization)?
+    }
+
+    /// The parity of the phase that an mbarrier wait is for. `read` gives a register's value.
+    pub fn awaited_parity(&self, read: impl Fn(Register) -> Option<u32>) -> Option<u32> {
+        match self.synchronization()? {
+            Synchronization::Mbarrier { action: Mbarrier::Wait { parity, .. }, .. } => {
+                Some(parity.value(read)? >> 31)
+            }
+            _ => None,
+        }
     }
 
     pub fn is_trap(&self) -> bool {
@@ -84,6 +110,31 @@ impl Decoded {
     }
 }
 
+impl Scalar {
+    pub fn value(self, read: impl Fn(Register) -> Option<u32>) -> Option<u32> {
+        match self {
+            Self::Immediate(number) => Some(number),
+            Self::Register(register) => read(register),
+        }
+    }
+}
+
+impl Barrier {
+    /// Its number, and the threads that it expects unless that is the whole block.
+    pub fn id_and_count(
+        self,
+        read: impl Fn(Register) -> Option<u32>,
+    ) -> Option<(u32, Option<u32>)> {
+        let id = self.id.value(&read)?;
+        let count = match self.threads {
+            None => 0,
+            Some(both @ Scalar::Register(_)) if both == self.id => id >> 16,
+            Some(threads) => threads.value(read)?,
+        };
+        Some((id & 0xf, Some(count & 0xfff).filter(|&count| count != 0)))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -107,8 +158,17 @@ mod tests {
     ];
 
     #[test]
+    fn one_register_may_hold_a_barriers_number_and_count() {
+        let both = Scalar::Register(Register::General(0));
+        let barrier = Barrier { mode: crate::BarrierMode::Sync, id: both, threads: Some(both) };
+        assert_eq!(barrier.id_and_count(|_| Some(96 << 16 | 3)), Some((3, Some(96))));
+        assert_eq!(barrier.id_and_count(|_| None), None);
+    }
+
+    #[test]
     fn each_idiom_holds_for_its_own_instructions() {
-        let cases: [(Test, &[&str]); 10] = [
+        let cases: [(Test, &[&str]); 11] = [
+            (|it| it.synchronization().is_some(), &["BAR.RED"]),
             (Decoded::is_move, &["MOV R4, R4"]),
             (|it| it.results().count() < it.writes().iter().count(), &["MOV R4, R4"]),
             (|it| it.results().any(|result| result == BARRIER_RESULT), &["BAR.RED"]),

@@ -4,17 +4,19 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 
 use pcmap_sass::flow::{BlockId, LoopId};
-use pcmap_sass::{Decoded, Flow, Memory, Register};
+use pcmap_sass::{Decoded, Flow, Memory, Register, Space};
 
-use super::dataflow::{Scope, Slice, address_registers};
-use super::probes::Rank;
-use super::{Listing, Operation, Space, access_size};
+use super::operations::{Operation, access_size, address_registers, conditions, likely_space};
+use super::probes::ReadKind;
+use super::section::Section;
+use super::slices::Slice;
+use crate::report::Wait;
 
 /// Stores to shared memory in a loop that only passes a flag on to the rest of its block.
 const MOST_RELAYS: usize = 2;
 
 pub struct Body<'a> {
-    pub listing: &'a Listing,
+    pub section: &'a Section,
     pub header: BlockId,
     /// Sorted.
     pub blocks: Vec<BlockId>,
@@ -24,102 +26,92 @@ pub struct Body<'a> {
 
 /// What decides whether a loop is left.
 pub struct ExitTest<'a> {
-    /// Down to the loads.
+    /// It ends at the loads, and leaves out their addresses.
     pub slice: Slice,
     pub branches: Vec<&'a Decoded>,
 }
 
-pub fn conditions(instruction: &Decoded) -> Vec<Register> {
-    instruction.effects().conditions.iter().filter_map(|guard| guard.register()).collect()
-}
-
 impl<'a> Body<'a> {
-    pub fn new(listing: &'a Listing, index: LoopId) -> Self {
-        let blocks = listing.flow.blocks_in(index);
+    pub fn new(section: &'a Section, index: LoopId) -> Self {
+        let blocks = section.flow.blocks_in(index);
         let leaves = |&&block: &&BlockId| {
             let is_outside = |next: &BlockId| blocks.binary_search(next).is_err();
             let ends_thread = |last: &Decoded| matches!(last.flow(), Flow::Exit | Flow::Return);
-            listing.flow.blocks[block].successors.iter().any(is_outside)
-                || listing.instructions_of(block).last().is_some_and(ends_thread)
+            section.flow.blocks[block].successors.iter().any(is_outside)
+                || section.instructions_of(block).last().is_some_and(ends_thread)
         };
         let exits = blocks
             .iter()
             .filter(leaves)
-            .filter_map(|&block| listing.instructions_of(block).last())
+            .filter_map(|&block| section.instructions_of(block).last())
             .collect();
-        Self { listing, header: listing.flow.loops[index].header, blocks, exits }
+        Self { section, header: section.flow.loops[index].header, blocks, exits }
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = &'a Decoded> {
-        self.blocks.iter().flat_map(|&block| self.listing.instructions_of(block))
+        self.blocks.iter().flat_map(|&block| self.section.instructions_of(block))
     }
 
     pub fn has_barrier(&self) -> bool {
         self.instructions().any(|instruction| {
-            Operation::of(instruction) == Operation::Barrier
-                || self.listing.callee(instruction).is_some_and(|callee| callee.has_barrier)
+            Operation::of(instruction) == Operation::Wait(Wait::Barrier)
+                || self.section.callee(instruction).is_some_and(|callee| callee.has_barrier)
         })
     }
 
     pub fn members(&self, slice: &Slice) -> impl Iterator<Item = &'a Decoded> {
-        slice.members.keys().filter_map(|&at| self.listing.at(at))
+        slice.members.nodes().filter_map(|at| self.section.at(at))
     }
 
     fn contains(&self, block: BlockId) -> bool {
         self.blocks.binary_search(&block).is_ok()
     }
 
-    fn scope(&self) -> Scope<'_> {
-        Scope { blocks: &self.blocks, header: self.header }
-    }
-
     pub fn exit_test(&self) -> ExitTest<'a> {
         let mut test = ExitTest { slice: Slice::default(), branches: Vec::new() };
-        self.explain(&mut test, self.exits.clone());
+        self.add_dependencies(&mut test, self.exits.clone());
         // One thread polls, and tells the others through shared memory.
-        let is_shared = |i: &&Decoded| Space::of(i) == Space::Shared;
-        let stores = self.instructions().filter(|i| Operation::of(i) == Operation::Store);
-        let relays: Vec<_> = stores.filter(is_shared).collect();
+        let is_shared = |i: &&Decoded| likely_space(i) == Space::Shared;
+        let stores = || self.instructions().filter(|i| Operation::of(i) == Operation::Store);
+        let relays: Vec<_> = stores().filter(is_shared).collect();
         let reads_shared =
             self.members(&test.slice).filter(is_shared).any(|i| Operation::of(i).reads_memory());
         if reads_shared && relays.len() <= MOST_RELAYS && self.has_barrier() {
-            self.explain(&mut test, relays);
+            self.add_dependencies(&mut test, relays);
         }
         // What was read may be spilled before it is tested.
-        let is_spill = |store: &&Decoded| {
-            store.opcode() == Some("STL")
-                && self
-                    .members(&test.slice)
-                    .any(|load| load.opcode() == Some("LDL") && overlaps(store, load))
+        let is_local = |i: &&Decoded| likely_space(i) == Space::Local;
+        let is_tested = |store: &&Decoded| {
+            self.members(&test.slice).filter(is_local).any(|load| overlaps(store, load))
         };
-        let spills = self.instructions().filter(is_spill).collect();
-        self.explain(&mut test, spills);
+        let spills = stores().filter(is_local).filter(is_tested).collect();
+        self.add_dependencies(&mut test, spills);
         test
     }
 
     /// Adds all that some branches or stores depend on.
-    fn explain(&self, test: &mut ExitTest<'a>, mut pending: Vec<&'a Decoded>) {
-        let listing = self.listing;
+    fn add_dependencies(&self, test: &mut ExitTest<'a>, mut pending: Vec<&'a Decoded>) {
+        let section = self.section;
         let inputs = |instruction: &Decoded| {
             let is_read = Operation::of(instruction).reads_memory();
-            let operands = if is_read { Vec::new() } else { listing.operands(instruction) };
+            let operands = if is_read { Vec::new() } else { section.operands(instruction) };
             [operands, conditions(instruction)].concat()
         };
-        let mut explained = HashSet::new();
+        let mut visited = HashSet::new();
         while let Some(user) = pending.pop() {
             if test.branches.contains(&user) {
                 continue;
             }
             test.branches.push(user);
             let registers = if user.flow() == Flow::Next { inputs(user) } else { conditions(user) };
-            listing.extend_slice(&mut test.slice, self.scope(), (user, registers), inputs);
-            let involved = test.slice.members.keys().chain([&user.offset]);
+            test.slice.extend(section, (self.header, &self.blocks), (user, registers), inputs);
+            let involved = test.slice.members.nodes().chain([user.offset]);
             let mut blocks: Vec<BlockId> =
-                involved.filter_map(|&at| listing.flow.block_at(at)).collect();
+                involved.filter_map(|at| section.flow.block_at(at)).collect();
             // A block that some rounds skip also depends on the branches that lead to it.
             while let Some(block) = blocks.pop() {
-                if explained.insert(block) && self.can_be_skipped(block) {
-                    for &before in &listing.flow.blocks[block].predecessors {
+                if visited.insert(block) && self.can_be_skipped(block) {
+                    for &before in &section.flow.blocks[block].predecessors {
                         pending.extend(self.branch_of(before));
                         blocks.push(before);
                     }
@@ -129,7 +121,7 @@ impl<'a> Body<'a> {
     }
 
     pub fn branch_of(&self, block: BlockId) -> Option<&'a Decoded> {
-        let last = self.listing.instructions_of(block).last();
+        let last = self.section.instructions_of(block).last();
         last.filter(|last| last.flow() != Flow::Next && last.effects().is_conditional())
     }
 
@@ -149,10 +141,10 @@ impl<'a> Body<'a> {
         let mut distances = HashMap::new();
         let mut pending = BinaryHeap::from([(Reverse(0), start)]);
         while let Some((Reverse(distance), block)) = pending.pop() {
-            let block = &self.listing.flow.blocks[block];
+            let block = &self.section.flow.blocks[block];
             for &next in if is_forwards { &block.successors } else { &block.predecessors } {
                 if self.contains(next) && is_open(next) && !distances.contains_key(&next) {
-                    let distance = distance + self.listing.length_of(next);
+                    let distance = distance + length(self.section.instructions_of(next));
                     distances.insert(next, distance);
                     pending.push((Reverse(distance), next));
                 }
@@ -163,48 +155,49 @@ impl<'a> Body<'a> {
 
     pub fn slice_of(&self, user: &Decoded, registers: Vec<Register>) -> Slice {
         let mut slice = Slice::default();
-        let inputs = |instruction: &Decoded| self.listing.operands(instruction);
-        self.listing.extend_slice(&mut slice, self.scope(), (user, registers), inputs);
+        let inputs = |instruction: &Decoded| self.section.operands(instruction);
+        slice.extend(self.section, (self.header, &self.blocks), (user, registers), inputs);
         slice
     }
 
     /// Whether the registers take the same values in each round, unless another thread stores
     /// something. An inner loop may step through them.
-    pub fn are_steady(&self, user: &Decoded, registers: Vec<Register>) -> bool {
+    pub fn are_invariant(&self, user: &Decoded, registers: Vec<Register>) -> bool {
         let slice = self.slice_of(user, registers);
-        let is_steady = |member: &Decoded| match Operation::of(member) {
-            Operation::Logic | Operation::Arithmetic => true,
-            Operation::Sample => member.opcode() == Some("SHFL"),
+        let is_invariant = |member: &Decoded| match Operation::of(member) {
+            Operation::Integer | Operation::Float => true,
+            Operation::Sample => member.is_shuffle(),
             Operation::Load { .. } => !self.may_overwrite(member),
             Operation::Call => {
-                self.listing.callee(member).is_some_and(|c| !c.does_work && c.probe.is_none())
+                self.section.callee(member).is_some_and(|c| !c.does_work && c.probe.is_none())
             }
             _ => false,
         };
-        !(slice.is_carried && slice.has_cycle()) && self.members(&slice).all(is_steady)
+        !(slice.is_carried && slice.has_cycle()) && self.members(&slice).all(is_invariant)
     }
 
     fn may_overwrite(&self, load: &Decoded) -> bool {
         // `-G` reaches the stack through registers that it reuses, and hands callees pointers to it.
-        let is_on_stack =
-            |i: &Decoded| Space::of(i) == Space::Global && self.listing.space_of(i) == Space::Local;
+        let is_on_stack = |i: &Decoded| {
+            likely_space(i) == Space::Global && self.section.space_of(i) == Space::Local
+        };
         let is_load_on_stack = is_on_stack(load);
         self.instructions().any(|other| match Operation::of(other) {
             Operation::Store if is_load_on_stack => is_on_stack(other),
-            Operation::Store => Space::of(other) == Space::of(load) && overlaps(other, load),
+            Operation::Store => likely_space(other) == likely_space(load) && overlaps(other, load),
             Operation::Call => {
                 is_load_on_stack
-                    && self.listing.callee(other).is_none_or(|callee| {
+                    && self.section.callee(other).is_none_or(|callee| {
                         callee.does_work
-                            || callee.probe.is_some_and(|probe| probe.rank == Rank::Attempt)
+                            || callee.probe.is_some_and(|probe| probe.kind == ReadKind::Atomic)
                     })
             }
             _ => false,
         })
     }
 
-    pub fn has_steady_address(&self, instruction: &Decoded) -> bool {
-        self.are_steady(instruction, address_registers(instruction))
+    pub fn has_invariant_address(&self, instruction: &Decoded) -> bool {
+        self.are_invariant(instruction, address_registers(instruction))
     }
 }
 
@@ -219,9 +212,7 @@ fn overlaps(store: &Decoded, load: &Decoded) -> bool {
         && read < start + access_size(store) as i64
 }
 
-impl Listing {
-    /// A block's instructions, without the moves that fill unoptimized code.
-    fn length_of(&self, block: BlockId) -> usize {
-        self.instructions_of(block).iter().filter(|i| i.opcode() != Some("MOV")).count()
-    }
+/// A block's instructions, without the moves that fill unoptimized code.
+fn length(block: &[Decoded]) -> usize {
+    block.iter().filter(|instruction| !instruction.is_move()).count()
 }

@@ -1,4 +1,4 @@
-//! What a call does, as far as a loop around it cares.
+//! Reads the functions that a section calls.
 //!
 //! A wait's test or its sleep may be a function of its own. Under `-G` even `atomicCAS` is one.
 
@@ -8,33 +8,19 @@ use std::sync::Arc;
 
 use pcmap_core::Offset;
 use pcmap_core::internal::Function;
-use pcmap_sass::{Decoded, Flow, Register};
+use pcmap_sass::{Decoded, Flow, INSTRUCTION_SIZE, Register, Space};
 
-use super::probes::Probe;
-use super::{Listing, Operation, STEP, Space};
+use super::operations::{Operation, is_strong, space};
+use super::section::{Callee, Section};
+use crate::report::Wait;
 
 /// libcu++ reaches an atomic through about a dozen calls under `-G`.
 const DEEPEST_CALL: usize = 32;
 /// A larger function computes something.
-const LARGEST_CALLEE: u64 = 4096 * STEP;
+const LARGEST_CALLEE: u64 = 4096 * INSTRUCTION_SIZE;
 /// Where the calling convention passes arguments and results.
 const ARGUMENTS: Range<u8> = 4..16;
 const RESULTS: Range<u8> = 4..8;
-
-#[derive(Clone, Debug, Default)]
-pub struct Callee {
-    /// Its most telling read of memory that others may write.
-    pub probe: Option<Probe>,
-    /// It changes something, or is not understood.
-    pub does_work: bool,
-    /// With floating point, which is work unless the loop's test needs it.
-    pub computes: bool,
-    pub has_barrier: bool,
-    /// As an unlock has.
-    pub has_strong_store: bool,
-    pub reads: Vec<Register>,
-    pub writes: Vec<Register>,
-}
 
 /// Follows calls, into other sections of the image too.
 pub struct CallReader<'a> {
@@ -53,10 +39,10 @@ impl<'a> CallReader<'a> {
     pub fn callee(
         &mut self,
         function: &Function,
-        listing: &Listing,
+        section: &Section,
         call: &Decoded,
     ) -> Option<Arc<Callee>> {
-        let patched = listing.patches.get(&call.offset).map(|patch| patch.symbol.clone());
+        let patched = section.patches.get(&call.offset).map(|patch| patch.symbol.clone());
         // It never returns, so no round of a loop goes through it.
         if patched.as_deref() == Some("__assertfail") {
             return Some(Arc::default());
@@ -77,7 +63,7 @@ impl<'a> CallReader<'a> {
             Offset(0) => self.read_section(&key.0),
             start => function
                 .routine_at(start)
-                .and_then(|routine| self.read(function, listing, routine.range.clone())),
+                .and_then(|routine| self.read(function, section, routine.range.clone())),
         };
         self.depth -= 1;
         let callee = callee.map(Arc::new);
@@ -89,7 +75,7 @@ impl<'a> CallReader<'a> {
         let function =
             (self.function_named)(name).filter(|function| function.size() <= LARGEST_CALLEE)?;
         let mut callee =
-            self.read(&function, &Listing::of(&function), Offset(0)..Offset(function.size()))?;
+            self.read(&function, &Section::of(&function), Offset(0)..Offset(function.size()))?;
         // It saves and restores the other registers that it uses.
         callee.reads.retain(
             |register| matches!(register, Register::General(number) if ARGUMENTS.contains(number)),
@@ -101,7 +87,7 @@ impl<'a> CallReader<'a> {
     fn read(
         &mut self,
         function: &Function,
-        listing: &Listing,
+        section: &Section,
         range: Range<Offset>,
     ) -> Option<Callee> {
         (range.end.0 - range.start.0 <= LARGEST_CALLEE).then_some(())?;
@@ -111,41 +97,35 @@ impl<'a> CallReader<'a> {
             || ["4cuda", "18cooperative_groups"].iter().any(|space| name.contains(space));
         let mut callee = Callee::default();
         let (mut reads, mut writes, mut set) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
-        let body = (range.start.0 / STEP..range.end.0 / STEP)
-            .filter_map(|index| listing.at(Offset(index * STEP)));
-        for instruction in body.filter(|instruction| listing.flow.is_reachable(instruction.offset))
+        let body = (range.start.0 / INSTRUCTION_SIZE..range.end.0 / INSTRUCTION_SIZE)
+            .filter_map(|index| section.at(Offset(index * INSTRUCTION_SIZE)));
+        for instruction in body.filter(|instruction| section.flow.is_reachable(instruction.offset))
         {
             let operation = Operation::of(instruction);
             let inner = (operation == Operation::Call)
-                .then(|| self.callee(function, listing, instruction))
+                .then(|| self.callee(function, section, instruction))
                 .flatten();
-            let probe = listing.probe(instruction, inner.as_deref());
+            let probe = section.probe(instruction, inner.as_deref());
             callee.does_work |= match operation {
                 Operation::Call => inner.as_ref().is_none_or(|inner| {
                     inner.does_work || inner.probe.is_some() && probe.is_none()
                 }),
                 Operation::Store => {
-                    let is_plain = instruction
-                        .effects()
-                        .strength()
-                        .is_none_or(|strength| !strength.is_strong());
-                    let is_generic = instruction.opcode() == Some("ST");
-                    listing.space_of(instruction) != Space::Local
-                        && !(is_toolkits && is_generic && is_plain)
+                    let may_be_result =
+                        space(instruction) == Space::Generic && !is_strong(instruction);
+                    section.space_of(instruction) != Space::Local && !(is_toolkits && may_be_result)
                 }
                 Operation::Atomic(_) => probe.is_none(),
                 Operation::Other => true,
                 _ => false,
             };
-            callee.probe = callee.probe.into_iter().chain(probe).min_by_key(|probe| probe.rank);
+            callee.probe = callee.probe.into_iter().chain(probe).min_by_key(|probe| probe.kind);
 
             let inner = inner.unwrap_or_default();
-            callee.computes |= inner.computes || operation == Operation::Arithmetic;
-            callee.has_barrier |= inner.has_barrier || operation == Operation::Barrier;
-            let is_strong =
-                instruction.effects().strength().is_some_and(|strength| strength.is_strong());
+            callee.computes |= inner.computes || operation == Operation::Float;
+            callee.has_barrier |= inner.has_barrier || operation == Operation::Wait(Wait::Barrier);
             callee.has_strong_store |=
-                inner.has_strong_store || operation == Operation::Store && is_strong;
+                inner.has_strong_store || operation == Operation::Store && is_strong(instruction);
             // A return reads only where to go back to.
             let operands =
                 instruction.reads().iter().filter(|_| instruction.flow() != Flow::Return);

@@ -8,12 +8,12 @@ use std::collections::BTreeSet;
 
 use pcmap_core::Offset;
 use pcmap_sass::flow::{BlockId, LoopId};
-use pcmap_sass::{Decoded, Register};
+use pcmap_sass::{Decoded, Register, Space, Strength, Synchronization};
 
-use super::body::{Body, ExitTest, conditions};
-use super::dataflow::address_registers;
-use super::probes::{Probe, Rank};
-use super::{Listing, Operation, Space};
+use super::body::{Body, ExitTest};
+use super::operations::{Operation, address_registers, conditions, space};
+use super::probes::{Probe, ReadKind};
+use super::section::Section;
 use crate::report::{Certainty, Wait};
 
 /// Instructions in a loop that is still examined. The analysis is quadratic in them.
@@ -38,8 +38,8 @@ pub struct Spin {
     pub does_nothing_else: bool,
 }
 
-pub fn classify(listing: &Listing, index: LoopId) -> LoopKind {
-    let body = Body::new(listing, index);
+pub fn classify(section: &Section, index: LoopId) -> LoopKind {
+    let body = Body::new(section, index);
     if body.instructions().count() > LARGEST_LOOP {
         return LoopKind::Working;
     }
@@ -50,113 +50,99 @@ pub fn classify(listing: &Listing, index: LoopId) -> LoopKind {
     }
 }
 
-impl ExitTest<'_> {
-    fn depends_on(&self, instruction: &Decoded) -> bool {
-        self.slice.members.contains_key(&instruction.offset)
-    }
-}
-
 impl Body<'_> {
     /// The wait that this instruction makes if it is repeated.
     fn wait_of(&self, instruction: &Decoded, test: &ExitTest<'_>) -> Option<Probe> {
-        let listing = self.listing;
-        let dedicated = |wait| Some(Probe::new(Rank::Dedicated, wait, Space::Shared));
+        let section = self.section;
+        let dedicated = |wait| Some(Probe::new(ReadKind::Dedicated, wait, Space::Shared));
         match Operation::of(instruction) {
-            Operation::RaiseRegisters(_) => dedicated(Wait::RegisterPool),
-            _ if !test.depends_on(instruction) => None,
-            Operation::AllocateTensorMemory => dedicated(Wait::TensorMemory),
-            Operation::Load { .. } => match listing.space_of(instruction) {
+            Operation::Wait(Wait::RegisterPool) => dedicated(Wait::RegisterPool),
+            _ if !test.slice.contains(instruction) => None,
+            Operation::Wait(Wait::TensorMemory) => dedicated(Wait::TensorMemory),
+            Operation::Load { .. } => match section.space_of(instruction) {
                 Space::Local => None,
-                _ if !self.has_steady_address(instruction) => None,
+                _ if !self.has_invariant_address(instruction) => None,
                 _ if self.tests_a_phase(instruction, test) => dedicated(Wait::Mbarrier),
-                space => listing.probe(instruction, None).or(Some(Probe::new(
-                    Rank::Plain,
+                space => section.probe(instruction, None).or(Some(Probe::new(
+                    ReadKind::Plain,
                     Wait::Poll,
                     space,
                 ))),
             },
             _ => {
-                let probe = listing.probe(instruction, listing.callee(instruction))?;
-                let is_repeated = self.are_steady(instruction, listing.operands(instruction));
+                let probe = section.probe(instruction, section.callee(instruction))?;
+                let is_repeated = self.are_invariant(instruction, section.operands(instruction));
                 let is_update = probe.wait == Wait::None
-                    || probe.wait == Wait::Lock && self.is_fed_afresh(instruction);
+                    || probe.wait == Wait::Lock && self.takes_a_loaded_value(instruction);
                 (is_repeated && !is_update).then_some(probe)
             }
         }
     }
 
-    /// Fed by a fresh load, an atomic is an update that retries, as for a floating-point maximum.
-    fn is_fed_afresh(&self, atomic: &Decoded) -> bool {
+    /// An atomic whose operand was loaded in the same loop is an update that retries, and no lock.
+    fn takes_a_loaded_value(&self, atomic: &Decoded) -> bool {
         let mut address = address_registers(atomic);
         if Operation::of(atomic) == Operation::Call {
             address = vec![Register::General(4), Register::General(5)];
         }
-        let mut data = self.listing.operands(atomic);
+        let mut data = self.section.operands(atomic);
         data.retain(|register| {
             matches!(register, Register::General(_)) && !address.contains(register)
         });
         let is_fresh = |i: &Decoded| {
-            Operation::of(i).reads_memory() && self.listing.space_of(i) != Space::Local
+            Operation::of(i).reads_memory() && self.section.space_of(i) != Space::Local
         };
         self.members(&self.slice_of(atomic, data)).any(is_fresh)
     }
 
-    /// Before sm_90 an mbarrier wait is a plain load, and a mask of the top bit against a parity.
+    /// Before sm_90 an mbarrier wait is a plain load, and a comparison of its phase.
     fn tests_a_phase(&self, load: &Decoded, test: &ExitTest<'_>) -> bool {
-        const MASKED_XOR: u64 = 0x48;
-        let table_of = |user: &Decoded| user.instruction()?.operands.iter().nth_back(1)?.integer();
-        let masks_it = |user: &Decoded| {
-            user.opcode() == Some("LOP3")
-                && user.immediate() == Some(1 << 31)
-                && table_of(user) == Some(MASKED_XOR)
-                && test.slice.members[&user.offset].contains(&load.offset)
+        let compares_it = |user: &Decoded| {
+            user.compares_phase() && test.slice.members.contains_edge(user.offset, load.offset)
         };
         // A grid's barrier flips a top bit too, but reads it with a wider scope.
-        let is_shared =
-            load.effects().strength().is_none_or(|strength| strength <= pcmap_sass::Strength::Sm);
-        (80..90).contains(&self.listing.arch)
-            && load.opcode() != Some("LDG")
-            && is_shared
-            && self.members(&test.slice).any(masks_it)
+        space(load) != Space::Global
+            && load.effects().strength().is_none_or(|strength| strength <= Strength::Sm)
+            && self.members(&test.slice).any(compares_it)
     }
 
     fn is_work(&self, instruction: &Decoded, test: &ExitTest<'_>) -> bool {
         let is_guarded = instruction.guard().is_some();
-        let is_on_stack = || self.listing.space_of(instruction) == Space::Local;
+        let is_on_stack = || self.section.space_of(instruction) == Space::Local;
         match Operation::of(instruction) {
-            Operation::Arithmetic => !test.depends_on(instruction),
-            Operation::Load { .. } => !self.has_steady_address(instruction),
+            Operation::Float => !test.slice.contains(instruction),
+            Operation::Load { .. } => !self.has_invariant_address(instruction),
             // A wait may spill a register, pass a flag on, or note that it has given up.
             Operation::Store => {
                 let is_relay = test.branches.contains(&instruction);
                 let is_aside = is_guarded && !self.has_barrier() || is_relay || is_on_stack();
-                !(is_aside && self.has_steady_address(instruction))
+                !(is_aside && self.has_invariant_address(instruction))
             }
             Operation::Atomic(_) => self.wait_of(instruction, test).is_none(),
-            Operation::Call => match self.listing.callee(instruction) {
+            Operation::Call => match self.section.callee(instruction) {
                 Some(callee) if !callee.does_work => {
-                    let is_atomic = callee.probe.is_some_and(|probe| probe.rank == Rank::Attempt);
+                    let is_atomic =
+                        callee.probe.is_some_and(|probe| probe.kind == ReadKind::Atomic);
                     is_atomic && self.wait_of(instruction, test).is_none()
-                        || callee.computes && !test.depends_on(instruction)
+                        || callee.computes && !test.slice.contains(instruction)
                 }
                 _ => !is_guarded,
             },
-            Operation::Other | Operation::LowerRegisters(_) => true,
+            Operation::Other => true,
             _ => false,
         }
     }
 
     /// A search that sets the flag which stops it is not waiting for anyone.
     fn ends_itself(&self, read: &Decoded) -> bool {
-        let listing = self.listing;
-        let origin = |i: &Decoded| listing.origin(i, *address_registers(i).first()?);
+        let section = self.section;
         let offset = |i: &Decoded| i.effects().memory().map(|memory| memory.offset);
-        let is_same_place = |store: &&Decoded| {
-            let is_same_base = match origin(read) {
-                Some(base) => origin(store) == Some(base),
+        let is_same_address = |store: &&Decoded| {
+            let is_same_base = match section.origin_of_address(read) {
+                Some(base) => section.origin_of_address(store) == Some(base),
                 None => {
                     store.effects().memory() == read.effects().memory()
-                        && self.slice_of(read, address_registers(read)).members.is_empty()
+                        && self.slice_of(read, address_registers(read)).members.node_count() == 0
                 }
             };
             Operation::of(store) == Operation::Store
@@ -164,26 +150,25 @@ impl Body<'_> {
                 && is_same_base
         };
         let follows_from_computing = |store: &Decoded| {
-            let mut block = listing.flow.block_at(store.offset);
+            let mut block = section.flow.block_at(store.offset);
             let leading = std::iter::from_fn(|| {
-                let &[before] = &listing.flow.blocks[block?].predecessors[..] else { return None };
+                let &[before] = &section.flow.blocks[block?].predecessors[..] else { return None };
                 block = Some(before);
                 Some(self.branch_of(before))
             });
             let decider = store.guard().map(|_| store).or_else(|| leading.take(8).flatten().next());
             decider.is_some_and(|decider| {
                 let slice = self.slice_of(decider, conditions(decider));
-                self.members(&slice)
-                    .all(|i| matches!(Operation::of(i), Operation::Logic | Operation::Arithmetic))
+                self.members(&slice).all(|i| Operation::of(i).is_pure())
             })
         };
-        self.instructions().filter(is_same_place).any(follows_from_computing)
+        self.instructions().filter(is_same_address).any(follows_from_computing)
     }
 
     fn spin(&self, index: LoopId, test: &ExitTest<'_>) -> Option<Spin> {
-        let listing = self.listing;
+        let section = self.section;
         let reads = self.blocks.iter().flat_map(|&block| {
-            let reads = listing.instructions_of(block).iter();
+            let reads = section.instructions_of(block).iter();
             reads.filter_map(move |read| Some((self.wait_of(read, test)?, read, block)))
         });
         let reads: Vec<_> = reads
@@ -193,45 +178,47 @@ impl Body<'_> {
             return None;
         }
         let works =
-            |&block: &BlockId| listing.instructions_of(block).iter().any(|i| self.is_work(i, test));
+            |&block: &BlockId| section.instructions_of(block).iter().any(|i| self.is_work(i, test));
         let busy: BTreeSet<BlockId> = self.blocks.iter().copied().filter(works).collect();
         let is_idle = |block| !busy.contains(&block);
         let has_barrier = self.has_barrier();
         // An unmarked load may be a bound that the compiler could not hoist past a store or barrier.
         let stores = |i: &Decoded| {
-            Operation::of(i) == Operation::Store && listing.space_of(i) != Space::Local
+            Operation::of(i) == Operation::Store && section.space_of(i) != Space::Local
         };
         let is_bare = busy.is_empty()
             && !has_barrier
             && !self.instructions().any(|i| stores(i) && i.guard().is_none());
-        // ptxas has a loop over a `volatile` give way, which is all that marks one in shared memory.
-        let gives_way =
-            self.instructions().any(|i| matches!(i.opcode(), Some("YIELD" | "NANOSLEEP")));
+        // ptxas puts a `YIELD` in a loop over a `volatile`. Nothing else marks one in shared memory.
+        let yields = self.instructions().any(|i| {
+            use Synchronization::{Sleep, Yield};
+            matches!(i.effects().synchronization, Some(Yield | Sleep { .. }))
+        });
         let behind_header = self.distances(self.header, false, is_idle);
         let from_header = self.distances(self.header, true, is_idle);
         // Of several reads, the one on the shortest round is awaited. The others check for an abort.
         let candidates = reads.into_iter().filter_map(|(probe, read, block)| {
-            let is_inner = listing.flow.blocks[block].innermost_loop != Some(index);
-            let is_sound = match probe.rank {
+            let is_inner = section.flow.blocks[block].innermost_loop != Some(index);
+            let is_sound = match probe.kind {
                 _ if (is_inner || has_barrier) && !busy.is_empty() => false,
                 // Compared with a counter, it is a bound that an unoptimized build reads again.
-                Rank::Plain => {
+                ReadKind::Plain => {
                     is_bare
                         && !is_inner
                         && !self.is_bound(read, test)
-                        && (gives_way || !test.slice.is_carried)
+                        && (yields || !test.slice.is_carried)
                 }
                 _ => true,
             };
             let back = if block == self.header { 0 } else { *behind_header.get(&block)? };
             let round = from_header.get(&block)? + back;
             // NCCL has both reads, each under its own guard. The ordinary one is the usual one.
-            let is_multicast = read.opcode() == Some("LDGMC");
+            let is_multicast = read.is_multicast_load();
             let order = (
                 is_inner,
-                probe.rank.min(Rank::Strong),
+                probe.kind.min(ReadKind::Strong),
                 round,
-                probe.rank,
+                probe.kind,
                 is_multicast,
                 read.offset,
             );
@@ -247,49 +234,37 @@ impl Body<'_> {
 
     /// Whether the comparison that takes this load also takes a value that feeds on itself.
     fn is_bound(&self, load: &Decoded, test: &ExitTest<'_>) -> bool {
-        let mut comparisons = self.members(&test.slice).filter(|i| i.opcode() == Some("ISETP"));
+        let mut comparisons = self.members(&test.slice).filter(|i| i.compares_integers());
         comparisons.any(|comparison| {
-            let mut numbers = self.listing.operands(comparison);
+            let mut numbers = self.section.operands(comparison);
             numbers.retain(|register| !register.is_predicate());
             let slice = self.slice_of(comparison, numbers);
-            slice.members.contains_key(&load.offset) && slice.has_cycle()
+            slice.contains(load) && slice.has_cycle()
         })
     }
 
     fn endlessness(&self, test: &ExitTest<'_>) -> Option<Certainty> {
-        use Operation::{
-            Arithmetic, Barrier, Control, Load, Logic, Reconverge, Sample, Store, WarpSync,
-        };
-        // The decoder may not know all that any other instruction writes, or where it leads.
-        let is_understood = |instruction: &Decoded| {
-            matches!(
-                Operation::of(instruction),
-                Logic
-                    | Arithmetic
-                    | Control
-                    | Sample
-                    | Load { .. }
-                    | Store
-                    | Barrier
-                    | WarpSync
-                    | Reconverge
-            )
+        // What any other instruction does may end the loop in a way that no register shows.
+        let is_understood = |instruction: &Decoded| match Operation::of(instruction) {
+            Operation::Wait(wait) => matches!(wait, Wait::Barrier | Wait::WarpSync),
+            Operation::Atomic(_) | Operation::Call | Operation::Other => false,
+            _ => true,
         };
         if !self.instructions().all(is_understood) {
             return None;
         }
         if self.exits.is_empty() {
             // One that keeps looking at shared state is a server, which may be meant never to end.
-            let listens = |i: &Decoded| self.listing.probe(i, None).is_some();
+            let listens = |i: &Decoded| self.section.probe(i, None).is_some();
             return (!self.instructions().any(listens)).then_some(Certainty::Proved);
         }
-        let is_pure = |i: &Decoded| matches!(Operation::of(i), Logic | Arithmetic);
+        let is_pure = |i: &Decoded| Operation::of(i).is_pure();
         let tests_predicates =
             |branch: &&Decoded| !branch.effects().depends_on_warp && !conditions(branch).is_empty();
         let is_fixed = !test.slice.is_carried
             && self.members(&test.slice).all(is_pure)
             && test.branches.iter().all(tests_predicates);
-        // A thread may yet be on its first and only round.
+        // No proof: the test may pass in the first round.
         is_fixed.then_some(Certainty::Likely)
     }
 }

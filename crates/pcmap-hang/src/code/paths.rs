@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use pcmap_core::Offset;
-use pcmap_sass::{Decoded, Synchronization};
+use pcmap_sass::flow::{Position, walk_back};
+use pcmap_sass::{Decoded, Scalar, Synchronization};
 
-use super::dataflow::address_registers;
-use super::{Listing, Operation, STEP, Space};
+use super::operations::{Operation, address_registers, likely_space, suits_a_lock};
+use super::section::Section;
 use crate::report::Wait;
 
 /// What a backward search met.
@@ -25,39 +26,27 @@ pub struct RegisterCounts {
     pub least_to_come: Option<u32>,
 }
 
-impl Listing {
+impl Section {
     /// Follows every path that leads to `start` back to its first stop.
     fn search_back(&self, start: Offset, is_stop: impl Fn(&Decoded) -> bool) -> Search {
         let mut search = Search::default();
-        let mut pending = vec![start];
-        while let Some(at) = pending.pop() {
-            let Some(block) = self.flow.block_at(at).map(|block| &self.flow.blocks[block]) else {
-                continue;
-            };
-            let before: Vec<Offset> = if at > block.range.start {
-                vec![Offset(at.0.saturating_sub(STEP))]
-            } else {
-                block.predecessors.iter().map(|&before| self.flow.blocks[before].last()).collect()
-            };
-            search.reaches_entry |= before.is_empty();
-            for instruction in before.into_iter().filter_map(|at| self.at(at)) {
-                if is_stop(instruction) {
-                    search.stops.insert(instruction.offset);
-                } else if search.passed.insert(instruction.offset) {
-                    pending.push(instruction.offset);
-                }
-            }
-        }
+        search.reaches_entry = walk_back(&self.flow, start, |range| {
+            let run = &self.instructions[range.start.index()..range.end.index()];
+            let stop = run.iter().rposition(&is_stop);
+            search.stops.extend(stop.map(|stop| run[stop].offset));
+            search.passed.extend(run[stop.map_or(0, |stop| stop + 1)..].iter().map(|it| it.offset));
+            stop.is_none()
+        });
         search
     }
 
     /// Where the lanes can be that the `BSYNC` at `sync` waits for: between it and its `BSSY`.
     pub fn region_of(&self, sync: Offset) -> BTreeSet<Offset> {
-        let opening = match self.at(sync).and_then(|sync| sync.effects().synchronization) {
+        let opening = match self.at(sync).and_then(|sync| sync.synchronization()) {
             Some(Synchronization::Reconverge(barrier)) => Some(Synchronization::Diverge(barrier)),
             _ => None,
         };
-        let opens = |i: &Decoded| opening.is_some() && i.effects().synchronization == opening;
+        let opens = |i: &Decoded| opening.is_some() && i.synchronization() == opening;
         self.search_back(sync, opens).passed
     }
 
@@ -68,25 +57,25 @@ impl Listing {
 
     /// Whether a thread at `at` may hold the lock taken at `acquire`, an atomic or a call.
     ///
-    /// `Some(true)` if it must have taken it, and `Some(false)` if it may also have gone round it.
+    /// `Some(true)` if it must have taken it, and `Some(false)` if it may also have skipped it.
     pub fn may_hold(&self, acquire: Offset, at: Offset) -> Option<bool> {
         let acquire = self.at(acquire)?;
-        let origin = |i: &Decoded| self.origin(i, *address_registers(i).first()?);
-        let place = |i: &Decoded| (Space::of(i), i.effects().memory().map(|memory| memory.offset));
-        let lock = origin(acquire);
+        let address =
+            |i: &Decoded| (likely_space(i), i.effects().memory().map(|memory| memory.offset));
+        let lock = self.origin_of_address(acquire);
         // The first attempt is often a copy, in front of the loop.
         let takes = |i: &Decoded| i.offset == acquire.offset || is_same_attempt(i, acquire);
         let releases = |i: &Decoded| match Operation::of(i) {
             _ if takes(i) || i.guard().is_some() => false,
-            Operation::Atomic(atomic) => atomic.suits_a_lock(),
+            Operation::Atomic(atomic) => suits_a_lock(atomic),
             // An unlock is often a function of its own, and always is under `-G`.
             Operation::Call => self.callee(i).is_none_or(|callee| {
                 callee.probe.is_some_and(|probe| probe.wait == Wait::Lock)
                     || callee.has_strong_store
             }),
-            Operation::Store if place(i) == place(acquire) => {
+            Operation::Store if address(i) == address(acquire) => {
                 address_registers(i) == address_registers(acquire)
-                    || lock.is_some() && origin(i) == lock
+                    || lock.is_some() && self.origin_of_address(i) == lock
             }
             _ => false,
         };
@@ -97,13 +86,15 @@ impl Listing {
 
     /// What `setmaxnreg` has done to a warp at `at`, and may yet do.
     pub fn register_counts_at(&self, at: Offset) -> RegisterCounts {
-        let count = |instruction: &Decoded| match Operation::of(instruction) {
-            Operation::RaiseRegisters(count) | Operation::LowerRegisters(count) => count,
+        use Synchronization::{LowerRegisters, RaiseRegisters};
+        let count = |instruction: &Decoded| match instruction.synchronization()? {
+            RaiseRegisters(Some(Scalar::Immediate(count)))
+            | LowerRegisters(Some(Scalar::Immediate(count))) => Some(count),
             _ => None,
         };
         let search = self.search_back(at, |instruction| count(instruction).is_some());
         let set = search.stops.iter().map(|&stop| self.at(stop).and_then(count));
-        let lowers = |i: &&Decoded| matches!(Operation::of(i), Operation::LowerRegisters(_));
+        let lowers = |i: &&Decoded| matches!(i.synchronization(), Some(LowerRegisters(_)));
         let is_ahead = |i: &&Decoded| {
             i.offset == at || self.search_back(i.offset, |_| false).passed.contains(&at)
         };

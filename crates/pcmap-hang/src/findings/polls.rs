@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::stall::warps;
-use super::words::count;
-use super::{Grid, Inquiry};
-use crate::report::{Certainty, Finding, Kind, Wait};
+use super::cause::{AbsentBlocks, Cause, OtherLaunch, Residency};
+use super::{Diagnoser, ResidentGrid};
+use crate::report::{Certainty, Wait};
+use crate::snapshot::BundleId;
 
-impl Inquiry<'_> {
-    pub(super) fn polls(&mut self, grid: &Grid, polling: &[usize]) {
+impl Diagnoser<'_> {
+    pub(super) fn polls(&mut self, grid: &ResidentGrid, polling: &[BundleId]) {
         let snapshot = self.scene.snapshot;
         if polling.is_empty() {
             return;
@@ -16,83 +16,35 @@ impl Inquiry<'_> {
         let resident = grid.blocks.len() as u64;
         let total = snapshot.launches[grid.launch].total_blocks().filter(|_| snapshot.is_complete);
         let Some(total) = total.filter(|&total| total > resident) else {
-            let lead = match total {
-                Some(_) => "The whole grid is resident and none of it runs. It polls",
-                None => "No thread that the snapshot shows is running. They poll",
-            };
-            return self.blame(polling, self.peer(grid, lead));
+            let residency = if total.is_some() { Residency::Whole } else { Residency::Unknown };
+            return self.waiting_on_peer(grid, polling, residency);
+        };
+        let absent = AbsentBlocks {
+            count: total - resident,
+            total,
+            has_last_started: snapshot.blocks[grid.blocks.end - 1].number == total - 1,
+            idle_sms: self.idle_sms(grid),
         };
         // Blocks start in order, so once the last has started, those that are absent have finished.
-        let has_last = snapshot.blocks[grid.blocks.end - 1].number == total - 1;
-        let idle = self.idle_sms(grid);
-        let absent = count(total - resident, "block");
-        let not_resident = |certainty| {
-            let verb = if total - resident == 1 { "is" } else { "are" };
-            let text = format!(
-                "Every resident block waits on global memory, and {absent} {verb} not running. If those are the ones awaited, the wait never ends."
-            );
-            Finding::new(Kind::GridNotResident, certainty, text)
-                .with_evidence([format!("{resident} of {total} blocks are resident, and no block can start before another ends.")])
-                .with_fix(format!("Launch cooperatively, or with at most {}.", count(resident, "block")))
-        };
-        if has_last || idle >= total - resident {
-            let reason = if has_last {
-                "the grid's last block has started".to_owned()
-            } else {
-                format!(
-                    "{} idle",
-                    if idle == 1 { "1 SM is".to_owned() } else { format!("{idle} SMs are") }
-                )
-            };
-            let finished = format!("{absent} of {total} seem to have finished, since {reason}.");
-            let peer = self.peer(grid, "No block that is left is running. They poll");
-            self.blame(polling, peer.with_evidence([finished.clone()]));
-            let mut finding = not_resident(Certainty::Possible).with_fix(
-                "Look for a path on which a block ends without doing what the others wait for.",
-            );
-            finding.evidence = vec![finished];
-            return self.blame(polling, finding);
+        if absent.has_last_started || absent.idle_sms >= absent.count {
+            self.waiting_on_peer(grid, polling, Residency::Remainder(absent));
+            return self.blame(polling, Cause::BlocksFinished(absent), Certainty::Possible);
         }
-        let lowest = snapshot.blocks[grid.blocks.start].number;
-        let past = self.lanes_past_their_poll(grid);
-        let is_doubted = idle > 0 || lowest > 0 || !past.is_empty();
+        let finished = snapshot.blocks[grid.blocks.start].number;
+        let past_the_poll = self.lanes_past_their_poll(grid);
+        let is_doubted = absent.idle_sms > 0 || finished > 0 || !past_the_poll.is_empty();
         let certainty = if is_doubted { Certainty::Possible } else { Certainty::Likely };
-        let mut finding = not_resident(self.as_far_as_seen(grid, certainty));
-        if idle > 0 {
-            finding.evidence.push(format!(
-                "But there is room on {}, so the others may have finished.",
-                count(idle, "idle SM")
-            ));
-        }
-        if lowest > 0 {
-            finding.evidence.push(format!(
-                "But blocks start in order, so the {} before the first resident one must have finished, and this is hardly a barrier for the whole grid.",
-                count(lowest, "block")
-            ));
-            finding = finding.with_fix(
-                "If blocks wait for earlier ones, look for a path on which one ends without doing what the others wait for.",
-            );
-        }
-        if let Some(&first) = past.first() {
-            finding.evidence.push(format!(
-                "Past the poll, and waiting for lanes of the same warp that still poll: {}, at {}.",
-                self.who(&past),
-                self.place(first)
-            ));
-            finding = finding.with_fix(
-                "If the pollers wait for those lanes, as in a ticket lock, do the guarded work inside the loop, or let one lane wait for its warp. If they wait for other blocks, launch cooperatively.",
-            );
-        }
-        self.blame(polling, finding);
+        let cause = Cause::GridNotResident { absent, finished, past_the_poll };
+        self.blame(polling, cause, self.as_far_as_seen(grid, certainty));
     }
 
     /// Lanes that have left a poll, and wait for the rest of their warp to. At an ordinary grid
-    /// barrier, the waiting lanes went round the poll instead.
-    fn lanes_past_their_poll(&self, grid: &Grid) -> Vec<usize> {
+    /// barrier, the waiting lanes skipped the poll instead.
+    fn lanes_past_their_poll(&self, grid: &ResidentGrid) -> Vec<BundleId> {
         let scene = self.scene;
         let mut known = HashMap::new();
-        let mut is_past = |held: usize, poller: usize| {
-            let Some((sync, poll)) = scene.doing(held).zip(scene.doing(poller)) else {
+        let mut is_past = |held: BundleId, poller: BundleId| {
+            let Some((sync, poll)) = scene.frame(held).zip(scene.frame(poller)) else {
                 return false;
             };
             let (sync, poll) = (sync.anchor(), poll.anchor());
@@ -102,13 +54,12 @@ impl Inquiry<'_> {
                 sync.base == poll.base
                     && symbol(sync.offset) == symbol(poll.offset)
                     && !is_in_poll(sync.offset)
-                    && poll.code.listing.always_follows(sync.offset, is_in_poll)
+                    && poll.code.section.always_follows(sync.offset, is_in_poll)
             })
         };
         let mut past = Vec::new();
-        for warp in warps(scene, grid.bundles.clone()) {
-            let with =
-                |wait| warp.clone().filter(move |&bundle| scene.site_of(bundle).wait == wait);
+        for warp in scene.snapshot.warps(grid.bundles) {
+            let with = |wait| warp.iter().filter(move |&bundle| scene.site_of(bundle).wait == wait);
             past.extend(
                 with(Wait::WarpSync).filter(|&held| with(Wait::Poll).any(|it| is_past(held, it))),
             );
@@ -117,30 +68,22 @@ impl Inquiry<'_> {
     }
 
     /// A healthy kernel that talks to another GPU looks just the same, for a moment.
-    fn peer(&self, grid: &Grid, lead: &str) -> Finding {
-        let text =
-            format!("{lead} memory that the host, another kernel or another GPU must write.");
+    fn waiting_on_peer(&mut self, grid: &ResidentGrid, polling: &[BundleId], residency: Residency) {
         let snapshot = self.scene.snapshot;
         let device = snapshot.launches[grid.launch].device;
         let resident: HashSet<usize> = snapshot.blocks.iter().map(|block| block.launch).collect();
         let others = (0..snapshot.launches.len()).filter(|&launch| launch != grid.launch);
         let others = others.filter(|&launch| snapshot.launches[launch].device == device);
-        let remark = |launch: usize| {
-            let state = match (resident.contains(&launch), self.stall.is_launch_working[launch]) {
-                (false, _) => {
-                    "has been launched on this GPU and has no block running: it may have no room to start"
-                }
-                (true, true) => "is still running on this GPU, and may yet write it",
-                (true, false) => "is waiting on this GPU too",
-            };
-            super::words::capitalized(format!("{} {state}.", self.scene.kernel_phrase(launch)))
+        let state = |launch: usize| match self.stall.is_launch_working[launch] {
+            _ if !resident.contains(&launch) => (launch, OtherLaunch::NotStarted),
+            true => (launch, OtherLaunch::Running),
+            false => (launch, OtherLaunch::Waiting),
         };
-        Finding::new(Kind::WaitingOnPeer, Certainty::Possible, text)
-            .with_evidence(others.take(4).map(remark))
-            .with_fix("Find out what the writer is doing. In a job with several ranks, give `pcmap hang` all their dumps: the one that differs is the place to look.")
+        let others = others.map(state).collect();
+        self.blame(polling, Cause::WaitingOnPeer { residency, others }, Certainty::Possible);
     }
 
-    fn idle_sms(&self, grid: &Grid) -> u64 {
+    fn idle_sms(&self, grid: &ResidentGrid) -> u64 {
         let snapshot = self.scene.snapshot;
         let device = snapshot.launches[grid.launch].device;
         let blocks =

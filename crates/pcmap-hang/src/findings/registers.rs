@@ -1,43 +1,33 @@
 //! `setmaxnreg` requests that a block's registers can't meet. ptxas accepts them without a word.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use pcmap_core::VirtualPc;
 
-use super::stall::warps;
-use super::{Grid, Inquiry};
-use crate::awaits::Witness;
+use super::cause::{Allotment, Cause, RegisterTerms};
+use super::{Diagnoser, ResidentGrid};
 use crate::code::RegisterCounts;
-use crate::report::{Certainty, Finding, Kind, Wait};
-use crate::snapshot::WARP_SIZE;
+use crate::report::{Certainty, Wait};
+use crate::snapshot::{BundleId, WARP_SIZE};
 
 /// Registers are given out in steps of this many for each thread.
 const GRANULE: u32 = 8;
-/// They all run the same `setmaxnreg`.
+/// The warps of a warpgroup all run the same `setmaxnreg`.
 const WARPS_IN_A_GROUP: usize = 4;
 
 /// What the warps of one block hold or ask for.
 #[derive(Default)]
 struct Budget {
-    /// Threads, by their registers and by what they do with them.
-    terms: BTreeMap<(Claim, u32), u64>,
+    terms: RegisterTerms,
     /// The sum, if every warp gave back all that its code ever does.
     least: u64,
-    waiting: Vec<usize>,
+    waiting: Vec<BundleId>,
     /// For each warp where paths with different counts have joined, the least and the most.
     undecided: Vec<(u32, u32)>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Claim {
-    Asked,
-    Inferred,
-    Held,
-    HeldAtExit,
-}
-
-impl Inquiry<'_> {
-    pub(super) fn register_budget(&mut self, grid: &Grid) {
+impl Diagnoser<'_> {
+    pub(super) fn register_budget(&mut self, grid: &ResidentGrid) {
         let scene = self.scene;
         let launch = &scene.snapshot.launches[grid.launch];
         let built =
@@ -55,11 +45,13 @@ impl Inquiry<'_> {
             let Some(mut budget) = self.budget(block, at_launch, threads, &mut counts) else {
                 continue;
             };
-            let is_stalled = !self.stall.teams[self.stall.team_of(budget.waiting[0])].is_working;
+            let is_stalled =
+                !self.stall.clusters[self.stall.cluster_of(budget.waiting[0])].is_working;
             if is_stalled && budget.least <= pool {
-                budget.explain_the_wait(pool);
+                budget.infer_grants(pool);
             }
-            let has_exits = budget.terms.keys().any(|&(claim, _)| claim == Claim::HeldAtExit);
+            let has_exits =
+                budget.terms.keys().any(|&(allotment, _)| allotment == Allotment::HeldAtExit);
             let certainty = match budget.least > pool {
                 true if !has_exits => Certainty::Proved,
                 true => Certainty::Likely,
@@ -68,28 +60,13 @@ impl Inquiry<'_> {
                 }
                 false => continue,
             };
-            waiting.extend(&budget.waiting);
+            waiting.extend_from_slice(&budget.waiting);
             example.get_or_insert((certainty, budget));
         }
         let Some((certainty, budget)) = example else { return };
-        let term = |(&(claim, registers), threads): (&(Claim, u32), &u64)| {
-            let what = match claim {
-                Claim::Asked => "asked for",
-                Claim::Inferred => "that seem to have been granted",
-                Claim::Held => "held",
-                Claim::HeldAtExit => "held by warps that have exited",
-            };
-            format!("{threads} x {registers} {what}")
-        };
-        let (total, terms) =
-            (budget.total(), Vec::from_iter(budget.terms.iter().map(term)).join(" + "));
-        let text = format!(
-            "Warps wait in `setmaxnreg` for {total} registers in all, and their block was given {pool}."
-        );
-        let finding = Finding::new(Kind::RegisterBudget, certainty, text)
-            .with_evidence([format!("{terms} = {total}."), format!("The launch gave {threads} x {at_launch} = {pool}.")])
-            .with_fix("Ask for fewer in `setmaxnreg.inc`, or have the other warps give back more before they wait.");
-        self.blame(&waiting, finding);
+        let (total, terms) = (budget.total(), budget.terms);
+        let cause = Cause::RegisterBudget { terms, total, threads, at_launch, pool };
+        self.blame(&waiting, cause, certainty);
     }
 
     /// `None` if no warp of the block waits for registers, or if a count is not known.
@@ -101,22 +78,22 @@ impl Inquiry<'_> {
         counts: &mut HashMap<VirtualPc, RegisterCounts>,
     ) -> Option<Budget> {
         let scene = self.scene;
-        let bundles = scene.snapshot.blocks[block].bundles.clone();
-        let is_waiting = |&bundle: &usize| scene.site_of(bundle).wait == Wait::RegisterPool;
+        let bundles = scene.snapshot.blocks[block].bundles;
+        let is_waiting = |&bundle: &BundleId| scene.site_of(bundle).wait == Wait::RegisterPool;
         let mut budget =
-            Budget { waiting: bundles.clone().filter(is_waiting).collect(), ..Budget::default() };
-        let first = scene.doing(*budget.waiting.first()?)?;
-        let warps = warps(scene, bundles);
+            Budget { waiting: bundles.iter().filter(is_waiting).collect(), ..Budget::default() };
+        let first = scene.frame(*budget.waiting.first()?)?;
+        let warps = scene.snapshot.warps(bundles);
         for warp in &warps {
-            let waiting = warp.clone().find(is_waiting);
-            let doing = scene.doing(waiting.unwrap_or(warp.start))?;
+            let waiting = warp.iter().find(is_waiting);
+            let frame = scene.frame(waiting.unwrap_or(warp.start))?;
             // `setmaxnreg` stands in the kernel itself, whatever the warp has called since.
-            let place = doing.callers.last().unwrap_or(&doing.place);
+            let place = frame.callers.last().unwrap_or(&frame.pc);
             let counts = counts
                 .entry(place.address())
-                .or_insert_with(|| place.code.listing.register_counts_at(place.offset));
-            let (claim, registers) = match waiting {
-                Some(bundle) => (Claim::Asked, Witness::new(scene, bundle)?.registers()?),
+                .or_insert_with(|| place.code.section.register_counts_at(place.offset));
+            let (allotment, registers) = match waiting {
+                Some(bundle) => (Allotment::Asked, scene.operands(bundle)?.registers()?),
                 None => {
                     let possible = || counts.so_far.iter().map(|count| count.unwrap_or(at_launch));
                     let dumped = scene
@@ -130,38 +107,48 @@ impl Inquiry<'_> {
                     budget
                         .undecided
                         .extend((recorded.is_none() && least < most).then_some((least, most)));
-                    (Claim::Held, recorded.unwrap_or(least))
+                    (Allotment::Held, recorded.unwrap_or(least))
                 }
             };
-            budget.add(claim, registers, counts.least_to_come, WARP_SIZE.into());
+            budget.add(allotment, registers, counts.least_to_come, WARP_SIZE.into());
         }
         let exited = threads.saturating_sub(warps.len() as u64 * u64::from(WARP_SIZE));
         if exited > 0 && scene.snapshot.is_complete {
-            let least =
-                first.place.code.listing.register_counts_at(Default::default()).least_to_come;
-            budget.add(Claim::HeldAtExit, least.unwrap_or(at_launch), None, exited.min(1 << 20));
+            let least = first.pc.code.section.register_counts_at(Default::default()).least_to_come;
+            budget.add(
+                Allotment::HeldAtExit,
+                least.unwrap_or(at_launch),
+                None,
+                exited.min(1 << 20),
+            );
         }
         Some(budget)
     }
 }
 
 impl Budget {
-    fn add(&mut self, claim: Claim, registers: u32, least_to_come: Option<u32>, threads: u64) {
-        *self.terms.entry((claim, registers)).or_default() += threads;
+    fn add(
+        &mut self,
+        allotment: Allotment,
+        registers: u32,
+        least_to_come: Option<u32>,
+        threads: u64,
+    ) {
+        *self.terms.entry((allotment, registers)).or_default() += threads;
         self.least +=
             threads * u64::from(least_to_come.map_or(registers, |least| least.min(registers)));
     }
 
     /// A request that fits is granted at once. So of the warpgroups that may hold more than the
     /// least, as many do as it takes for it not to fit.
-    fn explain_the_wait(&mut self, pool: u64) {
+    fn infer_grants(&mut self, pool: u64) {
         for warpgroup in std::mem::take(&mut self.undecided).chunks(WARPS_IN_A_GROUP) {
             if self.total() > pool {
                 break;
             }
             for &(least, most) in warpgroup {
-                *self.terms.entry((Claim::Held, least)).or_default() -= u64::from(WARP_SIZE);
-                *self.terms.entry((Claim::Inferred, most)).or_default() += u64::from(WARP_SIZE);
+                *self.terms.entry((Allotment::Held, least)).or_default() -= u64::from(WARP_SIZE);
+                *self.terms.entry((Allotment::Inferred, most)).or_default() += u64::from(WARP_SIZE);
             }
         }
         self.terms.retain(|_, threads| *threads > 0);

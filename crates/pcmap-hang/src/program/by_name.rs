@@ -5,11 +5,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use pcmap_core::internal::names::{self, Pattern};
-use pcmap_core::internal::{CodeRef, Filter, Format, Function, NoteCode, NoteKind};
-use pcmap_core::{Note, Offset, Result, VirtualPc};
+use pcmap_core::internal::names::Pattern;
+use pcmap_core::internal::{CodeRef, Filter, Format, Function};
+use pcmap_core::{Offset, Result, VirtualPc};
 
 use super::{Image, LoadedPc, Loader, Program, offset_in};
+use crate::notes::{Ambiguity, Mismatch, Remark};
 use crate::snapshot::Landmark;
 
 /// Of every code section, from sm_70 on.
@@ -36,9 +37,7 @@ impl Program<'_> {
                 (Some(start), _) => self.place_unrelocated(launch.module, name, start, device),
                 (None, Some(start)) if self.runs_from(launch, start) => match name {
                     Some(name) => self.place_symbol(&Symbol { name, start, device }),
-                    None => {
-                        self.note(Note::new("no_kernel", "`--base` needs `--kernel NAME` too."))
-                    }
+                    None => self.note(Remark::BaseWithoutKernel),
                 },
                 (None, _) => {}
             }
@@ -56,7 +55,7 @@ impl Program<'_> {
         }
     }
 
-    /// Of several launches, `--base` is for the one whose PCs are nearest above it.
+    /// Of several launches, the query's base is for the one whose PCs are nearest above it.
     fn runs_from(&self, launch: &crate::snapshot::Launch, base: VirtualPc) -> bool {
         let snapshot = self.snapshot;
         let above = snapshot.bundles.iter().filter(|bundle| bundle.pc >= Some(base));
@@ -122,27 +121,18 @@ impl Program<'_> {
                 _ => return self.note(ambiguity(&file.label, symbol.name, &fitting)),
             }
         }
-        let name = names::demangle(symbol.name);
+        let name = symbol.name.to_owned();
         self.note(match mismatch {
-            Some((file, reason)) => Note::new(
-                "other_build",
-                format!("{} is not the build that ran `{name}`: {reason}.", file.label),
-            ),
-            None if resolver.store().binaries().all(|(_, it)| it.format() == Format::Unknown) => {
-                Note::new(
-                    "no_binary",
-                    "The snapshot holds no code. Name the binary that ran, with `--with PATH`.",
-                )
+            Some((file, mismatch)) => {
+                Remark::OtherBuild { file: file.label.clone(), name, mismatch }
             }
-            None => Note::new(
-                "no_such_kernel",
-                format!("Nothing under `--with` has machine code for `{name}` on this GPU."),
-            ),
+            None if resolver.store().binaries().all(|(_, it)| it.format() == Format::Unknown) => {
+                Remark::NoBinary
+            }
+            None => Remark::NoSuchKernel(name),
         });
-        for error in unreadable.iter().take(MOST_UNREADABLE) {
-            self.note(
-                NoteKind::TwinUnreadable.note(format_args!("Not searched for code: {error}")),
-            );
+        for error in unreadable.into_iter().take(MOST_UNREADABLE) {
+            self.note(Remark::UnreadableBinary(error));
         }
     }
 
@@ -158,7 +148,7 @@ impl Program<'_> {
     }
 
     /// The function at `base`, or why it can't be the one that the transcript shows there.
-    fn load_checked(&self, start: &CodeRef, base: VirtualPc) -> Result<Result<LoadedPc, String>> {
+    fn load_checked(&self, start: &CodeRef, base: VirtualPc) -> Result<Result<LoadedPc, Mismatch>> {
         // Instructions first: loading recovers lines, and a JIT cache has many kernels of one name.
         let resolver = &self.loader.resolver;
         let function = resolver.store().function(start, resolver.cache())?;
@@ -171,22 +161,22 @@ impl Program<'_> {
         Ok(self.other_line(&place).map_or(Ok(place), Err))
     }
 
-    fn other_instructions(&self, function: &Function, base: VirtualPc) -> Option<String> {
+    fn other_instructions(&self, function: &Function, base: VirtualPc) -> Option<Mismatch> {
         if !base.0.is_multiple_of(CODE_ALIGNMENT) && function.decode(Offset(0)).is_some() {
-            return Some(format!("it would start at {base}, where no function can"));
+            return Some(Mismatch::MisalignedBase(base));
         }
         self.snapshot.landmarks.iter().find_map(|Landmark { address, offset, opcode, .. }| {
             let Some(at) = offset_in(function, base, *address) else {
                 let is_its_own = address.0.wrapping_sub(offset.0) == base.0;
-                return is_its_own.then(|| format!("it ends before +{}", Offset(offset.0)));
+                return is_its_own.then_some(Mismatch::EndsBefore(Offset(offset.0)));
             };
             let (seen, held) = (opcode.as_deref()?, function.decode(at)?.opcode()?);
-            (seen != held).then(|| format!("it has {held} at +{at}, and cuda-gdb shows {seen}"))
+            (seen != held).then(|| Mismatch::Differs { at, held: held.into(), shown: seen.into() })
         })
     }
 
     /// cuda-gdb may print any frame of an inline chain.
-    fn other_line(&self, function: &LoadedPc) -> Option<String> {
+    fn other_line(&self, function: &LoadedPc) -> Option<Mismatch> {
         let code = function.code.function();
         let table = code.source.as_ref().filter(|table| table.basis.is_exact())?;
         let end = VirtualPc(function.base.0.saturating_add(code.size()));
@@ -196,9 +186,8 @@ impl Program<'_> {
             let mut frames = chain.iter().map(|it| (table.files[it.file as usize].name(), it.line));
             let (own_file, own_line) = frames.clone().next()?;
             frames.all(|frame| frame != (file.as_str(), *line)).then(|| {
-                format!(
-                    "it has {own_file}:{own_line} at +{offset}, and cuda-gdb shows {file}:{line}"
-                )
+                let (held, shown) = (format!("{own_file}:{own_line}"), format!("{file}:{line}"));
+                Mismatch::Differs { at: offset, held, shown }
             })
         })
     }
@@ -209,24 +198,19 @@ fn is_same_function(a: &LoadedPc, b: &LoadedPc) -> bool {
     base && a.name == b.name && a.code == b.code
 }
 
-fn ambiguity(path: &str, name: &str, fitting: &[LoadedPc]) -> Note {
+fn ambiguity(file: &str, name: &str, fitting: &[LoadedPc]) -> Remark {
     let functions = || fitting.iter().map(|place| place.code.function());
     let archs: BTreeSet<String> = functions().map(|function| function.arch().to_string()).collect();
     let names: BTreeSet<&str> = functions().map(|function| function.name.as_str()).collect();
-    let remedy = if names.len() > 1 {
-        "Add `x/i $pc` to the cuda-gdb session, or give its full name to `--kernel`.".to_owned()
-    } else if archs.len() > 1 {
-        let archs = Vec::from_iter(archs).join(", ");
-        format!(
-            "Add `info cuda devices` to the cuda-gdb session, or choose with `--arch`: {archs}."
-        )
-    } else {
-        "Choose with `--image ID`, as `pcmap list` shows it.".to_owned()
+    let differ_in = match (names.len(), archs.len()) {
+        (2.., _) => Ambiguity::Name,
+        (_, 2..) => Ambiguity::Arch(archs),
+        _ => Ambiguity::Image,
     };
-    let count = fitting.len();
-    let name = names::demangle(name);
-    Note::new(
-        "ambiguous_kernel",
-        format!("{path} has {count} functions that may be `{name}`. {remedy}"),
-    )
+    Remark::AmbiguousKernel {
+        file: file.into(),
+        name: name.into(),
+        count: fitting.len(),
+        differ_in,
+    }
 }

@@ -7,7 +7,7 @@ use pcmap_core::internal::{
 };
 use pcmap_core::{Binary, Location, Offset, Query, Resolver, Result, VirtualPc};
 
-use crate::code::Code;
+use crate::code::DecodedFunction;
 
 /// Bytes of machine code whose decoded functions are kept for other snapshots.
 const DECODED_BUDGET: u64 = 256 << 20;
@@ -65,7 +65,7 @@ pub struct Loader {
     pub query: Query,
     pub wants_operands: bool,
     /// By identity and name, neither of which depends on the load address.
-    decoded: Memo<(Identity, String), Arc<Code>>,
+    decoded: Memo<(Identity, String), Arc<DecodedFunction>>,
 }
 
 impl Loader {
@@ -73,17 +73,19 @@ impl Loader {
         Self { resolver, query, wants_operands: true, decoded: Memo::new(DECODED_BUDGET) }
     }
 
-    pub fn code(&self, image: &Image, function: usize) -> Result<Arc<Code>> {
+    pub fn code(&self, image: &Image, function: usize) -> Result<Arc<DecodedFunction>> {
         let wanted = &image.functions()[function];
         let key = (wanted.identity(), wanted.summary.name.clone());
         // Made once, so that 64 ranks do not start 64 rebuilds of one function.
         self.decoded.get_or_try(key, wanted.summary.size, || {
             let prepared = self.resolver.prepare(&image.binary, wanted)?;
-            Ok(Arc::new(Code::new(prepared, &|name| image.function_beside(wanted, name))))
+            Ok(Arc::new(DecodedFunction::new(prepared, &|name| {
+                image.function_beside(wanted, name)
+            })))
         })
     }
 
-    pub fn locate(&self, code: &Code, offset: Offset) -> Location {
+    pub fn locate(&self, code: &DecodedFunction, offset: Offset) -> Location {
         if self.wants_operands {
             self.resolver.locate(&code.prepared, offset, self.query.context)
         } else {

@@ -7,17 +7,18 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use pcmap_core::internal::Function;
-use pcmap_core::{Binary, Location, Note, Offset, VirtualPc};
+use pcmap_core::{Binary, Location, Offset, VirtualPc};
 
 pub use loader::{Image, Loader};
 
-use crate::code::Code;
+use crate::code::DecodedFunction;
+use crate::notes::Remark;
 use crate::snapshot::Snapshot;
 
 /// An instruction, as one process loaded it.
 #[derive(Clone, Debug)]
 pub struct LoadedPc {
-    pub code: Arc<Code>,
+    pub code: Arc<DecodedFunction>,
     pub image: Arc<Image>,
     /// Where the function's section starts.
     pub base: VirtualPc,
@@ -65,7 +66,7 @@ pub struct Program<'a> {
     files: Vec<Arc<Image>>,
     /// Functions that were placed by a name and a base, each at its start.
     named: Vec<LoadedPc>,
-    pub notes: Vec<Note>,
+    pub notes: Vec<Remark>,
 }
 
 impl<'a> Program<'a> {
@@ -122,10 +123,10 @@ impl<'a> Program<'a> {
     }
 
     fn ok_or_note<T>(&mut self, outcome: pcmap_core::Result<T>) -> Option<T> {
-        outcome.map_err(|error| self.note(Note::new(Note::DAMAGED, error.to_string()))).ok()
+        outcome.map_err(|error| self.note(Remark::DamagedCode(error))).ok()
     }
 
-    fn note(&mut self, note: Note) {
+    fn note(&mut self, note: Remark) {
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }

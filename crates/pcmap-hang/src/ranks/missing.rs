@@ -4,22 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pcmap_core::internal::limits;
 
-use super::Gathered;
+use super::Summaries;
+use super::cause::{Cause, MissingEvidence, RankFinding};
 use super::labels::{self, Numbered};
-use crate::findings::words::count;
-use crate::ranges::Ranges;
-use crate::report::{Certainty, Finding, Kind};
-
-const FIX: &str = "Check that it is alive, and read its log: a rank that has crashed or never started leaves the others waiting. If it is alive, its capture failed.";
+use crate::report::Certainty;
 
 /// The labels that number the job's ranks, and how to write one more.
-struct Family<'a> {
+struct Numbering<'a> {
     members: Vec<Numbered<'a>>,
     first: u64,
     end: u64,
 }
 
-impl<'a> Family<'a> {
+impl<'a> Numbering<'a> {
     fn of(labels: &[&'a str], expected: Option<u64>) -> Option<Self> {
         let mut families: BTreeMap<_, Vec<Numbered<'a>>> = BTreeMap::new();
         for it in labels::numbered(labels).into_iter().flatten() {
@@ -47,8 +44,8 @@ impl<'a> Family<'a> {
     }
 
     fn absent(&self) -> Vec<u64> {
-        let present: Ranges = self.members.iter().map(|member| member.number).collect();
-        present.gaps_below(self.end).iter().filter(|&number| number >= self.first).collect()
+        let present: BTreeSet<u64> = self.members.iter().map(|member| member.number).collect();
+        (self.first..self.end).filter(|number| !present.contains(number)).collect()
     }
 
     fn labels(&self, numbers: &[u64]) -> Vec<String> {
@@ -60,27 +57,22 @@ impl<'a> Family<'a> {
     }
 }
 
-fn unnamed(absent: u64, total: u64) -> Finding {
-    let (ranks, verb) = (count(total, "rank"), if absent == 1 { "has" } else { "have" });
-    let text = format!("{absent} of {ranks} {verb} no snapshot. The labels don't tell which.");
-    Finding::new(Kind::MissingRank, Certainty::Possible, text).with_fix(FIX)
-}
-
-/// `gathered` is settled.
-pub(super) fn missing_ranks(gathered: &Gathered) -> Option<Finding> {
-    let read = gathered.snapshots.iter().map(|summary| summary.label.as_str());
-    let unreadable: BTreeSet<&str> = gathered.unreadable.iter().map(|it| &*it.label).collect();
+/// `summaries` is settled.
+pub(super) fn missing_ranks(summaries: &Summaries) -> Option<RankFinding<'static>> {
+    let read = summaries.snapshots.iter().map(|summary| summary.label.as_str());
+    let unreadable: BTreeSet<&str> = summaries.unreadable.iter().map(|it| &*it.label).collect();
     let known: Vec<&str> = read.chain(unreadable.iter().copied()).collect();
-    let (seen, expected) = (gathered.snapshots.len() as u64, gathered.expected);
+    let (seen, expected) = (summaries.snapshots.len() as u64, summaries.expected);
     if seen < 2 && expected.is_none() {
         return None;
     }
-    let Some(family) = Family::of(&known, expected) else {
+    let Some(numbering) = Numbering::of(&known, expected) else {
         let absent = expected?.checked_sub(seen).filter(|&absent| absent > 0)?;
-        return Some(unnamed(absent, expected?));
+        let cause = Cause::MissingUnnamed { absent, total: expected?, evidence: Vec::new() };
+        return Some(RankFinding { cause, certainty: Certainty::Possible, labels: Vec::new() });
     };
-    let mut labels = family.labels(&family.absent());
-    let (never_seen, strays) = (labels.len(), known.len() - family.members.len());
+    let mut labels = numbering.labels(&numbering.absent());
+    let (never_seen, strays) = (labels.len(), known.len() - numbering.members.len());
     // Snapshots under other labels may be the very ones.
     let unclaimed = if strays > 0 { std::mem::take(&mut labels) } else { Vec::new() };
     let nameless = unclaimed.len().saturating_sub(strays);
@@ -89,41 +81,28 @@ pub(super) fn missing_ranks(gathered: &Gathered) -> Option<Finding> {
     if labels.is_empty() && nameless == 0 {
         return None;
     }
-    let total = family.end - family.first;
+    let total = numbering.end - numbering.first;
     let mut evidence = vec![match expected {
-        Some(expected) => format!("{} read, of {expected} expected.", count(seen, "snapshot")),
-        None => {
-            format!("{} read, and their labels run to {}.", count(seen, "snapshot"), family.end - 1)
-        }
+        Some(expected) => MissingEvidence::Expected { read: seen, expected },
+        None => MissingEvidence::HighestLabel { read: seen, number: numbering.end - 1 },
     }];
     if !unreadable.is_empty() {
-        let files = Vec::from_iter(gathered.unreadable.iter().map(|it| it.label.clone()));
-        evidence.push(format!("The file of {} could not be read.", labels::abridged(&files)));
+        let files = summaries.unreadable.iter().map(|it| it.label.clone());
+        evidence.push(MissingEvidence::Unreadable(files.collect()));
     }
     if nameless > 0 {
-        if family.members[0].is_rank {
-            evidence.push(format!("No label has the number of {}.", labels::abridged(&unclaimed)));
-        }
+        evidence
+            .extend(numbering.members[0].is_rank.then_some(MissingEvidence::Unclaimed(unclaimed)));
         let absent = (nameless + labels.len()) as u64;
-        return Some(Finding { labels, evidence, ..unnamed(absent, total) });
+        let cause = Cause::MissingUnnamed { absent, total, evidence };
+        return Some(RankFinding { cause, certainty: Certainty::Possible, labels });
     }
-    if strays > 0 {
-        evidence.push(format!(
-            "{} no such number.",
-            match strays {
-                1 => "1 label has".to_owned(),
-                _ => format!("{strays} labels have"),
-            }
-        ));
-    }
+    evidence.extend((strays > 0).then_some(MissingEvidence::Strays(strays as u64)));
     // With most ranks absent, the user has more likely picked a few dumps by hand.
     let is_sample = 2 * never_seen as u64 > total;
     let is_awaited =
-        gathered.snapshots.iter().flat_map(|it| &it.findings).any(|it| it.kind.is_cause());
+        summaries.snapshots.iter().flat_map(|it| &it.findings).any(|it| it.kind.is_cause());
     let is_likely = never_seen > strays && !is_sample && is_awaited;
     let certainty = if is_likely { Certainty::Likely } else { Certainty::Possible };
-    let verb = if labels.len() == 1 { "has" } else { "have" };
-    let text = format!("{} {verb} no snapshot.", labels::abridged(&labels));
-    let finding = Finding::new(Kind::MissingRank, certainty, text).with_fix(FIX);
-    Some(Finding { labels, evidence, ..finding })
+    Some(RankFinding { cause: Cause::Missing(evidence), certainty, labels })
 }

@@ -3,13 +3,16 @@
 //! A report is a function of the *set* of its summaries. Nothing that was derived from a part of
 //! them is read back, so merges may come in any order and grouping.
 
+mod cause;
+mod fingerprint;
 pub mod labels;
-mod look;
 mod missing;
 mod odd;
+mod phrases;
 mod since;
 mod stored;
 mod trim;
+mod words;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -17,27 +20,28 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 pub use self::since::{Progress, compare_with_earlier};
 pub use self::stored::{may_be_summary, read_summaries};
 
-use self::look::{Lines, Look};
+use self::fingerprint::{Fingerprint, Lines};
+use crate::phrases::FlagNames;
 use crate::report::{Certainty, Finding, Group, Kind, Report, Summary, Unreadable};
 
 /// All that a report is made from.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Gathered {
+pub struct Summaries {
     pub snapshots: Vec<Summary>,
     pub expected: Option<u64>,
     pub unreadable: Vec<Unreadable>,
 }
 
-/// The snapshots that share a look.
-struct Alike<'a> {
-    look: Look,
+/// The snapshots that have the same fingerprint.
+struct RankGroup<'a> {
+    fingerprint: Fingerprint,
     indexes: Vec<usize>,
     members: Vec<&'a Summary>,
     /// An index into `members`: the first that shows all its threads and their code.
     example: usize,
 }
 
-impl Alike<'_> {
+impl RankGroup<'_> {
     fn example(&self) -> &Summary {
         self.members[self.example]
     }
@@ -72,7 +76,7 @@ impl Alike<'_> {
     }
 }
 
-impl Gathered {
+impl Summaries {
     pub fn of(snapshots: Vec<Summary>) -> Self {
         Self { snapshots, ..Self::default() }
     }
@@ -86,8 +90,8 @@ impl Gathered {
     /// Sorts, and drops what was given twice.
     pub fn settle(&mut self) {
         self.snapshots.sort_by_cached_key(|summary| labels::order(&summary.label));
-        for namesakes in self.snapshots.chunk_by_mut(|a, b| a.label == b.label) {
-            namesakes.sort_by_cached_key(|summary| serde_json::to_string(summary).ok());
+        for same_label in self.snapshots.chunk_by_mut(|a, b| a.label == b.label) {
+            same_label.sort_by_cached_key(|summary| serde_json::to_string(summary).ok());
         }
         self.snapshots.dedup();
         let read: HashSet<&str> = self.snapshots.iter().map(|summary| &*summary.label).collect();
@@ -96,13 +100,32 @@ impl Gathered {
         self.unreadable.dedup();
     }
 
-    pub fn report(mut self) -> Report {
+    /// Compares each snapshot with the earlier one of its label, and gives the labels that have no
+    /// single one. One snapshot on each side is a pair, whatever their labels.
+    pub fn compare_with(&mut self, mut earlier: Self) -> Vec<String> {
+        self.settle();
+        earlier.settle();
+        let is_pair = (self.snapshots.len(), earlier.snapshots.len()) == (1, 1);
+        let same_label = earlier.snapshots.chunk_by(|a, b| a.label == b.label);
+        let by_label: HashMap<_, _> = same_label.map(|all| (&all[0].label, all)).collect();
+        let mut unpaired = Vec::new();
+        for summary in &mut self.snapshots {
+            match by_label.get(&summary.label) {
+                _ if is_pair => compare_with_earlier(summary, &earlier.snapshots[0]),
+                Some([earlier]) => compare_with_earlier(summary, earlier),
+                _ => unpaired.push(summary.label.clone()),
+            }
+        }
+        unpaired
+    }
+
+    pub fn report(mut self, flags: &FlagNames) -> Report {
         self.settle();
         let alike = group(&self.snapshots);
         let odd = odd::odd_groups(&alike);
-        let describe = |(index, alike): (usize, &Alike<'_>)| Group {
+        let describe = |(index, alike): (usize, &RankGroup<'_>)| Group {
             labels: alike.labels(),
-            text: look::describe(alike.example()),
+            text: phrases::describe(alike.example()),
             is_odd: odd.iter().any(|(group, _)| *group == index),
             example: alike.indexes[alike.example],
             members: alike.indexes.clone(),
@@ -114,13 +137,14 @@ impl Gathered {
         let is_sure =
             |found: &Finding| found.kind.is_cause() && found.certainty == Certainty::Proved;
         let mut ranked: Vec<(u8, Finding)> = Vec::new();
-        for (group, finding) in &odd {
-            let is_explained = groups[*group].findings.iter().any(is_sure);
-            ranked.push((if is_explained { 0 } else { 2 }, finding.clone()));
+        let has_odd = !odd.is_empty();
+        for (group, finding) in odd {
+            let is_explained = groups[group].findings.iter().any(is_sure);
+            ranked.push((if is_explained { 0 } else { 2 }, words::word(finding, flags)));
         }
         let missing = missing::missing_ranks(&self);
         let is_any_missing = missing.is_some();
-        ranked.extend(missing.map(|finding| (3, finding)));
+        ranked.extend(missing.map(|finding| (3, words::word(finding, flags))));
         for group in &groups {
             ranked.extend(group.findings.iter().map(|finding| match finding {
                 _ if is_sure(finding) => (1, finding.clone()),
@@ -128,8 +152,8 @@ impl Gathered {
                 _ => (5, finding.clone()),
             }));
         }
-        if odd.is_empty() && self.snapshots.len() > 1 {
-            ranked.push((6, odd::no_outlier(&alike, is_any_missing)));
+        if !has_odd && self.snapshots.len() > 1 {
+            ranked.push((6, words::word(odd::no_outlier(&alike, is_any_missing), flags)));
         }
         ranked.sort_by_key(|(rank, finding)| (*rank, finding.order()));
         let findings = ranked.into_iter().map(|(_, finding)| finding).collect();
@@ -139,20 +163,28 @@ impl Gathered {
 }
 
 /// Largest first, and then by their first labels.
-fn group(snapshots: &[Summary]) -> Vec<Alike<'_>> {
+fn group(snapshots: &[Summary]) -> Vec<RankGroup<'_>> {
     let lines = Lines::of(snapshots);
-    let mut indexes_by_look: HashMap<Look, Vec<usize>> = HashMap::new();
+    let mut by_fingerprint: HashMap<Fingerprint, Vec<usize>> = HashMap::new();
     for (index, summary) in snapshots.iter().enumerate() {
-        indexes_by_look.entry(Look::of(summary, &lines)).or_default().push(index);
+        by_fingerprint.entry(Fingerprint::of(summary, &lines)).or_default().push(index);
     }
-    let alike = |(look, indexes): (Look, Vec<usize>)| {
+    let alike = |(fingerprint, indexes): (Fingerprint, Vec<usize>)| {
         let members: Vec<&Summary> = indexes.iter().map(|&index| &snapshots[index]).collect();
         let example = members.iter().position(|member| member.is_whole()).unwrap_or(0);
-        Alike { look, indexes, members, example }
+        RankGroup { fingerprint, indexes, members, example }
     };
-    let mut groups: Vec<Alike<'_>> = indexes_by_look.into_iter().map(alike).collect();
+    let mut groups: Vec<RankGroup<'_>> = by_fingerprint.into_iter().map(alike).collect();
     groups.sort_by_key(|group| (Reverse(group.size()), group.indexes[0]));
     groups
+}
+
+impl Report {
+    /// The labels that several different snapshots have.
+    pub fn shared_labels(&self) -> Vec<String> {
+        let same_label = self.snapshots.chunk_by(|a, b| a.label == b.label);
+        same_label.filter(|all| all.len() > 1).map(|all| all[0].label.clone()).collect()
+    }
 }
 
 impl Summary {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::look::{self, Look};
-use super::{Alike, labels};
-use crate::findings::words::count;
-use crate::report::{Certainty, Finding, Kind, Role, Summary, Wait};
+use super::RankGroup;
+use super::cause::{Cause, Difference, OddEvidence, RankFinding};
+use super::fingerprint::suspects;
+use crate::report::{Certainty, Kind, Summary};
 
 /// GPUs that fail together when their machine does.
 const NODE: usize = 8;
@@ -18,30 +18,32 @@ fn is_small(size: usize, largest: usize) -> bool {
 }
 
 /// Whether it is the sort of rank that others wait for, whatever the sizes of the groups.
-fn is_striking(group: &Alike<'_>, groups: &[Alike<'_>], total: usize) -> bool {
+fn is_faulted_or_idle(group: &RankGroup<'_>, groups: &[RankGroup<'_>], total: usize) -> bool {
     let is_few = group.size() == 1 || group.size() <= NODE && 4 * group.size() <= total;
-    let waits = |other: &Alike<'_>| !other.look.suspects.is_empty() && !other.look.has_fault();
-    match &group.look {
-        look if look.has_fault() => {
-            let faulted = groups.iter().filter(|other| other.look.has_fault());
-            is_few && 2 * faulted.map(Alike::size).sum::<usize>() <= total
+    let waits = |other: &RankGroup<'_>| {
+        !other.fingerprint.suspects.is_empty() && !other.fingerprint.has_fault()
+    };
+    match &group.fingerprint {
+        fingerprint if fingerprint.has_fault() => {
+            let faulted = groups.iter().filter(|other| other.fingerprint.has_fault());
+            is_few && 2 * faulted.map(RankGroup::size).sum::<usize>() <= total
         }
-        look => look.is_idle() && is_few && groups.iter().any(waits),
+        fingerprint => fingerprint.is_idle() && is_few && groups.iter().any(waits),
     }
 }
 
 /// Each with its index, the most telling first. `groups` are largest first.
-pub(super) fn odd_groups(groups: &[Alike<'_>]) -> Vec<(usize, Finding)> {
+pub(super) fn odd_groups<'a>(groups: &'a [RankGroup<'a>]) -> Vec<(usize, RankFinding<'a>)> {
     // What a snapshot hides is no difference.
-    let is_comparable = |group: &Alike<'_>| {
-        let is_hidden = |larger: &Alike<'_>| {
+    let is_comparable = |group: &RankGroup<'_>| {
+        let is_hidden = |larger: &RankGroup<'_>| {
             larger.size() >= group.size()
-                && larger.look != group.look
-                && group.look.is_part_of(&larger.look)
+                && larger.fingerprint != group.fingerprint
+                && group.fingerprint.is_part_of(&larger.fingerprint)
         };
-        let is_nameless = group.look.kernels.contains("") && !group.look.has_fault();
+        let is_nameless = group.fingerprint.kernels.contains("") && !group.fingerprint.has_fault();
         let may_hide = || is_nameless || groups.iter().take(MOST_COMPARED).any(is_hidden);
-        group.look.is_telling && (group.example().is_whole() || !may_hide())
+        group.fingerprint.is_informative && (group.example().is_whole() || !may_hide())
     };
     let compared: Vec<usize> = (0..groups.len()).filter(|&it| is_comparable(&groups[it])).collect();
     let size = |&index: &usize| groups[index].size();
@@ -50,177 +52,121 @@ pub(super) fn odd_groups(groups: &[Alike<'_>]) -> Vec<(usize, Finding)> {
     // Where half the job is in small groups, to be in one is nothing special.
     let is_odd = |&index: &usize| {
         is_small(groups[index].size(), largest) && 2 * few < total
-            || is_striking(&groups[index], groups, total)
+            || is_faulted_or_idle(&groups[index], groups, total)
     };
     let (mut odd, usual): (Vec<usize>, Vec<usize>) = compared.into_iter().partition(is_odd);
-    let usual: Vec<&Alike<'_>> = usual.into_iter().map(|index| &groups[index]).collect();
+    let usual: Vec<&RankGroup<'a>> = usual.into_iter().map(|index| &groups[index]).collect();
     if usual.is_empty() {
         return Vec::new();
     }
     let all_move = usual.iter().all(|group| movement(group) == Some(true));
     // In a job that moves, ranks differ from moment to moment.
     odd.retain(|&index| {
-        !all_move || groups[index].look.has_fault() || movement(&groups[index]) == Some(false)
+        !all_move
+            || groups[index].fingerprint.has_fault()
+            || movement(&groups[index]) == Some(false)
     });
     odd.retain(|&index| !differs_by_comparison_alone(&groups[index], &usual));
     odd.sort_by_key(|&index| {
-        let look = &groups[index].look;
-        (!look.has_fault(), !look.is_idle(), look.kernels == usual[0].look.kernels, size(&index))
+        let fingerprint = &groups[index].fingerprint;
+        (
+            !fingerprint.has_fault(),
+            !fingerprint.is_idle(),
+            fingerprint.kernels == usual[0].fingerprint.kernels,
+            size(&index),
+        )
     });
     odd.into_iter().map(|index| (index, finding(&groups[index], &usual))).collect()
 }
 
 /// A rank that has moved loses its suspects. So might its peers, if they had earlier snapshots.
-fn differs_by_comparison_alone(group: &Alike<'_>, usual: &[&Alike<'_>]) -> bool {
-    let is_uncompared_peer = |peers: &&Alike<'_>| {
-        peers.look.kernels == group.look.kernels
+fn differs_by_comparison_alone(group: &RankGroup<'_>, usual: &[&RankGroup<'_>]) -> bool {
+    let is_uncompared_peer = |peers: &&RankGroup<'_>| {
+        peers.fingerprint.kernels == group.fingerprint.kernels
             && peers.members.iter().all(|member| member.has_moved().is_none())
     };
     movement(group) == Some(true)
-        && group.look.suspects.is_empty()
+        && group.fingerprint.suspects.is_empty()
         && usual.iter().any(is_uncompared_peer)
 }
 
-/// What `--since` showed, if it was the same for all members.
-fn movement(group: &Alike<'_>) -> Option<bool> {
+/// What earlier snapshots showed, if it was the same for all members.
+fn movement(group: &RankGroup<'_>) -> Option<bool> {
     let first = group.members[0].has_moved()?;
     group.members.iter().all(|member| member.has_moved() == Some(first)).then_some(first)
 }
 
-fn finding(odd: &Alike<'_>, usual: &[&Alike<'_>]) -> Finding {
-    let labels = odd.labels();
-    let others: usize = usual.iter().map(|group| group.size()).sum();
+fn finding<'a>(odd: &'a RankGroup<'a>, usual: &[&'a RankGroup<'a>]) -> RankFinding<'a> {
+    let own = &odd.fingerprint;
     // With pipeline stages, the rank is best set beside the one that it belongs to.
-    let peers = usual.iter().find(|it| it.look.kernels == odd.look.kernels).unwrap_or(&usual[0]);
-    let (difference, fix) = difference(odd, peers);
-    let text = format!("{} {difference}, while {}.", labels::abridged(&labels), doing(peers));
+    let peers = *usual.iter().find(|it| it.fingerprint.kernels == own.kernels).unwrap_or(&usual[0]);
+    let rest = usual.iter().copied().filter(|group| group.fingerprint != peers.fingerprint);
+    let rest = rest.take(MOST_COMPARED).collect();
 
-    let beside = |group: &&Alike<'_>| {
-        format!("{}: {}.", labels::abridged(&group.labels()), look::describe(group.example()))
-    };
-    let rest = usual.iter().filter(|group| group.look != peers.look);
-    let mut evidence: Vec<String> = rest.take(MOST_COMPARED).map(beside).collect();
-    let doubts = doubts(odd, peers);
     let is_still = movement(odd) == Some(false) && movement(peers) == Some(false);
-    if is_still {
-        evidence.push("Neither side has moved since the earlier snapshots.".into());
+    let may_be_slow = movement(odd) == Some(true) && !own.has_fault() && !own.is_idle();
+    let doubts = doubts(odd, peers);
+    let others: usize = usual.iter().map(|group| group.size()).sum();
+    let is_awaited = !peers.fingerprint.suspects.is_empty() && (others >= 3 || is_still);
+    let is_likely = own.has_fault() || is_awaited && doubts.is_empty();
+
+    let mut evidence = Vec::from_iter(is_still.then_some(OddEvidence::NeitherMoved));
+    evidence.extend(may_be_slow.then_some(OddEvidence::HasMoved));
+    evidence.extend(doubts);
+    RankFinding {
+        cause: Cause::Odd { odd, peers, rest, difference: difference(odd, peers), evidence },
+        certainty: if is_likely { Certainty::Likely } else { Certainty::Possible },
+        labels: odd.labels(),
     }
-    if movement(odd) == Some(true) && !odd.look.has_fault() && !odd.look.is_idle() {
-        evidence.push("It has moved since its earlier snapshot, so it may only be slow.".into());
-    }
-    let is_awaited = !peers.look.suspects.is_empty() && (others >= 3 || is_still);
-    let is_likely = odd.look.has_fault() || is_awaited && doubts.is_empty();
-    let certainty = if is_likely { Certainty::Likely } else { Certainty::Possible };
-    let finding = Finding::new(Kind::OddRank, certainty, text).with_fix(fix);
-    let own = odd.members[0].sites.iter().enumerate();
-    let sites = own.filter(|(_, site)| site.role == Role::Suspect).map(|(at, _)| at).collect();
-    Finding { labels, sites, ..finding.with_evidence(evidence).with_evidence(doubts) }
 }
 
-/// The rest of a sentence that starts with its labels, and what to do about it.
-fn difference(odd: &Alike<'_>, peers: &Alike<'_>) -> (String, &'static str) {
-    let (example, is_one) = (odd.members[0], odd.size() == 1);
-    let verb = |one: &'static str, many| if is_one { one } else { many };
-    let kernels = look::kernel_names(example);
-    if odd.look.has_fault() {
-        let faults = look::waits(look::suspects(example).filter(|site| site.wait == Wait::Fault));
-        let fix = "Start with that fault. A rank that has faulted never answers its peers.";
-        (format!("{} {faults}", verb("has", "have")), fix)
-    } else if odd.look.is_idle() {
-        let fix = "Look at that process on the host, with py-spy or gdb, and at its log: it has not launched what the others have, or is already past it.";
-        (format!("{} no kernel running", verb("has", "have")), fix)
-    } else if odd.look.kernels != peers.look.kernels {
-        let mut kernels = kernels;
-        if kernels == look::kernel_names(peers.example()) {
-            kernels = format!("another instance of {kernels}");
+fn difference(odd: &RankGroup<'_>, peers: &RankGroup<'_>) -> Difference {
+    let (own, theirs) = (&odd.fingerprint, &peers.fingerprint);
+    match own.kernels == theirs.kernels {
+        _ if own.has_fault() => Difference::Fault,
+        _ if own.is_idle() => Difference::Idle,
+        false if theirs.is_idle() => Difference::AnyKernel,
+        false if own.kernels.is_subset(&theirs.kernels) => Difference::FewerKernels,
+        false if own.kernels.is_superset(&theirs.kernels) => Difference::MoreKernels,
+        false => Difference::OtherKernel,
+        true if own.suspects.is_empty() => {
+            Difference::StillWorking { has_moved: movement(odd) == Some(true) }
         }
-        let which = match &peers.look {
-            look if look.is_idle() => "a kernel".to_owned(),
-            look if odd.look.kernels.is_subset(&look.kernels) => "fewer kernels".to_owned(),
-            look if odd.look.kernels.is_superset(&look.kernels) => "more kernels".to_owned(),
-            _ => "another kernel".to_owned(),
-        };
-        let fix = "Check that every rank launches the same collectives in the same order, and whether that kernel can end.";
-        (format!("{} {which} ({kernels})", verb("runs", "run")), fix)
-    } else if odd.look.suspects.is_empty() {
-        let fix = "It may only be slow. Take second snapshots, and compare them with `--since`.";
-        let fix = match movement(odd) {
-            Some(true) => {
-                "It is slow, not stuck: look at its share of the work, and at its GPU's clocks."
-            }
-            _ => fix,
-        };
-        (format!("{} still at work in {kernels}", verb("is", "are")), fix)
-    } else {
-        let fix = "Find what took it there: its arguments, its sizes or its data differ from the others'.";
-        let waits = look::waits(look::suspects(example));
-        (format!("{} at another site ({waits})", verb("waits", "wait")), fix)
-    }
-}
-
-/// "511 others wait in `ring`, on a poll of `flag` at ring.cu:12".
-fn doing(peers: &Alike<'_>) -> String {
-    let (example, is_one) = (peers.example(), peers.size() == 1);
-    let who = if is_one { example.label.clone() } else { format!("{} others", peers.size()) };
-    let verb = |one: &'static str, many| if is_one { one } else { many };
-    let (kernels, waits) = (look::kernel_names(example), look::waits(look::suspects(example)));
-    match &peers.look {
-        look if look.has_fault() => format!("{who} {} {waits}", verb("has", "have")),
-        look if look.is_idle() => format!("{who} {} none", verb("runs", "run")),
-        look if look.suspects.is_empty() => format!("{who} {} {kernels}", verb("runs", "run")),
-        _ => format!("{who} {} in {kernels}, on {waits}", verb("waits", "wait")),
+        true => Difference::OtherSite,
     }
 }
 
 /// Why the difference may be none.
-fn doubts(odd: &Alike<'_>, peers: &Alike<'_>) -> Vec<String> {
+fn doubts(odd: &RankGroup<'_>, peers: &RankGroup<'_>) -> Vec<OddEvidence> {
     let images = |summary: &Summary| -> BTreeSet<String> {
-        let locations = look::suspects(summary).flat_map(|site| &site.location);
+        let locations = suspects(summary).flat_map(|site| &site.location);
         locations.map(|location| location.image.id.clone()).collect()
     };
-    let (own, theirs): (&Look, &Look) = (&odd.look, &peers.look);
+    let (own, theirs) = (&odd.fingerprint, &peers.fingerprint);
     let is_by_site = own.kernels == theirs.kernels && !own.suspects.is_empty() && !own.has_fault();
     let is_other_build = (own.rests_on_offsets() || theirs.rests_on_offsets())
         && images(odd.example()).is_disjoint(&images(peers.example()));
     let doubts = [
-        (!odd.example().is_whole(), "Its snapshot does not show everything."),
-        (
-            is_by_site && is_other_build,
-            "It runs another build of the kernel, and without exact lines their sites can't be matched.",
-        ),
-        (
-            is_by_site && !own.suspects.is_disjoint(&theirs.suspects),
-            "It also shares a wait with the others, as a neighbour of the culprit might.",
-        ),
+        (!odd.example().is_whole(), OddEvidence::PartialSnapshot),
+        (is_by_site && is_other_build, OddEvidence::OtherBuild),
+        (is_by_site && !own.suspects.is_disjoint(&theirs.suspects), OddEvidence::SharedWait),
     ];
-    doubts.into_iter().filter(|doubt| doubt.0).map(|doubt| doubt.1.to_owned()).collect()
+    doubts.into_iter().filter_map(|(holds, doubt)| holds.then_some(doubt)).collect()
 }
 
-pub(super) fn no_outlier(groups: &[Alike<'_>], is_any_missing: bool) -> Finding {
-    let total: usize = groups.iter().map(Alike::size).sum();
-    let all_move = groups.iter().all(|group| movement(group) == Some(true));
+pub(super) fn no_outlier(groups: &[RankGroup<'_>], is_any_missing: bool) -> RankFinding<'static> {
     let partial = groups.iter().flat_map(|group| &group.members).filter(|it| !it.is_whole());
     let partial: Vec<String> = partial.map(|member| member.label.clone()).collect();
-    let text = match groups.len() {
-        _ if all_move => format!("All {total} have moved since the earlier snapshots."),
-        1 if total == 2 => "Both look alike.".to_owned(),
-        1 => format!("All {total} look alike."),
-        several => {
-            format!("They form {}, and none can be singled out.", count(several as u64, "group"))
-        }
-    };
     let certainty = if partial.is_empty() { Certainty::Likely } else { Certainty::Possible };
-    let mut finding = Finding::new(Kind::NoOutlier, certainty, text);
-    if !partial.is_empty() {
-        let labels = labels::abridged(&partial);
-        finding
-            .evidence
-            .push(format!("Not everything is known of {labels}, which may yet differ."));
-    }
-    let is_waiting = |found: &Finding| found.kind == Kind::WaitingOnPeer;
-    if !is_any_missing && groups.iter().all(|group| group.example().findings.iter().any(is_waiting))
-    {
-        finding.fix = Some("Every rank waits for another. Check that none is missing (`--expect N`), that all passed the same sizes, and the network between them.".into());
-    }
-    finding
+    let waits = |group: &RankGroup<'_>| {
+        group.example().findings.iter().any(|finding| finding.kind == Kind::WaitingOnPeer)
+    };
+    let cause = Cause::NoOutlier {
+        ranks: groups.iter().map(RankGroup::size).sum(),
+        groups: groups.len(),
+        all_move: groups.iter().all(|group| movement(group) == Some(true)),
+        all_wait: !is_any_missing && groups.iter().all(waits),
+        partial,
+    };
+    RankFinding { cause, certainty, labels: Vec::new() }
 }

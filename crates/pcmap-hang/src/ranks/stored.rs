@@ -7,7 +7,7 @@ use pcmap_core::{Error, ErrorKind, Result};
 use serde::Deserialize;
 use serde_json::Deserializer;
 
-use super::Gathered;
+use super::Summaries;
 use crate::report::{Summary, Unreadable};
 
 /// The newest version that this release reads.
@@ -37,15 +37,15 @@ pub fn may_be_summary(head: &[u8]) -> bool {
 }
 
 /// One document, or several in a row. `None` if it is some other text, such as a log of JSON lines.
-pub fn read_summaries(text: &[u8]) -> Result<Option<Gathered>> {
+pub fn read_summaries(text: &[u8]) -> Result<Option<Summaries>> {
     let decoded = decode(text);
     let text = decoded.as_bytes();
-    let mut gathered = Gathered::default();
+    let mut summaries = Summaries::default();
     let mut documents = Deserializer::from_slice(text).into_iter::<Document>();
     loop {
         let rest = &text[documents.byte_offset()..];
         match documents.next() {
-            None => return Ok(Some(gathered)),
+            None => return Ok(Some(summaries)),
             Some(Ok(Document { schema, snapshots, expected, unreadable })) => {
                 check_version(schema)?;
                 limits::check(
@@ -54,7 +54,7 @@ pub fn read_summaries(text: &[u8]) -> Result<Option<Gathered>> {
                     limits::RANKS,
                 )?;
                 snapshots.iter().try_for_each(check)?;
-                gathered.add(Gathered { snapshots, expected, unreadable });
+                summaries.add(Summaries { snapshots, expected, unreadable });
             }
             Some(Err(cause)) => {
                 let version = Deserializer::from_slice(rest).into_iter::<Version>().next();

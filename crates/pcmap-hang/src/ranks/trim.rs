@@ -25,7 +25,7 @@ impl Summary {
             for pattern in &device.sms {
                 let ids =
                     ids_by_warps.entry(pattern.warps.chars().map(blur).collect()).or_default();
-                *ids = ids.union(&pattern.ids);
+                ids.add(&pattern.ids);
             }
             device.sms =
                 ids_by_warps.into_iter().map(|(warps, ids)| SmPattern { ids, warps }).collect();

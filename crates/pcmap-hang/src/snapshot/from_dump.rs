@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 
 use pcmap_core::internal::{Dump, dump};
-use pcmap_core::{Arch, Note, VirtualPc};
+use pcmap_core::{Arch, VirtualPc};
 
-use super::{Block, Bundle, Device, Fault, Launch, Snapshot, WARP_SIZE, linear};
-use crate::findings::words::capitalized;
+use super::{
+    Block, Bundle, BundleRange, Device, Fault, FaultKind, Launch, Snapshot, WARP_SIZE, linear,
+};
+use crate::notes::Remark;
 
 const UNKNOWN_EXCEPTION: &str = "unknown exception";
 
@@ -16,11 +18,7 @@ pub fn of_dump(dump: Dump) -> Snapshot {
         launches: dump.grids.iter().map(launch).collect(),
         stacks: dump.stacks.clone(),
         is_complete: dump.has_all_threads,
-        notes: dump
-            .problems
-            .iter()
-            .map(|problem| Note::new(Note::DAMAGED, capitalized(format!("{problem}."))))
-            .collect(),
+        notes: dump.problems.iter().map(|it| Remark::DamagedDump(it.to_string())).collect(),
         ..Snapshot::default()
     };
     let launches = launches_of_blocks(&dump, &mut snapshot);
@@ -88,7 +86,7 @@ fn add_block(
     let dumped = &dump.blocks[dump.warps[warps[0]].block];
     let sm = &dump.sms[dumped.sm];
     let Launch { grid_dim, block_dim, .. } = into.launches[launch];
-    let first = into.bundles.len();
+    let first = into.bundles.next_idx();
     for (position, &index) in (0..).zip(warps) {
         let warp = &dump.warps[index];
         let first_of_warp = into.bundles.len();
@@ -108,7 +106,7 @@ fn add_block(
                 None
             };
             let key = (Some(lane.pc), lane.stack, fault);
-            let mut bundles = into.bundles[first_of_warp..].iter_mut();
+            let mut bundles = into.bundles.raw[first_of_warp..].iter_mut();
             if let Some(bundle) = bundles.find(|b| (b.pc, b.stack, b.fault) == key) {
                 bundle.lanes |= bit;
                 continue;
@@ -126,14 +124,14 @@ fn add_block(
             });
         }
     }
-    into.bundles[first..].sort_by_key(Bundle::first_thread);
-    if into.bundles.len() > first {
+    into.bundles.raw[first.index()..].sort_by_key(Bundle::first_thread);
+    if into.bundles.next_idx() > first {
         into.blocks.push(Block {
             launch,
             index: dumped.index,
             number: grid_dim.map_or(dumped.index[0].into(), |size| linear(dumped.index, size)),
             sm: Some(sm.id),
-            bundles: first..into.bundles.len(),
+            bundles: BundleRange { start: first, end: into.bundles.next_idx() },
         });
     }
 }
@@ -161,8 +159,13 @@ impl Faults {
         error_pc: Option<VirtualPc>,
         sm: Option<u32>,
     ) -> usize {
+        let kind = match exception {
+            Some(dump::Exception(12)) => FaultKind::Assertion,
+            Some(dump::Exception(5..=7 | 10 | 14 | 17 | 29)) => FaultKind::BadAddress,
+            _ => FaultKind::Other,
+        };
         let exception = exception.map_or(UNKNOWN_EXCEPTION.into(), |known| known.to_string());
-        self.number(Fault { device, exception, error_pc, sm, is_stop: false })
+        self.number(Fault { device, exception, error_pc, sm, kind })
     }
 
     /// All that is left of a fault whose warp has exited.

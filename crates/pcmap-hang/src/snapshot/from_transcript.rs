@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
+use std::mem::discriminant;
 
 use pcmap_core::internal::limits;
 use pcmap_core::internal::text::{Line, LineReader, utf8_reader};
-use pcmap_core::{Error, ErrorKind, Note, Result, VirtualPc};
+use pcmap_core::{Error, ErrorKind, Result, VirtualPc};
 
 use super::thread_rows::Warps;
 use super::transcript::{Kernel, Thread, Transcript, WarpRow};
-use super::{Block, Bundle, Device, Fault, Landmark, Launch, Snapshot};
+use super::{Block, Bundle, BundleRange, Device, Fault, FaultKind, Landmark, Launch, Snapshot};
+use crate::notes::{Gap, Remark};
 
 const FIRST_SWEEP: usize = 1 << 16;
 
@@ -84,34 +86,27 @@ fn snapshot(mut transcript: Transcript, room: &mut u64) -> Result<Snapshot> {
         let rows = warp_rows.get(&number).map_or(&[][..], Vec::as_slice);
         let warps = Warps::of(kernel, threads.map_or(&[], |table| &table.rows), rows, room)?;
         if warps.by_position.is_empty() && !kernel.is_pending {
-            let text = format!(
-                "The transcript lists no thread of kernel {number}. `info cuda threads kernel any` lists every kernel's."
-            );
-            snapshot
-                .notes
-                .extend((!transcript.is_idle).then(|| Note::new("unlisted_kernel", text)));
+            snapshot.notes.extend((!transcript.is_idle).then_some(Remark::UnlistedKernel(number)));
             continue;
         }
         let focus = transcript.thread_in_focus().filter(|thread| thread.kernel == number);
         let gap = match threads {
-            _ if !warps.is_consistent => Some("Its rows don't fit the launch's sizes. Add `info cuda kernels`, and save the whole table."),
-            Some(table) => (table.is_partial || lacks_known_threads(kernel, focus, &warps)).then_some("Its table of threads is filtered or cut short. Use `set pagination off` and `info cuda threads kernel any`."),
+            _ if !warps.is_consistent => Some(Gap::InconsistentRows),
+            Some(table) => (table.is_partial || lacks_known_threads(kernel, focus, &warps))
+                .then_some(Gap::PartialThreads),
             None if rows.is_empty() => None,
-            None => (transcript.warps.is_partial || !shows_all_sms(kernel, rows)).then_some("Its table of warps may lack some SMs. Use `info cuda threads kernel any`."),
+            None => (transcript.warps.is_partial || !shows_all_sms(kernel, rows))
+                .then_some(Gap::PartialWarps),
         };
         if let Some(gap) = gap {
             snapshot.is_complete = false;
-            snapshot.note("partial_transcript", format!("The transcript may hide threads. {gap}"));
+            snapshot.note(Remark::PartialTranscript(gap));
         }
         if threads.map_or(transcript.warps.is_repeat, |table| table.is_repeat) {
-            let text = "The transcript lists a kernel's threads more than once, and only the last listing is used. To compare two, save each in a file of its own and use `--since`.";
-            snapshot.note("repeated_listing", text.into());
+            snapshot.note(Remark::RepeatedListing);
         }
         if kernel.grid_dim.is_none() {
-            snapshot.note(
-                "no_launch",
-                "The transcript doesn't give the launch's sizes. Add `info cuda kernels`.".into(),
-            );
+            snapshot.note(Remark::NoLaunch);
         }
         listed.insert(number, warps);
     }
@@ -149,16 +144,25 @@ fn snapshot(mut transcript: Transcript, room: &mut u64) -> Result<Snapshot> {
             snapshot.faults.extend(fault);
         } else {
             let (error_pc, name) = (exception.error_pc, exception.name);
+            let kind = name.as_deref().map_or(FaultKind::Other, kind_of_exception);
             let exception = name.unwrap_or_else(|| "unknown exception".into());
-            snapshot.faults.push(Fault { device, exception, error_pc, sm: None, is_stop: false });
+            snapshot.faults.push(Fault { device, exception, error_pc, sm: None, kind });
         }
     }
     if snapshot.bundles.iter().any(|bundle| bundle.pc.is_none()) {
-        let text =
-            "`info cuda warps` gives no PC for diverged lanes. Add `info cuda threads kernel any`.";
-        snapshot.note("hidden_lanes", text.into());
+        snapshot.note(Remark::HiddenLanes);
     }
     Ok(snapshot)
+}
+
+/// By cuda-gdb's name for it, such as "Warp Assert" or "Warp Misaligned Address", in lower case.
+fn kind_of_exception(name: &str) -> FaultKind {
+    let kind = |word| match word {
+        "assert" => Some(FaultKind::Assertion),
+        "address" => Some(FaultKind::BadAddress),
+        _ => None,
+    };
+    name.split(' ').find_map(kind).unwrap_or(FaultKind::Other)
 }
 
 /// Without `sm any`, cuda-gdb lists only the SM in focus.
@@ -168,9 +172,10 @@ fn shows_all_sms(kernel: &Kernel, rows: &[&WarpRow]) -> bool {
 }
 
 impl Snapshot {
-    fn note(&mut self, kind: &str, text: String) {
-        if self.notes.iter().all(|note| note.kind != kind) {
-            self.notes.push(Note::new(kind, text));
+    /// One of each kind.
+    fn note(&mut self, remark: Remark) {
+        if self.notes.iter().all(|other| discriminant(other) != discriminant(&remark)) {
+            self.notes.push(remark);
         }
     }
 
@@ -190,7 +195,7 @@ impl Snapshot {
         for (&(number, position), warp) in
             warps.by_position.iter().filter(|(_, warp)| !warp.lanes.is_empty())
         {
-            let first = self.bundles.len();
+            let first = self.bundles.next_idx();
             if self.blocks.last().is_none_or(|last| (last.launch, last.number) != (launch, number))
             {
                 let index = warps.block_index(number);
@@ -199,7 +204,7 @@ impl Snapshot {
                     index,
                     number,
                     sm: warp.sm,
-                    bundles: first..first,
+                    bundles: BundleRange { start: first, end: first },
                 });
             }
             let block = self.blocks.len() - 1;
@@ -218,8 +223,8 @@ impl Snapshot {
                     ..Bundle::default()
                 });
             }
-            self.bundles[first..].sort_by_key(Bundle::first_thread);
-            self.blocks[block].bundles.end = self.bundles.len();
+            self.bundles.raw[first.index()..].sort_by_key(Bundle::first_thread);
+            self.blocks[block].bundles.end = self.bundles.next_idx();
         }
     }
 }

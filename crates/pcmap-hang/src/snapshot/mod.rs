@@ -6,16 +6,17 @@ mod thread_rows;
 mod transcript;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::path::PathBuf;
 
+use index_vec::{IndexVec, define_index_type};
 use pcmap_core::internal::Dump;
-use pcmap_core::{Arch, Note, SymbolOffset, VirtualPc};
+use pcmap_core::{Arch, SymbolOffset, VirtualPc};
 use xxhash_rust::xxh3::Xxh3;
 
 pub use from_dump::of_dump;
 pub use from_transcript::of_transcript;
 
+use crate::notes::Remark;
 use crate::report::volume;
 
 pub const WARP_SIZE: u32 = 32;
@@ -29,13 +30,13 @@ pub struct Snapshot {
     /// By launch and number.
     pub blocks: Vec<Block>,
     /// By block and warp.
-    pub bundles: Vec<Bundle>,
+    pub bundles: IndexVec<BundleId, Bundle>,
     /// Return addresses, innermost first.
     pub stacks: Vec<Vec<VirtualPc>>,
     pub faults: Vec<Fault>,
     /// False if live threads may be missing, or placed in the wrong block.
     pub is_complete: bool,
-    pub notes: Vec<Note>,
+    pub notes: Vec<Remark>,
     /// Registers, memory and images.
     pub dump: Option<Dump>,
     /// What a transcript says of where code was loaded.
@@ -79,7 +80,25 @@ pub struct Block {
     /// In the grid's linear order.
     pub number: u64,
     pub sm: Option<u32>,
-    pub bundles: Range<usize>,
+    pub bundles: BundleRange,
+}
+
+define_index_type! {
+    /// An index into [`Snapshot::bundles`].
+    pub struct BundleId = usize;
+}
+
+/// The bundles of one warp, block or grid.
+#[derive(Clone, Copy, Debug)]
+pub struct BundleRange {
+    pub start: BundleId,
+    pub end: BundleId,
+}
+
+impl BundleRange {
+    pub fn iter(self) -> impl ExactSizeIterator<Item = BundleId> + Clone {
+        (self.start.index()..self.end.index()).map(BundleId::new)
+    }
 }
 
 /// The lanes of one warp that share a PC and a call stack.
@@ -108,14 +127,22 @@ pub struct Fault {
     pub error_pc: Option<VirtualPc>,
     /// The SM that recorded it, if no live thread did.
     pub sm: Option<u32>,
-    /// A trap or a breakpoint, which only the code can tell apart. `error_pc` is that instruction
-    /// or the next.
-    pub is_stop: bool,
+    pub kind: FaultKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    /// A trap or a breakpoint, which only the code can tell apart. The error PC is that
+    /// instruction or the next.
+    Stop,
+    Assertion,
+    BadAddress,
+    Other,
 }
 
 impl Fault {
     fn stop(device: usize, pc: Option<VirtualPc>) -> Self {
-        Self { device, exception: "trap".into(), error_pc: pc, sm: None, is_stop: true }
+        Self { device, exception: "trap".into(), error_pc: pc, sm: None, kind: FaultKind::Stop }
     }
 }
 
@@ -130,8 +157,23 @@ pub struct Landmark {
 }
 
 impl Snapshot {
+    /// Splits a run of bundles by warp.
+    pub fn warps(&self, bundles: BundleRange) -> Vec<BundleRange> {
+        let all = &self.bundles.raw[bundles.start.index()..bundles.end.index()];
+        let mut end = bundles.start;
+        let range = |warp: &[Bundle]| {
+            end += warp.len();
+            BundleRange { start: end - warp.len(), end }
+        };
+        all.chunk_by(|a, b| (a.block, a.warp) == (b.block, b.warp)).map(range).collect()
+    }
+
+    pub fn threads(&self, bundles: &[BundleId]) -> u64 {
+        bundles.iter().map(|&bundle| self.bundles[bundle].threads()).sum()
+    }
+
     /// Of the first lane in each of a sample of these bundles. `None` without their registers.
-    pub fn register_hash(&self, bundles: &[usize]) -> Option<u32> {
+    pub fn register_hash(&self, bundles: &[BundleId]) -> Option<u32> {
         let (dump, mut hash) = (self.dump.as_ref()?, Xxh3::new());
         for &bundle in bundles.iter().step_by(bundles.len().div_ceil(MOST_SAMPLES).max(1)) {
             let Bundle { dumped_warp, lanes, .. } = self.bundles[bundle];

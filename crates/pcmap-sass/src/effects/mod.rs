@@ -14,7 +14,10 @@ pub use self::memory::{Access, AccessKind, Atomic, Constant, Memory, Space, Stre
 pub use self::opcodes::Category;
 pub use self::registers::Registers;
 pub use self::synchronization::{Barrier, BarrierMode, Mbarrier, Synchronization};
-pub(crate) use self::{control::may_end_block, opcodes::without_datapath};
+pub(crate) use self::{
+    control::may_end_block,
+    opcodes::{category_of, without_datapath},
+};
 use crate::{Guard, Instruction, Offset, Operand, Register};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

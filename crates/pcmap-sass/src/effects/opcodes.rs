@@ -53,6 +53,10 @@ pub(crate) fn without_datapath(opcode: &str) -> &str {
     }
 }
 
+pub(crate) fn category_of(opcode: &str) -> Option<Category> {
+    Some(look_up(without_datapath(opcode))?.0)
+}
+
 /// Takes a name from [`without_datapath`].
 pub(super) fn look_up(opcode: &str) -> Option<(Category, Results)> {
     use Category::*;

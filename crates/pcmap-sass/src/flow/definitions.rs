@@ -249,7 +249,7 @@ fn sorted<P: Ord>(mut steps: Vec<P>) -> Vec<P> {
 
 /// Shows `goes_on` the steps before `at` on every path, a block at a time. True if a path that it
 /// did not stop leads to an entry, or to code that nothing known leads to.
-fn walk_back<P: Position>(
+pub fn walk_back<P: Position>(
     flow: &ControlFlow<P>,
     at: P,
     mut goes_on: impl FnMut(Range<P>) -> bool,

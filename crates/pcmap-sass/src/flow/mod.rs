@@ -9,7 +9,9 @@ use std::ops::Range;
 
 use index_vec::{IndexVec, define_index_type};
 
-pub use self::definitions::{Definitions, Index, Indexed, Reaching, ReachingInLoop, Step};
+pub use self::definitions::{
+    Definitions, Index, Indexed, Reaching, ReachingInLoop, Step, walk_back,
+};
 pub use self::loops::Loop;
 use crate::{INSTRUCTION_SIZE, Offset};
 

@@ -133,7 +133,8 @@ impl WideValue {
         Self { low: self.low.substitute(number_of), high: self.high.substitute(number_of) }
     }
 
-    fn of_address(memory: &Memory, mut read: impl FnMut(Register) -> Value) -> Self {
+    /// `read` gives each register's value.
+    pub fn of_address(memory: &Memory, mut read: impl FnMut(Register) -> Value) -> Self {
         let mut halves = |first: Option<Register>, is_wide: bool| {
             let second = first.filter(|_| is_wide).and_then(|first| first.plus(1));
             [first, second].map(|register| register.map_or(Value::Known(0), &mut read))

@@ -29,10 +29,6 @@ const CORE_LAYERS: &[&[&str]] = &[
 /// Violations that are still to be mended. The list may only shrink.
 const KNOWN: &[&str] = &[
     "pcmap-core: options uses the higher binary",
-    "pcmap-hang: awaits and scene use each other",
-    "pcmap-hang: code::callees and code::listing use each other",
-    "pcmap-hang: code::callees and code::probes use each other",
-    "pcmap-hang: findings and snapshot use each other",
     "pcmap-logs: annotate::forms and annotate::gdb_forms use each other",
     "pcmap-logs: annotate::forms and annotate::sanitizer_forms use each other",
     "pcmap-logs: annotate::forms and annotate::tracer_forms use each other",

@@ -1,8 +1,19 @@
 //! The libraries' advice in the command line's words. The gdb commands have their own.
 
 use pcmap_core::internal::{Remedy, Setting, Wording};
+use pcmap_hang::FlagNames;
 
 pub const COMMAND_LINE: Wording = Wording { name: flag, advice };
+
+pub const HANG_FLAGS: FlagNames = FlagNames {
+    since: "--since",
+    expect: "--expect",
+    with: "--with",
+    kernel: "--kernel",
+    base: "--base",
+    arch: "--arch",
+    image: "--image",
+};
 
 pub fn flag(setting: Setting) -> &'static str {
     match setting {

@@ -128,6 +128,19 @@ fn a_barrier_in_a_register_has_its_number_and_count() {
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
+fn a_debug_build_computes_a_barriers_number_from_constants() {
+    let stage = Stage::build(&Toolkit::newest(), WAITS, "sm_90a", "-G");
+    let k = stage.kernel("split_warp").unwrap();
+    let barrier = k.find("split_warp_barrier", "BAR");
+    // The answer comes from the code, as it must for a transcript, and not from this register.
+    let thread = k.at(barrier).with_register(k.register(barrier, "R", 0).unwrap(), 96 << 16 | 3);
+    let grid = k.grid(1, 64).resident(1, |_, _| Some(thread.clone()));
+    let found = awaits(&Dump::of(stage.module.clone(), grid));
+    assert_eq!((&found["barrier"], &found["count"]), (&json!(0), &Value::Null));
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
 fn the_register_budget_shows_its_sum() {
     let stage = hopper();
     let k = stage.kernel("greedy").unwrap();

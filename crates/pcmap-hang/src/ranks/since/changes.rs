@@ -3,18 +3,40 @@
 use std::collections::BTreeSet;
 
 use super::warps::Warps;
-use crate::findings::words::count;
-use crate::ranks::look::{kernel_name, wait_at};
-use crate::report::{Awaits, Grid, Since, Site, Summary, Wait};
+use crate::ranges::Ranges;
+use crate::report::{Awaits, Grid, Hex, Since, Site, Summary, Wait};
 
-/// Sentences about single grids and sites. The counts cover them all.
-const MOST_CHANGES: usize = 8;
+/// One sign that a process has moved.
+pub enum Change<'a> {
+    GridFinished(&'a Grid),
+    GridStarted(&'a Grid),
+    BlocksFinished(&'a Grid, Ranges),
+    BlocksStarted(&'a Grid, Ranges),
+    /// Threads in straight-line code are at other PCs.
+    RanOn(&'a Grid),
+    /// `which` is `None` if a summary does not list them.
+    WarpsLeft {
+        site: &'a Site,
+        count: u64,
+        which: Option<Warps>,
+    },
+    Awaited(&'a Site, AwaitedChange),
+}
+
+/// Each pair is from before and from now.
+pub enum AwaitedChange {
+    Address(Hex, Hex),
+    Value(Hex, Hex),
+    Phase,
+}
 
 /// What became of the later snapshot's grids and sites, by index.
 pub struct Comparison<'a> {
     earlier: &'a Summary,
     pub later: &'a Summary,
+    /// The counts, without the sentences.
     pub since: Since,
+    pub changes: Vec<Change<'a>>,
     /// Grids that are new, or in which anything has changed.
     pub moving_grids: BTreeSet<usize>,
     /// Sites that hold none of the warps that they held, or whose awaited value is another.
@@ -35,7 +57,7 @@ fn is_same_launch(a: &Grid, b: &Grid) -> bool {
         && agree(&a.grid_dim, &b.grid_dim)
 }
 
-fn is_same_place(a: &Site, b: &Site) -> bool {
+fn is_same_site(a: &Site, b: &Site) -> bool {
     let offsets = |site: &Site| -> Vec<_> {
         site.location.iter().chain(&site.callers).map(|it| (it.kernel.clone(), it.offset)).collect()
     };
@@ -43,41 +65,44 @@ fn is_same_place(a: &Site, b: &Site) -> bool {
     a.wait == b.wait && offsets(a).iter().zip(offsets(b)).all(|(a, b)| *a == b)
 }
 
-fn name(grid: &Grid) -> String {
-    kernel_name(grid.kernel.as_deref().unwrap_or_default())
-}
-
-fn have(number: u64) -> &'static str {
-    if number == 1 { "has" } else { "have" }
-}
-
 fn add(sum: &mut u64, more: u64) {
     *sum = sum.saturating_add(more);
 }
 
 /// How what a site awaits has changed, if it has.
-fn changed(before: &Awaits, now: &Awaits) -> Option<String> {
+fn changed(before: &Awaits, now: &Awaits) -> Option<AwaitedChange> {
     let pair = |a: Option<_>, b: Option<_>| a.zip(b).filter(|(a, b)| a != b);
     if let Some((before_at, now_at)) = pair(before.address, now.address) {
         // Which of several addresses a summary gives is chance.
-        let is_telling = !before.address_varies && !now.address_varies;
-        return is_telling.then(|| format!("has moved on from {before_at} to {now_at}"));
+        let is_informative = !before.address_varies && !now.address_varies;
+        return is_informative.then_some(AwaitedChange::Address(before_at, now_at));
     }
     let values = pair(before.value, now.value).or(pair(before.last_read, now.last_read));
     let phases = before.parity.zip(now.parity).filter(|(a, b)| a != b);
-    let values = values.map(|(before, now)| format!("saw {}, and now sees {}", before.0, now.0));
-    values.or(phases.map(|_| "is for another phase".to_owned()))
+    let values = values.map(|(before, now)| AwaitedChange::Value(before, now));
+    values.or(phases.map(|_| AwaitedChange::Phase))
 }
 
 impl<'a> Comparison<'a> {
     pub fn of(earlier: &'a Summary, later: &'a Summary) -> Self {
-        let (moving_grids, moving_sites, lasting_sites, same_values) = Default::default();
+        let (changes, moving_grids, moving_sites, lasting_sites, same_values) = Default::default();
         let since = Since { label: earlier.label.clone(), ..Since::default() };
-        let mut comparison =
-            Self { earlier, later, since, moving_grids, moving_sites, lasting_sites, same_values };
+        let mut comparison = Self {
+            earlier,
+            later,
+            since,
+            changes,
+            moving_grids,
+            moving_sites,
+            lasting_sites,
+            same_values,
+        };
         comparison.grids();
         comparison.sites();
-        comparison.conclude();
+        comparison.since.has_moved = match comparison.changes[..] {
+            [] => (earlier.is_whole() && later.is_whole()).then_some(false),
+            _ => Some(true),
+        };
         comparison
     }
 
@@ -86,7 +111,7 @@ impl<'a> Comparison<'a> {
         for before in earlier.grids.iter().filter(|_| later.is_complete) {
             if !later.grids.iter().any(|now| is_same_launch(before, now)) {
                 self.since.grids_finished += 1;
-                self.since.changes.push(format!("A launch of {} has finished.", name(before)));
+                self.changes.push(Change::GridFinished(before));
             }
         }
         for (index, now) in later.grids.iter().enumerate() {
@@ -94,33 +119,22 @@ impl<'a> Comparison<'a> {
             else {
                 if earlier.is_complete {
                     self.since.grids_started += 1;
-                    self.since.changes.push(format!("A launch of {} is new.", name(now)));
+                    self.changes.push(Change::GridStarted(now));
                     self.moving_grids.insert(index);
                 }
                 continue;
             };
-            let Since { blocks_finished, blocks_started, changes, .. } = &mut self.since;
-            for (is_seen, blocks, sum, verb) in [
-                (
-                    later.is_complete,
-                    before.blocks.without(&now.blocks),
-                    blocks_finished,
-                    "finished",
-                ),
-                (
-                    earlier.is_complete,
-                    now.blocks.without(&before.blocks),
-                    blocks_started,
-                    "started",
-                ),
-            ] {
-                if is_seen && !blocks.is_empty() {
-                    let (number, which) = (blocks.len(), blocks.abridged(0));
-                    add(sum, number);
-                    let (blocks, have) = (count(number, "block"), have(number));
-                    changes.push(format!("{blocks} of {} {have} {verb}: {which}.", name(now)));
-                    self.moving_grids.insert(index);
-                }
+            let finished = before.blocks.without(&now.blocks);
+            if later.is_complete && !finished.is_empty() {
+                add(&mut self.since.blocks_finished, finished.len());
+                self.changes.push(Change::BlocksFinished(now, finished));
+                self.moving_grids.insert(index);
+            }
+            let started = now.blocks.without(&before.blocks);
+            if earlier.is_complete && !started.is_empty() {
+                add(&mut self.since.blocks_started, started.len());
+                self.changes.push(Change::BlocksStarted(now, started));
+                self.moving_grids.insert(index);
             }
         }
     }
@@ -134,7 +148,7 @@ impl<'a> Comparison<'a> {
             let before: Vec<&Site> = earlier.sites.iter().filter(is_of_it).collect();
             let now = later.sites.iter().enumerate().filter(|(_, site)| site.grid == Some(grid));
             let now: Vec<(usize, &Site)> = now.collect();
-            let changes = self.since.changes.len();
+            let changes = self.changes.len();
             // A diverged warp leaves several sites at once, and counts once.
             let (mut left, mut most_left) = (Warps::default(), 0);
             for &site in before.iter().filter(|site| !matches!(site.wait, Wait::None | Wait::Fault))
@@ -149,9 +163,9 @@ impl<'a> Comparison<'a> {
             let now_at: BTreeSet<_> =
                 now.iter().map(|it| it.1).filter(straight).flat_map(pcs).collect();
             if earlier.is_whole() && later.is_whole() && !before.is_empty() && before_at != now_at {
-                self.since.changes.push(format!("Threads of {} have run on.", name(launch)));
+                self.changes.push(Change::RanOn(launch));
             }
-            if self.since.changes.len() > changes {
+            if self.changes.len() > changes {
                 self.moving_grids.insert(grid);
             }
             // A wait that was not there before has not lasted.
@@ -163,9 +177,9 @@ impl<'a> Comparison<'a> {
 
     /// How many warps have left one earlier wait or loop. It adds those that it can name to
     /// `all_left`. `now` are the later sites of its grid.
-    fn wait(&mut self, before: &Site, now: &[(usize, &Site)], all_left: &mut Warps) -> u64 {
+    fn wait(&mut self, before: &'a Site, now: &[(usize, &'a Site)], all_left: &mut Warps) -> u64 {
         // Several sites may differ only in their callers, which a transcript lacks.
-        let same: Vec<_> = now.iter().filter(|(_, site)| is_same_place(before, site)).collect();
+        let same: Vec<_> = now.iter().filter(|(_, site)| is_same_site(before, site)).collect();
         let (mut left, mut at_least) = (Warps::of(before), before.warps);
         for &&(index, site) in &same {
             let rest = left.as_ref().zip(Warps::of(site)).map(|(left, here)| left.without(&here));
@@ -187,33 +201,20 @@ impl<'a> Comparison<'a> {
         if number == 0 || !self.later.is_complete || is_pooled {
             return 0;
         }
-        let which = left.as_ref().map(|left| format!(": {}", left.phrase())).unwrap_or_default();
-        let (warps, have) = (count(number, "warp"), have(number));
-        let what = if before.wait == Wait::Loop { "" } else { "the wait on " };
-        self.since.changes.push(format!("{warps} {have} left {what}{}{which}.", wait_at(before)));
-        all_left.add(&left.unwrap_or_default());
+        left.iter().for_each(|left| all_left.add(left));
+        self.changes.push(Change::WarpsLeft { site: before, count: number, which: left });
         number
     }
 
-    fn value(&mut self, before: &Site, index: usize, now: &Site) {
+    fn value(&mut self, before: &Site, index: usize, now: &'a Site) {
         let Some((was, is)) = before.awaits.as_ref().zip(now.awaits.as_ref()) else { return };
         let is_seen = was.value.and(is.value).or(was.last_read.and(is.last_read)).is_some();
         if let Some(change) = changed(was, is) {
             self.since.values_changed += 1;
-            self.since.changes.push(format!("The wait on {} {change}.", wait_at(now)));
+            self.changes.push(Change::Awaited(now, change));
             self.moving_sites.insert(index);
         } else if is_seen && was.address == is.address {
             self.same_values.insert(index);
-        }
-    }
-
-    fn conclude(&mut self) {
-        let since = &mut self.since;
-        let is_all_seen = self.earlier.is_whole() && self.later.is_whole();
-        since.has_moved =
-            if since.changes.is_empty() { is_all_seen.then_some(false) } else { Some(true) };
-        if let Some(more @ 2..) = since.changes.len().checked_sub(MOST_CHANGES - 1) {
-            since.changes.splice(MOST_CHANGES - 1.., [format!("There are {more} more changes.")]);
         }
     }
 }

@@ -2,15 +2,16 @@
 
 mod changes;
 mod warps;
+mod words;
 
 use std::collections::BTreeSet;
 
-use pcmap_core::Note;
 use pcmap_core::internal::names::plain_name;
 
 use self::changes::Comparison;
-use super::look::place;
-use crate::report::{Certainty, Finding, Kind, Role, Summary, Wait};
+use crate::notes::{Obstacle, Remark};
+use crate::phrases::FlagNames;
+use crate::report::{Certainty, Finding, Kind, Role, Since, Summary, Wait};
 
 /// What a comparison says of a whole process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +21,16 @@ pub enum Progress {
     Stuck,
     /// It is idle, was not compared, or shows too little.
     Unknown,
+}
+
+/// The finding of a comparison that leaves none of the later snapshot's causes.
+enum Verdict {
+    Moved,
+    /// For a kernel that looked healthy.
+    NoProgress {
+        sites: Vec<usize>,
+        is_computing: bool,
+    },
 }
 
 impl Summary {
@@ -38,12 +49,14 @@ impl Summary {
 
 /// Records in `later` what has changed, and strengthens or withdraws its findings.
 pub fn compare_with_earlier(later: &mut Summary, earlier: &Summary) {
-    if let Some(reason) = obstacle(earlier, later) {
-        let text = format!("It was not compared with {}: {reason}.", earlier.label);
-        return later.notes.push(Note::new("not_compared", text));
+    if let Some(obstacle) = obstacle(earlier, later) {
+        let remark = Remark::NotCompared { earlier: earlier.label.clone(), obstacle };
+        // It gives no advice.
+        return later.notes.push(remark.word(&FlagNames::default()));
     }
     let comparison = Comparison::of(earlier, later);
-    let (findings, since) = (comparison.findings(), comparison.since);
+    let findings = comparison.findings();
+    let since = Since { changes: words::changes(&comparison.changes), ..comparison.since };
 
     let blamed = findings.iter().filter(|it| it.kind.is_cause()).flat_map(|it| &it.sites);
     let blamed: BTreeSet<usize> = blamed.copied().collect();
@@ -61,7 +74,7 @@ pub fn compare_with_earlier(later: &mut Summary, earlier: &Summary) {
     later.relabel(&label);
 }
 
-fn obstacle(earlier: &Summary, later: &Summary) -> Option<&'static str> {
+fn obstacle(earlier: &Summary, later: &Summary) -> Option<Obstacle> {
     let locations = |summary: &Summary| -> Vec<_> {
         let all = summary.sites.iter().flat_map(|site| &site.location);
         let base = |it: &pcmap_core::Location| Some(it.address?.0.wrapping_sub(it.offset.0));
@@ -81,20 +94,19 @@ fn obstacle(earlier: &Summary, later: &Summary) -> Option<&'static str> {
     });
     // Plain names, since a transcript without its binary has no mangled ones.
     let is_renamed = later.grids.iter().filter(|now| now.id.is_some()).any(|now| {
-        let namesakes =
-            earlier.grids.iter().filter(|it| (it.device, it.id) == (now.device, now.id));
-        let names = Vec::from_iter(namesakes.filter_map(|it| it.kernel.as_deref()).map(plain_name));
+        let same_id = earlier.grids.iter().filter(|it| (it.device, it.id) == (now.device, now.id));
+        let names = Vec::from_iter(same_id.filter_map(|it| it.kernel.as_deref()).map(plain_name));
         !names.is_empty()
             && now.kernel.as_deref().is_some_and(|it| !names.contains(&plain_name(it)))
     });
     if later.since.is_some() {
-        Some("it already holds a comparison")
+        Some(Obstacle::AlreadyCompared)
     } else if is_shared && !now.iter().any(|loaded| before.contains(loaded)) {
-        Some("its code is loaded at another address, so it is of another process")
+        Some(Obstacle::OtherAddress)
     } else if is_renamed {
-        Some("its launch of the same number runs another kernel, so it is of another process")
+        Some(Obstacle::OtherKernel)
     } else if is_swapped {
-        Some("that one's launches are the newer, so the two seem to be swapped")
+        Some(Obstacle::Swapped)
     } else {
         None
     }
@@ -121,18 +133,15 @@ impl Comparison<'_> {
         let (withdrawn, kept): (Vec<&Finding>, Vec<_>) =
             causes.into_iter().partition(|finding| self.is_refuted(finding));
         let mut findings: Vec<Finding> = kept.into_iter().map(|it| self.strengthened(it)).collect();
-        let withdrawn = withdrawn.iter().map(|finding| format!("Withdrawn: {}", finding.text));
+        let withdrawn = withdrawn.into_iter().map(words::withdrawn);
         match (findings.last_mut(), self.since.has_moved) {
             (Some(last), _) => last.evidence.extend(withdrawn),
             (None, Some(true)) if !self.later.sites.is_empty() => {
-                let text = "It has moved since the earlier snapshot, so it was slow and not stuck.";
-                let finding = Finding::new(Kind::NoHangEvident, Certainty::Likely, text).with_fix(
-                    "If it may have stopped in between, compare a third snapshot with this one.",
-                );
-                findings.push(finding.with_evidence(withdrawn));
+                let moved = words::verdict(Verdict::Moved, self.later);
+                findings.push(Finding { evidence: withdrawn.collect(), ..moved });
             }
             (None, Some(false)) if !self.lasting_sites.is_empty() => {
-                findings.push(self.no_progress())
+                findings.push(words::verdict(self.no_progress(), self.later));
             }
             (None, _) => findings.extend(verdicts.into_iter().cloned()),
         }
@@ -147,8 +156,7 @@ impl Comparison<'_> {
         if finding.kind == Kind::Fault || finding.sites.is_empty() || !all_in(&self.lasting_sites) {
             return finding;
         }
-        let values = if all_in(&self.same_values) { ", and saw the same value" } else { "" };
-        finding.evidence.push(format!("In the earlier snapshot, warps waited here too{values}."));
+        finding.evidence.push(words::waited_before(all_in(&self.same_values)));
         // Never a proof: between the two, a warp may have left and come back. And time does not
         // tell whether a grid's absent blocks have finished or not yet started.
         let is_doubted_otherwise = finding.kind == Kind::GridNotResident;
@@ -158,24 +166,13 @@ impl Comparison<'_> {
         finding
     }
 
-    /// For a kernel that looked healthy, and has not moved.
-    fn no_progress(&self) -> Finding {
+    fn no_progress(&self) -> Verdict {
         let lasting = || self.lasting_sites.iter().copied();
         let mut sites: Vec<usize> =
             lasting().filter(|&site| self.later.sites[site].wait == Wait::Loop).collect();
         if sites.is_empty() {
             sites.extend(lasting().take(1));
         }
-        let at = place(&self.later.sites[sites[0]]).map(|at| format!(", as at {at}"));
-        let text = format!(
-            "No block has finished since the earlier snapshot, and no warp has left its loop or wait{}.",
-            at.unwrap_or_default()
-        );
-        let finding = Finding::new(Kind::NoProgress, Certainty::Possible, text).with_fix(
-            "Check the loop's exit test. A long loop looks the same, so weigh the time between the snapshots.",
-        );
-        let computing = "Its registers have changed, so it computes: the loop is long, or endless.";
-        let evidence = (self.since.loops_computing > 0).then(|| computing.to_owned());
-        Finding { sites, ..finding.with_evidence(evidence) }
+        Verdict::NoProgress { sites, is_computing: self.since.loops_computing > 0 }
     }
 }

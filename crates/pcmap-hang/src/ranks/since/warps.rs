@@ -7,8 +7,6 @@ use crate::report::Site;
 
 /// No block has more warps.
 const MOST_WARPS: usize = 64;
-/// Patterns that a sentence names.
-const MOST_NAMED: usize = 3;
 
 /// For each warp's number in its block, the blocks.
 #[derive(Debug, Default)]
@@ -27,8 +25,7 @@ impl Warps {
     }
 
     fn insert(&mut self, warp: u64, more: &Ranges) {
-        let blocks = self.0.entry(warp).or_default();
-        *blocks = blocks.union(more);
+        self.0.entry(warp).or_default().add(more);
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -46,17 +43,10 @@ impl Warps {
         self.0.values().map(Ranges::len).fold(0, u64::saturating_add)
     }
 
-    /// "warp 1-2 of block 0,7".
-    pub fn phrase(&self) -> String {
+    /// Runs of warps that are in it for the same blocks, each with those blocks.
+    pub fn patterns(&self) -> Vec<(Ranges, &Ranges)> {
         let all = Vec::from_iter(&self.0);
-        let pattern = |alike: &[(&u64, &Ranges)]| {
-            let warps: Ranges = alike.iter().map(|(warp, _)| **warp).collect();
-            format!("warp {} of block {}", warps.abridged(0), alike[0].1.abridged(0))
-        };
-        let mut patterns: Vec<String> = all.chunk_by(|a, b| a.1 == b.1).map(pattern).collect();
-        if patterns.len() > MOST_NAMED {
-            patterns.splice(MOST_NAMED.., ["...".to_owned()]);
-        }
-        patterns.join("; ")
+        let runs = all.chunk_by(|a, b| a.1 == b.1);
+        runs.map(|run| (run.iter().map(|(warp, _)| **warp).collect(), run[0].1)).collect()
     }
 }

@@ -1,21 +1,27 @@
 //! A snapshot's threads, each at its site.
 
-mod doing;
-
 use std::cell::OnceCell;
-use std::collections::{HashMap, HashSet};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
 
+use index_vec::{IndexVec, define_index_type};
 use pcmap_core::internal::TableFrame;
-use pcmap_core::internal::names::plain_name;
-use pcmap_core::{Location, Note, Offset, VirtualPc};
+use pcmap_core::{Location, Offset, VirtualPc};
 
-pub use doing::{Doing, trap_near};
-
-use self::doing::{Frames, Position, is_in_compiler_routine, reporting};
-use crate::awaits;
+use crate::awaits::{self, Operands};
+use crate::frames::{
+    Backtrace, BacktraceKey, StackFrame, blocked_pc, is_in_compiler_routine, trap_near,
+};
+use crate::notes::Remark;
 use crate::program::{LoadedPc, Loader, Program};
 use crate::report::{Awaits, Wait};
-use crate::snapshot::{Block, Bundle, Launch, Snapshot};
+use crate::snapshot::{Block, Bundle, BundleId, FaultKind, Launch, Snapshot};
+
+define_index_type! {
+    /// An index into [`Scene::sites`]. A summary numbers its sites anew.
+    pub struct SiteId = usize;
+}
 
 #[derive(Debug)]
 pub struct Scene<'a> {
@@ -23,18 +29,10 @@ pub struct Scene<'a> {
     loader: &'a Loader,
     /// For each launch, its kernel's first instruction.
     pub kernels: Vec<Option<LoadedPc>>,
-    pub sites: Vec<Site>,
-    /// For each bundle.
-    pub stances: Vec<Stance>,
-    pub notes: Vec<Note>,
-}
-
-/// What one bundle is doing.
-#[derive(Clone, Debug)]
-pub struct Stance {
-    pub site: usize,
-    /// `None` where the code is not at hand.
-    pub doing: Option<Doing>,
+    pub sites: IndexVec<SiteId, Site>,
+    /// Each bundle's site, and its frame where the code is at hand. Thousands share a frame.
+    placed: IndexVec<BundleId, (SiteId, Option<Rc<StackFrame>>)>,
+    pub notes: Vec<Remark>,
 }
 
 #[derive(Debug)]
@@ -47,7 +45,7 @@ pub struct Site {
     /// An index into the snapshot's faults.
     pub fault: Option<usize>,
     /// Ascending.
-    pub bundles: Vec<usize>,
+    pub bundles: Vec<BundleId>,
     pub awaits: Option<Awaits>,
     location: OnceCell<Option<Location>>,
 }
@@ -58,12 +56,12 @@ struct SiteKey {
     launch: usize,
     wait: Wait,
     fault: Option<usize>,
-    spot: Spot,
+    anchor: AnchorKey,
     callers: Vec<VirtualPc>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-enum Spot {
+enum AnchorKey {
     Address(Option<VirtualPc>),
     /// Unrolling copies one wait to many instructions: a function's base, and an inline chain.
     Line(VirtualPc, Vec<TableFrame>),
@@ -71,47 +69,48 @@ enum Spot {
 
 impl<'a> Scene<'a> {
     pub fn new(snapshot: &'a Snapshot, program: &mut Program<'a>) -> Self {
-        let position =
+        let key_of =
             |bundle: &Bundle| (snapshot.blocks[bundle.block].launch, bundle.pc, bundle.stack);
-        let mut frames: HashMap<Position, Frames> = HashMap::new();
-        for bundle in &snapshot.bundles {
-            let position = position(bundle);
-            frames.entry(position).or_insert_with(|| Frames::at(snapshot, program, position));
+        let mut backtraces: HashMap<BacktraceKey, Backtrace> = HashMap::new();
+        for key in snapshot.bundles.iter().map(key_of) {
+            backtraces.entry(key).or_insert_with(|| Backtrace::at(snapshot, program, key));
         }
-        let unharmed = snapshot.bundles.iter().filter(|bundle| bundle.fault.is_none());
-        let positions: HashSet<Position> = unharmed.map(position).collect();
-        let reporting =
-            reporting(positions.iter().filter_map(|position| frames[position].own.as_ref()));
+        let sound = snapshot.bundles.iter().filter(|bundle| bundle.fault.is_none());
+        let sound: HashSet<BacktraceKey> = sound.map(key_of).collect();
+        let blocked_pc = blocked_pc(sound.iter().filter_map(|key| backtraces[key].own.as_ref()));
 
-        let (sites, stances, kernels, notes) = Default::default();
-        let mut scene = Self { snapshot, loader: program.loader, kernels, sites, stances, notes };
-        let mut numbers: HashMap<SiteKey, usize> = HashMap::new();
-        let mut known: HashMap<(Position, bool, Option<usize>), Stance> = HashMap::new();
-        for warp in snapshot.bundles.chunk_by(|a, b| (a.block, a.warp) == (b.block, b.warp)) {
+        let (sites, placed, kernels, notes) = Default::default();
+        let mut scene = Self { snapshot, loader: program.loader, kernels, sites, placed, notes };
+        let mut ids: HashMap<SiteKey, SiteId> = HashMap::new();
+        let mut known = HashMap::new();
+        for warp in snapshot.bundles.raw.chunk_by(|a, b| (a.block, a.warp) == (b.block, b.warp)) {
             for bundle in warp {
-                let (position, is_split) = (position(bundle), warp.len() > 1);
-                let stance = known.entry((position, is_split, bundle.fault)).or_insert_with(|| {
-                    let frames = &frames[&position];
-                    let doing = frames.doing(reporting, is_split);
-                    let (key, site) = site_of(snapshot, program, bundle, frames, doing.as_ref());
-                    let site = *numbers.entry(key).or_insert_with(|| {
-                        scene.sites.push(site);
-                        scene.sites.len() - 1
-                    });
-                    Stance { site, doing }
+                let (key, is_split) = (key_of(bundle), warp.len() > 1);
+                let placed = known.entry((key, is_split, bundle.fault)).or_insert_with(|| {
+                    let backtrace = &backtraces[&key];
+                    let frame = backtrace.frame(blocked_pc, is_split);
+                    let (key, site) = site_of(snapshot, program, bundle, backtrace, frame.as_ref());
+                    (*ids.entry(key).or_insert_with(|| scene.sites.push(site)), frame.map(Rc::new))
                 });
-                scene.sites[stance.site].bundles.push(scene.stances.len());
-                scene.stances.push(stance.clone());
+                scene.sites[placed.0].bundles.push(scene.placed.push(placed.clone()));
             }
         }
         scene.add_faults_without_threads(program);
-        scene.find_kernels(program, &frames);
-        for index in 0..scene.sites.len() {
-            scene.sites[index].awaits = awaits::of_site(&scene, &scene.sites[index]);
+        scene.find_kernels(program, &backtraces);
+        for id in scene.sites.indices() {
+            scene.sites[id].awaits = scene.awaits(&scene.sites[id]);
         }
         scene.notes = [&snapshot.notes[..], &program.notes].concat();
         scene.explain_missing_code();
         scene
+    }
+
+    fn awaits(&self, site: &Site) -> Option<Awaits> {
+        let Some(fault) = site.fault else {
+            return awaits::of_bundles(site.wait, &site.bundles, |bundle| self.operands(bundle));
+        };
+        let exception = Some(self.snapshot.faults[fault].exception.clone());
+        Some(Awaits { exception, ..Awaits::default() })
     }
 
     fn add_faults_without_threads(&mut self, program: &mut Program<'_>) {
@@ -131,13 +130,17 @@ impl<'a> Scene<'a> {
     }
 
     /// A transcript has no entry address, but a kernel is what a launch's outermost frames are in.
-    fn find_kernels(&mut self, program: &mut Program<'_>, frames: &HashMap<Position, Frames>) {
+    fn find_kernels(
+        &mut self,
+        program: &mut Program<'_>,
+        backtraces: &HashMap<BacktraceKey, Backtrace>,
+    ) {
         let mut outermost: HashMap<usize, &LoadedPc> = HashMap::new();
-        for (&(launch, ..), frames) in frames {
-            if let Some(frame) = frames
+        for (&(launch, ..), backtrace) in backtraces {
+            if let Some(frame) = backtrace
                 .calls
                 .last()
-                .or(frames.own.as_ref())
+                .or(backtrace.own.as_ref())
                 .filter(|frame| frame.code.function().is_kernel)
             {
                 outermost.insert(launch, frame);
@@ -150,46 +153,51 @@ impl<'a> Scene<'a> {
     }
 
     fn explain_missing_code(&mut self) {
-        let bundles = self.snapshot.bundles.iter().zip(&self.stances);
-        let mut lost =
-            bundles.filter(|(_, stance)| stance.doing.is_none()).filter_map(|(b, _)| b.pc);
-        let explains = |note: &Note| {
-            ["no_binary", "other_build", "ambiguous_kernel", "no_such_kernel"]
-                .contains(&note.kind.as_str())
-        };
-        let Some(pc) = lost.next() else {
+        let bundles = self.snapshot.bundles.iter().zip(&self.placed);
+        let mut lost = bundles.filter(|(_, (_, frame))| frame.is_none()).filter_map(|(b, _)| b.pc);
+        match lost.next() {
             // Then they are about host code, or about something else that the user looked at.
-            return self.notes.retain(|note| !explains(note));
-        };
-        if self.notes.iter().any(explains) {
-            return;
+            None => self.notes.retain(|note| !note.explains_missing_code()),
+            Some(_) if self.notes.iter().any(Remark::explains_missing_code) => {}
+            Some(pc) => {
+                self.notes.push(Remark::UnplacedPc { pc, is_dump: self.snapshot.dump.is_some() })
+            }
         }
-        let text = if self.snapshot.dump.is_some() {
-            format!(
-                "The dump has no loaded image for {pc}. Name the kernel with `--kernel NAME`, and the binary that ran with `--with PATH`."
-            )
-        } else {
-            format!(
-                "Nothing in the transcript says what function {pc} is in. Add `x/i {pc}` to the cuda-gdb session (`x/i $pc` does for the kernel in focus), or pass `--kernel NAME --base ADDR`."
-            )
-        };
-        self.notes.push(Note::new("unplaced_pc", text));
     }
 
-    pub fn block_of(&self, bundle: usize) -> &'a Block {
+    pub fn block_of(&self, bundle: BundleId) -> &'a Block {
         &self.snapshot.blocks[self.snapshot.bundles[bundle].block]
     }
 
-    pub fn launch_of(&self, bundle: usize) -> &'a Launch {
+    pub fn launch_of(&self, bundle: BundleId) -> &'a Launch {
         &self.snapshot.launches[self.block_of(bundle).launch]
     }
 
-    pub fn site_of(&self, bundle: usize) -> &Site {
-        &self.sites[self.stances[bundle].site]
+    pub fn site_id(&self, bundle: BundleId) -> SiteId {
+        self.placed[bundle].0
     }
 
-    pub fn doing(&self, bundle: usize) -> Option<&Doing> {
-        self.stances[bundle].doing.as_ref()
+    pub fn site_of(&self, bundle: BundleId) -> &Site {
+        &self.sites[self.site_id(bundle)]
+    }
+
+    pub fn frame(&self, bundle: BundleId) -> Option<&StackFrame> {
+        self.placed[bundle].1.as_deref()
+    }
+
+    pub fn operands(&self, bundle: BundleId) -> Option<Operands<'_>> {
+        Operands::new(self.snapshot, bundle, self.frame(bundle)?)
+    }
+
+    /// The site with the most threads comes first.
+    pub fn by_site(&self, bundles: &[BundleId]) -> Vec<(SiteId, Vec<BundleId>)> {
+        let mut sites: BTreeMap<SiteId, Vec<BundleId>> = BTreeMap::new();
+        for &bundle in bundles {
+            sites.entry(self.site_id(bundle)).or_default().push(bundle);
+        }
+        let mut sites = Vec::from_iter(sites);
+        sites.sort_by_cached_key(|(_, bundles)| Reverse(self.snapshot.threads(bundles)));
+        sites
     }
 
     pub fn location<'s>(&self, site: &'s Site) -> Option<&'s Location> {
@@ -205,12 +213,6 @@ impl<'a> Scene<'a> {
         let placed =
             self.kernels[launch].as_ref().map(|kernel| kernel.code.function().name.as_str());
         placed.or(self.snapshot.launches[launch].name.as_deref())
-    }
-
-    /// For a sentence: "`relax`", or "the kernel".
-    pub fn kernel_phrase(&self, launch: usize) -> String {
-        self.kernel_name(launch)
-            .map_or("the kernel".into(), |name| format!("`{}`", plain_name(name)))
     }
 }
 
@@ -231,19 +233,19 @@ fn site_of(
     snapshot: &Snapshot,
     program: &mut Program<'_>,
     bundle: &Bundle,
-    frames: &Frames,
-    doing: Option<&Doing>,
+    backtrace: &Backtrace,
+    frame: Option<&StackFrame>,
 ) -> (SiteKey, Site) {
     let launch = snapshot.blocks[bundle.block].launch;
-    let mut wait = doing.map_or(Wait::None, |doing| doing.activity.wait);
-    let mut anchor = doing.map(Doing::anchor);
-    let mut callers = doing.map_or(&frames.calls, |doing| &doing.callers).clone();
+    let mut wait = frame.map_or(Wait::None, |frame| frame.activity.wait);
+    let mut anchor = frame.map(StackFrame::anchor);
+    let mut callers = frame.map_or(&backtrace.calls, |frame| &frame.callers).clone();
     let mut address = bundle.pc;
     if let Some(fault) = bundle.fault.map(|fault| &snapshot.faults[fault]) {
         let module = snapshot.launches[launch].module;
         // The threads' own PC may be far past the fault, so it never stands in for the error PC.
         anchor = fault.error_pc.and_then(|pc| program.place(fault.device, module, pc));
-        if fault.is_stop {
+        if fault.kind == FaultKind::Stop {
             anchor = anchor.map(|place| trap_near(&place).unwrap_or(place));
         }
         let symbol = |place: &LoadedPc| {
@@ -251,8 +253,8 @@ fn site_of(
         };
         // The stack is that of where they stopped, which may be another function by now.
         let is_same_function =
-            anchor.is_none() || anchor.as_ref().map(symbol) == frames.own.as_ref().map(symbol);
-        callers = if is_same_function { frames.calls.clone() } else { Vec::new() };
+            anchor.is_none() || anchor.as_ref().map(symbol) == backtrace.own.as_ref().map(symbol);
+        callers = if is_same_function { backtrace.calls.clone() } else { Vec::new() };
         (wait, address) = (Wait::Fault, fault.error_pc);
     } else if anchor.as_ref().is_some_and(is_in_compiler_routine) && !callers.is_empty() {
         // It has no line of its own, and the call is what the user wrote.
@@ -262,13 +264,14 @@ fn site_of(
     let line = line.and_then(|anchor| {
         let table =
             anchor.code.function().source.as_ref().filter(|table| table.basis.is_exact())?;
-        Some(Spot::Line(anchor.base, table.chain_at(anchor.offset)?.to_vec()))
+        Some(AnchorKey::Line(anchor.base, table.chain_at(anchor.offset)?.to_vec()))
     });
     let key = SiteKey {
         launch,
         wait,
         fault: bundle.fault,
-        spot: line.unwrap_or(Spot::Address(anchor.as_ref().map(LoadedPc::address).or(address))),
+        anchor: line
+            .unwrap_or(AnchorKey::Address(anchor.as_ref().map(LoadedPc::address).or(address))),
         callers: callers.iter().map(LoadedPc::address).collect(),
     };
     (key, Site::new(wait, Some(launch), anchor, callers, bundle.fault))

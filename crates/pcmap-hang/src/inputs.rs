@@ -5,30 +5,35 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::bail;
 use pcmap_core::internal::walk::files_under;
 use pcmap_core::internal::{Format, Watched, dump, limits, open_regular_file};
 use pcmap_core::{Binary, Error, ErrorKind, Result};
-use pcmap_hang::ranks::{self, Gathered, labels};
-use pcmap_hang::report::Unreadable;
 
-use super::Reader;
-use crate::output::complain;
-use crate::render::plural;
+use crate::analyzer::Analyzer;
+use crate::ranks::{self, Summaries, labels};
+use crate::report::Unreadable;
 
 const STDIN: &str = "-";
 /// Each holds a dump's tables, and for a compressed one a temporary file.
 const MOST_THREADS: usize = 16;
-/// Failures that get a line each on stderr. JSON holds them all.
-const MOST_FAILURES: usize = 20;
 
+/// The files that some paths name, each with its label.
+#[derive(Debug)]
 pub struct Inputs {
     files: Vec<Input>,
     /// Folders that could not be listed.
     failures: Vec<Error>,
-    named: Vec<PathBuf>,
 }
 
+#[derive(Debug, Default)]
+pub struct Loaded {
+    pub summaries: Summaries,
+    pub failures: Vec<Error>,
+    /// Files in a folder that are no snapshots.
+    pub skipped: Vec<PathBuf>,
+}
+
+#[derive(Debug)]
 struct Input {
     path: PathBuf,
     label: String,
@@ -37,7 +42,7 @@ struct Input {
 }
 
 enum Outcome {
-    Read(Gathered),
+    Read(Summaries),
     /// Sound, for all we know, but no snapshot.
     Foreign(Error),
     Failed(Error),
@@ -64,10 +69,10 @@ impl Inputs {
         let mut seen = HashSet::new();
         files.retain(|file| seen.insert(absolute(&file.path)));
         tell_apart(&mut files);
-        Self { files, failures, named: named.to_vec() }
+        Self { files, failures }
     }
 
-    pub fn len(&self) -> usize {
+    pub fn count(&self) -> usize {
         self.files.len()
     }
 
@@ -77,39 +82,26 @@ impl Inputs {
         own.map(|file| &*file.path).find(|path| others.contains(&absolute(path)))
     }
 
-    /// All that could be read, and whether anything could not. That is told on stderr.
-    pub fn read(self, reader: &Reader) -> anyhow::Result<(Gathered, bool)> {
-        let (mut gathered, mut failures, mut skipped) =
-            (Gathered::default(), self.failures, vec![]);
-        for (file, outcome) in self.files.iter().zip(read_all(&self.files, reader)) {
+    /// `count_one` is called after each file, from any thread.
+    pub fn read(self, analyzer: &Analyzer, count_one: &(dyn Fn() + Sync)) -> Loaded {
+        let mut loaded = Loaded { failures: self.failures, ..Loaded::default() };
+        let outcomes = read_all(&self.files, analyzer, count_one);
+        for (Input { path, label, is_found }, outcome) in self.files.into_iter().zip(outcomes) {
             match outcome {
-                Outcome::Read(more) => gathered.add(more),
-                Outcome::Foreign(_) if file.is_found && !is_named_as_dump(&file.path) => {
-                    skipped.push(file.path.display().to_string());
+                Outcome::Read(more) => loaded.summaries.add(more),
+                Outcome::Foreign(_) if is_found && !is_named_as_dump(&path) => {
+                    loaded.skipped.push(path)
                 }
                 Outcome::Foreign(error) | Outcome::Failed(error) => {
-                    let (label, text) = (file.label.clone(), error.to_string());
-                    gathered.unreadable.push(Unreadable { label, error: text });
-                    failures.push(error);
+                    loaded
+                        .summaries
+                        .unreadable
+                        .push(Unreadable { label, error: error.to_string() });
+                    loaded.failures.push(error);
                 }
             }
         }
-        if !skipped.is_empty() {
-            let (count, names) = (plural(skipped.len(), "file"), labels::abridged(&skipped));
-            complain(format_args!("skipped {count} with no snapshot: {names}"));
-        }
-        if let ([], [only]) = (&gathered.snapshots[..], &failures[..]) {
-            return Err(only.clone().into());
-        }
-        failures.iter().take(MOST_FAILURES).for_each(complain);
-        if let Some(more @ 1..) = failures.len().checked_sub(MOST_FAILURES) {
-            complain(format_args!("and {} could not be read", plural(more, "more file")));
-        }
-        if gathered.snapshots.is_empty() {
-            let named: Vec<String> = self.named.iter().map(|it| it.display().to_string()).collect();
-            bail!("no snapshot was found in {}", labels::abridged(&named));
-        }
-        Ok((gathered, !failures.is_empty()))
+        loaded
     }
 }
 
@@ -135,9 +127,9 @@ fn stem(path: &Path) -> String {
 
 /// Labels `a/core.nvcudmp` and `b/core.nvcudmp` as `a/core` and `b/core`.
 fn tell_apart(files: &mut [Input]) {
-    let mut namesakes: HashMap<String, Vec<&mut Input>> = HashMap::new();
-    files.iter_mut().for_each(|file| namesakes.entry(file.label.clone()).or_default().push(file));
-    for (label, mut files) in namesakes.into_iter().filter(|(_, files)| files.len() > 1) {
+    let mut by_label: HashMap<String, Vec<&mut Input>> = HashMap::new();
+    files.iter_mut().for_each(|file| by_label.entry(file.label.clone()).or_default().push(file));
+    for (label, mut files) in by_label.into_iter().filter(|(_, files)| files.len() > 1) {
         // A rank is the same rank wherever its dump, its log and its summary lie.
         if labels::numbered(&[&label])[0].is_some_and(|it| it.is_rank) {
             continue;
@@ -162,12 +154,11 @@ fn is_named_as_dump(path: &Path) -> bool {
 }
 
 /// In order. Not on the resolver's thread pool: these threads wait for each other's functions.
-fn read_all(files: &[Input], reader: &Reader) -> Vec<Outcome> {
-    let count_one = crate::progress::bar(files.len() > 1, "reading snapshots", files.len());
+fn read_all(files: &[Input], analyzer: &Analyzer, count_one: &(dyn Fn() + Sync)) -> Vec<Outcome> {
     let next = AtomicUsize::new(0);
     let work = || {
         let indexes = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        let outcomes = indexes.map_while(|index| Some((index, read(files.get(index)?, reader))));
+        let outcomes = indexes.map_while(|index| Some((index, read(files.get(index)?, analyzer))));
         outcomes.inspect(|_| count_one()).collect::<Vec<_>>()
     };
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -184,26 +175,26 @@ fn read_all(files: &[Input], reader: &Reader) -> Vec<Outcome> {
     outcomes.into_iter().map(|(_, outcome)| outcome).collect()
 }
 
-fn read(file: &Input, reader: &Reader) -> Outcome {
+fn read(file: &Input, analyzer: &Analyzer) -> Outcome {
     let Input { path, label, .. } = file;
     let outcome = if path.as_os_str() == STDIN {
-        read_stdin(label, reader)
+        read_stdin(label, analyzer)
     } else {
-        read_file(path, label, reader)
+        read_file(path, label, analyzer)
     };
     outcome.unwrap_or_else(Outcome::Failed)
 }
 
-fn read_stdin(label: &str, reader: &Reader) -> Result<Outcome> {
+fn read_stdin(label: &str, analyzer: &Analyzer) -> Result<Outcome> {
     let mut stdin = std::io::stdin().lock();
     if stdin.fill_buf().is_ok_and(dump::is_dump) {
         let message = "a core dump can't be read from stdin; save it to a file, and name that";
         return Err(Error::new(ErrorKind::Unsupported, message));
     }
-    read_text(stdin, "stdin", label, reader)
+    read_text(stdin, "stdin", label, analyzer)
 }
 
-fn read_file(path: &Path, label: &str, reader: &Reader) -> Result<Outcome> {
+fn read_file(path: &Path, label: &str, analyzer: &Analyzer) -> Result<Outcome> {
     let name = path.display().to_string();
     let mut text = BufReader::new(open_regular_file(path)?);
     let head = text.fill_buf().map_err(|cause| Error::io(&name, &cause))?;
@@ -217,37 +208,43 @@ fn read_file(path: &Path, label: &str, reader: &Reader) -> Result<Outcome> {
         let binary = Binary::open(path)?;
         match binary.format() {
             Format::Dump => {
-                let summary = reader.trimmed(reader.analyzer.dump(&binary, label)?);
-                return Ok(Outcome::Read(Gathered::of(vec![summary])));
+                let summary = analyzer.dump(&binary, label)?;
+                return Ok(Outcome::Read(Summaries::of(vec![summary])));
             }
             // The host's own core file may lie beside the dumps, and have gigabytes.
             Format::HostElf | Format::Archive | Format::Fatbin | Format::Cubin => {
-                let message = "it is neither a GPU core dump nor cuda-gdb output. If it is the binary that ran, give it to `--with`";
+                let message = format!(
+                    "it is neither a GPU core dump nor cuda-gdb output. If it is the binary that ran, give it to `{}`",
+                    analyzer.flags.with
+                );
                 let error = Error::new(ErrorKind::Unsupported, message);
                 return Ok(Outcome::Foreign(error.within(name)));
             }
             _ => {}
         }
     }
-    read_text(text, &name, label, reader)
+    read_text(text, &name, label, analyzer)
 }
 
 /// Summaries, or a transcript, which gives one summary for each process in it.
-fn read_text(mut text: impl BufRead, name: &str, label: &str, reader: &Reader) -> Result<Outcome> {
+fn read_text(
+    mut text: impl BufRead,
+    name: &str,
+    label: &str,
+    analyzer: &Analyzer,
+) -> Result<Outcome> {
     let failed = |cause| Error::io(name, &cause);
     let mut whole = Vec::new();
     if ranks::may_be_summary(text.fill_buf().map_err(failed)?) {
         text.by_ref().take(limits::SUMMARY_SIZE + 1).read_to_end(&mut whole).map_err(failed)?;
         let size = limits::check("its size", whole.len() as u64, limits::SUMMARY_SIZE);
         let stored = size.and_then(|()| ranks::read_summaries(&whole));
-        if let Some(gathered) = stored.map_err(|error| error.within(name))? {
-            return Ok(Outcome::Read(gathered));
+        if let Some(summaries) = stored.map_err(|error| error.within(name))? {
+            return Ok(Outcome::Read(summaries));
         }
     }
-    match reader.analyzer.transcript(whole.chain(text), label) {
-        Ok(all) => {
-            Ok(Outcome::Read(Gathered::of(all.into_iter().map(|it| reader.trimmed(it)).collect())))
-        }
+    match analyzer.transcript(whole.chain(text), label) {
+        Ok(all) => Ok(Outcome::Read(Summaries::of(all))),
         Err(error) if error.kind() == ErrorKind::Unsupported => {
             Ok(Outcome::Foreign(error.within(name)))
         }

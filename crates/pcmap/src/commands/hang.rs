@@ -1,8 +1,5 @@
 //! `pcmap hang`: who is stuck where, and why?
 
-mod inputs;
-
-use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -10,12 +7,14 @@ use anyhow::{Context, bail, ensure};
 use pcmap_core::internal::{limits, open_regular_file};
 use pcmap_core::{Note, VirtualPc};
 use pcmap_hang::Analyzer;
-use pcmap_hang::ranks::{self, Gathered, labels};
+use pcmap_hang::inputs::{Inputs, Loaded};
+use pcmap_hang::ranks::{Summaries, labels};
 use pcmap_hang::report::{Report, Summary};
 
-use self::inputs::Inputs;
 use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, parse_address};
 use crate::output::{Output, Status, complain};
+use crate::render::plural;
+use crate::render::wording::HANG_FLAGS;
 use crate::{interrupt, render};
 
 const EXAMPLES: &str = "\
@@ -31,6 +30,8 @@ Examples:
 /// Instructions on each side of a site: the first suspect in a summary, and any on a page.
 const SUMMARY_CONTEXT: usize = 3;
 const PAGE_CONTEXT: usize = 6;
+/// Failures that get a line each on stderr. JSON holds them all.
+const MOST_FAILURES: usize = 20;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -72,21 +73,22 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
         bail!("{} is given as both the earlier and the later snapshot", path.display());
     }
     args.html.as_deref().map(check_page_path).transpose()?;
-    let reader = Reader::new(args, inputs.len())?;
-    let (mut gathered, mut has_failed) = inputs.read(&reader)?;
+    let analyzer = analyzer(args, inputs.count())?;
+    let (mut summaries, mut has_failed) = read(inputs, &args.snapshots, &analyzer)?;
     if let Some(label) = &args.label {
-        let count = gathered.snapshots.len();
+        let count = summaries.snapshots.len();
         ensure!(count == 1, "--label names one snapshot, and there are {count}");
-        gathered.snapshots[0].relabel(label);
+        summaries.snapshots[0].relabel(label);
     }
     if !args.since.is_empty() {
-        let (earlier, has_also_failed) = earlier.read(&reader).context("--since")?;
-        compare(&mut gathered, earlier)?;
+        let (earlier, has_also_failed) =
+            read(earlier, &args.since, &analyzer).context("--since")?;
+        compare(&mut summaries, earlier)?;
         has_failed |= has_also_failed;
     }
-    gathered.expected = args.expect.or(gathered.expected);
-    let report = gathered.report();
-    warn_of_namesakes(&report);
+    summaries.expected = args.expect.or(summaries.expected);
+    let report = summaries.report(&HANG_FLAGS);
+    warn_of_shared_labels(&report);
 
     // First, since a closed pipe ends the command.
     if let Some(path) = &args.html
@@ -123,50 +125,47 @@ fn check_page_path(path: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Makes summaries as the flags ask.
-struct Reader {
-    analyzer: Analyzer,
-    keeps_detail: bool,
+fn analyzer(args: &Args, files: usize) -> anyhow::Result<Analyzer> {
+    let mut query = args.narrow.query();
+    let default = if args.html.is_some() { PAGE_CONTEXT } else { SUMMARY_CONTEXT };
+    (query.base, query.context) = (args.base, args.context.unwrap_or(default));
+    let mut analyzer = Analyzer::new(args.resolver.options()?, query).with_flags(HANG_FLAGS);
+    // Among several, a dump must read just as its summary would.
+    if !args.output.json && args.html.is_none() && files == 1 {
+        analyzer = analyzer.without_operands();
+    }
+    Ok(if args.context.is_some() || args.html.is_some() { analyzer } else { analyzer.trimming() })
 }
 
-impl Reader {
-    fn new(args: &Args, files: usize) -> anyhow::Result<Self> {
-        let mut query = args.narrow.query();
-        let default = if args.html.is_some() { PAGE_CONTEXT } else { SUMMARY_CONTEXT };
-        (query.base, query.context) = (args.base, args.context.unwrap_or(default));
-        let mut analyzer = Analyzer::new(args.resolver.options()?, query);
-        // Among several, a dump must read just as its summary would.
-        if !args.output.json && args.html.is_none() && files == 1 {
-            analyzer = analyzer.without_operands();
-        }
-        Ok(Self { analyzer, keeps_detail: args.context.is_some() || args.html.is_some() })
+/// All that could be read, and whether anything could not. That is told on stderr.
+fn read(
+    inputs: Inputs,
+    named: &[PathBuf],
+    analyzer: &Analyzer,
+) -> anyhow::Result<(Summaries, bool)> {
+    let count_one = crate::progress::bar(inputs.count() > 1, "reading snapshots", inputs.count());
+    let Loaded { summaries, failures, skipped } = inputs.read(analyzer, &count_one);
+    drop(count_one);
+    let listed = |paths: &[PathBuf]| {
+        labels::abridged(&Vec::from_iter(paths.iter().map(|path| path.display().to_string())))
+    };
+    if !skipped.is_empty() {
+        let count = plural(skipped.len(), "file");
+        complain(format_args!("skipped {count} with no snapshot: {}", listed(&skipped)));
     }
-
-    fn trimmed(&self, mut summary: Summary) -> Summary {
-        if !self.keeps_detail {
-            summary.trim();
-        }
-        summary
+    if let ([], [only]) = (&summaries.snapshots[..], &failures[..]) {
+        return Err(only.clone().into());
     }
+    failures.iter().take(MOST_FAILURES).for_each(complain);
+    if let Some(more @ 1..) = failures.len().checked_sub(MOST_FAILURES) {
+        complain(format_args!("and {} could not be read", plural(more, "more file")));
+    }
+    ensure!(!summaries.snapshots.is_empty(), "no snapshot was found in {}", listed(named));
+    Ok((summaries, !failures.is_empty()))
 }
 
-/// Pairs snapshots by label. One on each side are a pair whatever their labels.
-fn compare(later: &mut Gathered, mut earlier: Gathered) -> anyhow::Result<()> {
-    later.settle();
-    earlier.settle();
-    if let ([later], [earlier]) = (&mut later.snapshots[..], &earlier.snapshots[..]) {
-        ranks::compare_with_earlier(later, earlier);
-        return Ok(());
-    }
-    let namesakes = earlier.snapshots.chunk_by(|a, b| a.label == b.label);
-    let by_label: HashMap<&str, &[Summary]> = namesakes.map(|all| (&*all[0].label, all)).collect();
-    let mut unpaired = Vec::new();
-    for summary in &mut later.snapshots {
-        match by_label.get(&*summary.label) {
-            Some([earlier]) => ranks::compare_with_earlier(summary, earlier),
-            _ => unpaired.push(summary.label.clone()),
-        }
-    }
+fn compare(later: &mut Summaries, earlier: Summaries) -> anyhow::Result<()> {
+    let unpaired = later.compare_with(earlier);
     ensure!(
         unpaired.len() < later.snapshots.len(),
         "--since pairs snapshots by label, and no earlier one is labelled {}",
@@ -178,10 +177,8 @@ fn compare(later: &mut Gathered, mut earlier: Gathered) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn warn_of_namesakes(report: &Report) {
-    let namesakes =
-        report.snapshots.chunk_by(|a, b| a.label == b.label).filter(|all| all.len() > 1);
-    let labels: Vec<String> = namesakes.map(|all| all[0].label.clone()).collect();
+fn warn_of_shared_labels(report: &Report) {
+    let labels = report.shared_labels();
     if !labels.is_empty() {
         complain(format_args!(
             "different snapshots share a label, and each counts as a rank: {}\n\

@@ -2,46 +2,49 @@
 
 use pcmap_core::internal::is_compiler_made;
 use pcmap_core::{Offset, VirtualPc};
-use pcmap_sass::Flow;
+use pcmap_sass::{Decoded, INSTRUCTION_SIZE};
 
-use crate::code::{Activity, Reporting, STEP};
+use crate::code::{Activity, BlockedPc};
 use crate::program::{LoadedPc, Program};
 use crate::report::Wait;
 use crate::snapshot::{Launch, Snapshot};
 
 /// A launch, a PC and a stack.
-pub type Position = (usize, Option<VirtualPc>, u32);
+pub type BacktraceKey = (usize, Option<VirtualPc>, u32);
 
 /// A thread's PC and stack, as far as the code is at hand.
 #[derive(Debug)]
-pub struct Frames {
+pub struct Backtrace {
     /// `None` in the driver's own code too, as in `printf` or a failed `assert`.
     pub own: Option<LoadedPc>,
     /// Innermost first.
     pub calls: Vec<LoadedPc>,
 }
 
-#[derive(Clone, Debug)]
-pub struct Doing {
+/// The frame of a backtrace that waits, or else the innermost.
+#[derive(Debug)]
+pub struct StackFrame {
     pub activity: Activity,
-    /// The threads' place in the function that waits: their PC, or else a call on their stack.
-    pub place: LoadedPc,
-    /// The threads are in a callee of `place`, so their registers are not those of its code.
+    /// The threads' own PC, or else a call on their stack.
+    pub pc: LoadedPc,
+    /// The threads are in a callee of `pc`, so their registers are not those of its code.
     pub is_in_callee: bool,
-    /// The calls that lead to `place`, innermost first.
+    /// The calls that lead to `pc`, innermost first.
     pub callers: Vec<LoadedPc>,
 }
 
-impl Frames {
+impl Backtrace {
     pub fn at(
         snapshot: &Snapshot,
         program: &mut Program<'_>,
-        (launch, pc, stack): Position,
+        (launch, pc, stack): BacktraceKey,
     ) -> Self {
         let Launch { device, module, .. } = snapshot.launches[launch];
         let own = pc.and_then(|pc| program.place(device, module, pc));
-        let step =
-            snapshot.devices[device].arch.and_then(|arch| arch.instruction_size()).unwrap_or(STEP);
+        let step = snapshot.devices[device]
+            .arch
+            .and_then(|arch| arch.instruction_size())
+            .unwrap_or(INSTRUCTION_SIZE);
         let returns = snapshot.stacks.get(stack as usize).into_iter().flatten();
         let call = |address: &VirtualPc| {
             program.place(device, module, VirtualPc(address.0.wrapping_sub(step)))
@@ -57,9 +60,9 @@ impl Frames {
         Self { own, calls }
     }
 
-    pub fn doing(&self, reporting: Reporting, is_warp_split: bool) -> Option<Doing> {
+    pub fn frame(&self, blocked_pc: BlockedPc, is_warp_split: bool) -> Option<StackFrame> {
         let own = self.own.as_ref()?;
-        let activity = own.code.activity_at(own.offset, reporting, is_warp_split);
+        let activity = own.code.activity_at(own.offset, blocked_pc, is_warp_split);
         let is_waiting = match activity.wait {
             Wait::None => false,
             Wait::Loop => activity.endless.is_some(),
@@ -67,9 +70,9 @@ impl Frames {
             Wait::Mbarrier => own.code.spin_at(own.offset).is_some(),
             _ => true,
         };
-        let here = || Doing {
+        let here = || StackFrame {
             activity,
-            place: own.clone(),
+            pc: own.clone(),
             is_in_callee: false,
             callers: self.calls.clone(),
         };
@@ -77,11 +80,16 @@ impl Frames {
     }
 
     /// A wait's test, or its sleep, may be a function of its own.
-    fn wait_of_a_caller(&self, own: &LoadedPc) -> Option<Doing> {
+    fn wait_of_a_caller(&self, own: &LoadedPc) -> Option<StackFrame> {
         for (depth, call) in self.calls.iter().enumerate() {
             if let Some(activity) = call.code.spin_at(call.offset) {
                 let callers = self.calls[depth + 1..].to_vec();
-                return Some(Doing { activity, place: call.clone(), is_in_callee: true, callers });
+                return Some(StackFrame {
+                    activity,
+                    pc: call.clone(),
+                    is_in_callee: true,
+                    callers,
+                });
             }
         }
         // A transcript has no stacks. Then a routine that only one wait calls is part of that wait,
@@ -90,38 +98,41 @@ impl Frames {
         let spins =
             Vec::from_iter(calls.iter().filter_map(|&call| Some((call, own.code.spin_at(call)?))));
         let (&[(call, activity)], ..=2) = (&spins[..], calls.len()) else { return None };
-        Some(Doing { activity, place: own.at(call), is_in_callee: true, callers: Vec::new() })
+        Some(StackFrame { activity, pc: own.at(call), is_in_callee: true, callers: Vec::new() })
     }
 }
 
-impl Doing {
+impl StackFrame {
     /// The instruction that waits.
     pub fn anchor(&self) -> LoadedPc {
-        self.place.at(self.activity.anchor)
+        self.pc.at(self.activity.anchor)
+    }
+
+    pub fn instruction(&self) -> Option<&Decoded> {
+        self.pc.code.section.at(self.activity.anchor)
     }
 
     /// Threads that stand after a barrier may have passed it, and a guard may let them skip it.
     pub fn may_not_be_held(&self) -> bool {
-        let barrier = self.place.code.listing.at(self.activity.anchor);
-        self.place.offset != self.activity.anchor
-            || barrier.is_some_and(|barrier| barrier.guard().is_some())
+        self.pc.offset != self.activity.anchor
+            || self.instruction().is_some_and(|barrier| barrier.guard().is_some())
     }
 }
 
 /// Whether blocked warps report the instruction that holds them, or the next: by majority.
-pub fn reporting<'a>(places: impl Iterator<Item = &'a LoadedPc>) -> Reporting {
-    let shown = places.filter_map(|place| place.code.reporting_shown_at(place.offset));
-    let lead: i64 = shown.map(|shown| if shown == Reporting::TheNext { 1 } else { -1 }).sum();
-    if lead > 0 { Reporting::TheNext } else { Reporting::ThatInstruction }
+pub fn blocked_pc<'a>(places: impl Iterator<Item = &'a LoadedPc>) -> BlockedPc {
+    let shown = places.filter_map(|place| place.code.blocked_pc_shown_at(place.offset));
+    let lead: i64 = shown.map(|shown| if shown == BlockedPc::TheNext { 1 } else { -1 }).sum();
+    if lead > 0 { BlockedPc::TheNext } else { BlockedPc::ThatInstruction }
 }
 
 /// The trap at this place, or just before it: a warp may have stepped past one.
 pub fn trap_near(place: &LoadedPc) -> Option<LoadedPc> {
     let is_trap = |&offset: &Offset| {
-        let instruction = place.code.listing.at(offset);
-        instruction.is_some_and(|it| it.opcode() == Some("BPT") && it.flow() == Flow::Exit)
+        let instruction = place.code.section.at(offset);
+        instruction.is_some_and(Decoded::is_trap)
     };
-    let before = Offset(place.offset.0.saturating_sub(STEP));
+    let before = Offset(place.offset.0.saturating_sub(INSTRUCTION_SIZE));
     [place.offset, before].into_iter().find(is_trap).map(|offset| place.at(offset))
 }
 

@@ -1,0 +1,218 @@
+//! One section's code, with what its calls do and where its registers' values come from.
+
+use std::collections::HashMap;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use pcmap_core::Offset;
+use pcmap_core::internal::{CodeRelocation, Function, Memo};
+use pcmap_sass::flow::{BlockId, Step};
+use pcmap_sass::values::{Source, Tracer, Value};
+use pcmap_sass::{Decoded, Guard, Register, Scalar, Space};
+
+use super::Origin;
+use super::operations::{Operation, address_registers, conditions, is_strong, likely_space, space};
+use super::probes::{Probe, ReadKind};
+use crate::report::Wait;
+
+const STACK_POINTER: Register = Register::General(1);
+/// After a 64-bit pointer, this is where `atomicAdd` and its kin get their operand.
+const SECOND_ARGUMENT: Register = Register::General(6);
+/// Traced operands that are kept. Every warp at a barrier asks for the same ones.
+const MOST_ORIGINS: u64 = 1 << 20;
+
+#[derive(Debug)]
+pub struct Section {
+    code: pcmap_sass::Code,
+    pub(super) patches: HashMap<Offset, CodeRelocation>,
+    /// By call, for those that are understood.
+    callees: HashMap<Offset, Arc<Callee>>,
+    origins: Memo<(Offset, Register), Option<Origin>>,
+}
+
+/// What a call does, as far as a loop around it cares.
+#[derive(Clone, Debug, Default)]
+pub struct Callee {
+    /// Its read of memory that is the most likely to be awaited.
+    pub probe: Option<Probe>,
+    /// It changes something, or is not understood.
+    pub does_work: bool,
+    /// With floating point, which is work unless the loop's test needs it.
+    pub computes: bool,
+    pub has_barrier: bool,
+    /// As an unlock has.
+    pub has_strong_store: bool,
+    pub reads: Vec<Register>,
+    pub writes: Vec<Register>,
+}
+
+impl Deref for Section {
+    type Target = pcmap_sass::Code;
+
+    fn deref(&self) -> &Self::Target {
+        &self.code
+    }
+}
+
+impl Section {
+    pub(super) fn of(function: &Function) -> Self {
+        let patches = function.relocations.iter().map(|patch| (patch.offset, patch.clone()));
+        Self {
+            code: function.analyze(),
+            patches: patches.collect(),
+            callees: HashMap::new(),
+            origins: Memo::new(MOST_ORIGINS),
+        }
+    }
+
+    pub(super) fn with_callees(mut self, callees: HashMap<Offset, Arc<Callee>>) -> Self {
+        let step = |(&at, callee): (&Offset, &Arc<Callee>)| {
+            let tests = conditions(self.at(at)?);
+            let step = Step {
+                is_conditional: !tests.is_empty(),
+                is_opaque: false,
+                reads: [&callee.reads[..], &tests].concat(),
+                writes: callee.writes.clone(),
+            };
+            Some((at, step))
+        };
+        let steps = Vec::from_iter(callees.iter().filter_map(step));
+        self.code.describe_calls(steps);
+        Self { callees, origins: Memo::new(MOST_ORIGINS), ..self }
+    }
+
+    pub(super) fn callee(&self, call: &Decoded) -> Option<&Callee> {
+        self.callees.get(&call.offset).map(Arc::as_ref)
+    }
+
+    /// The registers that its result comes from, without its guard.
+    pub(super) fn operands(&self, instruction: &Decoded) -> Vec<Register> {
+        let callee = self.callee(instruction);
+        callee.map_or_else(|| instruction.operands().collect(), |callee| callee.reads.clone())
+    }
+
+    /// Whether an instruction is known to write a register. A call of the driver's `printf` may
+    /// write any, as far as its code shows, yet it keeps those that a loop around it lives on.
+    fn writes(&self, at: Offset, register: Register) -> bool {
+        self.at(at).is_some_and(|writer| self.step(writer).writes.contains(&register))
+    }
+
+    /// Under the reader's own guard, a writer runs whenever the reader does.
+    fn overwrites(&self, at: Offset, register: Register, own_guard: Option<Guard>) -> bool {
+        let guard = self.at(at).and_then(Decoded::guard);
+        self.writes(at, register) && (guard.is_none() || guard == own_guard)
+    }
+
+    fn writers(&self, at: Offset, register: Register, guard: Option<Guard>) -> Vec<Offset> {
+        let overwrites = |writer| self.overwrites(writer, register, guard);
+        let mut writers = self.definitions().search(&self.flow, at, register, overwrites).writers;
+        writers.retain(|&writer| self.writes(writer, register));
+        writers
+    }
+
+    /// The writers within a loop, each with whether it ran in an earlier round than `user`.
+    pub(super) fn writers_in_loop(
+        &self,
+        body: (BlockId, &[BlockId]),
+        user: &Decoded,
+        register: Register,
+    ) -> impl Iterator<Item = (&Decoded, bool)> {
+        let overwrites = |writer| self.overwrites(writer, register, user.guard());
+        let found =
+            self.definitions().search_loop(&self.flow, body, user.offset, register, overwrites);
+        let current = found.from_this_round.into_iter().map(|at| (at, false));
+        current
+            .chain(found.from_earlier_rounds.into_iter().map(|at| (at, true)))
+            .filter(move |&(at, _)| self.writes(at, register))
+            .filter_map(|(at, is_earlier)| Some((self.at(at)?, is_earlier)))
+    }
+
+    /// Whether a thread at `at` has in `register` what `user` reads there.
+    pub fn holds_operand(&self, at: Offset, user: &Decoded, register: Register) -> bool {
+        // A thread stops at an instruction whether or not its guard holds.
+        let writers = |at| self.writers(at, register, None);
+        // A load that overwrites its own address may have done so before the warp stopped.
+        !user.writes().contains(register) && writers(at) == writers(user.offset)
+    }
+
+    /// Whether a thread at `at` has in `register` what `writer` put there.
+    pub fn holds_result(&self, at: Offset, writer: &Decoded, register: Register) -> bool {
+        let reaching = self.definitions().reaching(&self.flow, at, register);
+        reaching.writers == [writer.offset] && !reaching.is_from_entry
+    }
+
+    /// What `user` reads in `register`, if that is the same for every thread at any time.
+    pub fn origin(&self, user: &Decoded, register: Register) -> Option<Origin> {
+        let trace = || match Tracer::new(self, user.offset).register(register) {
+            Value::Known(number) => Some(Origin::Immediate(number)),
+            Value::Source(Source::Argument { offset }) => {
+                Some(Origin::Constant { bank: 0, offset: user.sm.first_argument() + offset })
+            }
+            Value::Source(Source::Constant { bank, offset }) => {
+                Some(Origin::Constant { bank, offset })
+            }
+            Value::Source(Source::Relocation { at }) => {
+                let patch = self.patches.get(&at)?;
+                Some(Origin::Symbol { name: patch.symbol.clone(), addend: patch.addend })
+            }
+            _ => None,
+        };
+        self.origins.get_or_make((user.offset, register), 1, trace)
+    }
+
+    pub(super) fn origin_of_address(&self, access: &Decoded) -> Option<Origin> {
+        self.origin(access, *address_registers(access).first()?)
+    }
+
+    /// Where an access leads. Unoptimized code reaches its stack through generic addresses.
+    pub(super) fn space_of(&self, access: &Decoded) -> Space {
+        const MOST_STEPS: usize = 24;
+        let may_be_local = space(access) == Space::Generic
+            && !is_strong(access)
+            && matches!(Operation::of(access), Operation::Load { .. } | Operation::Store);
+        let base = access.effects().memory().and_then(|memory| memory.base);
+        let mut pending = Vec::from_iter(base.filter(|_| may_be_local).map(|base| (access, base)));
+        for _ in 0..MOST_STEPS {
+            let Some((user, register)) = pending.pop() else { break };
+            if register == STACK_POINTER {
+                return Space::Local;
+            }
+            let writers = self.writers(user.offset, register, user.guard());
+            let writers = writers.into_iter().filter_map(|at| self.at(at));
+            for writer in writers.filter(|writer| Operation::of(writer) == Operation::Integer) {
+                let sources = writer.reads().iter().filter(|source| !source.is_predicate());
+                pending.splice(..0, sources.map(|source| (writer, source)));
+            }
+        }
+        likely_space(access)
+    }
+
+    /// What an instruction reads, if other threads may write it.
+    pub(super) fn probe(&self, instruction: &Decoded, callee: Option<&Callee>) -> Option<Probe> {
+        let space = likely_space(instruction);
+        let read = |kind, wait| Some(Probe::new(kind, wait, space));
+        match Operation::of(instruction) {
+            Operation::Wait(Wait::Mbarrier) => read(ReadKind::Dedicated, Wait::Mbarrier),
+            Operation::Load { is_strong: true } => read(ReadKind::Strong, Wait::Poll),
+            Operation::Load { .. } if space == Space::Shared => read(ReadKind::Plain, Wait::Poll),
+            Operation::Atomic(atomic) => {
+                let operands = instruction.scalar_access()?.data.map(|operand| match operand? {
+                    Scalar::Immediate(number) => Some(Origin::Immediate(number)),
+                    Scalar::Register(register) => self.origin(instruction, register),
+                });
+                Probe::of_atomic(atomic, space, operands)
+            }
+            Operation::Call => {
+                let (callee, probe) = (callee?, callee?.probe?);
+                let Some(atomic) = probe.open_atomic else { return Some(probe) };
+                // A 64-bit operand takes both registers, and what follows it the next two.
+                let is_wide = callee.reads.contains(&SECOND_ARGUMENT.plus(2)?);
+                let operands =
+                    [Some(SECOND_ARGUMENT), SECOND_ARGUMENT.plus(1).filter(|_| !is_wide)];
+                let operands = operands.map(|register| self.origin(instruction, register?));
+                Probe::of_atomic(atomic, probe.space, operands)
+            }
+            _ => None,
+        }
+    }
+}

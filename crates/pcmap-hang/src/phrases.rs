@@ -1,0 +1,126 @@
+//! The pieces of English that findings, changes and notes are made of.
+
+use pcmap_core::Location;
+use pcmap_core::internal::names::plain_name;
+
+use crate::report::{Awaits, Certainty, Finding, Kind, MemorySpace, Site, Wait};
+
+/// What a front end calls the settings that advice speaks of.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FlagNames {
+    /// Gives earlier snapshots to compare with.
+    pub since: &'static str,
+    /// Gives the number of ranks.
+    pub expect: &'static str,
+    /// [`Options::with`](pcmap_core::Options::with).
+    pub with: &'static str,
+    /// This and the rest are the fields of a [`Query`](pcmap_core::Query).
+    pub kernel: &'static str,
+    pub base: &'static str,
+    pub arch: &'static str,
+    pub image: &'static str,
+}
+
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The form of a verb that goes with a number.
+pub fn agree(number: u64, one: &'static str, many: &'static str) -> &'static str {
+    if number == 1 { one } else { many }
+}
+
+pub fn triple([x, y, z]: [u32; 3]) -> String {
+    format!("({x},{y},{z})")
+}
+
+/// `spin.cu:12`, or else `relax+0x9e0`.
+pub fn position(location: &Location) -> String {
+    let line = location.source.as_ref().and_then(|it| Some(it.main_frame()?.position(it.basis)));
+    line.unwrap_or_else(|| format!("{}+{}", plain_name(&location.kernel), location.offset))
+}
+
+pub fn capitalized(mut text: String) -> String {
+    if let Some(first) = text.get_mut(..1) {
+        first.make_ascii_uppercase();
+    }
+    text
+}
+
+/// A finding's sentences.
+pub struct Sentences {
+    pub text: String,
+    pub evidence: Vec<String>,
+    pub fix: Option<String>,
+}
+
+impl Sentences {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), evidence: Vec::new(), fix: None }
+    }
+
+    pub fn evidence(mut self, lines: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.evidence.extend(lines.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
+    }
+
+    /// With no labels and no sites yet.
+    pub fn into_finding(self, kind: Kind, certainty: Certainty) -> Finding {
+        let Self { text, evidence, fix } = self;
+        Finding { kind, certainty, text, evidence, fix, labels: Vec::new(), sites: Vec::new() }
+    }
+}
+
+impl Site {
+    /// What its threads wait on, as in "a poll of `arrived`".
+    pub fn waiting_on(&self) -> String {
+        self.wait.phrase(self.awaits.as_ref())
+    }
+}
+
+impl Wait {
+    pub fn phrase(self, awaits: Option<&Awaits>) -> String {
+        let unknown = Awaits::default();
+        let awaits = awaits.unwrap_or(&unknown);
+        let named = |with: &str, without: &str| {
+            awaits.memory().map_or(without.to_owned(), |memory| format!("{with} {memory}"))
+        };
+        match self {
+            Self::Fault => format!("a fault: {}", awaits.exception.as_deref().unwrap_or("unknown")),
+            Self::Lock => named("the lock at", "a lock"),
+            Self::Poll if awaits.space == Some(MemorySpace::Shared) => {
+                named("a poll of", "a poll of shared memory")
+            }
+            Self::Poll => named("a poll of", "a poll"),
+            Self::Mbarrier => named("the mbarrier at", "an mbarrier"),
+            Self::RegisterPool => {
+                awaits.registers.map_or("registers".into(), |count| format!("{count} registers"))
+            }
+            Self::TensorMemory => "tensor memory".into(),
+            Self::DependentLaunch => "the grid before".into(),
+            Self::Loop => "a loop".into(),
+            Self::WarpSync => "the rest of their warp".into(),
+            Self::Barrier => match (awaits.barrier, awaits.count) {
+                (Some(id), Some(count)) => format!("barrier {id}, for {count}"),
+                (Some(id), None) => format!("barrier {id}"),
+                (None, _) => "a barrier".into(),
+            },
+            Self::ClusterBarrier => "the cluster's barrier".into(),
+            Self::None => "nothing".into(),
+        }
+    }
+}
+
+impl Awaits {
+    /// The variable, or else the address.
+    pub fn memory(&self) -> Option<String> {
+        let space = if self.space == Some(MemorySpace::Shared) { "shared " } else { "" };
+        let name = self.symbol.as_ref().map(|symbol| format!("`{symbol}`"));
+        let place = name.or_else(|| Some(format!("{space}{}", self.address?)))?;
+        Some(if self.address_varies { place + " and others" } else { place })
+    }
+}

@@ -1,0 +1,79 @@
+//! What a comparison of ranks can say, as data.
+
+use super::RankGroup;
+use crate::report::Certainty;
+
+pub struct RankFinding<'a> {
+    pub cause: Cause<'a>,
+    pub certainty: Certainty,
+    /// The ranks that it is about.
+    pub labels: Vec<String>,
+}
+
+pub enum Cause<'a> {
+    /// `peers` are the group that it is best compared with, and `rest` the other usual ones.
+    Odd {
+        odd: &'a RankGroup<'a>,
+        peers: &'a RankGroup<'a>,
+        rest: Vec<&'a RankGroup<'a>>,
+        difference: Difference,
+        evidence: Vec<OddEvidence>,
+    },
+    Missing(Vec<MissingEvidence>),
+    /// `absent` of `total` ranks are missing, and the labels don't tell which.
+    MissingUnnamed {
+        absent: u64,
+        total: u64,
+        evidence: Vec<MissingEvidence>,
+    },
+    /// `partial` are the labels of the snapshots that don't show everything.
+    NoOutlier {
+        ranks: usize,
+        groups: usize,
+        all_move: bool,
+        all_wait: bool,
+        partial: Vec<String>,
+    },
+}
+
+/// How an odd group differs from its peers.
+#[derive(Clone, Copy)]
+pub enum Difference {
+    Fault,
+    Idle,
+    /// Its peers are idle.
+    AnyKernel,
+    FewerKernels,
+    MoreKernels,
+    OtherKernel,
+    StillWorking {
+        has_moved: bool,
+    },
+    OtherSite,
+}
+
+#[derive(Clone, Copy)]
+pub enum OddEvidence {
+    NeitherMoved,
+    HasMoved,
+    // With one of these, the difference may be none.
+    PartialSnapshot,
+    OtherBuild,
+    SharedWait,
+}
+
+pub enum MissingEvidence {
+    Expected {
+        read: u64,
+        expected: u64,
+    },
+    HighestLabel {
+        read: u64,
+        number: u64,
+    },
+    Unreadable(Vec<String>),
+    /// The labels that the absent numbers would have.
+    Unclaimed(Vec<String>),
+    /// This many labels have no rank's number.
+    Strays(u64),
+}
