@@ -48,4 +48,6 @@ pub use crate::store::{CodeRef, Store, StoredFile};
 pub use crate::recover::align;
 
 // The steps from a PC to its locations.
-pub use crate::resolve::{Disassembly, Found, Hit, Pc, Prepared, WholeFunctions, parse_hex};
+pub use crate::resolve::{
+    Disassembly, Found, Hit, InfoSymbol, Pc, Prepared, SymbolicAddress, WholeFunctions, parse_hex,
+};

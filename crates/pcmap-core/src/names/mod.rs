@@ -21,6 +21,14 @@ pub(crate) fn string_at(strings: &[u8], offset: usize) -> Option<&str> {
         .filter(|name| !name.is_empty())
 }
 
+/// Whether a name closes every bracket that it opens. One that does not was cut short.
+pub fn is_balanced(name: &str) -> bool {
+    let count = |bracket: char| name.matches(bracket).count();
+    count('(') == count(')')
+        && count('[') == count(']')
+        && (count('<') == count('>') || name.contains("operator"))
+}
+
 /// The callee in `$kernel$callee`, the routine in `$__internal_0_$routine`, or else the symbol.
 pub fn callee_of(symbol: &str) -> &str {
     symbol

@@ -7,6 +7,7 @@ mod operands;
 mod pc;
 mod prepared;
 mod reasons;
+mod symbolic;
 mod tool_text;
 mod whole_functions;
 
@@ -17,8 +18,9 @@ use serde::{Deserialize, Serialize};
 pub use disassembly::Disassembly;
 pub use find::{Found, Hit};
 pub use operands::Fetched;
-pub use pc::{Pc, parse_hex};
+pub use pc::Pc;
 pub use prepared::Prepared;
+pub use symbolic::{InfoSymbol, SymbolicAddress, parse_hex};
 pub use whole_functions::WholeFunctions;
 
 use self::tool_text::ToolText;

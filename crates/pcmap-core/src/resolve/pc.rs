@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use super::symbolic::{InfoSymbol, SymbolicAddress, number, parse_hex, prefixed_hex};
 use crate::address::LOWEST_ADDRESS;
 use crate::{Error, ErrorKind, Offset, SymbolOffset, VirtualPc};
 
@@ -17,23 +18,6 @@ pub enum Pc {
     Line { file: String, line: u32 },
 }
 
-fn number(digits: &str, radix: u32) -> Option<u64> {
-    digits
-        .chars()
-        .all(|digit| digit.is_digit(radix))
-        .then(|| u64::from_str_radix(digits, radix).ok())
-        .flatten()
-}
-
-fn prefixed_hex(text: &str) -> Option<u64> {
-    number(text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"))?, 16)
-}
-
-/// Hex, with or without `0x`.
-pub fn parse_hex(text: &str) -> Option<u64> {
-    prefixed_hex(text).or_else(|| number(text, 16))
-}
-
 impl Pc {
     fn of_number(value: u64) -> Self {
         if value >= LOWEST_ADDRESS {
@@ -43,42 +27,34 @@ impl Pc {
         }
     }
 
-    /// After a name, a number is decimal unless it says otherwise, as gdb prints it.
     fn of_symbol(text: &str) -> Option<Self> {
-        let (name, offset) = text.rsplit_once('+')?;
-        let offset = prefixed_hex(offset.trim()).or_else(|| number(offset.trim(), 10))?;
+        let SymbolicAddress { name, offset } = SymbolicAddress::with_offset(text)?;
         // `0x100+16` is a sum that someone expects to be worked out, not a name.
-        let is_name = name.trim().starts_with(|first: char| !first.is_ascii_digit());
-        is_name.then(|| Self::Symbol { name: name.trim().to_owned(), offset: SymbolOffset(offset) })
+        let is_name = name.starts_with(|first: char| !first.is_ascii_digit());
+        is_name.then_some(Self::Symbol { name, offset })
     }
 
     /// gdb's `<name+496>` or `<name>`, perhaps after its address and before its instruction.
     fn of_bracketed(text: &str) -> Option<Self> {
-        let (address, rest) = text.split_once('<')?;
+        let (address, bracketed) = text.split_at(text.find('<')?);
         let address = address.trim_start_matches(['*', '=', '>']).trim();
-        if !address.is_empty() && prefixed_hex(address).is_none() || rest.starts_with("unnamed>::")
-        {
+        let is_after_text = !address.is_empty() && prefixed_hex(address).is_none();
+        if is_after_text || bracketed.starts_with("<unnamed>::") {
             return None;
         }
-        let inside = rest.strip_suffix('>').or_else(|| {
-            rest.match_indices(">:")
-                .find(|(at, _)| !rest[at + 2..].starts_with(':'))
-                .map(|(at, _)| &rest[..at])
-        })?;
-        match inside.strip_prefix('+') {
-            // `disassemble` leaves the name out.
-            Some(offset) => Some(Self::Offset(Offset(number(offset, 10)?))),
-            None => Self::of_symbol(inside).or_else(|| {
-                Some(Self::Symbol { name: inside.to_owned(), offset: SymbolOffset(0) })
-            }),
-        }
+        let SymbolicAddress { name, offset } = match SymbolicAddress::in_brackets(bracketed) {
+            Some((symbol, rest)) if rest.starts_with(':') => symbol,
+            _ => SymbolicAddress::of(bracketed[1..].strip_suffix('>').filter(|it| !it.is_empty())?),
+        };
+        Some(if name.is_empty() {
+            Self::Offset(Offset(offset.0))
+        } else {
+            Self::Symbol { name, offset }
+        })
     }
 
-    /// gdb's `name + 240 in section .text.kernel of FILE`.
     fn of_info_symbol(text: &str) -> Option<Self> {
-        let (symbol, _) = text.split_once(" in section ")?;
-        Self::of_symbol(symbol)
-            .or_else(|| Some(Self::Symbol { name: symbol.to_owned(), offset: SymbolOffset(0) }))
+        InfoSymbol::parse(text).map(|InfoSymbol { name, offset, .. }| Self::Symbol { name, offset })
     }
 
     fn of_line(text: &str) -> Option<Self> {
@@ -137,6 +113,7 @@ mod tests {
             ("<_Z4blurPfi+496>", symbol("_Z4blurPfi", 496)),
             ("<_Z4blurPfi>", symbol("_Z4blurPfi", 0)),
             ("=> 0x7f10a0001260 <Box<int>::f(int)+608>:\tEXIT", symbol("Box<int>::f(int)", 608)),
+            ("0x7f10a0001260 <f+608>:\tBRA 0x7f10a0001200 <f+512>", symbol("f", 608)),
             ("<unnamed>::f<int>(int)+0x10", symbol("<unnamed>::f<int>(int)", 16)),
             (
                 "f<a<b>, 'c'>(x&) + 32 in section .text._Z1f of /tmp/elf.o",
@@ -157,6 +134,7 @@ mod tests {
             "0x",
             "blur",
             "blur+1f0",
+            "<>",
             "-16",
             "+16",
             "0x100+16",

@@ -7,9 +7,11 @@ use std::mem::discriminant;
 use pcmap_core::internal::limits;
 use pcmap_core::internal::text::{Line, LineReader, utf8_reader};
 use pcmap_core::{Error, ErrorKind, Result, VirtualPc};
+use pcmap_logs::forms::Kernel;
+use pcmap_logs::record::Thread;
 
 use super::thread_rows::Warps;
-use super::transcript::{Kernel, Thread, Transcript, WarpRow};
+use super::transcript::{ListedWarp, Transcript};
 use super::{Block, Bundle, BundleRange, Device, Fault, FaultKind, Landmark, Launch, Snapshot};
 use crate::notes::{Gap, Remark};
 
@@ -72,10 +74,10 @@ fn pc_in(warps: &Warps, thread: Thread) -> Option<VirtualPc> {
 
 fn snapshot(mut transcript: Transcript, room: &mut u64) -> Result<Snapshot> {
     let mut snapshot = Snapshot { is_complete: true, ..Snapshot::default() };
-    let mut warp_rows: BTreeMap<u32, Vec<&WarpRow>> = BTreeMap::new();
+    let mut warp_rows: BTreeMap<u32, Vec<&ListedWarp>> = BTreeMap::new();
     for row in &transcript.warps.rows {
-        warp_rows.entry(row.first_active.kernel).or_default().push(row);
-        transcript.kernels.entry(row.first_active.kernel).or_default().device = row.device;
+        warp_rows.entry(row.warp.first_active.kernel).or_default().push(row);
+        transcript.kernels.entry(row.warp.first_active.kernel).or_default().device = row.device;
     }
     for &number in transcript.threads.keys() {
         transcript.kernels.entry(number).or_default();
@@ -166,7 +168,7 @@ fn kind_of_exception(name: &str) -> FaultKind {
 }
 
 /// Without `sm any`, cuda-gdb lists only the SM in focus.
-fn shows_all_sms(kernel: &Kernel, rows: &[&WarpRow]) -> bool {
+fn shows_all_sms(kernel: &Kernel, rows: &[&ListedWarp]) -> bool {
     let sms = rows.iter().map(|row| row.sm).collect::<BTreeSet<_>>().len();
     kernel.sms.map_or(sms > 1, |all| sms >= all as usize)
 }

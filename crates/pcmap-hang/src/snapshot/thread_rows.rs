@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use pcmap_core::internal::limits;
 use pcmap_core::{Result, VirtualPc};
+use pcmap_logs::forms::Kernel;
+use pcmap_logs::record::{ThreadRow, Triple};
 
-use super::transcript::{Kernel, ThreadRow, Triple, WarpRow};
+use super::transcript::ListedWarp;
 use super::{WARP_SIZE, coordinates, linear};
 use crate::report::volume;
 
@@ -39,12 +41,12 @@ impl Warps {
     pub fn of(
         kernel: &Kernel,
         threads: &[ThreadRow],
-        warps: &[&WarpRow],
+        warps: &[&ListedWarp],
         room: &mut u64,
     ) -> Result<Self> {
         let ends = threads.iter().flat_map(|row| [row.first, row.last]);
-        let ends =
-            ends.chain(warps.iter().map(|row| (row.first_active.block, row.first_active.thread)));
+        let ends = ends
+            .chain(warps.iter().map(|row| row.warp.first_active).map(|it| (it.block, it.thread)));
         let is_sound = |size: &Triple| !size.contains(&0);
         let grid_dim = kernel
             .grid_dim
@@ -103,14 +105,14 @@ impl Warps {
     }
 
     /// The table of threads has every lane's PC, so this one then adds only the SM.
-    fn add_warp(&mut self, row: &WarpRow, gives_lanes: bool) {
+    fn add_warp(&mut self, ListedWarp { sm, warp: row, .. }: &ListedWarp, gives_lanes: bool) {
         let (block, number, _) = self.position(row.first_active.block, row.first_active.thread);
         if gives_lanes {
             let warp = self.by_position.entry((block, number)).or_default();
             self.is_consistent &= warp.add(Some(row.pc), row.active) & warp.add(None, row.diverged);
         }
         if let Some(warp) = self.by_position.get_mut(&(block, number)) {
-            (warp.sm, warp.slot) = (row.sm, Some(row.slot));
+            (warp.sm, warp.slot) = (*sm, Some(row.slot));
         }
     }
 }

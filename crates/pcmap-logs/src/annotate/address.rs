@@ -1,10 +1,11 @@
 //! Places absolute addresses, and offsets whose base is certain.
 
 use super::finding::{Finding, MOST_MATCHES, has_line, no_instruction_at};
+use super::origin::Origin;
 use super::process::{Process, is_one_kernel};
-use super::sighting::{Address, FileLine, Origin, Role};
 use super::symbols::{Symbols, preferring};
 use super::window::SECTION_ALIGNMENT;
+use crate::record::{Address, FileLine, Pair, Role};
 use pcmap_core::internal::{CodeRef, names};
 use pcmap_core::{Arch, Frame, Location, Note, Offset};
 
@@ -102,7 +103,7 @@ impl Unplaced {
     /// The instructions of the named function that an aligned section can put at this address.
     fn by_alignment(&self, symbols: &Symbols<'_>, process: &Process) -> Result<Vec<CodeRef>, Note> {
         let Address { pc, function, role, .. } = &self.address;
-        if *role == Role::WarpRow && process.has_physical_pcs {
+        if matches!(role, Role::Warp(_)) && process.has_physical_pcs {
             let text = "An old cuda-gdb's physical PC has no known base. `info cuda threads` gives the virtual PC.";
             return Err(Note::new("physical_pc", text));
         }
@@ -171,15 +172,16 @@ pub fn pair(
     symbols: &Symbols<'_>,
     process: &mut Process,
     origin: &Origin,
-    (address, symbol, offset): (u64, &str, u64),
+    pair: &Pair,
 ) -> Option<Finding> {
+    let (address, symbol, offset) = (pair.address, &pair.symbol.name, pair.symbol.offset.0);
     // A kernel's host stub has its name, but is seldom aligned as GPU code is.
     let is_aligned = |place: &CodeRef| {
         address
             .wrapping_sub(place.offset.0)
             .is_multiple_of(section_alignment(place.function().image.arch))
     };
-    if !address.is_multiple_of(8) || !offset.is_multiple_of(8) {
+    if symbol.is_empty() || !address.is_multiple_of(8) || !offset.is_multiple_of(8) {
         return None;
     }
     let starts = symbols.named(symbol).ok()?;

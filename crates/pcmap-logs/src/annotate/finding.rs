@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::sighting::{FileLine, Origin};
+use super::origin::Origin;
 use super::symbols::Symbols;
+use crate::record::FileLine;
 use pcmap_core::internal::CodeRef;
 use pcmap_core::{Location, Note};
 
@@ -82,15 +83,14 @@ impl Finding {
 
 /// Whether the line that a tool printed is in the location's chain. `None` without exact lines.
 pub(super) fn has_line(location: &Location, wanted: Option<&FileLine>) -> Option<bool> {
-    let FileLine { file, line } = wanted?;
+    let (name, line) = (wanted?.file_name(), wanted?.line);
     let source = location
         .source
         .as_ref()
         .filter(|it| it.basis.is_exact() || it.basis == pcmap_core::Basis::Inferred)?;
-    let name = file.rsplit(['/', '\\']).next()?;
     // NVIDIA's tools print the table as the compiler wrote it.
     let mut frames = source.frames.iter().chain(source.recorded.iter().flatten());
-    Some(frames.any(|frame| frame.line == *line && frame.file_name() == name))
+    Some(frames.any(|frame| frame.line == line && frame.file_name() == name))
 }
 
 /// Why no instruction is `offset` bytes into any of `starts`.

@@ -6,16 +6,12 @@
 
 mod address;
 mod finding;
-mod forms;
-mod gdb_forms;
+mod origin;
 mod process;
 mod questions;
 mod report;
-mod sanitizer_forms;
 mod search;
-mod sighting;
 mod symbols;
-mod tracer_forms;
 mod window;
 mod wrapping;
 
@@ -28,13 +24,11 @@ pub use finding::Finding;
 use self::questions::Questions;
 use self::symbols::Symbols;
 use self::wrapping::Joiner;
+use crate::forms;
 use pcmap_core::internal::Store;
 use pcmap_core::internal::limits::{LINE_LENGTH, LOOKAHEAD_BYTES};
 use pcmap_core::internal::text::{self, count_lines, line_length, pending_crs};
 use pcmap_core::{Note, Query, Resolver};
-
-/// Starts every added line. A line that has it is never read, so annotating twice finds no more.
-pub const MARK: &str = "pcmap> ";
 
 /// A sanitizer's `--prefix` takes the cue from a line, so the lines after any form are all read.
 const LINES_READ_AFTER_A_FORM: u64 = 4;

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::sighting::Access;
 use super::symbols::{Symbols, preferring};
+use crate::record::Access;
 use pcmap_core::Note;
 use pcmap_core::internal::CodeRef;
 

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::address::{self, Unplaced};
 use super::finding::Finding;
+use super::origin::{Origin, Seen};
 use super::process::{Process, Within};
 use super::report::Blamed;
 use super::search::Search;
-use super::sighting::{Address, Heading, Origin, Report, Role, Row, Seen, Sighting};
 use super::symbols::Symbols;
 use super::window::Judge;
+use crate::record::{Address, Heading, Record, Report, Role, Row};
 use pcmap_core::internal::limits::{LOG_PROCESSES, LOOKAHEAD_LINES, WINDOW_ROWS};
 
 /// Lines of source or of other processes that may stand between two rows, or a headline and its PC.
@@ -93,35 +94,32 @@ impl<'a> Questions<'a> {
         self.answer(|question| (question.deadline() < line).then_some(false));
     }
 
-    pub fn add(&mut self, name: String, Seen { what, origin }: Seen<Sighting>) {
+    pub fn add(&mut self, name: String, Seen { what, origin }: Seen<Record>) {
         self.expire(origin.line);
         if self.processes.len() as u64 >= LOG_PROCESSES && !self.processes.contains_key(&name) {
             self.answer_all();
             self.processes.clear();
         }
         let kind = match what {
-            Sighting::Row(row) => return self.add_row(name, Seen { what: row, origin }),
-            Sighting::Heading(heading) => return self.add_heading(&name, heading, origin.line),
-            Sighting::Address(address) => self.of_address(&name, address),
-            Sighting::Report(report) => match self.of_report(&name, report, origin.line) {
+            Record::Row(row) => return self.add_row(name, Seen { what: row, origin }),
+            Record::Heading(heading) => return self.add_heading(&name, heading, origin.line),
+            Record::Address(address) => self.of_address(&name, address),
+            Record::Report(report) => match self.of_report(&name, report, origin.line) {
                 Some(kind) => kind,
                 None => return,
             },
-            Sighting::Pair { address, symbol, offset } => {
+            Record::Pair(pair) => {
                 self.close(&name);
                 let process = self.processes.entry(name.clone()).or_default();
-                let found =
-                    address::pair(&self.symbols, process, &origin, (address, &symbol, offset));
+                let found = address::pair(&self.symbols, process, &origin, &pair);
                 self.answered.extend(found.map(|finding| (origin.end, finding)));
                 return self.retry(&name);
             }
-            Sighting::Offset { symbol, offset, section } => {
-                self.close(&name);
-                let process = self.processes.entry(name).or_default();
-                let pc = (symbol.as_deref(), offset, section.as_deref());
-                self.answered
-                    .insert(origin.end, address::offset(&self.symbols, process, &origin, pc));
-                return;
+            Record::InfoSymbol(it) => {
+                return self.add_offset(name, &origin, (Some(&it.name), it.offset.0, it.kernel()));
+            }
+            Record::Offset { symbol, offset } => {
+                return self.add_offset(name, &origin, (symbol.as_deref(), offset, None));
             }
         };
         let (end, is_report) = (origin.end, matches!(kind, Kind::Report(_)));
@@ -131,6 +129,12 @@ impl<'a> Questions<'a> {
             let is_affected = is_report && it.process == name && matches!(it.kind, Kind::Report(_));
             (it.origin.end == end || is_affected).then_some(true)
         });
+    }
+
+    fn add_offset(&mut self, name: String, origin: &Origin, pc: (Option<&str>, u64, Option<&str>)) {
+        self.close(&name);
+        let process = self.processes.entry(name).or_default();
+        self.answered.insert(origin.end, address::offset(&self.symbols, process, origin, pc));
     }
 
     fn open_in(&mut self, name: &str) -> impl Iterator<Item = &mut Question> {

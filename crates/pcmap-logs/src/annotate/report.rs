@@ -6,9 +6,10 @@
 
 use super::address::return_address_note;
 use super::finding::{Finding, has_line, no_instruction_at};
+use super::origin::Origin;
 use super::process::Process;
-use super::sighting::{Access, Origin, Report};
 use super::symbols::{Symbols, preferring};
+use crate::record::{Access, Action, Report};
 use pcmap_core::internal::CodeRef;
 use pcmap_core::{Location, Note};
 
@@ -118,7 +119,9 @@ impl Blamed {
             (Some(false), _, Some(at), _) => Some(format!("is not from {}:{}", at.file, at.line)),
             (_, Some(false), _, Some(Access { action, space })) => {
                 let opcode = first.sass.opcode.as_deref().unwrap_or_default();
-                Some(format!("is {opcode}, which is no {}", format!("{space} {action}").trim()))
+                let space = space.as_deref().unwrap_or_default();
+                let access = format!("{space} {action:?}").to_lowercase();
+                Some(format!("is {opcode}, which is no {}", access.trim()))
             }
             _ => None,
         };
@@ -152,22 +155,22 @@ fn performs(opcode: &str, Access { action, space }: &Access) -> bool {
     let is_one_of = |starts: &[&str]| starts.iter().any(|start| opcode.starts_with(start));
     let does_both = is_one_of(&["ATOM", "LDGSTS", "UBLK", "UTMA", "UTC", "SYNCS", "ARRIVES", "SU"])
         || matches!(opcode, "RED" | "REDG" | "REDAS");
-    let does_it = match action.as_str() {
-        "read" => {
+    let does_it = match action {
+        Action::Read => {
             does_both || is_one_of(&["LD", "ULD", "GLD", "TEX", "TLD"]) || opcode.ends_with("GMMA")
         }
-        "write" => does_both || is_one_of(&["ST", "GST"]),
-        "barrier" => is_one_of(&[
+        Action::Write => does_both || is_one_of(&["ST", "GST"]),
+        Action::Barrier => is_one_of(&[
             "BAR", "WARPSYNC", "SYNCS", "UCGABAR", "ARRIVES", "SHFL", "VOTE", "MATCH", "REDUX",
         ]),
-        _ => does_both,
+        Action::Atomic => does_both,
     };
     let own_space = match opcode {
         "LDG" | "STG" | "ATOMG" | "REDG" => "global",
         "LDS" | "STS" | "ATOMS" | "LDSM" | "STSM" => "shared",
         "LDL" | "STL" => "local",
         "LDC" | "ULDC" | "LDCU" => "constant",
-        _ => space,
+        _ => return does_it,
     };
-    does_it && (space.is_empty() || space == own_space)
+    does_it && space.as_ref().is_none_or(|space| space == own_space)
 }

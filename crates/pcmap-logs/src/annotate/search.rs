@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::sighting::Row;
 use super::symbols::Symbols;
+use crate::record::Row;
 use pcmap_core::internal::{CodeRef, Function, Identity, LoadedCubin, Memo};
 use pcmap_core::{Note, Offset, Result};
 use pcmap_sass::Decoded;

@@ -3,7 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
 
-use super::forms::is_balanced;
+use pcmap_core::internal::names::is_balanced;
 use pcmap_core::internal::names::{self, Pattern, Rank};
 use pcmap_core::internal::{CodeRef, Format, Found, Hit, Memo, Pc, Store, Tier, limits};
 use pcmap_core::{Location, Note, Offset, Query, Resolver, VirtualPc};

@@ -1,10 +1,11 @@
 //! Judges consecutive instruction rows together: which image, which kernel, loaded where.
 
 use super::finding::{Finding, MOST_MATCHES};
+use super::origin::Seen;
 use super::process::{Process, Within, is_one_kernel};
 use super::search::Search;
-use super::sighting::{Row, Seen};
 use super::symbols::{Symbols, preferring};
+use crate::record::Row;
 use pcmap_core::internal::{CodeRef, Comparison, Fit, names};
 use pcmap_core::{Location, Note};
 

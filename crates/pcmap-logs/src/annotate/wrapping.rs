@@ -2,17 +2,18 @@
 
 use regex::bytes::Regex;
 
-use super::forms::{self, Ending, Reading, lazy_pattern};
-use super::sighting::{Origin, Seen, Sighting};
+use super::origin::{Origin, Seen};
 use super::symbols::Symbols;
+use crate::forms::{self, Ending, Parsed, lazy_pattern};
+use crate::record::{Pair, Record, Shown};
 use pcmap_core::internal::limits::NAME_LENGTH;
 use pcmap_core::internal::text::Line;
 
 /// A name of 5,000 characters on a terminal of 80 columns.
 const MOST_PIECES: usize = 64;
 
-/// A sighting, and the process that printed it.
-pub type Joined = (String, Seen<Sighting>);
+/// A record, and the process that printed it.
+pub type Joined = (String, Seen<Record>);
 
 #[derive(Debug, Default)]
 pub struct Joiner {
@@ -31,15 +32,18 @@ struct Open {
     starts: Vec<usize>,
     ending: Ending,
     /// What it says if no later piece completes it.
-    as_it_is: Option<Seen<Sighting>>,
+    as_it_is: Option<Seen<Record>>,
 }
 
 impl Open {
-    fn seen(&self, reading: Reading, end: u64) -> Option<Seen<Sighting>> {
-        let (query, at) = reading.query;
-        let piece = self.starts.partition_point(|&start| start <= at).saturating_sub(1);
+    fn seen(&self, parsed: Parsed, end: u64) -> Option<Seen<Record>> {
+        let Parsed { record, query, column, .. } = parsed;
+        // A control word's row must not end the window around it.
+        let what = record
+            .filter(|it| !matches!(it, Record::Pair(Pair { shown: Shown::InOtherRow, .. })))?;
+        let piece = self.starts.partition_point(|&start| start <= column).saturating_sub(1);
         let origin = Origin { line: self.first_line + piece as u64, end, query };
-        Some(Seen { what: reading.sighting?, origin })
+        Some(Seen { what, origin })
     }
 
     /// What `line` adds, unless it is another process's. A terminal's pieces have no prefix, even
@@ -90,14 +94,14 @@ impl Joiner {
             return Vec::new();
         }
         let line = Line::of_cleaned(number, cleaned);
-        let own = forms::read(&line.text);
+        let own = forms::parse(&line.text);
         if own.is_none()
             && let Some(open) = &mut self.open
             && let Some(piece) = open.piece_in(&line, cleaned)
         {
             open.starts.push(open.text.len());
             open.text += piece;
-            let joined = forms::read(&open.text);
+            let joined = forms::parse(&open.text);
             return self.take_in(joined, end, symbols).into_iter().collect();
         }
         let before = self.close();
@@ -114,17 +118,17 @@ impl Joiner {
         before.into_iter().chain(self.take_in(own, end, symbols)).collect()
     }
 
-    /// `reading` is that of all the pieces so far.
+    /// `parsed` is that of all the pieces so far.
     fn take_in(
         &mut self,
-        reading: Option<Reading>,
+        parsed: Option<Parsed>,
         end: u64,
         symbols: &Symbols<'_>,
     ) -> Option<Joined> {
-        let Some(reading) = reading else { return self.close() };
+        let Some(parsed) = parsed else { return self.close() };
         let open = self.open.as_mut()?;
-        open.ending = reading.ending;
-        let seen = open.seen(reading, end);
+        open.ending = parsed.ending;
+        let seen = open.seen(parsed, end);
         let name = seen.as_ref().and_then(|seen| seen.what.name());
         // Half a name can be a whole one, as `scale` is, so only a symbol settles it.
         let is_whole = open.ending == Ending::Whole

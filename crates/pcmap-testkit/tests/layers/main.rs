@@ -29,9 +29,6 @@ const CORE_LAYERS: &[&[&str]] = &[
 /// Violations that are still to be mended. The list may only shrink.
 const KNOWN: &[&str] = &[
     "pcmap-core: options uses the higher binary",
-    "pcmap-logs: annotate::forms and annotate::gdb_forms use each other",
-    "pcmap-logs: annotate::forms and annotate::sanitizer_forms use each other",
-    "pcmap-logs: annotate::forms and annotate::tracer_forms use each other",
     "pcmap-sass: decode and effects use each other",
     "pcmap-sass: effects::memory and effects::widths use each other",
 ];

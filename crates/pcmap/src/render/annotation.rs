@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use anstyle::Style;
 use pcmap_core::internal::names::plain_name;
 use pcmap_core::{Location, Note};
-use pcmap_logs::annotate::{Finding, MARK};
+use pcmap_logs::annotate::Finding;
+use pcmap_logs::forms::MARK;
 
 use super::location::{brief, ptx_number};
 use super::{MOST_ROWS, Palette, abridged, paint, plural};

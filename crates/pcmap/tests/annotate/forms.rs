@@ -52,6 +52,7 @@ fn one_pair_anchors_the_addresses_before_and_after_it() {
         "   (0,0,0)   (0,0,0)     (7,0,0)     (63,0,0)   512 0x00007f10a00011e0      n/a    0",
         "   (0,0,0)   (0,0,0)     (7,0,0)     (63,0,0)   512 0x00007f10a00011e0 /src/spin.cu 5",
         "*  0        0x0000ffff           0xffff0000 0x00007f10a00011e0      0  (0,0,0)  (0,0,0)",
+        "*  (0,0,0)   (0,0,0) 0x00007f10a00011e0   0  0  0  0 /my src/spin.cu 5",
         "*  0 active 0x00007f10a00011e0   (0,0,0)    None",
         "[10:02:03.000120] coredump:   - PC 0x7f10a00011e0",
         "[10:02:03.000150] coredump:   #0\t0x7f10a00011e0\t_Z5relaxPfPKfi",

@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 use pcmap_core::internal::Store;
 use pcmap_core::internal::limits::{LINE_LENGTH, LOOKAHEAD_BYTES, LOOKAHEAD_LINES};
 use pcmap_core::{Binary, Note, Options, Query, Resolver};
-use pcmap_logs::annotate::{Annotator, Finding, Layout, MARK, Sink};
+use pcmap_logs::annotate::{Annotator, Finding, Layout, Sink};
+use pcmap_logs::forms::MARK;
 use pcmap_testkit::utf16;
 use proptest::prelude::*;
 

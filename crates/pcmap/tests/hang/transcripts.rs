@@ -106,7 +106,8 @@ fn a_part_of_a_table_is_not_taken_for_the_whole() {
         .join("\n");
     let one_sm = session("13.2", &[LAUNCH, INSTRUCTION, "info cuda warps"]);
     let filtered = whole.replace("kernel any", "block (0,0,0)");
-    for text in [start.clone() + "\nQuit\n", start + "\n...\n", one_sm, filtered] {
+    let torn = format!("{start}\n(0,0,0)     1 0x00007f3a5d2b01e0\n");
+    for text in [torn, start.clone() + "\nQuit\n", start + "\n...\n", one_sm, filtered] {
         let snapshot = snapshot_of(&with_binary(&text, &[]).exits(0).prints("may hide threads"));
         assert_eq!(findings(&snapshot), ["waiting_on_peer possible"], "{text}");
     }

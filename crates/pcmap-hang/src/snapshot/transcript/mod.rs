@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use pcmap_core::{SymbolOffset, VirtualPc};
+use pcmap_logs::forms::Kernel;
+use pcmap_logs::record::{Thread, ThreadRow, WarpRow};
 
 use self::reader::Context;
 use super::{Device, Landmark};
-
-pub type Triple = [u32; 3];
 
 /// Kernels go by cuda-gdb's number for them.
 #[derive(Debug, Default)]
@@ -19,7 +19,7 @@ pub struct Transcript {
     pub kernels: BTreeMap<u32, Kernel>,
     /// A later table of a kernel replaces an earlier one.
     pub threads: BTreeMap<u32, Table<ThreadRow>>,
-    pub warps: Table<WarpRow>,
+    pub warps: Table<ListedWarp>,
     pub landmarks: Vec<Landmark>,
     pub lines: BTreeMap<VirtualPc, (String, u32)>,
     /// `info symbol $pc` prints no address. With each, the thread that was in focus.
@@ -42,49 +42,18 @@ pub struct Table<Row> {
     pub is_repeat: bool,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Kernel {
-    pub device: u32,
-    pub grid: Option<u64>,
-    pub name: Option<String>,
-    pub grid_dim: Option<Triple>,
-    pub block_dim: Option<Triple>,
-    /// How many SMs it runs on.
-    pub sms: Option<u32>,
-    pub is_pending: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Thread {
-    pub kernel: u32,
-    pub block: Triple,
-    pub thread: Triple,
-}
-
-/// A run of threads at one PC. It may span blocks.
+/// A row of the table of warps, with what the heading above it said.
 #[derive(Debug)]
-pub struct ThreadRow {
-    pub first: (Triple, Triple),
-    pub last: (Triple, Triple),
-    pub count: u64,
-    pub pc: VirtualPc,
-}
-
-#[derive(Debug)]
-pub struct WarpRow {
+pub struct ListedWarp {
     pub device: u32,
     pub sm: Option<u32>,
-    pub slot: u32,
-    pub active: u32,
-    pub diverged: u32,
-    pub pc: VirtualPc,
-    pub first_active: Thread,
+    pub warp: WarpRow,
 }
 
 #[derive(Debug, Default)]
 pub struct Exception {
     pub name: Option<String>,
-    /// cuda-gdb announced SIGTRAP.
+    /// cuda-gdb announced SIGTRAP. The host gets that too, so it counts only with a `thread`.
     pub is_stop: bool,
     pub error_pc: Option<VirtualPc>,
     pub thread: Option<Thread>,
@@ -98,7 +67,7 @@ impl<Row> Default for Table<Row> {
 
 impl<Row> Table<Row> {
     fn start_anew(&mut self, is_partial: bool) {
-        // A whole table after a look at a few threads loses nothing.
+        // Nothing is lost if a whole table replaces a filtered one.
         self.is_repeat |= !self.rows.is_empty() && (is_partial || !self.is_partial);
         self.is_partial = is_partial;
         self.rows.clear();

@@ -1,19 +1,21 @@
-//! Picks what a snapshot needs out of cuda-gdb's output, line by line.
+//! Gathers the records of cuda-gdb's output that a snapshot needs.
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
-use pcmap_core::internal::parse_hex;
-use pcmap_core::{Arch, SymbolOffset, VirtualPc};
-use regex::{Captures, Regex};
+use pcmap_core::internal::InfoSymbol;
+use pcmap_core::{SymbolOffset, VirtualPc};
+use pcmap_logs::forms::{self, Command, State};
+use pcmap_logs::record::{
+    Address, FileLine, Heading, Pair, Record, Role, Row, Shown, Thread, ThreadRow,
+};
 
-use super::{Exception, Kernel, Thread, ThreadRow, Transcript, Triple, WarpRow};
+use super::{Exception, ListedWarp, Transcript};
 use crate::snapshot::{Device, Landmark};
 
 /// What earlier lines say of the next ones.
 #[derive(Debug, Default)]
 pub struct Context {
-    command: String,
+    command: Command,
     focus: Option<Thread>,
     kernel: u32,
     device: u32,
@@ -22,7 +24,7 @@ pub struct Context {
     table: Option<TableKind>,
     /// The next row of threads starts its kernel's table anew.
     is_new_table: bool,
-    /// A dump names the thread before its exception, and a live session after it.
+    /// The next focus is the exception's thread. Only a dump names that thread before the exception.
     follows_exception: bool,
 }
 
@@ -32,85 +34,16 @@ enum TableKind {
     Warps,
 }
 
-type Reader = fn(&mut Transcript, &Captures<'_>) -> Option<()>;
-
-/// The most frequent lines come first. In a pattern, `XYZ` is a triple and `HEX` a number.
-static READERS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
-    let readers: [(&str, Reader); 21] = [
-        (r"(\*)? *(XYZ) +(XYZ) +(XYZ) +(XYZ) +(\d+) +(HEX)(.*)", Transcript::thread_run),
-        (r"(\*)? *(\d+) +(HEX) +(HEX) +(HEX) +(\d+) +(XYZ) +(XYZ)", Transcript::warp),
-        (r"(\*)? *(XYZ) +(XYZ) +(HEX) +\d+ +\d+ +\d+ +\d+(.*)", Transcript::thread),
-        (r"^Kernel (\d+) *$", Transcript::kernel_heading),
-        (r"^Device (\d+) SM (\d+) *$", Transcript::sm_heading),
-        (r"BlockIdx +ThreadIdx .*PC|Wp +Active Lanes Mask", Transcript::table_heading),
-        (r"^(?:\(cuda-gdb\) *)+(.*)|^\+(info .*)", Transcript::command),
-        (r"^(?:Quit|\.\.\.|\[\.\.\.\]|\.\.\..*\.\.\.) *$|--Quit|paging--q *$", Transcript::cut),
-        (r"^No CUDA (?:threads|kernels|[Ww]arps)\.", Transcript::idle),
-        (
-            r"^[* ]*(\d+) +(?:-|\d+) +(\d+) +(\d+) +([A-Za-z]+) +0x([0-9a-f]+) +(XYZ) +(XYZ) +(.*)",
-            Transcript::kernel,
-        ),
-        (
-            r"^[* ]*(\d+) +(?:[0-9a-f]+:[0-9a-f:.]+ +)?(.*?) +\S+ +sm_(\d+)[af]? +(\d+) +(\d+) +32 ",
-            Transcript::device,
-        ),
-        (
-            r"focus (?:set )?to CUDA kernel (\d+), grid (\d+), .*?block (XYZ), thread (XYZ), device (\d+)",
-            Transcript::focus,
-        ),
-        (r"^(?:#\d+ +)?(?:HEX in )?(.+?)<<<(XYZ),(XYZ)>>>", Transcript::kernel_frame),
-        (r"^Dump of assembler code for function (.+):", Transcript::listing_heading),
-        (
-            r"^[*=> ]*(HEX) <(.*?)(?:\+(\d+))?>: +(?:@!?U?P\w+ +)?([A-Z][A-Z0-9_]*\b)?",
-            Transcript::instruction,
-        ),
-        (r"^\$\d+ = .*?(HEX) <(.+?)(?:\+(\d+))?> *$", Transcript::instruction),
-        (r"^(.+?)(?: \+ (\d+))? in section \.text\.(\S+)(?: of (.+?))? *$", Transcript::symbol),
-        (
-            r"^CUDA Exception: *(.+?) *$|signal CUDA_EXCEPTION_\d+, (.+?)\.? *$",
-            Transcript::exception_name,
-        ),
-        (r"signal SIGTRAP, ", Transcript::trap),
-        (r"exception was triggered at PC (HEX)", Transcript::error_pc),
-        (r"^\d+ +HEX +(.*/cuda-dbg/.*?) *$", Transcript::image_file),
-    ];
-    let compile = |(pattern, reader): (&str, Reader)| {
-        let pattern = pattern.replace("XYZ", r"\(\d+, ?\d+, ?\d+\)").replace("HEX", "0x[0-9a-f]+");
-        (Regex::new(&pattern.replace(r"\d", "[0-9]")).expect("the pattern is valid"), reader)
-    };
-    readers.into_iter().map(compile).collect()
-});
-
-fn triple(text: &str) -> Option<Triple> {
-    let mut parts = text.trim_matches(['(', ')']).split(',').map(|part| part.trim().parse().ok());
-    Some([parts.next()??, parts.next()??, parts.next()??])
-}
-
-fn address(text: &str) -> Option<VirtualPc> {
-    parse_hex(text).map(VirtualPc)
-}
-
-/// `relax(out=0x7f00, n=4)` without its arguments, which no symbol has.
-fn without_arguments(invocation: &str) -> String {
-    let invocation = invocation.trim();
-    let mut depth = 0;
-    let opens = |&(_, character): &(usize, char)| {
-        depth += i64::from(character == ')') - i64::from(character == '(');
-        depth == 0
-    };
-    let start = invocation.char_indices().rev().find(opens).filter(|found| found.1 == '(');
-    invocation[..start.map_or(invocation.len(), |(at, _)| at)].to_owned()
-}
-
 impl Transcript {
-    pub fn read_line(&mut self, line: &str) {
-        let mut matches =
-            READERS.iter().filter_map(|(pattern, read)| Some((pattern.captures(line)?, read)));
-        // A number too large to be cuda-gdb's spoils its row.
-        if let Some((found, read)) = matches.next()
-            && read(self, &found).is_none()
-        {
-            self.mark_partial();
+    pub fn read_line(&mut self, mut line: &str) {
+        if let Some((command, rest)) = Command::parse(line) {
+            (self.context.command, line) = (command, rest);
+            (self.context.table, self.context.follows_exception) = (None, false);
+        }
+        if let Some(state) = State::parse(line) {
+            self.add_state(state);
+        } else if let Some(record) = forms::gdb_record(line) {
+            self.add_record(record);
         }
     }
 
@@ -123,99 +56,95 @@ impl Transcript {
         self.context.focus
     }
 
-    fn mark_partial(&mut self) {
-        let is_partial = match self.context.table {
-            Some(TableKind::Threads) => {
-                self.threads.get_mut(&self.context.kernel).map(|table| &mut table.is_partial)
+    fn add_state(&mut self, state: State) {
+        let context = &mut self.context;
+        match state {
+            State::Device(forms::Device { id, name, arch, sms, warps_per_sm, .. }) => {
+                let device = Device { id, name: Some(name), arch: Some(arch), sms, warps_per_sm };
+                self.devices.insert(id, device);
             }
-            Some(TableKind::Warps) => Some(&mut self.warps.is_partial),
-            None => None,
-        };
-        is_partial.into_iter().for_each(|is_partial| *is_partial = true);
+            State::Kernel(number, kernel) => drop(self.kernels.insert(number, kernel)),
+            State::KernelFrame { name, grid_dim, block_dim } => {
+                context.follows_exception = false;
+                let number = context.focus.map_or(context.kernel, |focus| focus.kernel);
+                let kernel = self.kernels.entry(number).or_default();
+                kernel.name.get_or_insert(name);
+                (kernel.grid_dim, kernel.block_dim) = (grid_dim, block_dim);
+            }
+            State::Focus { thread, grid, device } => {
+                (context.focus, context.kernel) = (Some(thread), thread.kernel);
+                let kernel = self.kernels.entry(thread.kernel).or_default();
+                (kernel.grid, kernel.device) = (grid, device);
+                if std::mem::take(&mut context.follows_exception)
+                    && let Some(exception) = &mut self.exception
+                {
+                    exception.thread = Some(thread);
+                }
+            }
+            State::ThreadTable => self.start_table(TableKind::Threads),
+            State::KernelHeading(kernel) => (context.kernel, context.is_new_table) = (kernel, true),
+            State::SmHeading { device, sm } => (context.device, context.sm) = (device, sm),
+            State::NoThreads => self.is_idle = true,
+            State::Gap => self.mark_partial(),
+            State::Exception(name) => self.exception().name = Some(name),
+            State::Trap => self.exception().is_stop = true,
+            State::ImageFile(file) => self.add_image_file(Some(file)),
+        }
     }
 
-    /// Whether the command, if it was echoed, picks out only some blocks or threads.
-    fn is_filtered(&self) -> bool {
-        let words = Vec::from_iter(self.context.command.split_whitespace());
-        let narrows = |pair: &[&str]| {
-            ["block", "thread", "sm", "warp", "lane", "breakpoint"].contains(&pair[0])
-                && !["any", "all"].contains(&pair[1])
-        };
-        words.get(3..).is_some_and(|filters| filters.windows(2).any(narrows))
+    fn add_record(&mut self, record: Record) {
+        match record {
+            Record::Address(Address { pc, role, line, .. }) => match role {
+                Role::Threads(Some(row)) => self.add_threads(row, line),
+                Role::Warp(Some(warp)) => {
+                    let Context { device, sm, .. } = self.context;
+                    self.marked_pc = self.marked_pc.or(warp.is_focus.then_some(warp.pc));
+                    self.context.table = Some(TableKind::Warps);
+                    self.warps.rows.push(ListedWarp { device, sm, warp });
+                }
+                Role::Threads(None) | Role::Warp(None) => self.mark_partial(),
+                Role::ErrorPc => self.exception().error_pc = Some(VirtualPc(pc)),
+                Role::Frame(_) | Role::Other => {}
+            },
+            Record::Row(Row { position, symbol: Some((name, offset)), instruction, .. }) => {
+                let opcode = Some(instruction.opcode().to_owned());
+                self.add_landmark(position, name, SymbolOffset(offset), opcode);
+            }
+            Record::Pair(Pair { address, symbol, shown }) if shown != Shown::InText => {
+                self.add_landmark(address, symbol.name, symbol.offset, None);
+            }
+            Record::InfoSymbol(symbol) => self.add_symbol(symbol),
+            Record::Heading(Heading::Function(name)) => self.context.function = Some(name),
+            Record::Heading(Heading::WarpTable { .. }) => {
+                self.start_table(TableKind::Warps);
+                self.warps.start_anew(self.context.command == Command::Filtered);
+            }
+            _ => {}
+        }
     }
 
-    fn command(&mut self, found: &Captures<'_>) -> Option<()> {
-        self.context.command = found.get(1).or(found.get(2))?.as_str().trim().to_owned();
-        (self.context.table, self.context.follows_exception) = (None, false);
-        // Piped commands are not echoed, so their output starts on the prompt's line.
-        found.get(1).inspect(|rest| self.read_line(rest.as_str()));
-        Some(())
-    }
-
-    fn cut(&mut self, _: &Captures<'_>) -> Option<()> {
-        self.mark_partial();
-        Some(())
-    }
-
-    fn idle(&mut self, _: &Captures<'_>) -> Option<()> {
-        self.is_idle = true;
-        Some(())
-    }
-
-    fn table_heading(&mut self, found: &Captures<'_>) -> Option<()> {
+    fn start_table(&mut self, kind: TableKind) {
         (self.context.is_new_table, self.context.follows_exception) = (true, false);
-        self.context.table = Some(TableKind::Threads);
-        if found[0].starts_with("Wp") {
-            self.context.table = Some(TableKind::Warps);
-            self.warps.start_anew(self.is_filtered());
-        }
-        Some(())
+        self.context.table = Some(kind);
     }
 
-    fn kernel_heading(&mut self, found: &Captures<'_>) -> Option<()> {
-        (self.context.kernel, self.context.is_new_table) = (found[1].parse().ok()?, true);
-        Some(())
-    }
-
-    fn sm_heading(&mut self, found: &Captures<'_>) -> Option<()> {
-        (self.context.device, self.context.sm) = (found[1].parse().ok()?, found[2].parse().ok());
-        Some(())
-    }
-
-    fn thread_run(&mut self, found: &Captures<'_>) -> Option<()> {
-        let (first, last) =
-            ((triple(&found[2])?, triple(&found[3])?), (triple(&found[4])?, triple(&found[5])?));
-        let row = ThreadRow { first, last, count: found[6].parse().ok()?, pc: address(&found[7])? };
-        self.add_line(row.pc, &found[8]);
-        self.add_threads(row, found.get(1).is_some());
-        Some(())
-    }
-
-    /// A row under `set cuda coalescing off`.
-    fn thread(&mut self, found: &Captures<'_>) -> Option<()> {
-        let only = (triple(&found[2])?, triple(&found[3])?);
-        let row = ThreadRow { first: only, last: only, count: 1, pc: address(&found[4])? };
-        self.add_line(row.pc, &found[5]);
-        self.add_threads(row, found.get(1).is_some());
-        Some(())
-    }
-
-    /// `columns` are Filename and Line, which read `n/a 0` in code without lines.
-    fn add_line(&mut self, pc: VirtualPc, columns: &str) {
-        if let Some((path, line)) = columns.trim().rsplit_once(' ')
-            && let Ok(line @ 1..) = line.parse::<u32>()
-        {
-            let name = path.trim_end().rsplit(['/', '\\']).next().unwrap_or(path);
-            self.lines.entry(pc).or_insert_with(|| (name.to_owned(), line));
+    fn mark_partial(&mut self) {
+        match (self.context.table, self.threads.get_mut(&self.context.kernel)) {
+            (Some(TableKind::Threads), Some(threads)) => threads.is_partial = true,
+            (Some(TableKind::Warps), _) => self.warps.is_partial = true,
+            _ => {}
         }
     }
 
-    fn add_threads(&mut self, row: ThreadRow, is_focus: bool) {
-        let (kernel, is_partial) = (self.context.kernel, self.is_filtered());
-        self.marked_pc = is_focus.then_some(row.pc).or(self.marked_pc);
+    fn add_threads(&mut self, row: ThreadRow, line: Option<FileLine>) {
+        if let Some(at) = line {
+            self.lines.entry(row.pc).or_insert_with(|| (at.file_name().to_owned(), at.line));
+        }
+        let is_partial = self.context.command == Command::Filtered;
+        self.marked_pc = row.is_focus.then_some(row.pc).or(self.marked_pc);
         self.context.table = Some(TableKind::Threads);
-        let table = self.threads.entry(kernel).or_default();
-        // A look at a few threads does not replace a whole table.
+        let table = self.threads.entry(self.context.kernel).or_default();
+        // A filtered table does not replace a whole one.
         if is_partial && !table.is_partial && !table.rows.is_empty() {
             return;
         }
@@ -225,151 +154,38 @@ impl Transcript {
         table.rows.push(row);
     }
 
-    fn warp(&mut self, found: &Captures<'_>) -> Option<()> {
-        let mask = |text| parse_hex(text)?.try_into().ok();
-        let (kernel, block, thread) =
-            (found[6].parse().ok()?, triple(&found[7])?, triple(&found[8])?);
-        let row = WarpRow {
-            device: self.context.device,
-            sm: self.context.sm,
-            slot: found[2].parse().ok()?,
-            active: mask(&found[3])?,
-            diverged: mask(&found[4])?,
-            pc: address(&found[5])?,
-            first_active: Thread { kernel, block, thread },
-        };
-        self.marked_pc = self.marked_pc.or(found.get(1).map(|_| row.pc));
-        self.context.table = Some(TableKind::Warps);
-        self.warps.rows.push(row);
-        Some(())
+    /// With no name, it is in the function of the last heading.
+    fn add_landmark(
+        &mut self,
+        pc: u64,
+        name: String,
+        offset: SymbolOffset,
+        opcode: Option<String>,
+    ) {
+        let symbol = if name.is_empty() { self.context.function.clone() } else { Some(name) };
+        let address = VirtualPc(pc);
+        self.landmarks.extend(symbol.map(|symbol| Landmark { address, symbol, offset, opcode }));
     }
 
-    fn kernel(&mut self, found: &Captures<'_>) -> Option<()> {
-        let digits = found[5].chars().filter_map(|digit| digit.to_digit(16));
-        let kernel = Kernel {
-            device: found[2].parse().ok()?,
-            grid: found[3].parse().ok(),
-            is_pending: &found[4] != "Active",
-            sms: Some(digits.map(u32::count_ones).sum()),
-            grid_dim: triple(&found[6]),
-            block_dim: triple(&found[7]),
-            name: Some(without_arguments(&found[8]))
-                .filter(|name| !name.is_empty() && name != "??"),
-        };
-        self.kernels.insert(found[1].parse().ok()?, kernel);
-        Some(())
-    }
-
-    fn device(&mut self, found: &Captures<'_>) -> Option<()> {
-        let device = Device {
-            id: found[1].parse().ok()?,
-            name: Some(found[2].to_owned()),
-            arch: Some(Arch::new(found[3].parse().ok()?, None)),
-            sms: found[4].parse().ok(),
-            warps_per_sm: found[5].parse().ok(),
-        };
-        self.devices.insert(device.id, device);
-        Some(())
-    }
-
-    fn focus(&mut self, found: &Captures<'_>) -> Option<()> {
-        let focus = Thread {
-            kernel: found[1].parse().ok()?,
-            block: triple(&found[3])?,
-            thread: triple(&found[4])?,
-        };
-        (self.context.focus, self.context.kernel) = (Some(focus), focus.kernel);
-        let kernel = self.kernels.entry(focus.kernel).or_default();
-        (kernel.grid, kernel.device) = (found[2].parse().ok(), found[5].parse().ok()?);
-        if let Some(exception) = self.exception.as_mut().filter(|_| self.context.follows_exception)
-        {
-            exception.thread = Some(focus);
+    fn add_symbol(&mut self, answer: InfoSymbol) {
+        // The section has a kernel's mangled name, and a callee has no section of its own.
+        let is_callee = answer.name.starts_with('$') || answer.name.contains(" [clone ");
+        let symbol = answer.kernel().filter(|_| !is_callee).unwrap_or(&answer.name).to_owned();
+        self.add_image_file(answer.file);
+        match std::mem::take(&mut self.context.command) {
+            Command::SymbolAt(address) => self.add_landmark(address.0, symbol, answer.offset, None),
+            Command::SymbolOf(expression) if expression != "$pc" => {}
+            _ => self.symbols_of_focus.push((self.context.focus, symbol, answer.offset)),
         }
-        self.context.follows_exception = false;
-        Some(())
     }
 
-    fn kernel_frame(&mut self, found: &Captures<'_>) -> Option<()> {
-        self.context.follows_exception = false;
-        let kernel = self
-            .kernels
-            .entry(self.context.focus.map_or(self.context.kernel, |focus| focus.kernel))
-            .or_default();
-        kernel.name.get_or_insert_with(|| without_arguments(&found[1]));
-        (kernel.grid_dim, kernel.block_dim) = (triple(&found[2]), triple(&found[3]));
-        Some(())
-    }
-
-    fn listing_heading(&mut self, found: &Captures<'_>) -> Option<()> {
-        self.context.function = Some(found[1].to_owned());
-        Some(())
-    }
-
-    fn instruction(&mut self, found: &Captures<'_>) -> Option<()> {
-        let symbol = Some(found[2].to_owned()).filter(|symbol| !symbol.is_empty());
-        let Some(symbol) = symbol.or_else(|| self.context.function.clone()) else {
-            return Some(());
-        };
-        self.landmarks.push(Landmark {
-            address: address(&found[1])?,
-            symbol,
-            offset: SymbolOffset(
-                found.get(3).map_or(Some(0), |digits| digits.as_str().parse().ok())?,
-            ),
-            opcode: found.get(4).map(|opcode| opcode.as_str().to_owned()),
-        });
-        Some(())
-    }
-
-    fn symbol(&mut self, found: &Captures<'_>) -> Option<()> {
-        let file = found.get(4).map(|file| PathBuf::from(file.as_str()));
+    fn add_image_file(&mut self, file: Option<PathBuf>) {
         self.image_files.extend(file.filter(|file| !self.image_files.contains(file)));
-        let offset =
-            SymbolOffset(found.get(2).map_or(Some(0), |digits| digits.as_str().parse().ok())?);
-        let is_callee = found[1].starts_with('$') || found[1].contains(" [clone ");
-        let symbol = found[if is_callee { 1 } else { 3 }].to_owned();
-        let command = std::mem::take(&mut self.context.command);
-        let argument = command.rsplit_once("info symbol").map(|(_, argument)| argument.trim());
-        match argument.map(|argument| (argument, argument.strip_prefix("0x").and_then(address))) {
-            Some((_, Some(address))) => {
-                self.landmarks.push(Landmark { address, symbol, offset, opcode: None })
-            }
-            None | Some(("$pc", _)) => {
-                self.symbols_of_focus.push((self.context.focus, symbol, offset))
-            }
-            Some(_) => {}
-        }
-        Some(())
-    }
-
-    /// A row of `maintenance info bfds`.
-    fn image_file(&mut self, found: &Captures<'_>) -> Option<()> {
-        let file = Some(PathBuf::from(&found[1]));
-        self.image_files.extend(file.filter(|file| !self.image_files.contains(file)));
-        Some(())
     }
 
     fn exception(&mut self) -> &mut Exception {
         self.context.follows_exception = true;
         self.exception
             .get_or_insert(Exception { thread: self.context.focus, ..Exception::default() })
-    }
-
-    fn exception_name(&mut self, found: &Captures<'_>) -> Option<()> {
-        let name = found.get(1).or(found.get(2))?.as_str().to_lowercase();
-        let scope = ["warp ", "lane ", "device "].iter().find_map(|scope| name.strip_prefix(scope));
-        self.exception().name = Some(scope.unwrap_or(&name).to_owned());
-        Some(())
-    }
-
-    /// The host gets SIGTRAP too, so it counts only once a GPU thread is named for it.
-    fn trap(&mut self, _: &Captures<'_>) -> Option<()> {
-        self.exception().is_stop = true;
-        Some(())
-    }
-
-    fn error_pc(&mut self, found: &Captures<'_>) -> Option<()> {
-        self.exception().error_pc = address(&found[1]);
-        Some(())
     }
 }

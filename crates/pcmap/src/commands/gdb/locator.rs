@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use pcmap_capture::Process;
+use pcmap_core::internal::InfoSymbol;
 use pcmap_core::internal::names::plain_name;
 use pcmap_core::internal::{Format, NoteCode, NoteKind, toolkit};
 use pcmap_core::{Answer, Binary, Location, Note, Offset, Options, VirtualPc};
+use pcmap_logs::gdb_script::{Address, Depth, Facts};
 use pcmap_server::client::Client;
 use pcmap_server::protocol::{Request, Subject};
 
-use super::facts::{Address, Depth, Facts, Symbol};
 use super::on_disk;
 use super::session::Session;
 
@@ -92,7 +93,7 @@ impl<'a> Locator<'a> {
     }
 
     /// A cleaner may have removed it from the temporary folder, while gdb still has it open.
-    fn debuggers_copy(&self, symbol: &Symbol) -> Option<(PathBuf, Format)> {
+    fn debuggers_copy(&self, symbol: &InfoSymbol) -> Option<(PathBuf, Format)> {
         let named = symbol.file.as_ref().or(self.facts.executable.as_ref())?;
         let still_open = || {
             let mut deleted = named.clone().into_os_string();
@@ -111,7 +112,7 @@ impl<'a> Locator<'a> {
         subject: &Subject,
         kernel: &str,
         address: &Address,
-        symbol: &Symbol,
+        symbol: &InfoSymbol,
         back: u64,
     ) -> anyhow::Result<Location> {
         let is_named = |found: &Location| found.kernel == kernel;

@@ -1,6 +1,5 @@
 //! `pcmap gdb-script`, and `pcmap from-gdb`, the other end of that script's pipe.
 
-mod facts;
 mod locator;
 mod on_disk;
 mod session;
@@ -10,13 +9,13 @@ pub mod wording;
 use std::io::{self, Read, Write};
 use std::process::{Command, ExitCode, Stdio};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow};
 use pcmap_capture::Process;
 use pcmap_core::Options;
-use pcmap_core::internal::limits;
+use pcmap_core::internal::{limits, text};
+use pcmap_logs::gdb_script::{self, Malformed, Question, StopHook};
 use pcmap_server::client::Client;
 
-use self::facts::Question;
 use self::locator::{Locator, NeedsMoreFacts};
 use self::session::Session;
 use crate::args::OutputArgs;
@@ -57,7 +56,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let mut piped = Vec::new();
     io::stdin().take(limits::GDB_FACTS + 1).read_to_end(&mut piped).context("reading from gdb")?;
     limits::check("the size of gdb's output", piped.len() as u64, limits::GDB_FACTS)?;
-    let (question, facts) = facts::parse(&String::from_utf8_lossy(&piped))?;
+    let (question, facts) = gdb_script::parse(&text::lossy(&piped)).map_err(explain)?;
     let client = Client::from_environment()?.in_gdb();
     let session = Session::new(Process::find(args.debugger)?, client.socket().clone());
     let mut output = Output::new(&OutputArgs::text());
@@ -69,10 +68,17 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Question::List(count) => show::listing(locator, &facts, count, palette),
         Question::Stop => show::stop(locator, &facts, palette),
         Question::Hang(transcript) => {
-            return hang(&transcript, &locator::options(&session, &facts)?);
+            return hang(transcript, &locator::options(&session, &facts)?);
         }
         Question::With(typed) => with(&session, &typed),
-        Question::Hooks(commands) => return Ok(check_hook(&commands)),
+        Question::Hooks(StopHook::Undefined) => return Ok(DEFINE_THE_HOOK.into()),
+        Question::Hooks(StopHook::CallsPcmap) => return Ok(ExitCode::SUCCESS),
+        Question::Hooks(StopHook::Foreign) => {
+            complain(
+                "you have a hook-stop of your own, and gdb allows only one; add the line `pcmap-on-stop` to it.",
+            );
+            return Ok(ExitCode::SUCCESS);
+        }
     };
     match text {
         Err(error) if error.is::<NeedsMoreFacts>() => return Ok(SEND_MORE_FACTS.into()),
@@ -82,11 +88,20 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn hang(transcript: &str, options: &Options) -> anyhow::Result<ExitCode> {
-    ensure!(
-        transcript.contains("BlockIdx"),
-        "no GPU thread is running; if the program hangs, it waits on the host: try `thread apply all bt`."
-    );
+fn explain(fault: Malformed) -> anyhow::Error {
+    anyhow!(match fault {
+        Malformed::UnknownQuestion => {
+            "these gdb commands do not fit this pcmap; `pcmap gdb-script` prints its own"
+        }
+        Malformed::Count => "the N of `pcmap-list N` is a count of instructions",
+        Malformed::Address => "gdb printed no address",
+    })
+}
+
+fn hang(transcript: Option<String>, options: &Options) -> anyhow::Result<ExitCode> {
+    let transcript = transcript.context(
+        "no GPU thread is running; if the program hangs, it waits on the host: try `thread apply all bt`.",
+    )?;
     let mut hang = Command::new("/proc/self/exe");
     hang.args(["hang", "-"]).env_remove("PCMAP_PATH");
     for (flag, paths) in [("--with", &options.with), ("--cuda", &options.cuda)] {
@@ -112,18 +127,4 @@ fn with(session: &Session, typed: &str) -> anyhow::Result<String> {
         return Ok("Nothing is added; `pcmap-with PATH` adds a build, folder or PTX.\n".to_owned());
     }
     Ok(paths.iter().map(|path| format!("with {}\n", printable(&path.to_string_lossy()))).collect())
-}
-
-/// `commands` is the output of `show user`.
-fn check_hook(commands: &str) -> ExitCode {
-    let Some((_, after)) = commands.split_once("User command \"hook-stop\":\n") else {
-        return DEFINE_THE_HOOK.into();
-    };
-    let mut body = after.lines().take_while(|line| !line.starts_with("User command \""));
-    if !body.any(|line| line.trim() == "pcmap-on-stop") {
-        complain(
-            "you have a hook-stop of your own, and gdb allows only one; add the line `pcmap-on-stop` to it.",
-        );
-    }
-    ExitCode::SUCCESS
 }

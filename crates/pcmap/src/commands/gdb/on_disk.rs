@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::bail;
+use pcmap_core::internal::InfoSymbol;
 use pcmap_core::internal::names::plain_name;
 use pcmap_core::internal::{CodeRef, Comparison, Filter, Fit, Store, Watched};
 use pcmap_core::{Offset, Options, Resolver};
+use pcmap_logs::gdb_script::{Address, Facts};
 use pcmap_sass::Instruction;
-
-use super::facts::{Address, Facts, Symbol};
 
 #[derive(Debug)]
 pub struct Verified {
@@ -20,7 +20,7 @@ pub struct Verified {
 
 pub fn find(
     address: &Address,
-    symbol: &Symbol,
+    symbol: &InfoSymbol,
     facts: &Facts,
     options: &Options,
 ) -> anyhow::Result<Verified> {
@@ -75,7 +75,7 @@ fn verify(
     resolver: &Resolver,
     start: &CodeRef,
     address: &Address,
-    symbol: &Symbol,
+    symbol: &InfoSymbol,
 ) -> anyhow::Result<()> {
     let function = store.function(start, resolver.cache())?;
     let within = match function.routines.iter().find(|routine| routine.name == symbol.name) {

@@ -3,8 +3,8 @@
 use anstyle::Style;
 use anyhow::{Context, bail};
 use pcmap_core::internal::names::demangle;
+use pcmap_logs::gdb_script::{Address, Facts};
 
-use super::facts::{Address, Facts};
 use super::locator::{Located, Locator};
 use crate::commands::map::USUAL_CONTEXT;
 use crate::render::location::{self, brief, heading, notes, source_block};

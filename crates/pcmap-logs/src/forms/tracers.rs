@@ -1,9 +1,9 @@
 //! What the driver, profilers, tracers and disassemblers print.
 
-use super::forms::{Form, Match, Reading, lazy_pattern};
-use super::sighting::{Address, Heading, Role, Row, Sighting};
 use pcmap_core::internal::LOWEST_ADDRESS;
-use pcmap_sass::{Instruction, bare_instruction};
+
+use super::form::{Form, Match, Parsed, lazy_pattern};
+use crate::record::{Address, Heading, Record, Role, Row};
 
 pub const FORMS: &[Form] = &[
     Form(r"coredump: +- PC (?<pc>0x[0-9a-f]+)", |found| driver(found, Role::ErrorPc)),
@@ -18,20 +18,20 @@ pub const FORMS: &[Form] = &[
     Form(r#""pc": ?"(?<pc>0x[0-9a-f]+)""#, json_record),
     // CUPTI.
     Form(r"pcOffset ?: ?(?<pc>0x[0-9a-f]+|\d+)\b", sampled),
-    Form(r"functionName ?: ?[^ ,]*$", |_| Reading::unfinished()),
+    Form(r"functionName ?: ?[^ ,]*$", |_| Parsed::unfinished()),
     // Nsight Compute.
     Form(r#"(?<pc>0x[0-9a-f]{9,16})"?, ?"(?<instruction>[^"]*)""#, |found| {
         row(found, found.hex("pc")?, found.get("instruction")?)
     }),
     Form(r#""Kernel Name", ?"(?<name>[^"]*)(?<end>")?"#, |found| match found.get("end") {
         Some(_) => found.heading(Heading::ProfiledKernel(found.get("name")?.to_owned())),
-        None => Reading::unfinished(),
+        None => Parsed::unfinished(),
     }),
     // cuobjdump and nvdisasm. Markdown may have eaten the stars.
     Form(r"(?:^|[^\w/])/\*?(?<pc>[0-9a-f]{4,16})\*?/ +(?<instruction>[/{@A-Z].*)", |found| {
-        let mut reading = row(found, found.hex("pc")?, found.get("instruction")?)?;
-        reading.query.0 = format!("/*{}*/", reading.query.0);
-        Some(reading)
+        let mut parsed = row(found, found.hex("pc")?, found.get("instruction")?)?;
+        parsed.query = format!("/*{}*/", parsed.query);
+        Some(parsed)
     }),
     Form(r"(?:^| )Function : (?<name>\S+) *$", |found| {
         let name = found.get("name")?;
@@ -43,32 +43,29 @@ pub const FORMS: &[Form] = &[
     Form(r" \.{10,} *$", |found| found.heading(Heading::EndOfFunction)),
 ];
 
-fn driver(found: &Match<'_>, role: Role) -> Option<Reading> {
+fn driver(found: &Match<'_>, role: Role) -> Option<Parsed> {
     let name = found.get("name");
     let function = name.map(str::to_owned);
     let address = Address { pc: found.hex("pc")?, function, line: None, role, is_surely_gpu: true };
-    let reading = found.reading(Sighting::Address(address));
-    Some(reading.ending_in_name(name.unwrap_or_default(), found.ends_with("name")))
+    let parsed = found.parsed(Record::Address(address));
+    Some(parsed.ending_in_name(name.unwrap_or_default(), found.ends_with("name")))
 }
 
-fn row(found: &Match<'_>, position: u64, instruction: &str) -> Option<Reading> {
-    let text = bare_instruction(instruction);
-    let instruction = Instruction::from_listing(&text).filter(Instruction::is_surely_sass)?;
-    let is_address = position >= LOWEST_ADDRESS;
-    let row = Row { position, is_address, symbol: None, instruction, text };
-    Some(found.reading(Sighting::Row(row)))
+fn row(found: &Match<'_>, position: u64, instruction: &str) -> Option<Parsed> {
+    let row = Row::parse(position, position >= LOWEST_ADDRESS, instruction)?;
+    row.instruction.is_surely_sass().then(|| found.parsed(Record::Row(row)))
 }
 
-fn offset(found: &Match<'_>, offset: u64, name: Option<&str>) -> Reading {
+fn offset(found: &Match<'_>, offset: u64, name: Option<&str>) -> Parsed {
     let symbol = name.map(str::to_owned);
-    let reading = found.reading(Sighting::Offset { symbol, offset, section: None });
+    let parsed = found.parsed(Record::Offset { symbol, offset });
     match name {
-        Some(name) => reading.counted_from(name),
-        None => reading,
+        Some(name) => parsed.counted_from(name),
+        None => parsed,
     }
 }
 
-fn json_record(found: &Match<'_>) -> Option<Reading> {
+fn json_record(found: &Match<'_>) -> Option<Parsed> {
     let pc = found.hex("pc")?;
     let value = |pattern| Match::of(pattern, found.text)?.get("value");
     let name = value(lazy_pattern!(r#""(?:kernel|mangled)_name": ?"(?<value>[^"]+)""#));
@@ -77,7 +74,7 @@ fn json_record(found: &Match<'_>) -> Option<Reading> {
     as_row.or_else(|| (pc < LOWEST_ADDRESS).then(|| offset(found, pc, name)))
 }
 
-fn sampled(found: &Match<'_>) -> Option<Reading> {
+fn sampled(found: &Match<'_>) -> Option<Parsed> {
     let pattern = lazy_pattern!(r"functionName ?: ?(?<name>.+?)(?:, \w+ ?:|,? *$)");
     let named = Match::of(pattern, found.text);
     let name = named.as_ref().and_then(|named| named.get("name"));

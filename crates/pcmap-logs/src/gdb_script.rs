@@ -2,9 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, bail};
-use pcmap_core::internal::parse_hex;
-use pcmap_core::{SymbolOffset, VirtualPc};
+use pcmap_core::VirtualPc;
+use pcmap_core::internal::text::clean;
+use pcmap_core::internal::{InfoSymbol, parse_hex};
+
+use crate::forms::{self, Device, State};
+use crate::record::Record;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Question {
@@ -15,10 +18,26 @@ pub enum Question {
     Stop,
     /// What the user typed after `pcmap-with`.
     With(String),
-    /// cuda-gdb's tables.
-    Hang(String),
-    /// The output of `show user`.
-    Hooks(String),
+    /// cuda-gdb's tables. `None` if they list no thread.
+    Hang(Option<String>),
+    Hooks(StopHook),
+}
+
+/// gdb's `hook-stop`, of which there can be only one.
+#[derive(Debug, PartialEq, Eq)]
+pub enum StopHook {
+    Undefined,
+    CallsPcmap,
+    Foreign,
+}
+
+/// What is wrong with the script's output.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Malformed {
+    /// It may be another release's script.
+    UnknownQuestion,
+    Count,
+    Address,
 }
 
 #[derive(Debug, Default)]
@@ -47,21 +66,11 @@ pub struct Address {
     pub pc: VirtualPc,
     pub is_return: bool,
     /// Of [`Self::inside`].
-    pub symbol: Option<Symbol>,
+    pub symbol: Option<InfoSymbol>,
     /// The debugger's instructions, as many as the [`Depth`] says.
     pub code: Vec<(VirtualPc, String)>,
     /// gdb's frame for a function that is inlined into the next frame's.
     pub is_inlined: bool,
-}
-
-/// `NAME + OFFSET in section SECTION of FILE`.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Symbol {
-    pub name: String,
-    pub offset: SymbolOffset,
-    pub section: String,
-    /// gdb leaves it out if it knows only one file.
-    pub file: Option<PathBuf>,
 }
 
 impl Address {
@@ -71,49 +80,25 @@ impl Address {
     }
 }
 
-impl Symbol {
-    fn parse(line: &str) -> Option<Self> {
-        let (symbol, place) = line.split_once(" in section ")?;
-        let with_offset =
-            symbol.rsplit_once(" + ").and_then(|(name, offset)| Some((name, offset.parse().ok()?)));
-        let (name, offset) = with_offset.unwrap_or((symbol, 0));
-        let (section, file) =
-            place.split_once(" of ").map_or((place, None), |(section, file)| (section, Some(file)));
-        Some(Self {
-            name: name.to_owned(),
-            offset: SymbolOffset(offset),
-            section: section.to_owned(),
-            file: file.map(PathBuf::from),
-        })
-    }
-
-    /// The name that cuobjdump prints after `Function :`. Linked host code has no such section.
-    pub fn kernel(&self) -> Option<&str> {
-        self.section.strip_prefix(".text.")
-    }
-}
-
-pub fn parse(text: &str) -> anyhow::Result<(Question, Facts)> {
+pub fn parse(text: &str) -> Result<(Question, Facts), Malformed> {
     let (first, rest) = text.split_once('\n').unwrap_or((text, ""));
     let (name, value) = first.split_once(' ').unwrap_or((first, ""));
     let (rest, transcript) = rest.split_once("\n@transcript\n").unwrap_or((rest, ""));
     let question = match name {
-        "@hang" => Question::Hang(transcript.to_owned()),
+        "@hang" => Question::Hang(transcript.contains("BlockIdx").then(|| transcript.to_owned())),
         "@where" => Question::Where,
         "@backtrace" => Question::Backtrace,
         "@stop" => Question::Stop,
-        "@list" => Question::List(
-            value.parse().ok().context("the N of `pcmap-list N` is a count of instructions")?,
-        ),
+        "@list" => Question::List(value.parse().map_err(|_| Malformed::Count)?),
         "@with" => return Ok((Question::With(value.trim().to_owned()), Facts::default())),
-        "@hooks" => return Ok((Question::Hooks(rest.to_owned()), Facts::default())),
-        _ => bail!("these gdb commands do not fit this pcmap; `pcmap gdb-script` prints its own"),
+        "@hooks" => return Ok((Question::Hooks(stop_hook(rest)), Facts::default())),
+        _ => return Err(Malformed::UnknownQuestion),
     };
     let (mut facts, mut part) = (Facts::default(), "");
     for line in rest.lines() {
         if let Some(value) = line.strip_prefix("@address ") {
             let (pc, returns) = value.split_once(' ').unwrap_or((value, "0"));
-            let pc = VirtualPc(parse_hex(pc).context("gdb printed no address")?);
+            let pc = VirtualPc(parse_hex(pc).ok_or(Malformed::Address)?);
             facts.addresses.push(Address { pc, is_return: returns == "1", ..Address::default() });
             part = "@address";
         } else if let Some(depth) = line.strip_prefix("@depth ") {
@@ -139,12 +124,14 @@ impl Facts {
                 self.libraries.extend(line.find(" /").map(|at| line[at + 1..].into()))
             }
             ("@substitutions", _) => self.source_map.extend(substitution(line)),
-            ("@devices", _) if line.starts_with('*') => {
-                let mut words = line.split_whitespace();
-                self.arch = words.find_map(|word| word.strip_prefix("sm_")?.parse().ok());
+            ("@devices", _) => {
+                if let Some(State::Device(Device { arch, is_focus: true, .. })) = State::parse(line)
+                {
+                    self.arch = Some(arch.number());
+                }
             }
             ("@address", Some(address)) if address.symbol.is_none() => {
-                address.symbol = Symbol::parse(line);
+                address.symbol = InfoSymbol::parse(line);
             }
             ("@code", Some(address)) => address.code.extend(instruction(line)),
             ("@frame", Some(address)) => {
@@ -166,16 +153,33 @@ fn substitution(line: &str) -> Option<(PathBuf, PathBuf)> {
     Some((old.into(), new.into()))
 }
 
-/// `=> 0x00007f3a5d2b10e0 <+32>:⇥EXIT`.
+/// A row with no instruction, such as a control word's, gets no text. gdb's errors are no rows.
 fn instruction(line: &str) -> Option<(VirtualPc, String)> {
-    let (place, text) = line.split_once(":\t")?;
-    let address = place.split_whitespace().find(|word| word.starts_with("0x"))?;
-    let is_complaint = text.starts_with("Cannot ") || text.starts_with("Exception ");
-    (!is_complaint).then_some((VirtualPc(parse_hex(address)?), text.trim().to_owned()))
+    let is_error = line.contains(":\tCannot ") || line.contains(":\tException ");
+    match forms::gdb_record(&clean(line)).filter(|_| !is_error)? {
+        Record::Row(row) => Some((VirtualPc(row.position), row.text)),
+        Record::Pair(pair) => Some((VirtualPc(pair.address), String::new())),
+        _ => None,
+    }
+}
+
+/// `commands` is the output of `show user`.
+fn stop_hook(commands: &str) -> StopHook {
+    let Some((_, after)) = commands.split_once("User command \"hook-stop\":\n") else {
+        return StopHook::Undefined;
+    };
+    let mut body = after.lines().take_while(|line| !line.starts_with("User command \""));
+    if body.any(|line| line.trim() == "pcmap-on-stop") {
+        StopHook::CallsPcmap
+    } else {
+        StopHook::Foreign
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use pcmap_core::SymbolOffset;
+
     use super::*;
 
     #[test]
@@ -190,7 +194,7 @@ mod tests {
         assert_eq!(facts.executable, Some("/my work/a of b".into()));
         assert_eq!(facts.source_map, [("/b c".into(), "src".into())]);
         let [address] = &facts.addresses[..] else { panic!("{facts:?}") };
-        let symbol = Symbol {
+        let symbol = InfoSymbol {
             name: "$_Z1kv$_Z1fv".to_owned(),
             offset: SymbolOffset(47),
             section: ".text._Z1kv".to_owned(),

@@ -1,7 +1,9 @@
 //! What compute-sanitizer and cuda-memcheck print. Offsets are hex.
 
-use super::forms::{Ending, Form, Match, Reading, is_balanced, lazy_pattern};
-use super::sighting::{Access, FileLine, Heading, Report, Sighting};
+use pcmap_core::internal::names::is_balanced;
+
+use super::form::{Ending, Form, Match, Parsed, lazy_pattern};
+use crate::record::{Access, Action, FileLine, Heading, Record, Report};
 
 /// No terminal is narrower, so a shorter line was not wrapped.
 const NARROWEST_TERMINAL: usize = 40;
@@ -23,31 +25,36 @@ pub const FORMS: &[Form] = &[
     Form(r"Device Frame: ?(?<name>.+?) in (?<file>.+?):(?<line>\d+)", |found| {
         Some(report(found, found.get("name")?, found.file_line()))
     }),
-    Form(r"(?:=== +|[^ ] {4,}|access )at [A-Za-z_<(]|Device Frame:", |_| Reading::unfinished()),
+    Form(r"(?:=== +|[^ ] {4,}|access )at [A-Za-z_<(]|Device Frame:", |_| Parsed::unfinished()),
     Form(
         r"(?:Invalid|Uninitialized) (?:__(?<space>[a-z]+)__ )?(?:memory )?(?<action>read|write|atomic)",
-        |found| {
-            let (action, space) = (found.get("action")?, found.get("space").unwrap_or_default());
-            found.heading(Heading::Access(access(action, space)))
-        },
+        |found| found.heading(Heading::Access(access(found.get("action")?, found.get("space")))),
     ),
-    Form(r"Barrier error detected", |found| found.heading(Heading::Access(access("barrier", "")))),
+    Form(r"Barrier error detected", |found| {
+        found.heading(Heading::Access(access("barrier", None)))
+    }),
 ];
 
-fn access(action: &str, space: &str) -> Access {
-    Access { action: action.to_lowercase(), space: space.to_owned() }
+fn access(word: &str, space: Option<&str>) -> Access {
+    let action = match word {
+        "read" | "Read" => Action::Read,
+        "write" | "Write" => Action::Write,
+        "atomic" => Action::Atomic,
+        _ => Action::Barrier,
+    };
+    Access { action, space: space.map(str::to_owned) }
 }
 
-/// Parts `/src/blur.cu:14:blur(float*, int)`.
+/// Splits `/src/blur.cu:14:blur(float*, int)`.
 fn after_file(text: &str) -> (&str, Option<FileLine>) {
     let pattern = lazy_pattern!(r"^(?<file>(?:[A-Za-z]:)?[^:]+):(?<line>\d+):(?<name>.*)");
     let parts = Match::of(pattern, text).and_then(|found| Some((found.get("name")?, found)));
     parts.map_or((text, None), |(name, found)| (name, found.file_line()))
 }
 
-fn report(found: &Match<'_>, name: &str, line: Option<FileLine>) -> Reading {
+fn report(found: &Match<'_>, name: &str, line: Option<FileLine>) -> Parsed {
     let race = Match::of(lazy_pattern!(r"(?<action>Read|Write) (?:access|Thread)"), found.text);
-    let access = race.and_then(|race| Some(access(race.get("action")?, "shared")));
+    let access = race.and_then(|race| Some(access(race.get("action")?, Some("shared"))));
     let is_caller = found.text.contains("Device Frame:");
     let report = Report {
         function: name.trim().to_owned(),
@@ -57,29 +64,29 @@ fn report(found: &Match<'_>, name: &str, line: Option<FileLine>) -> Reading {
         is_surely_gpu: is_caller || access.is_some() || found.before().contains("========="),
         access,
     };
-    found.reading(Sighting::Report(report)).counted_from(name.trim())
+    found.parsed(Record::Report(report)).counted_from(name.trim())
 }
 
-fn old_at(found: &Match<'_>) -> Option<Reading> {
+fn old_at(found: &Match<'_>) -> Option<Parsed> {
     let (name, line) = after_file(found.get("name")?);
     let is_data =
         lazy_pattern!(r"(?:Access|llocation|ddress)$").is_match(found.before().as_bytes());
     if is_data || name.starts_with("block (") {
-        return Some(Reading::default());
+        return Some(Parsed::default());
     }
     Some(report(found, name, line).ending_in_name(name, found.ends_with("name")))
 }
 
-fn named_offset(found: &Match<'_>) -> Option<Reading> {
-    let mut reading = report(found, found.get("name")?, found.file_line());
+fn named_offset(found: &Match<'_>) -> Option<Parsed> {
+    let mut parsed = report(found, found.get("name")?, found.file_line());
     if found.ends_with("pc") && found.text.len() >= NARROWEST_TERMINAL {
-        reading.ending = Ending::InNumber;
+        parsed.ending = Ending::InNumber;
     }
-    Some(reading)
+    Some(parsed)
 }
 
 /// `Device Frame:file:20:inlined(int) (real(int) : 0x2a0)`: the offset is in the second name.
-fn memcheck_frame(found: &Match<'_>) -> Option<Reading> {
+fn memcheck_frame(found: &Match<'_>) -> Option<Parsed> {
     let (names, line) = after_file(found.get("name")?);
     let seconds = names.rmatch_indices(" (").map(|(at, _)| &names[at + 2..]);
     Some(report(found, seconds.take(64).find(|name| is_balanced(name))?, line))
