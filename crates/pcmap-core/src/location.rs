@@ -92,7 +92,7 @@ pub enum Basis {
     AlignedSass,
     /// Alignment with PTX and its `.loc` lines.
     AlignedPtx,
-    /// A table that is not to be believed here, and what the code around it says.
+    /// The code around the instruction, where the table is unreliable.
     Inferred,
 }
 
@@ -157,19 +157,12 @@ pub struct Frame {
     pub function: Option<String>,
     /// The line's text, where the file is at hand as it was built.
     pub text: Option<String>,
-    /// In its place: what that line holds in a file which may have been edited since.
+    /// Given instead of `text` if the file may have been edited since the build.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unverified_text: Option<String>,
 }
 
 impl Frame {
-    /// The text for people, which says so if it is unverified. Empty if there is none.
-    #[doc(hidden)]
-    pub fn shown_text(&self) -> String {
-        let unverified = || Some(format!("(perhaps) {}", self.unverified_text.as_ref()?));
-        self.text.clone().or_else(unverified).unwrap_or_default()
-    }
-
     /// The last part of the path.
     pub fn file_name(&self) -> &str {
         self.file.rsplit(['/', '\\']).next().unwrap_or(&self.file)

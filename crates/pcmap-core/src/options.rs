@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::binary::Filter;
 use crate::notes::Wording;
 use crate::{Arch, VirtualPc};
 
@@ -51,6 +50,7 @@ impl Options {
         Self { with, cache: crate::io::cache::default_folder(), ..Self::default() }
     }
 
+    /// `path`, from the working folder.
     pub(crate) fn locate(&self, path: impl Into<PathBuf>) -> PathBuf {
         let path = path.into();
         self.working_folder.as_ref().map_or_else(|| path.clone(), |folder| folder.join(&path))
@@ -80,16 +80,4 @@ pub struct Query {
     pub context: usize,
     /// The most matches to give.
     pub limit: Option<usize>,
-}
-
-impl Query {
-    #[doc(hidden)]
-    pub fn filter(&self) -> Filter {
-        Filter {
-            name: self.kernel.clone(),
-            arch: self.arch,
-            image: self.image.clone(),
-            deep: self.deep,
-        }
-    }
 }

@@ -1,6 +1,6 @@
 //! The decoder and its control-flow graph on the functions of committed builds.
 
-use pcmap_core::internal::{Cache, Function};
+use pcmap_core::internal::{Cache, Filter, Function};
 use pcmap_core::{Binary, Offset, Query};
 use pcmap_sass::flow::ControlFlow;
 use pcmap_sass::{Flow, Strength};
@@ -10,7 +10,7 @@ fn function(path: &str, kernel: &str) -> Function {
     let binary = Binary::open(repo(path)).unwrap();
     let mut query = Query::default();
     query.kernel = Some(kernel.to_owned());
-    let selection = binary.select(&query.filter(), &Cache::default()).unwrap();
+    let selection = binary.select(&Filter::from(&query), &Cache::default()).unwrap();
     binary.function(&selection.functions[0], &Cache::default()).unwrap()
 }
 

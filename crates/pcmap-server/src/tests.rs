@@ -45,6 +45,21 @@ fn all_replies(socket: &Socket, sent: &[u8]) -> Vec<Value> {
 }
 
 #[test]
+fn each_client_gets_advice_in_its_own_words() {
+    let (_folder, socket) = daemon(|shared| {
+        shared.wording.advice = |_| "Use a flag".to_owned();
+        shared.gdb_wording.advice = |_| "Type a command".to_owned();
+    });
+    let advice = |mut client: Client| {
+        let answer: Value = client.ask(&map("map/plain.o", "0x10")).unwrap();
+        answer["matches"][0]["notes"][0]["text"].clone()
+    };
+    assert_eq!(advice(client(&socket)), "This code has no line table. Use a flag.");
+    assert_eq!(advice(client(&socket).in_gdb()), "This code has no line table. Type a command.");
+    assert_eq!(advice(client(&socket)), "This code has no line table. Use a flag.");
+}
+
+#[test]
 fn a_panic_ends_one_request() {
     let (_folder, socket) = daemon(|shared| {
         shared.answer = |warm, request| match request {

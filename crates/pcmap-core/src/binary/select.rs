@@ -16,7 +16,7 @@ use crate::io::cache::Cache;
 use crate::memo::locked;
 use crate::names::{Pattern, Rank};
 use crate::progress::{self, Task};
-use crate::{Arch, Error, ImageRef, Result, VirtualPc};
+use crate::{Arch, Error, ImageRef, Query, Result, VirtualPc};
 
 /// Few, so that little work waits behind a thread that stops to unpack an image.
 const PEEKS_A_TASK: usize = 8;
@@ -29,6 +29,12 @@ pub struct Filter {
     pub image: Option<String>,
     /// Search the hidden images too, even if the ordinary ones match.
     pub deep: bool,
+}
+
+impl From<&Query> for Filter {
+    fn from(Query { kernel, arch, image, deep, .. }: &Query) -> Self {
+        Self { name: kernel.clone(), arch: *arch, image: image.clone(), deep: *deep }
+    }
 }
 
 impl Filter {

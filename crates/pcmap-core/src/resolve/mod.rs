@@ -173,9 +173,9 @@ impl Resolver {
         if self.options.show_progress {
             binary.show_progress();
         }
-        let mut listing = binary.listing(&query.filter())?;
+        let mut listing = binary.listing(&query.into())?;
         if listing.images.is_empty() {
-            let reason = reasons::nothing_selected(binary, &query.filter(), &self.cache)?;
+            let reason = reasons::nothing_selected(binary, &query.into(), &self.cache)?;
             listing.notes.push(self.note(reason));
         }
         Ok(listing)
@@ -184,7 +184,7 @@ impl Resolver {
     /// The functions that pass the query, with no hits. With none, a note gives the reason.
     #[doc(hidden)]
     pub fn select(&self, binary: &Binary, query: &Query) -> Result<Found> {
-        self.select_filtered(binary, &query.filter())
+        self.select_filtered(binary, &query.into())
     }
 
     /// The function with the best lines that can be had for it.

@@ -98,7 +98,7 @@ impl Program<'_> {
     /// with, is the binary that ran. The others may be its twins.
     fn place_symbol(&mut self, symbol: &Symbol<'_>) {
         let Loader { resolver, query, .. } = self.loader;
-        let filter = Filter { name: Some(symbol.name.to_owned()), ..query.filter() };
+        let filter = Filter { name: Some(symbol.name.to_owned()), ..Filter::from(query) };
         let (mut mismatch, mut unreadable) = (None, Vec::new());
         for found in resolver.store().find(&filter, resolver.cache()) {
             let Ok(starts) = found.map_err(|error| unreadable.push(error)) else { continue };

@@ -50,7 +50,7 @@ impl<'a> Symbols<'a> {
         let mut query = self.query.clone();
         (query.kernel, query.deep) = (kernel.map(str::to_owned), deep);
         let mut places = Vec::new();
-        for found in self.store.find(&query.filter(), self.resolver.cache()) {
+        for found in self.store.find(&(&query).into(), self.resolver.cache()) {
             match found {
                 Ok(starts) => places.extend(starts),
                 Err(error) => self.note_damage([Note::of_damage(&error)]),

@@ -28,7 +28,6 @@ const CORE_LAYERS: &[&[&str]] = &[
 
 /// Violations that are still to be mended. The list may only shrink.
 const KNOWN: &[&str] = &[
-    "pcmap-core: options uses the higher binary",
     "pcmap-sass: decode and effects use each other",
     "pcmap-sass: effects::memory and effects::widths use each other",
 ];

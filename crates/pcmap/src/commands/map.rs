@@ -119,8 +119,8 @@ impl Session {
 
     fn answer(&mut self, pc: &str) -> anyhow::Result<()> {
         self.asked += 1;
-        let is_endless = pc.trim().len() as u64 > limits::NAME_LENGTH;
-        let is_bad = |error: &Error| error.kind() == ErrorKind::InvalidQuery || is_endless;
+        let is_too_long = pc.trim().len() as u64 > limits::NAME_LENGTH;
+        let is_bad = |error: &Error| error.kind() == ErrorKind::InvalidQuery || is_too_long;
         let mut answer = match self.resolver.map(&self.binary, pc, &self.query) {
             Ok(answer) => answer,
             // One bad line must not lose the answers to the rest.
@@ -143,7 +143,8 @@ impl Session {
     }
 }
 
-/// A compiler's error belongs on stderr, once. JSON keeps it with each match too.
+/// Moves a failed rebuild's note from the matches to the answer, whose notes go to stderr once.
+/// JSON keeps it with each match too.
 fn lift_failed_rebuilds(answer: &mut Answer, is_json: bool) {
     let is_failure = |note: &Note| NoteKind::of(note) == NoteKind::RebuildFailed;
     for location in &mut answer.matches {

@@ -5,7 +5,7 @@ use pcmap_core::internal::Disassembly;
 use pcmap_core::internal::names::demangle;
 use pcmap_core::{Location, Offset};
 
-use super::location::{basis_sentence, is_about_one_row, notes, write_offset_comment};
+use super::location::{basis_sentence, is_about_one_row, notes, source_text, write_offset_comment};
 use super::{Palette, Table, abridged, paint};
 
 /// Marks the instruction at `pc`, and gives it its PTX and source even if they are unchanged.
@@ -97,5 +97,5 @@ fn columns(function: &Disassembly, pc: Option<Offset>, palette: Palette) -> Tabl
 fn source_cells(location: &Location) -> Option<[String; 2]> {
     let source = location.source.as_ref()?;
     let frame = source.main_frame()?;
-    Some([frame.position(source.basis), frame.shown_text()])
+    Some([frame.position(source.basis), source_text(frame)])
 }

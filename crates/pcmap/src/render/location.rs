@@ -54,8 +54,14 @@ fn loop_sentence(location: &Location) -> Option<String> {
     })
 }
 
+/// A frame's source text, marked if it is unverified. Empty if there is none.
+pub(super) fn source_text(frame: &Frame) -> String {
+    let unverified = || Some(format!("(perhaps) {}", frame.unverified_text.as_ref()?));
+    frame.text.clone().or_else(unverified).unwrap_or_default()
+}
+
 pub(super) fn percent(confidence: f64) -> String {
-    // Never 100: that would read as exact.
+    // Capped, since 100% would read as exact.
     format!("{}%", (confidence * 100.0).floor().min(99.0))
 }
 
@@ -93,7 +99,7 @@ pub fn brief(location: &Location) -> String {
     }
 }
 
-/// `spin.cu:12 < :22`, with the frames that `other` ends in too left off after the first.
+/// `spin.cu:12 < :22`. Outer frames that `other` shares are left off, but never the innermost.
 fn positions(frames: &[Frame], other: &[Frame]) -> String {
     let pairs = frames.iter().rev().zip(other.iter().rev());
     let shared = pairs.take_while(|(a, b)| (&a.file, a.line) == (&b.file, b.line)).count();
@@ -130,7 +136,7 @@ pub fn source_block(source: &Source, palette: Palette) -> String {
         let function = frame.function.as_deref().map_or("?".to_owned(), short_name);
         table.row(
             style,
-            [&frame.position(source.basis), &*abridged(&function, 40), &frame.shown_text()],
+            [&frame.position(source.basis), &*abridged(&function, 40), &source_text(frame)],
         );
     }
     let mut text = table.render("  ");
@@ -149,7 +155,7 @@ pub fn source_block(source: &Source, palette: Palette) -> String {
         let is_same_line = |own: &Frame| (&own.file, own.line) == (&frame.file, frame.line);
         let (place, code) = match source.main_frame().is_some_and(is_same_line) {
             true => (format!("~{}", positions(&other.frames, &source.frames)), String::new()),
-            false => (frame.position(source.basis), frame.shown_text()),
+            false => (frame.position(source.basis), source_text(frame)),
         };
         others.row(palette.faint, ["or", &percent(other.confidence), &place, &code]);
     }
@@ -222,6 +228,7 @@ pub fn notes<'a>(notes: impl IntoIterator<Item = &'a Note>, palette: Palette) ->
     notes.into_iter().filter(|note| seen.insert(*note)).map(line).collect()
 }
 
+/// Whether the note is about one instruction, and not its whole function.
 pub(super) fn is_about_one_row(note: &Note) -> bool {
     matches!(NoteKind::of(note), NoteKind::NoLine | NoteKind::Inferred | NoteKind::CallersUnknown)
 }

@@ -101,7 +101,7 @@ fn frames(at: &Location) -> Markup {
                 tr.library[index < source.user_frame.unwrap_or(usize::MAX)] {
                     td.at title=(frame.file) { (frame.position(source.basis)) }
                     td.at { (text(frame.function.as_deref().map(short_name).as_deref())) }
-                    td { (text(Some(&frame.shown_text()))) }
+                    td { (text(Some(&location::source_text(frame)))) }
                 }
             }
         } @else {
@@ -157,7 +157,7 @@ fn rows(at: &Location) -> Markup {
             @let ptx = row.ptx.filter(|_| above.is_none_or(|it| it.ptx != row.ptx));
             tr.here[is_here] {
                 td.at { @if let Some((frame, basis)) = frame { (frame.position(basis)) } }
-                td { (text(frame.map(|(frame, _)| frame.shown_text()).as_deref())) }
+                td { (text(frame.map(|(frame, _)| location::source_text(frame)).as_deref())) }
                 td.at { @if let Some(ptx) = ptx { (location::ptx_number(ptx)) } }
                 td { (text(ptx.and_then(|ptx| ptx.text.as_deref()))) }
                 td.at { (format!("{:04x}", row.offset.0)) }
