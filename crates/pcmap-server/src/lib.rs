@@ -8,6 +8,8 @@ pub mod client;
 #[doc(hidden)]
 pub mod daemon;
 #[doc(hidden)]
+pub mod gdb;
+#[doc(hidden)]
 pub mod protocol;
 #[doc(hidden)]
 pub mod socket;

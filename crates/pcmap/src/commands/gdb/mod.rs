@@ -1,12 +1,10 @@
 //! `pcmap gdb-script`, and `pcmap from-gdb`, the other end of that script's pipe.
 
-mod locator;
-mod on_disk;
-mod session;
 mod show;
 pub mod wording;
 
 use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, anyhow};
@@ -15,9 +13,9 @@ use pcmap_core::Options;
 use pcmap_core::internal::{limits, text};
 use pcmap_logs::gdb_script::{self, Malformed, Question, StopHook};
 use pcmap_server::client::Client;
+use pcmap_server::gdb::{Locator, Session};
 
-use self::locator::{Locator, NeedsMoreFacts};
-use self::session::Session;
+use self::show::NeedsMoreFacts;
 use crate::args::OutputArgs;
 use crate::output::{Output, Status, complain};
 use crate::render::printable;
@@ -68,7 +66,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Question::List(count) => show::listing(locator, &facts, count, palette),
         Question::Stop => show::stop(locator, &facts, palette),
         Question::Hang(transcript) => {
-            return hang(transcript, &locator::options(&session, &facts)?);
+            return hang(transcript, &session.options(&facts)?);
         }
         Question::With(typed) => with(&session, &typed),
         Question::Hooks(StopHook::Undefined) => return Ok(DEFINE_THE_HOOK.into()),
@@ -119,12 +117,32 @@ fn hang(transcript: Option<String>, options: &Options) -> anyhow::Result<ExitCod
 }
 
 fn with(session: &Session, typed: &str) -> anyhow::Result<String> {
-    if !typed.is_empty() {
-        session.change(typed)?;
+    match typed {
+        "" => {}
+        "--clear" => session.clear()?,
+        _ => existing_paths(typed)?.into_iter().try_for_each(|path| session.add(path))?,
     }
     let paths = session.paths()?;
     if paths.is_empty() {
         return Ok("Nothing is added; `pcmap-with PATH` adds a build, folder or PTX.\n".to_owned());
     }
     Ok(paths.iter().map(|path| format!("with {}\n", printable(&path.to_string_lossy()))).collect())
+}
+
+/// One path, whose spaces need no quotes, or else several as a shell would split them.
+fn existing_paths(typed: &str) -> anyhow::Result<Vec<PathBuf>> {
+    let existing = |word: &str| {
+        let home = Path::new(word).strip_prefix("~").ok().zip(std::env::home_dir());
+        let path = home.map_or_else(|| word.into(), |(below, home)| home.join(below));
+        // Not canonical: a link that a later build points elsewhere is followed there.
+        path.metadata().and_then(|_| std::path::absolute(&path)).with_context(|| word.to_owned())
+    };
+    match (existing(typed), shlex::split(typed)) {
+        (Ok(path), _) => Ok(vec![path]),
+        (Err(error), None) => Err(error),
+        (Err(error), Some(words)) => match &words[..] {
+            [first, _, ..] if existing(first).is_err() => Err(error),
+            _ => words.iter().map(|word| existing(word)).collect(),
+        },
+    }
 }

@@ -1,11 +1,12 @@
 //! The text of each gdb command.
 
 use anstyle::Style;
-use anyhow::{Context, bail};
-use pcmap_core::internal::names::demangle;
+use anyhow::{Context, anyhow, bail};
+use pcmap_core::Note;
+use pcmap_core::internal::names::{demangle, plain_name};
 use pcmap_logs::gdb_script::{Address, Facts};
+use pcmap_server::gdb::{LocateError, Located, Locator, Mismatch, NotOnDisk};
 
-use super::locator::{Located, Locator};
 use crate::commands::map::USUAL_CONTEXT;
 use crate::render::location::{self, brief, heading, notes, source_block};
 use crate::render::{self, Palette, paint};
@@ -16,9 +17,69 @@ fn first_address(facts: &Facts) -> anyhow::Result<&Address> {
     facts.addresses.first().context("gdb printed no address")
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("more facts are needed")]
+pub struct NeedsMoreFacts;
+
+/// `None` for an address outside GPU code.
+fn locate(
+    locator: &mut Locator,
+    address: &Address,
+    context: usize,
+) -> anyhow::Result<Option<Located>> {
+    let symbol = address.symbol.as_ref().map_or("", |symbol| &symbol.name);
+    let mut located =
+        locator.locate(address, context).map_err(|error| explain(error, address, symbol))?;
+    if let Some(Located { location, from_disk: Some(file), .. }) = &mut located {
+        let text = format!(
+            "The debugger's copy of this code is gone, so this is from {file}, whose {} instructions \
+             of {} are the debugger's.",
+            address.code.len(),
+            plain_name(symbol)
+        );
+        location.notes.push(Note::new("from_disk", text));
+    }
+    Ok(located)
+}
+
+fn explain(error: LocateError, address: &Address, symbol: &str) -> anyhow::Error {
+    let name = plain_name(symbol);
+    match error {
+        LocateError::NeedsMoreFacts => NeedsMoreFacts.into(),
+        LocateError::NoInstructions => anyhow!(
+            "the debugger's copy of {name} is gone and it shows no instructions, so no file on disk \
+             can be checked; open the program or dump again."
+        ),
+        LocateError::NotOnDisk(search) => not_on_disk(*search, &name),
+        LocateError::Ambiguous(file) => {
+            anyhow!("{} has several functions named {symbol}", file.display())
+        }
+        LocateError::NoMatch(Some(reason)) => anyhow!("{}: {}", address.pc, reason.text),
+        LocateError::NoMatch(None) => anyhow!("{}: it has no instruction there", address.pc),
+        LocateError::Daemon(failure) => failure.into(),
+    }
+}
+
+fn not_on_disk(NotOnDisk { rejected, unreadable }: NotOnDisk, name: &str) -> anyhow::Error {
+    let unread = unreadable.map(|error| format!(" (not searched: {error})")).unwrap_or_default();
+    let Some((file, arch, mismatch)) = rejected else {
+        return anyhow!(
+            "the debugger's copy of {name} is gone, and no file that it loaded has it; give `pcmap-with` the binary or dump{unread}"
+        );
+    };
+    let why = match mismatch {
+        Mismatch::Unreadable(error) => error.to_string(),
+        Mismatch::Missing => "is missing".to_owned(),
+        Mismatch::DiffersAt(offset) => format!("differs from the running code at {offset}"),
+    };
+    anyhow!(
+        "{name} in {file} ({arch}) {why}: it is a stale build or another architecture; give `pcmap-with` the build that runs{unread}"
+    )
+}
+
 fn on_the_gpu(locator: &mut Locator, address: &Address, context: usize) -> anyhow::Result<Located> {
     let pc = address.pc;
-    match (locator.locate(address, context)?, &address.symbol) {
+    match (locate(locator, address, context)?, &address.symbol) {
         (Some(located), _) => Ok(located),
         (None, Some(symbol)) => {
             bail!("{pc} is in {}, which is not GPU code; {TO_THE_GPU}.", demangle(&symbol.name))
@@ -50,7 +111,7 @@ pub fn listing(
 
 /// One line, or nothing on the host.
 pub fn stop(locator: &mut Locator, facts: &Facts, palette: Palette) -> anyhow::Result<String> {
-    let Some(Located { location, .. }) = locator.locate(first_address(facts)?, 0)? else {
+    let Some(Located { location, .. }) = locate(locator, first_address(facts)?, 0)? else {
         return Ok(String::new());
     };
     Ok(format!("{}   {}\n", heading(&location, palette), paint(Style::new(), &brief(&location))))
@@ -60,7 +121,7 @@ pub fn backtrace(locator: &mut Locator, facts: &Facts, palette: Palette) -> anyh
     let (mut text, mut locations) = (String::new(), Vec::new());
     // Numbers stay gdb's. Its frames for inlined functions are in the chain of the one around them.
     for (number, address) in facts.addresses.iter().enumerate().filter(|(_, it)| !it.is_inlined) {
-        let Some(Located { location, .. }) = locator.locate(address, 0)? else {
+        let Some(Located { location, .. }) = locate(locator, address, 0)? else {
             let name = address.symbol.as_ref().map_or("??".to_owned(), |it| demangle(&it.name));
             let line = format!("{name}   not GPU code   at {}", address.pc);
             text += &format!("#{number:<2} {}\n", paint(palette.faint, &line));

@@ -2,23 +2,28 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
 use pcmap_capture::Process;
-use pcmap_core::internal::InfoSymbol;
-use pcmap_core::internal::names::plain_name;
-use pcmap_core::internal::{Format, NoteCode, NoteKind, toolkit};
+use pcmap_core::internal::{Format, InfoSymbol, NoteCode, NoteKind};
 use pcmap_core::{Answer, Binary, Location, Note, Offset, Options, VirtualPc};
 use pcmap_logs::gdb_script::{Address, Depth, Facts};
-use pcmap_server::client::Client;
-use pcmap_server::protocol::{Request, Subject};
 
-use super::on_disk;
+use super::on_disk::{self, NotOnDisk};
 use super::session::Session;
+use crate::client::Client;
+use crate::protocol::{Failure, Request, Subject};
 
-/// The debugger's copy of the code is gone, and the script must come again with the slow facts.
-#[derive(Debug, thiserror::Error)]
-#[error("more facts are needed")]
-pub struct NeedsMoreFacts;
+#[derive(Debug)]
+pub enum LocateError {
+    /// The debugger's copy of the code is gone, and the script must come again with the slow facts.
+    NeedsMoreFacts,
+    /// The copy is gone, and the debugger shows no instructions to check a file on disk against.
+    NoInstructions,
+    NotOnDisk(Box<NotOnDisk>),
+    /// This file has several functions with the symbol's name.
+    Ambiguous(PathBuf),
+    NoMatch(Option<Note>),
+    Daemon(Failure),
+}
 
 #[derive(Debug)]
 pub struct Locator<'a> {
@@ -32,49 +37,38 @@ pub struct Locator<'a> {
 #[derive(Debug)]
 pub struct Located {
     pub location: Location,
+    /// The file that stood in for the debugger's copy of the code.
+    pub from_disk: Option<String>,
     subject: Subject,
 }
 
-/// The debugger's settings and environment. The daemon's own are those of whoever started it.
-pub fn options(session: &Session, facts: &Facts) -> anyhow::Result<Options> {
-    let mut options = Options::from_environment();
-    options.with.splice(..0, session.paths()?);
-    // Its embedded PTX gives a PTX line even without `-lineinfo`.
-    options.with.extend(facts.executable.clone().filter(|path| path.is_file()));
-    options.source_map.clone_from(&facts.source_map);
-    let debugger = session.debugger.program();
-    options.cuda = toolkit::usual_places();
-    options.cuda.splice(..0, debugger.as_deref().and_then(Path::parent).map(Path::to_owned));
-    options.working_folder = Some(std::env::current_dir().unwrap_or_else(|_| "/".into()));
-    Ok(options)
-}
-
 impl<'a> Locator<'a> {
-    pub fn new(client: Client, session: &Session, facts: &'a Facts) -> anyhow::Result<Self> {
-        Ok(Self { client, debugger: session.debugger, facts, options: options(session, facts)? })
+    pub fn new(client: Client, session: &Session, facts: &'a Facts) -> Result<Self, Failure> {
+        Ok(Self { client, debugger: session.debugger, facts, options: session.options(facts)? })
     }
 
     /// `None` for an address outside GPU code.
-    pub fn locate(&mut self, address: &Address, context: usize) -> anyhow::Result<Option<Located>> {
+    pub fn locate(
+        &mut self,
+        address: &Address,
+        context: usize,
+    ) -> Result<Option<Located>, LocateError> {
         let Some(symbol) = &address.symbol else { return Ok(None) };
         let Some(kernel) = symbol.kernel() else { return Ok(None) };
         let mut subject = Subject { options: self.options.clone(), ..Subject::default() };
         subject.query.context = context;
-        let mut note = None;
+        let mut from_disk = None;
         match (self.debuggers_copy(symbol), self.facts.depth) {
             (Some((file, Format::Cubin)), _) => subject.binary = file,
             (Some((_, Format::HostElf)), _) => return Ok(None),
-            (_, Depth::Symbols) => return Err(NeedsMoreFacts.into()),
-            _ if address.code.is_empty() => bail!(
-                "the debugger's copy of {} is gone and it shows no instructions, so no file on disk \
-                 can be checked; open the program or dump again.",
-                plain_name(&symbol.name)
-            ),
-            (_, Depth::OneInstruction) => return Err(NeedsMoreFacts.into()),
+            (_, Depth::Symbols) => return Err(LocateError::NeedsMoreFacts),
+            _ if address.code.is_empty() => return Err(LocateError::NoInstructions),
+            (_, Depth::OneInstruction) => return Err(LocateError::NeedsMoreFacts),
             _ => {
-                let verified = on_disk::find(address, symbol, self.facts, &self.options)?;
-                (subject.binary, subject.query.image) = (verified.file, Some(verified.image));
-                note = Some(Note::new("from_disk", verified.how));
+                let verified = on_disk::find(address, symbol, self.facts, &self.options)
+                    .map_err(LocateError::NotOnDisk)?;
+                (subject.binary, subject.query.image) = (verified.path, Some(verified.image));
+                from_disk = Some(verified.label);
             }
         }
 
@@ -86,10 +80,9 @@ impl<'a> Locator<'a> {
             }
             location.notes.retain(|note| NoteKind::of(note) != NoteKind::InsideInstruction);
         }
-        location.notes.extend(note);
         subject.query.kernel = Some(kernel.to_owned());
         subject.query.context = 0;
-        Ok(Some(Located { location, subject }))
+        Ok(Some(Located { location, from_disk, subject }))
     }
 
     /// A cleaner may have removed it from the temporary folder, while gdb still has it open.
@@ -114,12 +107,12 @@ impl<'a> Locator<'a> {
         address: &Address,
         symbol: &InfoSymbol,
         back: u64,
-    ) -> anyhow::Result<Location> {
+    ) -> Result<Location, LocateError> {
         let is_named = |found: &Location| found.kernel == kernel;
         let pc = address.inside().0.wrapping_sub(back);
         // Names can repeat in a linked image, so the address goes first.
         if subject.query.image.is_none() {
-            let answer = self.map(subject, format!("{pc:#x}"))?;
+            let answer = self.map(subject, format!("{pc:#x}")).map_err(LocateError::Daemon)?;
             let is_there = |found: &Location| is_named(found) && found.address.is_some();
             if let Some(location) = answer.matches.into_iter().find(is_there) {
                 return Ok(location);
@@ -129,22 +122,21 @@ impl<'a> Locator<'a> {
         subject.query.kernel = Some(kernel.to_owned());
         let offset = symbol.offset.0.saturating_sub(back);
         let Answer { mut matches, notes, .. } =
-            self.map(&subject, format!("{}+{offset}", symbol.name))?;
+            self.map(&subject, format!("{}+{offset}", symbol.name)).map_err(LocateError::Daemon)?;
         matches.retain(is_named);
         if matches.len() > 1 {
-            bail!("{} has several functions named {}", subject.binary.display(), symbol.name);
+            return Err(LocateError::Ambiguous(subject.binary));
         }
-        let reason = || notes.first().map_or("it has no instruction there", |note| &note.text);
         let mut location =
-            matches.pop().with_context(|| format!("{}: {}", address.pc, reason()))?;
+            matches.pop().ok_or_else(|| LocateError::NoMatch(notes.into_iter().next()))?;
         let step = location.image.arch.instruction_size().unwrap_or(1);
         location.address = Some(VirtualPc(pc / step * step));
         Ok(location)
     }
 
     /// A whole location for each row of the context.
-    pub fn neighbours(&mut self, located: &Located) -> anyhow::Result<Vec<Location>> {
-        let Located { location: centre, subject } = located;
+    pub fn neighbours(&mut self, located: &Located) -> Result<Vec<Location>, Failure> {
+        let Located { location: centre, subject, .. } = located;
         let mut all = Vec::new();
         for row in centre.context.iter().filter(|row| row.offset != centre.offset) {
             let start = |it: &Location, at: Offset| it.address.map(|pc| pc.0.wrapping_sub(at.0));
@@ -157,7 +149,7 @@ impl<'a> Locator<'a> {
         Ok(all)
     }
 
-    fn map(&mut self, subject: &Subject, pc: String) -> anyhow::Result<Answer> {
+    fn map(&mut self, subject: &Subject, pc: String) -> Result<Answer, Failure> {
         let mut answer: Answer = self.client.ask(&Request::Map { pc, subject: subject.clone() })?;
         // The name of the debugger's copy is noise, and differs on every run.
         let copy = subject.binary.file_name().and_then(|name| name.to_str());

@@ -2,20 +2,32 @@
 
 use std::path::PathBuf;
 
-use anyhow::bail;
-use pcmap_core::internal::InfoSymbol;
-use pcmap_core::internal::names::plain_name;
-use pcmap_core::internal::{CodeRef, Comparison, Filter, Fit, Store, Watched};
-use pcmap_core::{Offset, Options, Resolver};
+use pcmap_core::internal::{CodeRef, Comparison, Filter, Fit, InfoSymbol, Store, Watched};
+use pcmap_core::{Arch, Error, Offset, Options, Resolver};
 use pcmap_logs::gdb_script::{Address, Facts};
 use pcmap_sass::Instruction;
 
 #[derive(Debug)]
 pub struct Verified {
-    pub file: PathBuf,
+    pub path: PathBuf,
+    pub label: String,
     pub image: String,
-    /// For the user: what was compared.
-    pub how: String,
+}
+
+#[derive(Debug)]
+pub struct NotOnDisk {
+    /// The first file that has a kernel of that name, and why it is not the one.
+    pub rejected: Option<(String, Arch, Mismatch)>,
+    /// The first file that could not be searched.
+    pub unreadable: Option<Error>,
+}
+
+#[derive(Debug)]
+pub enum Mismatch {
+    Unreadable(Error),
+    /// The kernel lacks the callee.
+    Missing,
+    DiffersAt(Offset),
 }
 
 pub fn find(
@@ -23,8 +35,7 @@ pub fn find(
     symbol: &InfoSymbol,
     facts: &Facts,
     options: &Options,
-) -> anyhow::Result<Verified> {
-    let name = plain_name(&symbol.name);
+) -> Result<Verified, Box<NotOnDisk>> {
     let paths = options.with.iter().chain(&facts.executable).chain(&facts.libraries);
     let store = Store::of_paths(&Vec::from_iter(paths.cloned()), options, &Watched::default());
     // Lines play no part here, so no other build is searched for them.
@@ -40,48 +51,31 @@ pub fn find(
         starts.sort_by_key(|start| Some(start.function().image.arch.number()) != facts.arch);
         for start in starts {
             let (file, image) = (&start.file.label, &start.function().image);
-            match verify(&store, &resolver, &start, address, symbol) {
-                Ok(()) => {
-                    let how = format!(
-                        "The debugger's copy of this code is gone, so this is from {file}, whose {} instructions \
-                         of {name} are the debugger's.",
-                        address.code.len(),
-                    );
-                    return Ok(Verified {
-                        file: start.file.binary()?.path().to_owned(),
-                        image: image.id.clone(),
-                        how,
-                    });
+            let verified = verify(&store, &resolver, &start, address, symbol);
+            match verified.and_then(|()| start.file.binary().map_err(Mismatch::Unreadable)) {
+                Ok(binary) => {
+                    let path = binary.path().to_owned();
+                    return Ok(Verified { path, label: file.clone(), image: image.id.clone() });
                 }
-                Err(why) => drop(rejected.get_or_insert(format!("{file} ({}) {why}", image.arch))),
+                Err(why) => drop(rejected.get_or_insert((file.clone(), image.arch, why))),
             }
         }
     }
-    let unread = unreadable.first().map(|error| format!(" (not searched: {error})"));
-    let unread = unread.unwrap_or_default();
-    match rejected {
-        Some(why) => bail!(
-            "{name} in {why}: it is a stale build or another architecture; give `pcmap-with` the build that runs{unread}"
-        ),
-        None => bail!(
-            "the debugger's copy of {name} is gone, and no file that it loaded has it; give `pcmap-with` the binary or dump{unread}"
-        ),
-    }
+    Err(Box::new(NotOnDisk { rejected, unreadable: unreadable.into_iter().next() }))
 }
 
-/// The error says how the function differs from the debugger's.
 fn verify(
     store: &Store,
     resolver: &Resolver,
     start: &CodeRef,
     address: &Address,
     symbol: &InfoSymbol,
-) -> anyhow::Result<()> {
-    let function = store.function(start, resolver.cache())?;
+) -> Result<(), Mismatch> {
+    let function = store.function(start, resolver.cache()).map_err(Mismatch::Unreadable)?;
     let within = match function.routines.iter().find(|routine| routine.name == symbol.name) {
         Some(routine) => routine.range.start.0,
         None if function.name == symbol.name => 0,
-        None => bail!("is missing"),
+        None => return Err(Mismatch::Missing),
     };
     let base = address.inside().0.wrapping_sub(symbol.offset.0).wrapping_sub(within);
     let disassemble = |offset: Offset| {
@@ -97,7 +91,7 @@ fn verify(
         if !function.arch().is_control_word(offset)
             && !Instruction::from_listing(text).is_some_and(is_exact)
         {
-            bail!("differs from the running code at {offset}");
+            return Err(Mismatch::DiffersAt(offset));
         }
     }
     Ok(())
