@@ -3,21 +3,22 @@
 use super::finding::{Finding, MOST_MATCHES, has_line, no_instruction_at};
 use super::origin::Origin;
 use super::process::{Process, is_one_kernel};
+use super::remark::Remark;
 use super::symbols::{Symbols, preferring};
 use super::window::SECTION_ALIGNMENT;
 use crate::record::{Address, FileLine, Pair, Role};
-use pcmap_core::internal::{CodeRef, names};
-use pcmap_core::{Arch, Frame, Location, Note, Offset};
+use pcmap_core::internal::{CodeRef, NoteCode, NoteKind, names};
+use pcmap_core::{Arch, Frame, Location, Offset};
 
 /// An address that waits for an anchor, with what later frames have said of it.
 #[derive(Debug)]
-pub struct Unplaced {
+pub struct PendingAddress {
     pub address: Address,
     /// For an error PC, the innermost frame's PC, which is taken to be in the same function.
-    pub companion: Option<u64>,
+    pub frame_pc: Option<u64>,
 }
 
-impl Unplaced {
+impl PendingAddress {
     /// `None` while it can wait, and for what turns out to be no GPU PC.
     pub fn answer(
         &self,
@@ -31,9 +32,9 @@ impl Unplaced {
         if places.is_empty() {
             (places, is_certain) = process.anchored(*pc);
         }
-        // A frame that names another function shows that the anchor is from another run. An
-        // inlined function's name shows nothing, even if it has a symbol elsewhere.
-        if let Some(name) = function.as_deref().filter(|_| self.companion.is_none())
+        // If the frame names another function, the anchor is from another run, unless that
+        // function may have been inlined here.
+        if let Some(name) = function.as_deref().filter(|_| self.frame_pc.is_none())
             && !places.is_empty()
             && let Ok(named) = symbols.named(name)
         {
@@ -47,17 +48,15 @@ impl Unplaced {
         if (places.is_empty() || !is_certain) && (can_wait || !is_surely_gpu) {
             return None;
         }
-        let mut notes = Vec::new();
+        let mut remarks = Vec::new();
         if places.is_empty() {
             match self.by_alignment(symbols, process) {
                 Ok(found) => places = found,
                 Err(reason) => return Some(Finding::unresolved(origin, reason)),
             }
-            let text = "The log does not say where this kernel was loaded, so only the offset modulo 128 is known. A line of `x/i $pc` in it, or the core dump as the BINARY, settles it.";
-            notes.push(Note::new("base_unknown", text));
+            remarks.push(Remark::BaseUnknown);
         } else if !is_certain {
-            let text = "For some architectures this address is past the kernel's end, and so in other code. `--arch` settles it.";
-            notes.push(Note::new("arch_unknown", text));
+            remarks.push(Remark::ArchUnknown);
         }
         let mut places = match process.narrowed(places) {
             Ok(places) => places,
@@ -68,30 +67,26 @@ impl Unplaced {
         let mut neighbours = Vec::new();
         if matches!(role, Role::Frame(1..)) {
             let call = |place: &CodeRef| Some((symbols.call_before(place)?, place.offset));
-            // A call among only some of the places would pass for the only one.
+            // With too many places to check them all, the calls found would look like the only ones.
             let checked = if places.len() <= MOST_MATCHES { &places[..] } else { &[] };
             let calls: Vec<(CodeRef, Offset)> = checked.iter().filter_map(call).collect();
             if let Some((call, returns_to)) = calls.first() {
                 address = address.wrapping_sub(returns_to.0 - call.offset.0);
-                notes.push(return_address_note());
+                remarks.push(Remark::ReturnAddress);
                 let calls = calls.into_iter().map(|(call, _)| call).collect();
                 neighbours = std::mem::replace(&mut places, calls);
             } else {
                 neighbours.extend(checked.iter().filter_map(CodeRef::previous));
             }
         }
-        let mut finding = Finding::at(symbols, origin, &places, notes).with_address(address);
+        let mut finding = Finding::at(symbols, origin, &places, remarks).with_address(address);
         let count = finding.matches.len();
         if let Some(line) =
             self.address.line.as_ref().filter(|_| count > 0 && count == finding.total)
             && finding.matches.iter().all(|location| rules_out(location, line))
             && symbols.locate(&neighbours).iter().flatten().all(|it| rules_out(it, line))
         {
-            let text = format!(
-                "The instruction at {pc:#x} is not from {}:{}, as the log says. This may not be the binary that ran.",
-                line.file, line.line
-            );
-            finding.notes.push(Note::new("report_disagrees", text));
+            finding.remarks.push(Remark::LineDisagrees { pc: *pc, line: line.clone() });
         }
         finding.matches = preferring(finding.matches, |location| {
             has_line(location, self.address.line.as_ref()) != Some(false)
@@ -101,16 +96,16 @@ impl Unplaced {
     }
 
     /// The instructions of the named function that an aligned section can put at this address.
-    fn by_alignment(&self, symbols: &Symbols<'_>, process: &Process) -> Result<Vec<CodeRef>, Note> {
+    fn by_alignment(
+        &self,
+        symbols: &Symbols<'_>,
+        process: &Process,
+    ) -> Result<Vec<CodeRef>, Remark> {
         let Address { pc, function, role, .. } = &self.address;
         if matches!(role, Role::Warp(_)) && process.has_physical_pcs {
-            let text = "An old cuda-gdb's physical PC has no known base. `info cuda threads` gives the virtual PC.";
-            return Err(Note::new("physical_pc", text));
+            return Err(Remark::PhysicalPc);
         }
-        let Some(name) = function else {
-            let text = "Nothing says where the code at this address was loaded. Add the output of `x/i $pc` to the log, give the core dump as the BINARY, or give `--kernel` and `--base`.";
-            return Err(Note::new("unanchored_address", text));
-        };
+        let name = function.as_ref().ok_or(Remark::Unanchored)?;
         let mut places = Vec::new();
         for start in symbols.named(name)? {
             let function = start.function();
@@ -120,20 +115,17 @@ impl Unplaced {
             let code = 0..summary.size.saturating_sub(padding);
             let own =
                 function.routine().map_or(code.clone(), |it| it.range.start.0..it.range.end.0);
-            let has_companion = |offset: &u64| {
-                self.companion.is_none_or(|other| {
+            let holds_frame_pc = |offset: &u64| {
+                self.frame_pc.is_none_or(|other| {
                     own.contains(&other.wrapping_sub(*pc).wrapping_add(*offset))
                 })
             };
             let offsets = (pc % alignment..code.end).step_by(alignment as usize);
-            let offsets = offsets.filter(|offset| self.companion.is_some() || own.contains(offset));
-            places.extend(offsets.filter(has_companion).filter_map(|offset| start.at(offset)));
+            let offsets = offsets.filter(|offset| self.frame_pc.is_some() || own.contains(offset));
+            places.extend(offsets.filter(holds_frame_pc).filter_map(|offset| start.at(offset)));
         }
         if places.is_empty() {
-            let text = format!(
-                "No instruction of `{name}` can have been loaded at {pc:#x}. This may not be the binary that ran."
-            );
-            return Err(Note::new("unanchored_address", text));
+            return Err(Remark::NotLoadable { function: name.clone(), pc: *pc });
         }
         Ok(CodeRef::distinct(places))
     }
@@ -154,17 +146,13 @@ fn may_be_inlined(name: &str, places: &[CodeRef], symbols: &Symbols<'_>) -> bool
     }
 }
 
-/// cuda-gdb may print any frame of the inline chain, so only a whole chain rules a line out. A
-/// listing's may lack its callers, and then names no function, or have another instruction's.
+/// cuda-gdb may print any frame of the inline chain, so only a whole chain rules a line out. In a
+/// listing the callers may be missing, in which case no function is named, or out of date.
 fn rules_out(location: &Location, line: &FileLine) -> bool {
     let outermost = location.source.as_ref().and_then(|source| source.frames.last());
     outermost.is_some_and(|frame| frame.function.is_some())
-        && location.notes.iter().all(|note| note.kind != "callers_from_listing")
+        && !NoteKind::CallersFromListing.is_among(&location.notes)
         && has_line(location, Some(line)) == Some(false)
-}
-
-pub fn return_address_note() -> Note {
-    Note::new("return_address", "The frame holds a return address; this is the call before it.")
 }
 
 /// `address <symbol+offset>`, which anchors the kernel. `None` unless it is in a GPU function.

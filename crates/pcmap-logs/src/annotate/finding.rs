@@ -1,19 +1,18 @@
-//! What is said of one PC. Its fields are the JSON format of `pcmap annotate`.
+//! What is said of one PC.
 
 use std::collections::HashSet;
 
-use serde::Serialize;
-
 use super::origin::Origin;
+use super::remark::Remark;
 use super::symbols::Symbols;
 use crate::record::FileLine;
+use pcmap_core::Location;
 use pcmap_core::internal::CodeRef;
-use pcmap_core::{Location, Note};
 
 /// Matches given for one PC. `total` counts the rest.
 pub const MOST_MATCHES: usize = 1024;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Finding {
     /// From 1.
     pub input_line: u64,
@@ -22,30 +21,28 @@ pub struct Finding {
     pub matches: Vec<Location>,
     pub total: usize,
     /// With no match, the first is the reason.
-    pub notes: Vec<Note>,
+    pub remarks: Vec<Remark>,
     /// It is a row of a window, and not the first.
-    #[serde(skip)]
     pub continues_window: bool,
     /// The byte of the input that it goes after.
-    #[serde(skip)]
     pub(super) end: u64,
 }
 
 impl Finding {
-    pub(super) fn new(origin: &Origin, matches: Vec<Location>, notes: Vec<Note>) -> Self {
+    pub(super) fn new(origin: &Origin, matches: Vec<Location>, remarks: Vec<Remark>) -> Self {
         let Origin { line: input_line, end, query } = origin.clone();
         Self {
             input_line,
             query,
             total: matches.len(),
             matches,
-            notes,
+            remarks,
             continues_window: false,
             end,
         }
     }
 
-    pub(super) fn unresolved(origin: &Origin, reason: Note) -> Self {
+    pub(super) fn unresolved(origin: &Origin, reason: Remark) -> Self {
         Self::new(origin, Vec::new(), vec![reason])
     }
 
@@ -53,16 +50,16 @@ impl Finding {
         symbols: &Symbols<'_>,
         origin: &Origin,
         places: &[CodeRef],
-        mut notes: Vec<Note>,
+        mut remarks: Vec<Remark>,
     ) -> Self {
         let given = &places[..places.len().min(MOST_MATCHES)];
         let matches: Vec<_> = symbols.locate(given).into_iter().flatten().collect();
         if matches.is_empty() {
-            notes = vec![Note::new(Note::DAMAGED, "The function that holds it cannot be read.")];
+            remarks = vec![Remark::Unreadable];
         }
         Self {
             total: matches.len() + places.len() - given.len(),
-            ..Self::new(origin, matches, notes)
+            ..Self::new(origin, matches, remarks)
         }
     }
 
@@ -94,13 +91,12 @@ pub(super) fn has_line(location: &Location, wanted: Option<&FileLine>) -> Option
 }
 
 /// Why no instruction is `offset` bytes into any of `starts`.
-pub(super) fn no_instruction_at(starts: &[CodeRef], offset: u64) -> Note {
+pub(super) fn no_instruction_at(starts: &[CodeRef], offset: u64) -> Remark {
     let room = |place: &CodeRef| place.function().summary.size - place.offset.0;
-    let longest = starts.iter().map(room).max().unwrap_or(0);
-    let (kind, what) = if offset >= longest {
-        ("past_the_end", format!("is past the end of its function, which has {longest:#x} bytes"))
+    let size = starts.iter().map(room).max().unwrap_or(0);
+    if offset >= size {
+        Remark::PastTheEnd { offset, size }
     } else {
-        ("inside_instruction", "is not the start of an instruction".to_owned())
-    };
-    Note::new(kind, format!("Offset {offset:#x} {what}. This may not be the binary that ran."))
+        Remark::InsideInstruction(offset)
+    }
 }

@@ -1,14 +1,15 @@
 //! Finds the GPU PCs in a stream of text, and says where each is.
 //!
-//! Bytes are cut into lines here, [`forms`] reads a line, [`wrapping`] joins wrapped ones, and
-//! [`questions`] holds each PC until the lines after it have had their say. All input is passed on
-//! unchanged, and at once unless a PC above it is still waiting.
+//! Bytes are cut into lines here, [`forms`] parses a line, `wrapping` joins wrapped ones, and `queue`
+//! holds each PC while later lines may still help to place it. All input is passed on unchanged,
+//! and at once unless a PC above it is still waiting.
 
 mod address;
 mod finding;
 mod origin;
 mod process;
-mod questions;
+mod queue;
+mod remark;
 mod report;
 mod search;
 mod symbols;
@@ -20,8 +21,9 @@ use std::collections::BTreeMap;
 use std::io;
 
 pub use finding::Finding;
+pub use remark::{Difference, Disagreement, Remark};
 
-use self::questions::Questions;
+use self::queue::Queue;
 use self::symbols::Symbols;
 use self::wrapping::Joiner;
 use crate::forms;
@@ -30,7 +32,8 @@ use pcmap_core::internal::limits::{LINE_LENGTH, LOOKAHEAD_BYTES};
 use pcmap_core::internal::text::{self, count_lines, line_length, pending_crs};
 use pcmap_core::{Note, Query, Resolver};
 
-/// A sanitizer's `--prefix` takes the cue from a line, so the lines after any form are all read.
+/// A sanitizer's `=====` is the only cue in some of its lines, and the user can replace it. So this
+/// many lines after a record are parsed even without a cue.
 const LINES_READ_AFTER_A_FORM: u64 = 4;
 
 /// Gets the input and the findings, each after the line that it is about.
@@ -57,11 +60,11 @@ impl Layout {
 
 #[derive(Debug)]
 pub struct Annotator<'a> {
-    questions: Questions<'a>,
+    queue: Queue<'a>,
     joiner: Joiner,
-    /// Of the last whole line.
+    /// How the last whole line ended.
     newline: &'static str,
-    /// Of the lines that a finding may yet follow, by where each ends.
+    /// The same for each line that a finding may yet follow, by the byte after it.
     newlines: BTreeMap<u64, &'static str>,
     /// The line that has begun. Of an endless one, only the end.
     partial: Vec<u8>,
@@ -70,7 +73,7 @@ pub struct Annotator<'a> {
     lines: u64,
     /// Up to this line, those without a cue are read too.
     reads_all_until: u64,
-    /// Input that a finding may yet have to go before.
+    /// Input that comes after a waiting PC.
     held: Vec<u8>,
     received: u64,
 }
@@ -79,7 +82,7 @@ impl<'a> Annotator<'a> {
     /// `query` narrows every look-up. Its kernel stands for the name where a line gives none.
     pub fn new(resolver: &'a Resolver, store: &'a Store, query: Query) -> Self {
         Self {
-            questions: Questions::new(Symbols::new(resolver, store, query)),
+            queue: Queue::new(Symbols::new(resolver, store, query)),
             joiner: Joiner::default(),
             newline: "\n",
             newlines: BTreeMap::new(),
@@ -94,10 +97,10 @@ impl<'a> Annotator<'a> {
 
     /// The byte of the input after the first PC that waits for later lines, until [`Self::settle`].
     pub fn waits_at(&self) -> Option<u64> {
-        self.questions.waits_at().into_iter().chain(self.joiner.waits_at()).min()
+        self.queue.waits_at().into_iter().chain(self.joiner.waits_at()).min()
     }
 
-    /// Takes the next bytes of UTF-8, valid or not. Within the limits, where they are cut changes
+    /// Takes the next bytes of UTF-8, valid or not. CurrentFunction the limits, where they are cut changes
     /// nothing in the output.
     pub fn feed(&mut self, bytes: &[u8], sink: &mut dyn Sink) -> io::Result<()> {
         let bytes: Cow<'_, [u8]> = match self.pending_crs {
@@ -132,7 +135,7 @@ impl<'a> Annotator<'a> {
                 self.partial.drain(..self.partial.len() - LINE_LENGTH as usize / 2);
             }
             if self.joiner.waits_at().is_none() {
-                self.questions.expire(self.lines + 1);
+                self.queue.expire(self.lines + 1);
             }
             if self.held.len() as u64 > LOOKAHEAD_BYTES {
                 self.give_up_waiting();
@@ -158,9 +161,9 @@ impl<'a> Annotator<'a> {
 
     fn give_up_waiting(&mut self) {
         if let Some((process, seen)) = self.joiner.close() {
-            self.questions.add(process, seen);
+            self.queue.add(process, seen);
         }
-        self.questions.answer_all();
+        self.queue.answer_all();
     }
 
     /// The length of the whole lines at the start of `bytes` that need not be read.
@@ -179,10 +182,10 @@ impl<'a> Annotator<'a> {
         let raw = text::lossy(&self.partial);
         let cleaned = text::clean(&raw);
         for (process, seen) in
-            self.joiner.add(self.lines, &cleaned, self.received, &self.questions.symbols)
+            self.joiner.add(self.lines, &cleaned, self.received, &self.queue.symbols)
         {
             self.reads_all_until = self.lines + LINES_READ_AFTER_A_FORM;
-            self.questions.add(process, seen);
+            self.queue.add(process, seen);
         }
     }
 
@@ -197,12 +200,11 @@ impl<'a> Annotator<'a> {
 
     /// Passes on the input and findings up to the first line that still waits.
     fn release(&mut self, sink: &mut dyn Sink) -> io::Result<()> {
-        self.questions.symbols.take_damage().iter().try_for_each(|note| sink.damage(note))?;
+        self.queue.symbols.take_damage().iter().try_for_each(|note| sink.damage(note))?;
         let limit = self.waits_at().unwrap_or(self.received);
         let start = self.received - self.held.len() as u64;
         let mut done = 0;
-        while let Some(next) =
-            self.questions.answered.first_entry().filter(|next| *next.key() <= limit)
+        while let Some(next) = self.queue.answered.first_entry().filter(|next| *next.key() <= limit)
         {
             let (end, finding) = next.remove_entry();
             sink.input(&self.held[done..(end - start) as usize])?;

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use super::remark::Remark;
 use super::symbols::{Symbols, preferring};
 use crate::record::Access;
-use pcmap_core::Note;
 use pcmap_core::internal::CodeRef;
 
 const MOST_ANCHORS: usize = 1024;
@@ -15,7 +15,7 @@ struct Anchor(Vec<(u64, CodeRef)>);
 
 impl Anchor {
     fn overlaps(&self, other: &Self) -> bool {
-        // The smallest version is all that is surely there.
+        // Only the shortest image's range is sure to be occupied.
         let range = |anchor: &Self| {
             let ranges = anchor.0.iter().map(|(base, at)| (at.function().summary.size, *base));
             ranges.min().map_or(0..0, |(size, base)| base..base.saturating_add(size))
@@ -26,7 +26,7 @@ impl Anchor {
 
 /// The function that the rows below a heading are in.
 #[derive(Clone, Debug)]
-pub struct Within {
+pub struct CurrentFunction {
     pub name: String,
     /// The next row is its first instruction.
     pub is_at_entry: bool,
@@ -35,7 +35,7 @@ pub struct Within {
 
 #[derive(Debug, Default)]
 pub struct Process {
-    pub within: Option<Within>,
+    pub within: Option<CurrentFunction>,
     /// The last headline of a sanitizer, and its line.
     pub access: Option<(Access, u64)>,
     pub has_physical_pcs: bool,
@@ -44,7 +44,7 @@ pub struct Process {
     /// Images whose code for some kernel is not what the text showed.
     ruled_out: HashSet<String>,
     /// Kernels whose code in every image is not what the text showed.
-    refuted: HashMap<String, Note>,
+    refuted: HashMap<String, Remark>,
 }
 
 impl Process {
@@ -97,7 +97,7 @@ impl Process {
     }
 
     /// Learns that the kernels of `places` are not the ones that ran.
-    pub fn refute(&mut self, places: &[CodeRef], reason: &Note) {
+    pub fn refute(&mut self, places: &[CodeRef], reason: &Remark) {
         self.refuted.extend(places.iter().map(|at| (at.section().1.to_owned(), reason.clone())));
     }
 
@@ -106,7 +106,7 @@ impl Process {
     }
 
     /// Of `places`, those that the instructions shown so far leave.
-    pub fn narrowed(&self, mut places: Vec<CodeRef>) -> Result<Vec<CodeRef>, Note> {
+    pub fn narrowed(&self, mut places: Vec<CodeRef>) -> Result<Vec<CodeRef>, Remark> {
         let reason = places.iter().find_map(|place| self.refuted.get(place.section().1));
         let reason = reason.cloned();
         places.retain(|place| !self.refuted.contains_key(place.section().1));

@@ -4,18 +4,18 @@
 //! function around it, a callee's may count from itself or from its section, and a `Device Frame`'s
 //! may be no PC at all. So each reading is checked against the line and the access that are named.
 
-use super::address::return_address_note;
 use super::finding::{Finding, has_line, no_instruction_at};
 use super::origin::Origin;
 use super::process::Process;
+use super::remark::{Disagreement, Remark};
 use super::symbols::{Symbols, preferring};
 use crate::record::{Access, Action, Report};
+use pcmap_core::Location;
 use pcmap_core::internal::CodeRef;
-use pcmap_core::{Location, Note};
 
 /// A report's line, with the `Device Frame`s that have followed it.
 #[derive(Debug)]
-pub struct Blamed {
+pub struct PendingReport {
     pub report: Report,
     pub callers: Vec<String>,
 }
@@ -24,7 +24,7 @@ fn is_kernel(start: &CodeRef) -> bool {
     start.function().summary.is_kernel && start.offset.0 == 0
 }
 
-impl Blamed {
+impl PendingReport {
     /// Of a deep stack it keeps the nearest callers and the last, which is the kernel.
     pub fn add_caller(&mut self, name: &str) {
         const MOST_KEPT: usize = 8;
@@ -71,7 +71,7 @@ impl Blamed {
                 || own.is_ok() && line.is_none() && starts.iter().all(|it| it.offset.0 == 0));
         let checked = self.check(symbols, process, &starts, (*offset)?, is_base_known);
         Some(match checked {
-            Ok((matches, notes)) => Finding::new(origin, matches, notes),
+            Ok((matches, remarks)) => Finding::new(origin, matches, remarks),
             Err(reason) => Finding::unresolved(origin, reason),
         })
     }
@@ -83,7 +83,7 @@ impl Blamed {
         starts: &[CodeRef],
         offset: u64,
         is_base_known: bool,
-    ) -> Result<(Vec<Location>, Vec<Note>), Note> {
+    ) -> Result<(Vec<Location>, Vec<Remark>), Remark> {
         let readings = |start: &CodeRef| {
             let is_inside = |place: &CodeRef| {
                 start.function().routine().is_none_or(|it| it.range.contains(&place.offset))
@@ -95,12 +95,12 @@ impl Blamed {
             return Err(no_instruction_at(starts, offset));
         }
         places = process.narrowed(places)?;
-        let mut notes = Vec::new();
+        let mut remarks = Vec::new();
         if self.report.is_caller {
             let calls: Vec<_> = places.iter().filter_map(|at| symbols.call_before(at)).collect();
             if !calls.is_empty() {
                 places = calls;
-                notes.push(return_address_note());
+                remarks.push(Remark::ReturnAddress);
             }
         }
         let Report { line, access, .. } = &self.report;
@@ -111,42 +111,24 @@ impl Blamed {
         let matches: Vec<_> = symbols.locate(&places).into_iter().flatten().collect();
         let matches = preferring(matches, |location| line_fits(location) != Some(false));
         let matches = preferring(matches, |location| access_fits(location) != Some(false));
-        let first = matches
-            .first()
-            .ok_or_else(|| Note::new(Note::DAMAGED, "Its function cannot be read."))?;
+        let first = matches.first().ok_or(Remark::Unreadable)?;
 
-        let objection = match (line_fits(first), access_fits(first), line, access) {
-            (Some(false), _, Some(at), _) => Some(format!("is not from {}:{}", at.file, at.line)),
-            (_, Some(false), _, Some(Access { action, space })) => {
-                let opcode = first.sass.opcode.as_deref().unwrap_or_default();
-                let space = space.as_deref().unwrap_or_default();
-                let access = format!("{space} {action:?}").to_lowercase();
-                Some(format!("is {opcode}, which is no {}", access.trim()))
-            }
+        let disagreement = match (line_fits(first), access_fits(first)) {
+            (Some(false), _) => line.clone().map(Disagreement::Line),
+            (_, Some(false)) => (first.sass.opcode.clone().zip(access.clone()))
+                .map(|(opcode, access)| Disagreement::Access { opcode, access }),
             _ => None,
         };
         let is_confirmed = line_fits(first) == Some(true) || access_fits(first) == Some(true);
-        match objection {
+        match disagreement {
             Some(what) if is_base_known || line_fits(first) == Some(true) => {
-                let text = format!(
-                    "The instruction at +{} {what}, as the report says. This may not be the binary that ran.",
-                    first.offset
-                );
-                notes.push(Note::new("report_disagrees", text));
+                remarks.push(Remark::ReportDisagrees(first.offset, what));
             }
-            Some(what) => {
-                let text = format!(
-                    "What this offset counts from is not documented, and the instruction that it would give {what}."
-                );
-                return Err(Note::new("unconfirmed_offset", text));
-            }
-            None if is_base_known || is_confirmed || !notes.is_empty() => {}
-            None => {
-                let text = "What this offset counts from is not documented, and there is no line or access to check it against.";
-                notes.push(Note::new("unchecked_offset", text));
-            }
+            Some(what) => return Err(Remark::UnconfirmedOffset(what)),
+            None if is_base_known || is_confirmed || !remarks.is_empty() => {}
+            None => remarks.push(Remark::UncheckedOffset),
         }
-        Ok((matches, notes))
+        Ok((matches, remarks))
     }
 }
 

@@ -3,9 +3,12 @@
 use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
 
+use super::remark::Remark;
 use pcmap_core::internal::names::is_balanced;
 use pcmap_core::internal::names::{self, Pattern, Rank};
-use pcmap_core::internal::{CodeRef, Format, Found, Hit, Memo, Pc, Store, Tier, limits};
+use pcmap_core::internal::{
+    CodeRef, Format, Found, Hit, Memo, NoteCode, NoteKind, Pc, Store, Tier, limits,
+};
 use pcmap_core::{Location, Note, Offset, Query, Resolver, VirtualPc};
 use pcmap_sass::Instruction;
 
@@ -14,7 +17,7 @@ const MOST_REMEMBERED_NAMES: u64 = 4096;
 const SURELY_CUT: usize = 32;
 
 /// The places of a look-up, or why there are none.
-pub type Places = Result<Vec<CodeRef>, Note>;
+pub type Places = Result<Vec<CodeRef>, Remark>;
 
 #[derive(Debug)]
 pub struct Symbols<'a> {
@@ -42,7 +45,7 @@ impl<'a> Symbols<'a> {
     pub fn note_damage(&self, notes: impl IntoIterator<Item = Note>) {
         self.damage
             .borrow_mut()
-            .extend(notes.into_iter().filter(|note| note.kind == Note::DAMAGED));
+            .extend(notes.into_iter().filter(|note| NoteKind::of(note) == NoteKind::Damaged));
     }
 
     /// The start of each symbol that `kernel` selects in any binary.
@@ -57,7 +60,7 @@ impl<'a> Symbols<'a> {
             }
         }
         match places.is_empty().then(|| self.reason_for_nothing(&query)).flatten() {
-            Some(reason) => Err(reason),
+            Some(reason) => Err(Remark::Resolver(reason)),
             None => Ok(CodeRef::distinct(places)),
         }
     }
@@ -68,18 +71,18 @@ impl<'a> Symbols<'a> {
             found.map_or_else(|error| vec![Note::of_damage(&error)], |found| found.notes)
         });
         // "It is there, but not for this architecture" says more than "it is not here".
-        reasons.min_by_key(|note| note.kind == "no_such_kernel")
+        reasons.min_by_key(|note| NoteKind::of(note) == NoteKind::NoSuchKernel)
     }
 
-    /// The start of every function that the flags leave.
-    pub fn all(&self) -> Result<&[CodeRef], Note> {
+    /// The start of every function that the query selects.
+    pub fn all(&self) -> Result<&[CodeRef], Remark> {
         let all = self.all.get_or_init(|| {
             let places = self.select(self.query.kernel.as_deref(), self.query.deep)?.into_iter();
             Ok(CodeRef::distinct(
                 places.map(|place| CodeRef { offset: Offset(0), ..place }).collect(),
             ))
         });
-        all.as_deref().map_err(Note::clone)
+        all.as_deref().map_err(Remark::clone)
     }
 
     /// The start of every function that [`Self::all`] leaves out for lying outside the usual sections.
@@ -96,7 +99,7 @@ impl<'a> Symbols<'a> {
     /// The start of each symbol that a tool means by `name`.
     pub fn named(&self, name: &str) -> Places {
         limits::check("the length of the name", name.len() as u64, limits::NAME_LENGTH)
-            .map_err(|error| Note::new("invalid_query", error.to_string()))?;
+            .map_err(|error| Remark::Resolver(NoteKind::InvalidQuery.note(error)))?;
         if let Some(places) = self.by_name.get(name) {
             return places;
         }
@@ -117,10 +120,8 @@ impl<'a> Symbols<'a> {
             pattern.rank(symbol).filter(|&rank| rank < Rank::Part || is_abridged(name, symbol))
         };
         let mut places = self.select(Some(name), self.query.deep)?;
-        let Some(best) = places.iter().filter_map(rank).min() else {
-            let text = format!("No function is named `{name}`; it is only a part of other names.");
-            return Err(Note::new("no_such_kernel", text));
-        };
+        let best = places.iter().filter_map(rank).min();
+        let best = best.ok_or_else(|| Remark::PartialName(name.to_owned()))?;
         places.retain(|place| rank(place) == Some(best));
         if let Some(kernel) = self.query.kernel.as_deref().map(Pattern::new) {
             places = preferring(places, |place| kernel.rank(place.section().1).is_some());
@@ -135,7 +136,7 @@ impl<'a> Symbols<'a> {
             && self.named(name).is_ok_and(|places| places.iter().any(|at| at.symbol() == name))
     }
 
-    /// Where `address` is by `--base`, or in a binary that records where it was loaded.
+    /// Where `address` is by the query's base, or in a binary that records where it was loaded.
     pub fn loaded_at(&self, address: u64) -> Vec<CodeRef> {
         if let Some(offset) = self.query.base.and_then(|base| address.checked_sub(base.0)) {
             return self.all().unwrap_or_default().iter().filter_map(|at| at.at(offset)).collect();

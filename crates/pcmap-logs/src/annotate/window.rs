@@ -2,12 +2,13 @@
 
 use super::finding::{Finding, MOST_MATCHES};
 use super::origin::Seen;
-use super::process::{Process, Within, is_one_kernel};
+use super::process::{CurrentFunction, Process, is_one_kernel};
+use super::remark::{Difference, Remark};
 use super::search::Search;
 use super::symbols::{Symbols, preferring};
 use crate::record::Row;
-use pcmap_core::internal::{CodeRef, Comparison, Fit, names};
-use pcmap_core::{Location, Note};
+use pcmap_core::Location;
+use pcmap_core::internal::{CodeRef, Comparison, Fit};
 
 /// Fewer rows than this, with nothing else to go by, may fit one place by chance.
 const FEWEST_ROWS: usize = 3;
@@ -19,7 +20,7 @@ struct Candidate {
     place: CodeRef,
     comparison: Comparison,
     /// The first of the worst rows.
-    difference: String,
+    difference: Difference,
     locations: Vec<Location>,
 }
 
@@ -39,24 +40,24 @@ struct Placed {
     candidates: Vec<Candidate>,
     /// Places that fit the opcodes, and were too many to look at.
     unexamined: usize,
-    notes: Vec<Note>,
+    remarks: Vec<Remark>,
 }
 
-pub struct Judge<'a> {
+pub struct WindowMatcher<'a> {
     pub symbols: &'a Symbols<'a>,
     pub search: &'a Search,
     pub process: &'a mut Process,
-    pub within: Option<&'a Within>,
+    pub within: Option<&'a CurrentFunction>,
 }
 
-impl Judge<'_> {
+impl WindowMatcher<'_> {
     /// One finding for each row. `None` if an anchor in a later line may yet place them.
     pub fn window(&mut self, seen: &[Seen<Row>], can_wait: bool) -> Option<Vec<Finding>> {
         let rows: Vec<&Row> = seen.iter().map(|row| &row.what).collect();
         let mut runs = Vec::new();
         for run in rows.chunk_by(|a, b| symbol_start(a) == symbol_start(b)) {
             match self.place(run) {
-                Err(reason) if can_wait && reason.kind == "short_window" => return None,
+                Err(Remark::ShortWindow { .. }) if can_wait => return None,
                 Err(reason) if run[0].symbol.is_none() && run[0].is_address => {
                     runs.extend(self.place_across_functions(run, reason));
                 }
@@ -82,9 +83,9 @@ impl Judge<'_> {
         Some(findings)
     }
 
-    fn findings(&mut self, rows: &[Seen<Row>], placed: Result<Placed, Note>) -> Vec<Finding> {
-        let Placed { mut candidates, unexamined, mut notes } =
-            placed.unwrap_or_else(|reason| Placed { notes: vec![reason], ..Placed::default() });
+    fn findings(&mut self, rows: &[Seen<Row>], placed: Result<Placed, Remark>) -> Vec<Finding> {
+        let Placed { mut candidates, unexamined, mut remarks } =
+            placed.unwrap_or_else(|reason| Placed { remarks: vec![reason], ..Placed::default() });
         keep_common_images(&mut candidates, self.process);
         let first = &rows[0].what;
         let places: Vec<_> = candidates.iter().map(|it| it.place.clone()).collect();
@@ -93,21 +94,16 @@ impl Judge<'_> {
                 self.process.anchor(first.position, &places);
             }
         } else if !places.is_empty() {
-            let text = format!(
-                "These instructions fit {} places. Paste a longer window, as from `x/60i $pc-480`, or name the kernel with `--kernel`.",
-                places.len() + unexamined
-            );
-            notes.insert(0, Note::new("ambiguous_window", text));
+            remarks.insert(0, Remark::AmbiguousWindow { places: places.len() + unexamined });
         }
         if candidates.iter().any(|it| it.fit() == Fit::Partly) {
-            let text = "Some of these instructions are not known to pcmap, and were not compared. `--cuda DIR` names a toolkit that knows them.";
-            notes.push(Note::new("opcodes_only", text));
+            remarks.push(Remark::RowsNotCompared);
         }
         let mut columns: Vec<_> =
             candidates.into_iter().map(|it| it.locations.into_iter()).collect();
         let finding = |(index, row): (usize, &Seen<Row>)| {
             let matches = columns.iter_mut().filter_map(Iterator::next).collect();
-            let mut finding = Finding::new(&row.origin, matches, notes.clone());
+            let mut finding = Finding::new(&row.origin, matches, remarks.clone());
             finding.total += unexamined;
             finding.continues_window = index > 0;
             if row.what.is_address { finding.with_address(row.what.position) } else { finding }
@@ -115,7 +111,7 @@ impl Judge<'_> {
         rows.iter().enumerate().map(finding).collect()
     }
 
-    fn place(&mut self, rows: &[&Row]) -> Result<Placed, Note> {
+    fn place(&mut self, rows: &[&Row]) -> Result<Placed, Remark> {
         let first = rows[0];
         let heading = self.within.map(|within| within.name.as_str());
         let own_name = first.symbol.as_ref().map(|(name, _)| name.as_str());
@@ -140,10 +136,7 @@ impl Judge<'_> {
         let is_narrowed =
             name.is_some() || !first.is_address || self.symbols.query.kernel.is_some();
         if rows.len() < FEWEST_ROWS && !is_narrowed {
-            let text = format!(
-                "An instruction with no symbol cannot be found by itself. Paste at least {FEWEST_ROWS}, as from `x/20i $pc-80`."
-            );
-            return Err(Note::new("short_window", text));
+            return Err(Remark::ShortWindow { needed: FEWEST_ROWS });
         }
         match name {
             Some(name) => self.look_for(&self.symbols.named(name)?, rows),
@@ -159,20 +152,19 @@ impl Judge<'_> {
         starts: &[CodeRef],
         offset: u64,
         rows: &[&Row],
-    ) -> Result<Placed, Note> {
+    ) -> Result<Placed, Remark> {
+        let different_code =
+            |difference| Remark::DifferentCode { function: name.to_owned(), difference };
         let places = starts.iter().filter_map(|start| start.plus(offset)).collect();
         let mut examined = self.examine(places, rows);
         examined.sort_by_key(|it| std::cmp::Reverse(it.score()));
         let Some(best) = examined.first() else {
-            let end = offset.saturating_add(rows[rows.len() - 1].position - rows[0].position);
-            let reason = different_code(
-                name,
-                &format!("it has no instructions from +{offset:#x} to +{end:#x}"),
-            );
+            let to = offset.saturating_add(rows[rows.len() - 1].position - rows[0].position);
+            let reason = different_code(Difference::NoInstructions { from: offset, to });
             self.process.refute(starts, &reason);
             return Err(reason);
         };
-        let warning = different_code(name, &best.difference);
+        let warning = different_code(best.difference.clone());
         if best.comparison.is_other_build() {
             self.process.refute(starts, &warning);
             return Err(warning);
@@ -180,12 +172,12 @@ impl Judge<'_> {
         if best.fit() == Fit::OperandsDiffer {
             let score = best.score();
             examined.retain(|it| it.score() == score);
-            return Ok(Placed { candidates: examined, unexamined: 0, notes: vec![warning] });
+            return Ok(Placed { candidates: examined, unexamined: 0, remarks: vec![warning] });
         }
         Ok(Placed { candidates: best_fitting(examined, Fit::Unchecked), ..Placed::default() })
     }
 
-    fn look_for(&self, sections: &[CodeRef], rows: &[&Row]) -> Result<Placed, Note> {
+    fn look_for(&self, sections: &[CodeRef], rows: &[&Row]) -> Result<Placed, Remark> {
         let sites = self.search.find(self.symbols, sections, rows);
         let mut likely = sites.likely;
         if self.within.is_some_and(|within| within.is_at_entry) {
@@ -201,25 +193,17 @@ impl Judge<'_> {
         let mut similar = sites.similar.into_iter().chain(likely.first().cloned());
         let candidates = best_fitting(self.examine(likely, rows), Fit::Partly);
         if !candidates.is_empty() {
-            return Ok(Placed { candidates, unexamined, notes: Vec::new() });
+            return Ok(Placed { candidates, unexamined, remarks: Vec::new() });
         }
-        let near = similar.next_back().filter(|_| rows.len() >= FEWEST_ROWS).map(|place| {
-            let (name, arch) = (names::plain_name(place.section().1), place.function().image.arch);
-            format!(" {name}+{} on {arch} has the same opcodes with other operands.", place.offset)
-        });
-        let text = format!(
-            "These instructions are in no function that was searched, so this may not be the binary that ran.{}",
-            near.unwrap_or_default()
-        );
-        Err(Note::new("window_not_found", text))
+        Err(Remark::WindowNotFound(similar.next_back().filter(|_| rows.len() >= FEWEST_ROWS)))
     }
 
     /// `x/20i $pc-80` near a function's start or end runs on into its neighbour.
     fn place_across_functions(
         &mut self,
         rows: &[&Row],
-        reason: Note,
-    ) -> Vec<(usize, Result<Placed, Note>)> {
+        reason: Remark,
+    ) -> Vec<(usize, Result<Placed, Remark>)> {
         let is_padding = |row: &&Row| row.instruction.is_nop() || is_self_branch(row);
         let is_border = |last: &&Row, next: &&Row| {
             next.position.is_multiple_of(SECTION_ALIGNMENT)
@@ -232,7 +216,7 @@ impl Judge<'_> {
         }
         let mut place = |part: &[&Row]| {
             if part.iter().all(is_padding) {
-                return Err(Note::new("padding", "This is the padding between two functions."));
+                return Err(Remark::Padding);
             }
             self.place(part)
         };
@@ -267,12 +251,12 @@ impl Judge<'_> {
         let comparison = Comparison::of(&prepared.function, base, shown, text_at);
         let worst = comparison.worst()?;
         let Location { offset, sass, image, .. } = &locations[worst];
-        let difference = format!(
-            "at +{offset} the text has `{}`, and its {} code has `{}`",
-            rows[worst].text,
-            image.arch,
-            sass.text.as_deref().or(sass.opcode.as_deref()).unwrap_or_default()
-        );
+        let difference = Difference::Instruction {
+            offset: *offset,
+            arch: image.arch,
+            shown: rows[worst].text.clone(),
+            actual: sass.text.clone().or(sass.opcode.clone()).unwrap_or_default(),
+        };
         Some(Candidate { place: place.clone(), comparison, difference, locations })
     }
 }
@@ -288,12 +272,6 @@ fn keep_common_images(candidates: &mut Vec<Candidate>, process: &Process) {
     if is_one_kernel(&places) {
         *candidates = preferring(std::mem::take(candidates), |it| process.allows(&it.place));
     }
-}
-
-fn different_code(name: &str, difference: &str) -> Note {
-    let name = names::plain_name(name);
-    let text = format!("The binary's {name} is not the one that ran: {difference}.");
-    Note::new("different_code", text)
 }
 
 /// The same for the rows of one symbol.

@@ -9,7 +9,7 @@ use crate::record::{Pair, Record, Shown};
 use pcmap_core::internal::limits::NAME_LENGTH;
 use pcmap_core::internal::text::Line;
 
-/// A name of 5,000 characters on a terminal of 80 columns.
+/// Enough for a name of 5,000 characters on a terminal of 80 columns.
 const MOST_PIECES: usize = 64;
 
 /// A record, and the process that printed it.
@@ -32,7 +32,7 @@ struct Open {
     starts: Vec<usize>,
     ending: Ending,
     /// What it says if no later piece completes it.
-    as_it_is: Option<Seen<Record>>,
+    fallback: Option<Seen<Record>>,
 }
 
 impl Open {
@@ -46,8 +46,8 @@ impl Open {
         Some(Seen { what, origin })
     }
 
-    /// What `line` adds, unless it is another process's. A terminal's pieces have no prefix, even
-    /// if they start like one.
+    /// The part of `line` that continues this one, if it does. A piece that a terminal wrapped has no
+    /// prefix, even if it starts like one.
     fn piece_in<'a>(&self, line: &'a Line, cleaned: &'a str) -> Option<&'a str> {
         let is_same_process = line.process == self.process;
         let piece = if self.has_prefix && is_same_process { &line.text } else { cleaned };
@@ -55,7 +55,7 @@ impl Open {
         let goes_on = match self.ending {
             Ending::Whole | Ending::InName => true,
             Ending::InNumber => has(lazy_pattern!(r"^[0-9a-f]{1,4}(?: in | \[| *$)")),
-            // The small letters are those of hex, `desc` and `reuse`. Source lines have numbers.
+            // SASS has small letters only in hex, `desc` and `reuse`. A source line starts with its number.
             Ending::InInstruction => {
                 has(lazy_pattern!(r"^[ !+,.0-9@-\[\]_a-frsux|~-]{1,80}$"))
                     && !has(lazy_pattern!(r"^\d+ +(?:\S|$)"))
@@ -79,7 +79,7 @@ impl Joiner {
     /// Gives up on a further piece.
     pub fn close(&mut self) -> Option<Joined> {
         let open = self.open.take()?;
-        Some((open.process, open.as_it_is?))
+        Some((open.process, open.fallback?))
     }
 
     /// Takes the line that ends at byte `end`. While one is open, no line may be left out.
@@ -102,7 +102,7 @@ impl Joiner {
             open.starts.push(open.text.len());
             open.text += piece;
             let joined = forms::parse(&open.text);
-            return self.take_in(joined, end, symbols).into_iter().collect();
+            return self.update(joined, end, symbols).into_iter().collect();
         }
         let before = self.close();
         self.open = Some(Open {
@@ -113,13 +113,13 @@ impl Joiner {
             first_end: end,
             starts: vec![0],
             ending: Ending::Whole,
-            as_it_is: None,
+            fallback: None,
         });
-        before.into_iter().chain(self.take_in(own, end, symbols)).collect()
+        before.into_iter().chain(self.update(own, end, symbols)).collect()
     }
 
     /// `parsed` is that of all the pieces so far.
-    fn take_in(
+    fn update(
         &mut self,
         parsed: Option<Parsed>,
         end: u64,
@@ -130,11 +130,11 @@ impl Joiner {
         open.ending = parsed.ending;
         let seen = open.seen(parsed, end);
         let name = seen.as_ref().and_then(|seen| seen.what.name());
-        // Half a name can be a whole one, as `scale` is, so only a symbol settles it.
+        // The start of a wrapped name may be a name too, so only an exact symbol counts as whole.
         let is_whole = open.ending == Ending::Whole
             || open.ending == Ending::InName && name.is_some_and(|name| symbols.has_symbol(name));
-        if is_whole || open.as_it_is.is_none() || open.ending != Ending::InName {
-            open.as_it_is = seen;
+        if is_whole || open.fallback.is_none() || open.ending != Ending::InName {
+            open.fallback = seen;
         }
         let is_too_long = open.starts.len() >= MOST_PIECES || open.text.len() as u64 > NAME_LENGTH;
         if is_whole || is_too_long { self.close() } else { None }

@@ -17,7 +17,7 @@ use rustix::io::retry_on_intr;
 use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, parse_address};
 use crate::interrupt;
 use crate::output::{Output, Status, complain};
-use crate::render::annotation::{self, Tally};
+use crate::render::annotation::{self, Document, Tally};
 
 const EXAMPLES: &str = "\
 It reads what cuda-gdb, compute-sanitizer, the driver, profilers and disassemblers print.
@@ -154,8 +154,9 @@ impl Sink for Printer {
     }
 
     fn finding(&mut self, finding: &Finding, layout: Layout) -> io::Result<()> {
+        let document = Document::of(finding);
         if self.output.is_json {
-            self.output.json(finding)?;
+            self.output.json(&document)?;
         } else {
             for line in annotation::lines(finding, self.output.palette) {
                 self.output.text(&layout.with_newline(&line))?;
@@ -163,13 +164,13 @@ impl Sink for Printer {
         }
         self.tally.add(finding);
         let has_matches = !finding.matches.is_empty();
-        self.status = self.status.max(Status::of(has_matches, &finding.notes));
+        self.status = self.status.max(Status::of(has_matches, &document.notes));
         for (note, subject) in annotation::warnings(finding) {
-            self.status = self.status.max(Status::of(true, std::slice::from_ref(note)));
+            self.status = self.status.max(Status::of(true, std::slice::from_ref(&note)));
             if self.warned.len() < annotation::MOST_WARNINGS
-                && self.warned.insert((note.kind.clone(), subject.to_owned()))
+                && self.warned.insert((note.kind.clone(), subject))
             {
-                self.output.warn(std::slice::from_ref(note))?;
+                self.output.warn(std::slice::from_ref(&note))?;
             }
         }
         Ok(())

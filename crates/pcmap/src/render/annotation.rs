@@ -1,48 +1,43 @@
-//! `pcmap annotate` as text: the lines under a PC, and the count at the end.
+//! `pcmap annotate`'s output: the lines under a PC or its JSON, and the count at the end.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use anstyle::Style;
 use pcmap_core::internal::names::plain_name;
+use pcmap_core::internal::{NoteCode, NoteKind};
 use pcmap_core::{Location, Note};
-use pcmap_logs::annotate::Finding;
+use pcmap_logs::annotate::{Finding, Remark};
 use pcmap_logs::forms::MARK;
+use serde::Serialize;
 
 use super::location::{brief, ptx_number};
+use super::log_remarks::{note, phrase};
 use super::{MOST_ROWS, Palette, abridged, paint, plural};
 
 /// A log that never ends must not fill stderr.
 pub const MOST_WARNINGS: usize = 50;
 
-/// A few words for each kind of note that a reader must see beside the line.
-fn phrase(kind: &str) -> Option<&'static str> {
-    Some(match kind {
-        "ambiguous_window" => "paste a longer window",
-        "arch_unknown" => "only if it ran on this architecture",
-        "base_unknown" => "from the address modulo 128",
-        "damaged" => "the binary is damaged",
-        "different_code" => "the binary is not the one that ran",
-        "inside_instruction" => "no instruction starts there",
-        "lto_only" | "no_cuda_code" | "ptx_only" => "the binary has no SASS for it",
-        "no_such_arch" | "no_such_image" => "`--arch` or `--image` leaves no code for it",
-        "no_such_kernel" => "no such function in the binary",
-        "opcodes_only" => "some rows not compared",
-        "padding" => "padding between functions",
-        "past_the_end" => "past the function's end",
-        "physical_pc" => "a physical PC, whose base is unknown",
-        "report_disagrees" => "this disagrees with the report",
-        "return_address" => "the call",
-        "short_window" => "too few instructions to search for",
-        "unanchored_address" => "the load address is unknown",
-        "unchecked_offset" => "the offset's base is unconfirmed",
-        "unconfirmed_offset" => "the offset does not fit the report",
-        "window_not_found" => "these instructions are not in the binary",
-        _ => return None,
-    })
+fn reason(finding: &Finding) -> &str {
+    finding.remarks.first().map_or("no match", phrase)
 }
 
-fn reason(finding: &Finding) -> &str {
-    finding.notes.first().map_or("no match", |note| phrase(&note.kind).unwrap_or(&note.kind))
+/// A finding in JSON.
+#[derive(Debug, Serialize)]
+pub struct Document<'a> {
+    input_line: u64,
+    query: &'a str,
+    matches: &'a [Location],
+    total: usize,
+    pub notes: Vec<Note>,
+}
+
+impl<'a> Document<'a> {
+    pub fn of(finding: &'a Finding) -> Self {
+        let Finding { input_line, query, matches, total, remarks, .. } = finding;
+        let notes = remarks.iter().map(note).collect();
+        Self { input_line: *input_line, query, matches, total: *total, notes }
+    }
 }
 
 /// The lines to add, without their newlines.
@@ -53,12 +48,10 @@ pub fn lines(finding: &Finding, palette: Palette) -> Vec<String> {
         return (!finding.continues_window).then(|| marked(text)).into_iter().collect();
     }
     let is_ambiguous = finding.is_ambiguous();
-    // What holds for a whole window is said at its first row, unless it is a doubt.
-    let notes = finding
-        .notes
-        .iter()
-        .filter(|note| !finding.continues_window || note.kind == "different_code");
-    let remarks: Vec<_> = notes.filter_map(|note| phrase(&note.kind)).collect();
+    // A window's remarks stand at its first row, but for the warning that the code differs.
+    let is_shown =
+        |it: &&Remark| !finding.continues_window || matches!(it, Remark::DifferentCode { .. });
+    let remarks: Vec<_> = finding.remarks.iter().filter(is_shown).map(phrase).collect();
     let remark = if remarks.is_empty() {
         String::new()
     } else {
@@ -133,18 +126,25 @@ fn name_of(kernel: &str) -> String {
         .map_or(plain.clone(), str::to_owned)
 }
 
-/// The notes to print in full on stderr, each with what makes it worth telling again.
-pub fn warnings(finding: &Finding) -> impl Iterator<Item = (&Note, &str)> {
-    let own =
-        finding.notes.iter().filter(|note| !["return_address", "padding"].contains(&&*note.kind));
-    let own = own.map(|note| {
-        let is_about_a_kernel = ["different_code", "no_such_kernel"].contains(&&*note.kind);
-        (note, if is_about_a_kernel { note.text.split(':').next().unwrap_or_default() } else { "" })
+/// The notes to print in full on stderr. Each kind is told once for each subject that comes with it.
+pub fn warnings(finding: &Finding) -> impl Iterator<Item = (Cow<'_, Note>, String)> {
+    use NoteKind::{CompilerRoutine, NoLine, NoOperandText, NoSuchKernel, UnknownOpcode};
+    let own = finding.remarks.iter().filter_map(|remark| {
+        let subject = match remark {
+            Remark::ReturnAddress | Remark::Padding => return None,
+            Remark::DifferentCode { function: name, .. } => plain_name(name),
+            Remark::PartialName(name) => name.clone(),
+            Remark::Resolver(note) if NoteKind::of(note) == NoSuchKernel => note.text.clone(),
+            _ => String::new(),
+        };
+        Some((Cow::Owned(note(remark)), subject))
     });
-    // The text shows no operands, and a note on one instruction would be a riddle on stderr.
-    const UNSAID: [&str; 4] = ["no_line", "compiler_routine", "no_operand_text", "unknown_opcode"];
-    let of_matches = finding.matches.iter().flat_map(|location| &location.notes);
-    own.chain(of_matches.filter(|note| !UNSAID.contains(&&*note.kind)).map(|note| (note, "")))
+    // These are about one instruction, and stderr would not say which.
+    let is_told = |note: &&Note| {
+        !matches!(NoteKind::of(note), NoLine | CompilerRoutine | NoOperandText | UnknownOpcode)
+    };
+    let of_matches = finding.matches.iter().flat_map(|location| &location.notes).filter(is_told);
+    own.chain(of_matches.map(|note| (Cow::Borrowed(note), String::new())))
 }
 
 #[derive(Debug, Default)]

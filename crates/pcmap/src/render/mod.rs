@@ -6,6 +6,7 @@ mod disassembly;
 pub mod html;
 mod listing;
 pub mod location;
+mod log_remarks;
 pub mod ranks;
 pub mod snapshot;
 mod table;

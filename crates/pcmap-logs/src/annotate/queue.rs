@@ -2,31 +2,31 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::address::{self, Unplaced};
+use super::address::{self, PendingAddress};
 use super::finding::Finding;
 use super::origin::{Origin, Seen};
-use super::process::{Process, Within};
-use super::report::Blamed;
+use super::process::{CurrentFunction, Process};
+use super::report::PendingReport;
 use super::search::Search;
 use super::symbols::Symbols;
-use super::window::Judge;
+use super::window::WindowMatcher;
 use crate::record::{Address, Heading, Record, Report, Role, Row};
 use pcmap_core::internal::limits::{LOG_PROCESSES, LOOKAHEAD_LINES, WINDOW_ROWS};
 
-/// Lines of source or of other processes that may stand between two rows, or a headline and its PC.
+/// The most lines between two rows of a window, or between a report's headline and its PC.
 const LONGEST_GAP: u64 = 64;
-/// Bytes between two rows of a window: a control word, or a row that was not understood.
+/// The most bytes from one row of a window to the next: a control word or an unread row may lie between.
 const WIDEST_STEP: u64 = 32;
 
 #[derive(Debug)]
 enum Kind {
-    Address(Unplaced),
-    Report(Blamed),
-    Window { rows: Vec<Seen<Row>>, within: Option<Within> },
+    Address(PendingAddress),
+    Report(PendingReport),
+    Window { rows: Vec<Seen<Row>>, within: Option<CurrentFunction> },
 }
 
 #[derive(Debug)]
-struct Question {
+struct Pending {
     process: String,
     origin: Origin,
     kind: Kind,
@@ -34,7 +34,7 @@ struct Question {
     is_open: bool,
 }
 
-impl Question {
+impl Pending {
     /// The last line that may bear on it.
     fn deadline(&self) -> u64 {
         match &self.kind {
@@ -47,17 +47,17 @@ impl Question {
 }
 
 #[derive(Debug)]
-pub struct Questions<'a> {
+pub struct Queue<'a> {
     pub symbols: Symbols<'a>,
     search: Search,
     processes: HashMap<String, Process>,
     /// In the order of the input.
-    waiting: Vec<Question>,
+    waiting: Vec<Pending>,
     /// By the byte that each goes after.
     pub answered: BTreeMap<u64, Finding>,
 }
 
-impl<'a> Questions<'a> {
+impl<'a> Queue<'a> {
     pub fn new(symbols: Symbols<'a>) -> Self {
         let (search, processes, waiting, answered) = Default::default();
         Self { symbols, search, processes, waiting, answered }
@@ -65,14 +65,14 @@ impl<'a> Questions<'a> {
 
     /// The byte of the input from which output must wait.
     pub fn waits_at(&self) -> Option<u64> {
-        self.waiting.first().map(|question| question.origin.end)
+        self.waiting.first().map(|pending| pending.origin.end)
     }
 
     /// Answers, with what is known by now, all that cannot wait until `line`.
     pub fn expire(&mut self, line: u64) {
-        // One deadline at a time, so that lines passed over together count as they would singly.
+        // In order of deadline, so that skipping many lines at once changes nothing.
         while let Some(due) =
-            self.waiting.iter().map(Question::deadline).min().filter(|&due| due < line)
+            self.waiting.iter().map(Pending::deadline).min().filter(|&due| due < line)
         {
             self.answer_due_before(due + 1);
         }
@@ -91,7 +91,7 @@ impl<'a> Questions<'a> {
         {
             self.close(&due.process.clone());
         }
-        self.answer(|question| (question.deadline() < line).then_some(false));
+        self.answer(|pending| (pending.deadline() < line).then_some(false));
     }
 
     pub fn add(&mut self, name: String, Seen { what, origin }: Seen<Record>) {
@@ -123,7 +123,7 @@ impl<'a> Questions<'a> {
             }
         };
         let (end, is_report) = (origin.end, matches!(kind, Kind::Report(_)));
-        self.waiting.push(Question { process: name.clone(), origin, kind, is_open: true });
+        self.waiting.push(Pending { process: name.clone(), origin, kind, is_open: true });
         // A new frame can settle the report's lines above it, but no address.
         self.answer(|it| {
             let is_affected = is_report && it.process == name && matches!(it.kind, Kind::Report(_));
@@ -137,41 +137,41 @@ impl<'a> Questions<'a> {
         self.answered.insert(origin.end, address::offset(&self.symbols, process, origin, pc));
     }
 
-    fn open_in(&mut self, name: &str) -> impl Iterator<Item = &mut Question> {
-        self.waiting.iter_mut().filter(move |question| question.is_open && question.process == name)
+    fn open_in(&mut self, name: &str) -> impl Iterator<Item = &mut Pending> {
+        self.waiting.iter_mut().filter(move |pending| pending.is_open && pending.process == name)
     }
 
     fn of_address(&mut self, name: &str, address: Address) -> Kind {
-        let is_in_backtrace = |it: &mut Question| matches!(it.kind, Kind::Address(_));
+        let is_in_backtrace = |it: &mut Pending| matches!(it.kind, Kind::Address(_));
         if !self.open_in(name).all(is_in_backtrace) {
             self.close(name);
         }
-        for question in self.open_in(name) {
-            let Kind::Address(earlier) = &mut question.kind else { continue };
+        for pending in self.open_in(name) {
+            let Kind::Address(earlier) = &mut pending.kind else { continue };
             match (earlier.address.role, address.role) {
                 (Role::ErrorPc, Role::Frame(0)) if earlier.address.function.is_none() => {
                     earlier.address.function =
                         address.function.clone().filter(|_| address.is_surely_gpu);
-                    earlier.companion = Some(address.pc);
-                    question.is_open = false;
+                    earlier.frame_pc = Some(address.pc);
+                    pending.is_open = false;
                 }
-                // What a GPU frame called is a GPU frame.
+                // A frame that a GPU frame called is on the GPU too.
                 (Role::Frame(inner), Role::Frame(outer)) if inner < outer => {
                     earlier.address.is_surely_gpu |= address.is_surely_gpu;
                 }
-                _ => question.is_open = false,
+                _ => pending.is_open = false,
             }
         }
-        Kind::Address(Unplaced { address, companion: None })
+        Kind::Address(PendingAddress { address, frame_pc: None })
     }
 
     fn of_report(&mut self, name: &str, mut report: Report, line: u64) -> Option<Kind> {
-        let is_in_report = |it: &mut Question| matches!(it.kind, Kind::Report(_));
+        let is_in_report = |it: &mut Pending| matches!(it.kind, Kind::Report(_));
         if !report.is_caller || !self.open_in(name).all(is_in_report) {
             self.close(name);
         }
-        for question in self.open_in(name) {
-            if let Kind::Report(inner) = &mut question.kind {
+        for pending in self.open_in(name) {
+            if let Kind::Report(inner) = &mut pending.kind {
                 inner.add_caller(&report.function);
             }
         }
@@ -183,13 +183,13 @@ impl<'a> Questions<'a> {
             report.is_surely_gpu = true;
         }
         report.offset?;
-        Some(Kind::Report(Blamed { report, callers: Vec::new() }))
+        Some(Kind::Report(PendingReport { report, callers: Vec::new() }))
     }
 
     fn add_row(&mut self, name: String, row: Seen<Row>) {
         let Row { position, is_address, .. } = row.what;
         let within = &mut self.processes.entry(name.clone()).or_default().within;
-        // Offsets that start again are another function's, and so are rows with their own symbol.
+        // The heading no longer holds once offsets start again, or a row names its own symbol.
         within.take_if(|within| {
             position < within.last_position
                 || row.what.symbol.as_ref().is_some_and(|(name, _)| !name.is_empty())
@@ -198,7 +198,7 @@ impl<'a> Questions<'a> {
         if let Some(within) = within {
             (within.is_at_entry, within.last_position) = (false, position);
         }
-        let open = self.open_in(&name).find_map(|question| match &mut question.kind {
+        let open = self.open_in(&name).find_map(|pending| match &mut pending.kind {
             Kind::Window { rows, .. } => Some(rows),
             _ => None,
         });
@@ -216,16 +216,17 @@ impl<'a> Questions<'a> {
         self.close(&name);
         let (origin, kind) =
             (row.origin.clone(), Kind::Window { rows: vec![row], within: heading });
-        self.waiting.push(Question { process: name, origin, kind, is_open: true });
+        self.waiting.push(Pending { process: name, origin, kind, is_open: true });
     }
 
     fn add_heading(&mut self, name: &str, heading: Heading, line: u64) {
         self.close(name);
         if heading == Heading::NewRun {
-            self.answer(|question| (question.process == name).then_some(false));
+            self.answer(|pending| (pending.process == name).then_some(false));
         }
         let process = self.processes.entry(name.to_owned()).or_default();
-        let within = |name, is_at_entry| Some(Within { name, is_at_entry, last_position: 0 });
+        let within =
+            |name, is_at_entry| Some(CurrentFunction { name, is_at_entry, last_position: 0 });
         match heading {
             Heading::Function(name) => process.within = within(name, false),
             Heading::ProfiledKernel(name) => process.within = within(name, true),
@@ -238,12 +239,12 @@ impl<'a> Questions<'a> {
 
     /// Ends the window, backtrace or report that a process was printing.
     fn close(&mut self, name: &str) {
-        let mut has_more_to_say = false;
-        for question in self.open_in(name) {
-            question.is_open = false;
-            has_more_to_say |= !matches!(question.kind, Kind::Address(_));
+        let mut ends_window_or_report = false;
+        for pending in self.open_in(name) {
+            pending.is_open = false;
+            ends_window_or_report |= !matches!(pending.kind, Kind::Address(_));
         }
-        if has_more_to_say {
+        if ends_window_or_report {
             self.answer(|it| {
                 (it.process == name && matches!(it.kind, Kind::Window { .. })).then_some(true)
             });
@@ -251,19 +252,19 @@ impl<'a> Questions<'a> {
         }
     }
 
-    /// A report that has ended has nothing left to wait for.
+    /// Tries a process's PCs again. Its reports have ended, so they wait no longer.
     fn retry(&mut self, name: &str) {
         self.answer(|it| (it.process == name).then_some(!matches!(it.kind, Kind::Report(_))));
     }
 
-    /// Tries the questions for which `can_wait` says whether they may go on waiting.
-    fn answer(&mut self, can_wait: impl Fn(&Question) -> Option<bool>) {
+    /// Tries to answer each PC for which `can_wait` is `Some`. With `Some(false)` it leaves the queue anyway.
+    fn answer(&mut self, can_wait: impl Fn(&Pending) -> Option<bool>) {
         let Self { symbols, search, processes, waiting, answered } = self;
-        waiting.retain(|question| {
-            let Some(can_wait) = can_wait(question) else { return true };
-            let process = processes.entry(question.process.clone()).or_default();
-            let origin = &question.origin;
-            let findings = match &question.kind {
+        waiting.retain(|pending| {
+            let Some(can_wait) = can_wait(pending) else { return true };
+            let process = processes.entry(pending.process.clone()).or_default();
+            let origin = &pending.origin;
+            let findings = match &pending.kind {
                 Kind::Address(it) => {
                     it.answer(symbols, process, origin, can_wait).map(|it| vec![it])
                 }
@@ -271,7 +272,7 @@ impl<'a> Questions<'a> {
                     it.answer(symbols, process, origin, can_wait).map(|it| vec![it])
                 }
                 Kind::Window { rows, within } => {
-                    Judge { symbols, search, process, within: within.as_ref() }
+                    WindowMatcher { symbols, search, process, within: within.as_ref() }
                         .window(rows, can_wait)
                 }
             };

@@ -1,0 +1,154 @@
+//! `pcmap annotate`'s remarks in words: a note, and a few words to put beside the line.
+
+use pcmap_core::Note;
+use pcmap_core::internal::names::plain_name;
+use pcmap_core::internal::{CodeRef, NoteCode, NoteKind};
+use pcmap_logs::annotate::{Difference, Disagreement, Remark};
+use pcmap_logs::record::{Access, FileLine};
+
+const OTHER_BINARY: &str = "This may not be the binary that ran.";
+const UNKNOWN_BASE: &str = "What this offset counts from is not documented";
+
+pub fn phrase(remark: &Remark) -> &str {
+    use Remark::*;
+    match remark {
+        Resolver(note) => match NoteKind::of(note) {
+            NoteKind::Damaged => phrase(&Unreadable),
+            NoteKind::LtoOnly | NoteKind::NoCudaCode | NoteKind::PtxOnly => {
+                "the binary has no SASS for it"
+            }
+            NoteKind::NoSuchArch | NoteKind::NoSuchImage => {
+                "`--arch` or `--image` leaves no code for it"
+            }
+            NoteKind::NoSuchKernel => "no such function in the binary",
+            _ => &note.kind,
+        },
+        PartialName(_) => "no such function in the binary",
+        Unreadable => "the binary is damaged",
+        Unanchored | NotLoadable { .. } => "the load address is unknown",
+        PhysicalPc => "a physical PC, whose base is unknown",
+        BaseUnknown => "from the address modulo 128",
+        ArchUnknown => "only if it ran on this architecture",
+        ReturnAddress => "the call",
+        LineDisagrees { .. } | ReportDisagrees(..) => "this disagrees with the report",
+        PastTheEnd { .. } => "past the function's end",
+        InsideInstruction(_) => "no instruction starts there",
+        UnconfirmedOffset(_) => "the offset does not fit the report",
+        UncheckedOffset => "the offset's base is unconfirmed",
+        ShortWindow { .. } => "too few instructions to search for",
+        AmbiguousWindow { .. } => "paste a longer window",
+        WindowNotFound(_) => "these instructions are not in the binary",
+        RowsNotCompared => "some rows not compared",
+        Padding => "padding between functions",
+        DifferentCode { .. } => "the binary is not the one that ran",
+    }
+}
+
+pub fn note(remark: &Remark) -> Note {
+    use Remark::*;
+    let (kind, text) = match remark {
+        Resolver(note) => return note.clone(),
+        PartialName(name) => (
+            "no_such_kernel",
+            format!("No function is named `{name}`; it is only a part of other names."),
+        ),
+        Unreadable => (Note::DAMAGED, "The function that holds it cannot be read.".into()),
+        Unanchored => (
+            "unanchored_address",
+            "Nothing says where the code at this address was loaded. Add the output of `x/i $pc` to the log, give the core dump as the BINARY, or give `--kernel` and `--base`.".into(),
+        ),
+        NotLoadable { function, pc } => (
+            "unanchored_address",
+            format!("No instruction of `{function}` can have been loaded at {pc:#x}. {OTHER_BINARY}"),
+        ),
+        PhysicalPc => (
+            "physical_pc",
+            "An old cuda-gdb's physical PC has no known base. `info cuda threads` gives the virtual PC.".into(),
+        ),
+        BaseUnknown => (
+            "base_unknown",
+            "The log does not say where this kernel was loaded, so only the offset modulo 128 is known. A line of `x/i $pc` in it, or the core dump as the BINARY, settles it.".into(),
+        ),
+        ArchUnknown => (
+            "arch_unknown",
+            "For some architectures this address is past the kernel's end, and so in other code. `--arch` settles it.".into(),
+        ),
+        ReturnAddress => (
+            "return_address",
+            "The frame holds a return address; this is the call before it.".into(),
+        ),
+        LineDisagrees { pc, line: FileLine { file, line } } => (
+            "report_disagrees",
+            format!("The instruction at {pc:#x} is not from {file}:{line}, as the log says. {OTHER_BINARY}"),
+        ),
+        PastTheEnd { offset, size } => (
+            "past_the_end",
+            format!("Offset {offset:#x} is past the end of its function, which has {size:#x} bytes. {OTHER_BINARY}"),
+        ),
+        InsideInstruction(offset) => (
+            "inside_instruction",
+            format!("Offset {offset:#x} is not the start of an instruction. {OTHER_BINARY}"),
+        ),
+        ReportDisagrees(offset, what) => (
+            "report_disagrees",
+            format!("The instruction at +{offset} {}, as the report says. {OTHER_BINARY}", disagreement(what)),
+        ),
+        UnconfirmedOffset(what) => (
+            "unconfirmed_offset",
+            format!("{UNKNOWN_BASE}, and the instruction that it would give {}.", disagreement(what)),
+        ),
+        UncheckedOffset => (
+            "unchecked_offset",
+            format!("{UNKNOWN_BASE}, and there is no line or access to check it against."),
+        ),
+        ShortWindow { needed } => (
+            "short_window",
+            format!("An instruction with no symbol cannot be found by itself. Paste at least {needed}, as from `x/20i $pc-80`."),
+        ),
+        AmbiguousWindow { places } => (
+            "ambiguous_window",
+            format!("These instructions fit {places} places. Paste a longer window, as from `x/60i $pc-480`, or name the kernel with `--kernel`."),
+        ),
+        WindowNotFound(near) => ("window_not_found", not_found(near.as_ref())),
+        RowsNotCompared => (
+            "opcodes_only",
+            "Some of these instructions are not known to pcmap, and were not compared. `--cuda DIR` names a toolkit that knows them.".into(),
+        ),
+        Padding => ("padding", "This is the padding between two functions.".into()),
+        DifferentCode { function, difference } => ("different_code", different_code(function, difference)),
+    };
+    Note::new(kind, text)
+}
+
+fn disagreement(what: &Disagreement) -> String {
+    match what {
+        Disagreement::Line(FileLine { file, line }) => format!("is not from {file}:{line}"),
+        Disagreement::Access { opcode, access: Access { action, space } } => {
+            let access = format!("{} {action:?}", space.as_deref().unwrap_or_default());
+            format!("is {opcode}, which is no {}", access.trim().to_lowercase())
+        }
+    }
+}
+
+fn not_found(near: Option<&CodeRef>) -> String {
+    let near = near.map(|place| {
+        let (name, arch) = (plain_name(place.section().1), place.function().image.arch);
+        format!(" {name}+{} on {arch} has the same opcodes with other operands.", place.offset)
+    });
+    format!(
+        "These instructions are in no function that was searched, so this may not be the binary that ran.{}",
+        near.unwrap_or_default()
+    )
+}
+
+fn different_code(function: &str, difference: &Difference) -> String {
+    let how = match difference {
+        Difference::NoInstructions { from, to } => {
+            format!("it has no instructions from +{from:#x} to +{to:#x}")
+        }
+        Difference::Instruction { offset, arch, shown, actual } => {
+            format!("at +{offset} the text has `{shown}`, and its {arch} code has `{actual}`")
+        }
+    };
+    format!("The binary's {} is not the one that ran: {how}.", plain_name(function))
+}
