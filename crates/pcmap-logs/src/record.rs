@@ -2,7 +2,7 @@
 
 use pcmap_core::VirtualPc;
 use pcmap_core::internal::{InfoSymbol, SymbolicAddress};
-use pcmap_sass::{Instruction, bare_instruction};
+use pcmap_sass::{Action, Instruction, Space, bare_instruction};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {
@@ -143,16 +143,7 @@ impl FileLine {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Access {
     pub action: Action,
-    /// `global`, `shared` or `local`.
-    pub space: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    Read,
-    Write,
-    Atomic,
-    Barrier,
+    pub space: Option<Space>,
 }
 
 /// A line with no PC that bears on those after it.

@@ -16,6 +16,7 @@
 //! assert_eq!(load.instruction(), Some(&from_gdb));
 //! ```
 
+mod action;
 mod address;
 mod code;
 mod decode;
@@ -33,6 +34,7 @@ mod table;
 mod tesla;
 pub mod values;
 
+pub use action::Action;
 pub use address::{Offset, SymbolOffset, VirtualPc};
 pub use code::{Code, Layout};
 pub use decode::{Decoded, INSTRUCTION_SIZE, Sm, decode, decode_all};

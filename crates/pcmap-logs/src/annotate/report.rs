@@ -9,7 +9,7 @@ use super::origin::Origin;
 use super::process::Process;
 use super::remark::{Disagreement, Remark};
 use super::symbols::{Symbols, preferring};
-use crate::record::{Access, Action, Report};
+use crate::record::{Access, Report};
 use pcmap_core::Location;
 use pcmap_core::internal::CodeRef;
 
@@ -106,7 +106,8 @@ impl PendingReport {
         let Report { line, access, .. } = &self.report;
         let line_fits = |location: &Location| has_line(location, line.as_ref());
         let access_fits = |location: &Location| {
-            Some(performs(location.sass.opcode.as_deref()?, access.as_ref()?))
+            let Access { action, space } = access.as_ref()?;
+            Some(action.can_be_done_by(location.sass.opcode.as_deref()?, *space))
         };
         let matches: Vec<_> = symbols.locate(&places).into_iter().flatten().collect();
         let matches = preferring(matches, |location| line_fits(location) != Some(false));
@@ -130,29 +131,4 @@ impl PendingReport {
         }
         Ok((matches, remarks))
     }
-}
-
-/// Whether an opcode can make this access.
-fn performs(opcode: &str, Access { action, space }: &Access) -> bool {
-    let is_one_of = |starts: &[&str]| starts.iter().any(|start| opcode.starts_with(start));
-    let does_both = is_one_of(&["ATOM", "LDGSTS", "UBLK", "UTMA", "UTC", "SYNCS", "ARRIVES", "SU"])
-        || matches!(opcode, "RED" | "REDG" | "REDAS");
-    let does_it = match action {
-        Action::Read => {
-            does_both || is_one_of(&["LD", "ULD", "GLD", "TEX", "TLD"]) || opcode.ends_with("GMMA")
-        }
-        Action::Write => does_both || is_one_of(&["ST", "GST"]),
-        Action::Barrier => is_one_of(&[
-            "BAR", "WARPSYNC", "SYNCS", "UCGABAR", "ARRIVES", "SHFL", "VOTE", "MATCH", "REDUX",
-        ]),
-        Action::Atomic => does_both,
-    };
-    let own_space = match opcode {
-        "LDG" | "STG" | "ATOMG" | "REDG" => "global",
-        "LDS" | "STS" | "ATOMS" | "LDSM" | "STSM" => "shared",
-        "LDL" | "STL" => "local",
-        "LDC" | "ULDC" | "LDCU" => "constant",
-        _ => return does_it,
-    };
-    does_it && space.as_ref().is_none_or(|space| space == own_space)
 }

@@ -1,9 +1,10 @@
 //! What compute-sanitizer and cuda-memcheck print. Offsets are hex.
 
 use pcmap_core::internal::names::is_balanced;
+use pcmap_sass::{Action, Space};
 
 use super::form::{Ending, Form, Match, Parsed, lazy_pattern};
-use crate::record::{Access, Action, FileLine, Heading, Record, Report};
+use crate::record::{Access, FileLine, Heading, Record, Report};
 
 /// No terminal is narrower, so a shorter line was not wrapped.
 const NARROWEST_TERMINAL: usize = 40;
@@ -42,7 +43,14 @@ fn access(word: &str, space: Option<&str>) -> Access {
         "atomic" => Action::Atomic,
         _ => Action::Barrier,
     };
-    Access { action, space: space.map(str::to_owned) }
+    let space = match space {
+        Some("global") => Some(Space::Global),
+        Some("shared") => Some(Space::Shared),
+        Some("local") => Some(Space::Local),
+        Some("constant") => Some(Space::Constant),
+        _ => None,
+    };
+    Access { action, space }
 }
 
 /// Splits `/src/blur.cu:14:blur(float*, int)`.

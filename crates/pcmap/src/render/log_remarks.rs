@@ -124,8 +124,8 @@ fn disagreement(what: &Disagreement) -> String {
     match what {
         Disagreement::Line(FileLine { file, line }) => format!("is not from {file}:{line}"),
         Disagreement::Access { opcode, access: Access { action, space } } => {
-            let access = format!("{} {action:?}", space.as_deref().unwrap_or_default());
-            format!("is {opcode}, which is no {}", access.trim().to_lowercase())
+            let space = space.map(|space| format!("{space:?} ")).unwrap_or_default();
+            format!("is {opcode}, which is no {}", format!("{space}{action:?}").to_lowercase())
         }
     }
 }
