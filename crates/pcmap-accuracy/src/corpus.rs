@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use pcmap_core::Binary;
-use pcmap_core::internal::{Cache, Filter, Function, ptx};
+use pcmap_core::internal::{BinaryExt, Cache, Filter, Function, ptx};
 use pcmap_testkit::truth::{self, Truths};
 use pcmap_testkit::{Toolkit, repo};
 use regex::{Captures, Regex};

@@ -6,6 +6,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use pcmap_core::internal::{BinaryExt, ResolverExt};
 use pcmap_core::{Binary, Options, Query, Resolver};
 use pcmap_testkit::{Library, oracle};
 use serde_json::Value;

@@ -7,7 +7,7 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use pcmap_core::internal::FileStamp;
+use pcmap_core::internal::{ErrorExt, FileStamp};
 use pcmap_core::{Error, ErrorKind, Result};
 use rustix::io::Errno;
 

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use pcmap_core::internal::{Dump, FileStamp, Span};
+use pcmap_core::internal::{Dump, ErrorExt, FileStamp, Span};
 use pcmap_core::{Error, Result};
 use rustix::fs::{Mode, OFlags};
 

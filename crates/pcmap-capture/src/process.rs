@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use pcmap_core::internal::ErrorExt;
 use pcmap_core::{Error, ErrorKind, Result};
 use procfs_core::FromRead;
 use procfs_core::process::Stat;

@@ -17,8 +17,7 @@ pub struct Arch {
 }
 
 impl Arch {
-    #[doc(hidden)]
-    pub const fn new(number: u32, suffix: Option<char>) -> Self {
+    pub(crate) const fn new(number: u32, suffix: Option<char>) -> Self {
         Self { number, suffix }
     }
 
@@ -33,8 +32,7 @@ impl Arch {
     }
 
     /// Whether this filter admits `image`: `sm_90` admits `sm_90a`, but not the reverse.
-    #[doc(hidden)]
-    pub fn admits(self, image: Self) -> bool {
+    pub(crate) fn admits(self, image: Self) -> bool {
         self.number == image.number && (self.suffix.is_none() || self.suffix == image.suffix)
     }
 
@@ -44,8 +42,7 @@ impl Arch {
     }
 
     /// `None` for Tesla, where widths vary.
-    #[doc(hidden)]
-    pub const fn instruction_size(self) -> Option<u64> {
+    pub(crate) const fn instruction_size(self) -> Option<u64> {
         match self.number {
             70.. => Some(16),
             20.. => Some(8),
@@ -54,8 +51,7 @@ impl Arch {
     }
 
     /// sm_5x and sm_6x spend the first word of every four on scheduling, and sm_3x of every eight.
-    #[doc(hidden)]
-    pub const fn is_control_word(self, offset: Offset) -> bool {
+    pub(crate) const fn is_control_word(self, offset: Offset) -> bool {
         match self.number {
             50..70 => offset.0 % 32 < 8,
             30..50 => offset.0 % 64 < 8,
@@ -64,16 +60,14 @@ impl Arch {
     }
 
     /// How many offsets cuobjdump prints for `size` bytes of code.
-    #[doc(hidden)]
-    pub fn instruction_count(self, size: u64) -> Option<u64> {
+    pub(crate) fn instruction_count(self, size: u64) -> Option<u64> {
         let words = size / self.instruction_size()?;
         let bundle = if self.number < 50 { 8 } else { 4 };
         Some(if self.is_control_word(Offset(0)) { words - words.div_ceil(bundle) } else { words })
     }
 
     /// The offsets that cuobjdump prints for `size` bytes of code; none for Tesla.
-    #[doc(hidden)]
-    pub fn instruction_offsets(self, size: u64) -> impl DoubleEndedIterator<Item = Offset> {
+    pub(crate) fn instruction_offsets(self, size: u64) -> impl DoubleEndedIterator<Item = Offset> {
         let (step, count) = self.instruction_size().map_or((0, 0), |step| (step, size / step));
         (0..count)
             .map(move |index| Offset(index * step))

@@ -43,25 +43,21 @@ impl Error {
         self.kind
     }
 
-    #[doc(hidden)]
-    pub fn new(kind: ErrorKind, message: impl Display) -> Self {
+    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
         Self { kind, message: message.to_string() }
     }
 
-    #[doc(hidden)]
-    pub fn damaged(message: impl Display) -> Self {
+    pub(crate) fn damaged(message: impl Display) -> Self {
         Self::new(ErrorKind::Damaged, message)
     }
 
-    #[doc(hidden)]
-    pub fn io(place: impl Display, cause: &io::Error) -> Self {
+    pub(crate) fn io(place: impl Display, cause: &io::Error) -> Self {
         Self::new(ErrorKind::Io, format!("{place}: {cause}"))
     }
 
     /// Puts the enclosing place in front of the message.
-    #[doc(hidden)]
     #[must_use]
-    pub fn within(self, place: impl Display) -> Self {
+    pub(crate) fn within(self, place: impl Display) -> Self {
         Self::new(self.kind, format!("{place}: {}", self.message))
     }
 }

@@ -2,6 +2,16 @@
 //!
 //! The list goes from the lowest layer to the highest. Whatever is not on it is private to the core.
 
+use std::fmt::Display;
+use std::sync::Arc;
+
+use crate::binary::EntryId;
+use crate::formats::container::{Contents, Entry};
+use crate::{
+    Answer, Arch, Basis, Binary, Error, ErrorKind, Frame, Location, Note, Offset, Query, Resolver,
+    Result, Sass,
+};
+
 pub use crate::address::LOWEST_ADDRESS;
 pub use crate::memo::{Memo, locked};
 
@@ -51,3 +61,76 @@ pub use crate::recover::align;
 pub use crate::resolve::{
     Disassembly, Found, Hit, InfoSymbol, Pc, Prepared, SymbolicAddress, WholeFunctions, parse_hex,
 };
+
+/// Makes a trait that forwards to `pub(crate)` methods of a public type. Our crates import the trait
+/// to call them, and the type's own API stays what its documentation lists.
+macro_rules! expose {
+    ($name:ident for $owner:ty {
+        $(fn $method:ident($($argument:ident: $type:ty),*) -> $result:ty;)*
+    }) => {
+        pub trait $name {
+            $(fn $method($($argument: $type),*) -> $result;)*
+        }
+
+        impl $name for $owner {
+            $(fn $method($($argument: $type),*) -> $result {
+                <$owner>::$method($($argument),*)
+            })*
+        }
+    };
+}
+
+expose!(ErrorExt for Error {
+    fn new(kind: ErrorKind, message: impl Display) -> Self;
+    fn damaged(message: impl Display) -> Self;
+    fn io(place: impl Display, cause: &std::io::Error) -> Self;
+    fn within(self: Self, place: impl Display) -> Self;
+});
+
+expose!(ArchExt for Arch {
+    fn new(number: u32, suffix: Option<char>) -> Self;
+    fn instruction_size(self: Self) -> Option<u64>;
+    fn is_control_word(self: Self, offset: Offset) -> bool;
+});
+
+expose!(NoteExt for Note {
+    fn new(kind: &str, text: impl Into<String>) -> Self;
+});
+
+expose!(FrameExt for Frame {
+    fn position(self: &Self, basis: Basis) -> String;
+});
+
+expose!(SassExt for Sass {
+    fn shown(self: &Self) -> String;
+});
+
+expose!(BinaryExt for Binary {
+    fn format(self: &Self) -> Format;
+    fn memory(self: &Self) -> u64;
+    fn show_progress(self: &Self) -> ();
+    fn contents(self: &Self, tier: Tier) -> Result<&Contents>;
+    fn entry(self: &Self, id: EntryId) -> Result<&Entry>;
+    fn select(self: &Self, filter: &Filter, cache: &Cache) -> Result<Arc<Selection>>;
+    fn functions_named(self: &Self, id: EntryId, name: &str, cache: &Cache) -> Result<Vec<FunctionRef>>;
+    fn function(self: &Self, wanted: &FunctionRef, cache: &Cache) -> Result<Function>;
+    fn variables(self: &Self, function: &FunctionRef) -> Result<Variables>;
+    fn dump(self: &Self) -> Result<Dump>;
+    fn module(self: &Self, image: &Span) -> Result<Binary>;
+});
+
+expose!(ResolverExt for Resolver {
+    fn memory(self: &Self) -> u64;
+    fn cache(self: &Self) -> &Cache;
+    fn store(self: &Self) -> &Store;
+    fn list(self: &Self, binary: &Binary, query: &Query) -> Result<Listing>;
+    fn select(self: &Self, binary: &Binary, query: &Query) -> Result<Found>;
+    fn find(self: &Self, binary: &Binary, pc: &Pc, query: &Query) -> Result<Found>;
+    fn prepare(self: &Self, binary: &Binary, function: &FunctionRef) -> Result<Arc<Prepared>>;
+    fn locate(self: &Self, prepared: &Arc<Prepared>, offset: Offset, context: usize) -> Location;
+    fn locate_hits(self: &Self, binary: &Binary, found: &mut Found, context: usize) -> Vec<Location>;
+});
+
+expose!(AnswerExt for Answer {
+    fn without_matches(pc: &str, reason: Note) -> Self;
+});

@@ -169,8 +169,7 @@ impl Frame {
     }
 
     /// `spin.cu:12`, or `~spin.cu:12` if it is approximate.
-    #[doc(hidden)]
-    pub fn position(&self, basis: Basis) -> String {
+    pub(crate) fn position(&self, basis: Basis) -> String {
         format!("{}{}:{}", if basis.is_exact() { "" } else { "~" }, self.file_name(), self.line)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use pcmap_core::internal::{ImageKind, Tier, WholeFunctions};
+use pcmap_core::internal::{BinaryExt, ImageKind, ResolverExt, Tier, WholeFunctions};
 use pcmap_core::{Binary, Location, Options, Query, Resolver, VirtualPc};
 use pcmap_testkit::dump::{Device, Dump, Grid, Module, Thread};
 use pcmap_testkit::{fixture, repo};

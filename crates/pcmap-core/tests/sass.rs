@@ -1,6 +1,6 @@
 //! The decoder and its control-flow graph on the functions of committed builds.
 
-use pcmap_core::internal::{Cache, Filter, Function};
+use pcmap_core::internal::{BinaryExt, Cache, Filter, Function};
 use pcmap_core::{Binary, Offset, Query};
 use pcmap_sass::flow::ControlFlow;
 use pcmap_sass::{Flow, Strength};

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 
-use pcmap_core::internal::{ImageKind, Tier};
+use pcmap_core::internal::{BinaryExt, ImageKind, ResolverExt, Tier};
 use pcmap_core::{Binary, Query, Resolver};
 use pcmap_hang::Analyzer;
 use pcmap_testkit::repo;

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 
+use pcmap_core::internal::BinaryExt;
 use pcmap_core::{Binary, Options, Query, Resolver, Result};
 
 use crate::phrases::FlagNames;

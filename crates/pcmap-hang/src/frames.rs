@@ -1,6 +1,6 @@
 //! What a thread is doing, from its PC and its stack.
 
-use pcmap_core::internal::is_compiler_made;
+use pcmap_core::internal::{ArchExt, is_compiler_made};
 use pcmap_core::{Offset, VirtualPc};
 use pcmap_sass::{Decoded, INSTRUCTION_SIZE};
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use pcmap_core::internal::walk::files_under;
-use pcmap_core::internal::{Format, Watched, dump, limits, open_regular_file};
+use pcmap_core::internal::{BinaryExt, ErrorExt, Format, Watched, dump, limits, open_regular_file};
 use pcmap_core::{Binary, Error, ErrorKind, Result};
 
 use crate::analyzer::Analyzer;

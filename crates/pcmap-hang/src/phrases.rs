@@ -1,6 +1,7 @@
 //! The pieces of English that findings, changes and notes are made of.
 
 use pcmap_core::Location;
+use pcmap_core::internal::FrameExt;
 use pcmap_core::internal::names::plain_name;
 
 use crate::report::{Awaits, Certainty, Finding, Kind, MemorySpace, Site, Wait};

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pcmap_core::internal::{FileStamp, Memo, WholeFunctions};
+use pcmap_core::internal::{BinaryExt, ErrorExt, FileStamp, Memo, ResolverExt, WholeFunctions};
 use pcmap_core::{Binary, Error, ErrorKind, Options, Resolver};
 
 use crate::protocol::{Disassembly, Failure, Outcome, Request, Subject, encode};

@@ -36,6 +36,11 @@ impl Status {
     }
 }
 
+/// Whether the note tells of a broken binary or rebuild, which affects every query alike.
+pub fn is_failure(note: &Note) -> bool {
+    matches!(NoteKind::of(note), NoteKind::Damaged | NoteKind::RebuildFailed)
+}
+
 impl From<Status> for ExitCode {
     fn from(status: Status) -> Self {
         Self::from(status as u8)
@@ -88,12 +93,10 @@ impl Output {
         self.stdout.flush()
     }
 
-    /// Prints notes on stderr, after the results so far. What lasts is told only once.
+    /// Prints notes on stderr, after the results so far. A failure is told only once.
     pub fn warn(&mut self, notes: &[Note]) -> io::Result<()> {
         for note in notes {
-            let is_lasting =
-                matches!(NoteKind::of(note), NoteKind::Damaged | NoteKind::RebuildFailed);
-            if !is_lasting || self.warned.insert(note.clone()) {
+            if !is_failure(note) || self.warned.insert(note.clone()) {
                 self.flush()?;
                 complain(&note.text);
             }

@@ -5,6 +5,7 @@
 
 use std::ops::RangeInclusive;
 
+use pcmap_core::internal::ResolverExt;
 use pcmap_testkit::dump::{Device, Dump, Grid, Module, Thread};
 use pcmap_testkit::oracle::{self, SassFunction, SassInstruction};
 use pcmap_testkit::{Library, Sandbox, Toolkit, stdout_of};

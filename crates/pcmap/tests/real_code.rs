@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use pcmap_core::internal::BinaryExt;
 use pcmap_testkit::agreement::{frames_of, offset_of};
 use pcmap_testkit::truth::{self, Truth};
 use pcmap_testkit::{Sandbox, Toolkit};

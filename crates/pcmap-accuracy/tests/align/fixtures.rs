@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use pcmap_accuracy::corpus::kernels_in;
 use pcmap_accuracy::score::{self, Answer, Tally};
 use pcmap_core::internal::align::{self, Aligned, Refusal};
-use pcmap_core::internal::{Function, ImageKind, Tier, is_compiler_made, names, ptx};
+use pcmap_core::internal::{BinaryExt, Function, ImageKind, Tier, is_compiler_made, names, ptx};
 use pcmap_core::{Basis, Binary};
 use pcmap_testkit::fixture;
 use proptest::prelude::*;

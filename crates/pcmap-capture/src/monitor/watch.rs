@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use pcmap_core::internal::ErrorExt;
 use pcmap_core::{Error, ErrorKind, Result};
 use pcmap_hang::ranks::{Progress, compare_with_earlier};
 use pcmap_hang::report::Summary;

@@ -116,8 +116,7 @@ impl Binary {
     }
 
     /// From now on, the search of a folder draws a bar on stderr, if that is a terminal.
-    #[doc(hidden)]
-    pub fn show_progress(&self) {
+    pub(crate) fn show_progress(&self) {
         self.shows_progress.store(self.folder.is_some(), Ordering::Relaxed);
     }
 
@@ -126,8 +125,7 @@ impl Binary {
     }
 
     /// Roughly how many bytes it holds.
-    #[doc(hidden)]
-    pub fn memory(&self) -> u64 {
+    pub(crate) fn memory(&self) -> u64 {
         let loaded = self.loaded.sum(|cubin| cubin.memory());
         let selected = self.selections.sum(|selection| selection.functions.len() as u64);
         let entries: usize = self
@@ -142,8 +140,7 @@ impl Binary {
         loaded + 512 * (selected + (entries + names) as u64)
     }
 
-    #[doc(hidden)]
-    pub fn format(&self) -> Format {
+    pub(crate) fn format(&self) -> Format {
         self.format
     }
 
@@ -156,8 +153,7 @@ impl Binary {
         self.serial
     }
 
-    #[doc(hidden)]
-    pub fn contents(&self, tier: Tier) -> Result<&Contents> {
+    pub(crate) fn contents(&self, tier: Tier) -> Result<&Contents> {
         let slot = &self.tiers[tier as usize];
         // Not `get_or_init`: a scan runs on the thread pool, whose threads may be waiting here.
         let contents = slot.get().unwrap_or_else(|| {
@@ -170,8 +166,7 @@ impl Binary {
         contents.as_ref().map_err(|error| error.clone().within(self.path.display()))
     }
 
-    #[doc(hidden)]
-    pub fn entry(&self, id: EntryId) -> Result<&Entry> {
+    pub(crate) fn entry(&self, id: EntryId) -> Result<&Entry> {
         self.contents(id.tier)?.entries.get(id.index).ok_or_else(|| self.changed())
     }
 
@@ -236,8 +231,7 @@ impl Binary {
     }
 
     /// A function with its own line tables. `cache` is where to look for it and keep it.
-    #[doc(hidden)]
-    pub fn function(&self, wanted: &FunctionRef, cache: &Cache) -> Result<Function> {
+    pub(crate) fn function(&self, wanted: &FunctionRef, cache: &Cache) -> Result<Function> {
         let section = wanted.summary.section;
         let make = || {
             let cubin = match self.remembered(wanted.entry) {

@@ -10,14 +10,12 @@ use crate::{Error, Result};
 
 impl Binary {
     /// The tables of a core dump.
-    #[doc(hidden)]
-    pub fn dump(&self) -> Result<Dump> {
+    pub(crate) fn dump(&self) -> Result<Dump> {
         Dump::read(&self.file).map_err(|error| error.within(self.path.display()))
     }
 
     /// One image of a dump, by itself. A job has hundreds of modules, and hangs in one or two.
-    #[doc(hidden)]
-    pub fn module(&self, image: &Span) -> Result<Self> {
+    pub(crate) fn module(&self, image: &Span) -> Result<Self> {
         // The name is the same in every dump, since all ranks that loaded the image share one answer.
         let contents =
             container::read(image, Format::Cubin, "loaded.cubin".as_ref(), Tier::Ordinary)
@@ -42,8 +40,7 @@ impl Binary {
     }
 
     /// The global variables of the image that holds a function.
-    #[doc(hidden)]
-    pub fn variables(&self, function: &FunctionRef) -> Result<Variables> {
+    pub(crate) fn variables(&self, function: &FunctionRef) -> Result<Variables> {
         Ok(self.cubin_of(function)?.variables())
     }
 }

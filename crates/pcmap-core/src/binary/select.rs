@@ -121,8 +121,7 @@ impl Best {
 }
 
 impl Binary {
-    #[doc(hidden)]
-    pub fn select(&self, filter: &Filter, cache: &Cache) -> Result<Arc<Selection>> {
+    pub(crate) fn select(&self, filter: &Filter, cache: &Cache) -> Result<Arc<Selection>> {
         if let Some(selection) = self.selections.get(filter) {
             return Ok(selection);
         }
@@ -190,8 +189,7 @@ impl Binary {
     }
 
     /// The functions of one image that have exactly this name.
-    #[doc(hidden)]
-    pub fn functions_named(
+    pub(crate) fn functions_named(
         &self,
         id: EntryId,
         name: &str,

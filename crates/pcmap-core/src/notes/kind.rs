@@ -22,14 +22,8 @@ impl Note {
     /// The kind of a note that [`Options::rebuild`](crate::Options::rebuild) failed, and why.
     pub const REBUILD_FAILED: &str = "rebuild_failed";
 
-    #[doc(hidden)]
-    pub fn new(kind: &str, text: impl Into<String>) -> Self {
+    pub(crate) fn new(kind: &str, text: impl Into<String>) -> Self {
         Self { kind: kind.to_owned(), text: text.into() }
-    }
-
-    #[doc(hidden)]
-    pub fn of_damage(error: &crate::Error) -> Self {
-        Self::new(Self::DAMAGED, error.to_string())
     }
 }
 

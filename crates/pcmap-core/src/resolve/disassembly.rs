@@ -65,8 +65,7 @@ impl From<Vec<Location>> for Disassembly<'_> {
 
 impl Sass {
     /// The text, or else as much as is known.
-    #[doc(hidden)]
-    pub fn shown(&self) -> String {
+    pub(crate) fn shown(&self) -> String {
         self.text.clone().unwrap_or_else(|| {
             let opcode = self.opcode.clone().unwrap_or_else(|| "?".to_owned());
             let parts = [self.guard.clone(), Some(opcode), self.target.map(|it| it.to_string())];

@@ -119,8 +119,7 @@ impl Found {
 }
 
 impl Resolver {
-    #[doc(hidden)]
-    pub fn find(&self, binary: &Binary, pc: &Pc, query: &Query) -> Result<Found> {
+    pub(crate) fn find(&self, binary: &Binary, pc: &Pc, query: &Query) -> Result<Found> {
         let mut filter = Filter::from(query);
         if let Pc::Symbol { name, .. } = pc {
             filter.name = Some(name.clone());

@@ -55,8 +55,7 @@ pub struct Answer {
 }
 
 impl Answer {
-    #[doc(hidden)]
-    pub fn without_matches(pc: &str, reason: Note) -> Self {
+    pub(crate) fn without_matches(pc: &str, reason: Note) -> Self {
         Self { query: pc.trim().to_owned(), matches: Vec::new(), total: 0, notes: vec![reason] }
     }
 }
@@ -151,25 +150,21 @@ impl Resolver {
     }
 
     /// Roughly how many bytes it holds.
-    #[doc(hidden)]
-    pub fn memory(&self) -> u64 {
+    pub(crate) fn memory(&self) -> u64 {
         self.prepared.weight() + self.sources.memory() + self.recovery.memory()
     }
 
-    #[doc(hidden)]
-    pub fn cache(&self) -> &Cache {
+    pub(crate) fn cache(&self) -> &Cache {
         &self.cache
     }
 
     /// The files of [`Options::with`].
-    #[doc(hidden)]
-    pub fn store(&self) -> &Store {
+    pub(crate) fn store(&self) -> &Store {
         self.recovery.store(&self.options, &self.watched)
     }
 
     /// The images and functions that pass the query. With none, a note gives the reason.
-    #[doc(hidden)]
-    pub fn list(&self, binary: &Binary, query: &Query) -> Result<Listing> {
+    pub(crate) fn list(&self, binary: &Binary, query: &Query) -> Result<Listing> {
         if self.options.show_progress {
             binary.show_progress();
         }
@@ -182,20 +177,22 @@ impl Resolver {
     }
 
     /// The functions that pass the query, with no hits. With none, a note gives the reason.
-    #[doc(hidden)]
-    pub fn select(&self, binary: &Binary, query: &Query) -> Result<Found> {
+    pub(crate) fn select(&self, binary: &Binary, query: &Query) -> Result<Found> {
         self.select_filtered(binary, &query.into())
     }
 
     /// The function with the best lines that can be had for it.
-    #[doc(hidden)]
-    pub fn prepare(&self, binary: &Binary, function: &FunctionRef) -> Result<Arc<Prepared>> {
+    pub(crate) fn prepare(&self, binary: &Binary, function: &FunctionRef) -> Result<Arc<Prepared>> {
         self.prepare_with(binary, function, Effort::Full)
     }
 
     /// One instruction of a prepared function, with a disassembler's text if it needs that.
-    #[doc(hidden)]
-    pub fn locate(&self, prepared: &Arc<Prepared>, offset: Offset, context: usize) -> Location {
+    pub(crate) fn locate(
+        &self,
+        prepared: &Arc<Prepared>,
+        offset: Offset,
+        context: usize,
+    ) -> Location {
         let text = self.tool_text.around(&[(prepared.clone(), offset)], context).pop().flatten();
         prepared.location(offset, context, text.as_ref())
     }
@@ -238,8 +235,12 @@ impl Resolver {
     }
 
     /// Functions that cannot be read become notes.
-    #[doc(hidden)]
-    pub fn locate_hits(&self, binary: &Binary, found: &mut Found, context: usize) -> Vec<Location> {
+    pub(crate) fn locate_hits(
+        &self,
+        binary: &Binary,
+        found: &mut Found,
+        context: usize,
+    ) -> Vec<Location> {
         let effort =
             Effort::for_functions(found.hits.chunk_by(|a, b| a.function == b.function).count());
         // A survey lets go of each function before it reads the next.

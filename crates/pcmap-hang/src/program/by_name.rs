@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use pcmap_core::internal::names::Pattern;
-use pcmap_core::internal::{CodeRef, Filter, Format, Function};
+use pcmap_core::internal::{BinaryExt, CodeRef, Filter, Format, Function, ResolverExt};
 use pcmap_core::{Offset, Result, VirtualPc};
 
 use super::{Image, LoadedPc, Loader, Program, offset_in};

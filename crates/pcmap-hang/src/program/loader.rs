@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use pcmap_core::internal::{
-    Cache, Filter, Function, FunctionRef, Identity, Memo, Selection, Variables,
+    BinaryExt, Cache, Filter, Function, FunctionRef, Identity, Memo, ResolverExt, Selection,
+    Variables,
 };
 use pcmap_core::{Binary, Location, Offset, Query, Resolver, Result, VirtualPc};
 

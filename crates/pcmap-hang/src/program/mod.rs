@@ -6,7 +6,7 @@ mod loader;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use pcmap_core::internal::Function;
+use pcmap_core::internal::{ArchExt, BinaryExt, Function};
 use pcmap_core::{Binary, Location, Offset, VirtualPc};
 
 pub use loader::{Image, Loader};

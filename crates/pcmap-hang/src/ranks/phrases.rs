@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use pcmap_core::internal::FrameExt;
 use pcmap_core::internal::names::plain_name;
 
 use super::fingerprint::{kernels, path, suspects};

@@ -1,8 +1,8 @@
 //! Reads `pcmap hang --json` back. `docs/summaries.md` describes the format.
 
 use memchr::memmem;
-use pcmap_core::internal::limits;
 use pcmap_core::internal::text::decode;
+use pcmap_core::internal::{ErrorExt, limits};
 use pcmap_core::{Error, ErrorKind, Result};
 use serde::Deserialize;
 use serde_json::Deserializer;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use pcmap_core::internal::{Dump, dump};
+use pcmap_core::internal::{ArchExt, Dump, dump};
 use pcmap_core::{Arch, VirtualPc};
 
 use super::{

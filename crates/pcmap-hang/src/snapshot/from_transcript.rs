@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::mem::discriminant;
 
-use pcmap_core::internal::limits;
 use pcmap_core::internal::text::{Line, LineReader, utf8_reader};
+use pcmap_core::internal::{ErrorExt, limits};
 use pcmap_core::{Error, ErrorKind, Result, VirtualPc};
 use pcmap_logs::forms::Kernel;
 use pcmap_logs::record::Thread;

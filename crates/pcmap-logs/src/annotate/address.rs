@@ -7,7 +7,7 @@ use super::remark::Remark;
 use super::symbols::{Symbols, preferring};
 use super::window::SECTION_ALIGNMENT;
 use crate::record::{Address, FileLine, Pair, Role};
-use pcmap_core::internal::{CodeRef, NoteCode, NoteKind, names};
+use pcmap_core::internal::{ArchExt, CodeRef, NoteCode, NoteKind, names};
 use pcmap_core::{Arch, Frame, Location, Offset};
 
 /// An address that waits for an anchor, with what later frames have said of it.

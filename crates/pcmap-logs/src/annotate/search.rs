@@ -7,8 +7,11 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::symbols::Symbols;
 use crate::record::Row;
-use pcmap_core::internal::{CodeRef, Function, Identity, LoadedCubin, Memo};
-use pcmap_core::{Note, Offset, Result};
+use pcmap_core::internal::{
+    ArchExt, BinaryExt, CodeRef, ErrorExt, Function, Identity, LoadedCubin, Memo, NoteCode,
+    NoteKind,
+};
+use pcmap_core::{Offset, Result};
 use pcmap_sass::Decoded;
 
 /// Bytes of code kept for the next search.
@@ -150,7 +153,7 @@ impl Search {
         for outcome in missing.par_iter().map(|image| read(image)).collect::<Vec<_>>() {
             match outcome {
                 Ok(read) => fresh.extend(read),
-                Err(error) => symbols.note_damage([Note::of_damage(&error)]),
+                Err(error) => symbols.note_damage([NoteKind::Damaged.note(error)]),
             }
         }
         fresh.chunks_mut(BATCH).for_each(|batch| fill_from_text(symbols, batch));

@@ -7,7 +7,8 @@ use super::remark::Remark;
 use pcmap_core::internal::names::is_balanced;
 use pcmap_core::internal::names::{self, Pattern, Rank};
 use pcmap_core::internal::{
-    CodeRef, Format, Found, Hit, Memo, NoteCode, NoteKind, Pc, Store, Tier, limits,
+    BinaryExt, CodeRef, Format, Found, Hit, Memo, NoteCode, NoteKind, Pc, ResolverExt, Store, Tier,
+    limits,
 };
 use pcmap_core::{Location, Note, Offset, Query, Resolver, VirtualPc};
 use pcmap_sass::Instruction;
@@ -56,7 +57,7 @@ impl<'a> Symbols<'a> {
         for found in self.store.find(&(&query).into(), self.resolver.cache()) {
             match found {
                 Ok(starts) => places.extend(starts),
-                Err(error) => self.note_damage([Note::of_damage(&error)]),
+                Err(error) => self.note_damage([NoteKind::Damaged.note(error)]),
             }
         }
         match places.is_empty().then(|| self.reason_for_nothing(&query)).flatten() {
@@ -68,7 +69,7 @@ impl<'a> Symbols<'a> {
     fn reason_for_nothing(&self, query: &Query) -> Option<Note> {
         let reasons = self.store.binaries().flat_map(|(_, binary)| {
             let found = self.resolver.select(&binary, query);
-            found.map_or_else(|error| vec![Note::of_damage(&error)], |found| found.notes)
+            found.map_or_else(|error| vec![NoteKind::Damaged.note(error)], |found| found.notes)
         });
         // "It is there, but not for this architecture" says more than "it is not here".
         reasons.min_by_key(|note| NoteKind::of(note) == NoteKind::NoSuchKernel)
@@ -169,7 +170,7 @@ impl<'a> Symbols<'a> {
             let hits = run.iter().map(hit).collect();
             let mut found = Found { selection: run[0].selection.clone(), hits, notes: Vec::new() };
             let made = run[0].file.binary().map(|it| self.resolver.locate_hits(&it, &mut found, 0));
-            found.notes.extend(made.as_ref().err().map(Note::of_damage));
+            found.notes.extend(made.as_ref().err().map(|it| NoteKind::Damaged.note(it)));
             let mut made = made.into_iter().flatten().peekable();
             locations.extend(run.iter().map(|place| {
                 made.next_if(|location| (&*location.image.id, &*location.kernel) == place.section())

@@ -8,7 +8,7 @@ use super::search::Search;
 use super::symbols::{Symbols, preferring};
 use crate::record::Row;
 use pcmap_core::Location;
-use pcmap_core::internal::{CodeRef, Comparison, Fit};
+use pcmap_core::internal::{CodeRef, Comparison, Fit, ResolverExt};
 
 /// Fewer rows than this, with nothing else to go by, may fit one place by chance.
 const FEWEST_ROWS: usize = 3;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use pcmap_core::internal::parse_hex;
+use pcmap_core::internal::{ArchExt, parse_hex};
 use pcmap_core::{Arch, VirtualPc};
 
 use super::form::{Form, FormSet, Match};

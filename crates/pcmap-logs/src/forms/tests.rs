@@ -1,5 +1,6 @@
 //! cuda-gdb's lines as records. `pcmap`'s tests take every tool's forms through to a location.
 
+use pcmap_core::internal::ArchExt;
 use pcmap_core::{Arch, VirtualPc};
 
 use super::*;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use pcmap_capture::Process;
-use pcmap_core::internal::{Format, InfoSymbol, NoteCode, NoteKind};
+use pcmap_core::internal::{ArchExt, BinaryExt, Format, InfoSymbol, NoteCode, NoteKind};
 use pcmap_core::{Answer, Binary, Location, Note, Offset, Options, VirtualPc};
 use pcmap_logs::gdb_script::{Address, Depth, Facts};
 

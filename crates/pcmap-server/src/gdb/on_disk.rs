@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use pcmap_core::internal::{CodeRef, Comparison, Filter, Fit, InfoSymbol, Store, Watched};
+use pcmap_core::internal::{
+    ArchExt, CodeRef, Comparison, Filter, Fit, InfoSymbol, ResolverExt, Store, Watched,
+};
 use pcmap_core::{Arch, Error, Offset, Options, Resolver};
 use pcmap_logs::gdb_script::{Address, Facts};
 use pcmap_sass::Instruction;

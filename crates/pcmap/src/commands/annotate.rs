@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use pcmap_core::internal::text::utf8_reader;
-use pcmap_core::internal::{Format, Store, Tier};
+use pcmap_core::internal::{BinaryExt, Format, Store, Tier};
 use pcmap_core::{Binary, Note, Resolver, VirtualPc};
 use pcmap_logs::annotate::{Annotator, Finding, Layout, Sink};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};

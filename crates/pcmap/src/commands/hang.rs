@@ -4,15 +4,15 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use pcmap_core::VirtualPc;
 use pcmap_core::internal::{limits, open_regular_file};
-use pcmap_core::{Note, VirtualPc};
 use pcmap_hang::Analyzer;
 use pcmap_hang::inputs::{Inputs, Loaded};
 use pcmap_hang::ranks::{Summaries, labels};
 use pcmap_hang::report::{Report, Summary};
 
 use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, parse_address};
-use crate::output::{Output, Status, complain};
+use crate::output::{Output, Status, complain, is_failure};
 use crate::render::plural;
 use crate::render::wording::HANG_FLAGS;
 use crate::{interrupt, render};
@@ -107,7 +107,7 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     let is_answered = report.snapshots.iter().any(Summary::is_answer);
     let sites = report.snapshots.iter().flat_map(|summary| &summary.sites);
     let notes = sites.flat_map(|site| &site.location).flat_map(|location| &location.notes);
-    let failure = notes.filter(|note| [Note::REBUILD_FAILED, Note::DAMAGED].contains(&&*note.kind));
+    let failure = notes.filter(|note| is_failure(note));
     let status = Status::of(is_answered, &failure.cloned().collect::<Vec<_>>());
     // Freeing ten thousand summaries one by one takes as long as printing them.
     std::mem::forget(report);

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use pcmap_core::internal::ResolverExt;
 use pcmap_core::{Binary, Resolver};
 
 use crate::args::{NarrowArgs, OutputArgs, ResolverArgs};

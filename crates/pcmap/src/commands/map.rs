@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use pcmap_core::internal::text::{LineReader, utf8_reader};
-use pcmap_core::internal::{NoteCode, NoteKind, limits};
+use pcmap_core::internal::{AnswerExt, NoteCode, NoteKind, limits};
 use pcmap_core::{Answer, Binary, Error, ErrorKind, Note, Query, Resolver, VirtualPc};
 
 use super::command_like;

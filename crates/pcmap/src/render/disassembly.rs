@@ -1,8 +1,8 @@
 //! One function as three columns. PTX and source are printed where they change.
 
 use anstyle::Style;
-use pcmap_core::internal::Disassembly;
 use pcmap_core::internal::names::demangle;
+use pcmap_core::internal::{Disassembly, FrameExt};
 use pcmap_core::{Location, Offset};
 
 use super::location::{basis_sentence, is_about_one_row, notes, source_text, write_offset_comment};

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anstyle::Style;
 use pcmap_core::internal::names::{demangle, short_name};
-use pcmap_core::internal::{NoteCode, NoteKind};
+use pcmap_core::internal::{FrameExt, NoteCode, NoteKind, SassExt};
 use pcmap_core::{Answer, Basis, Frame, Location, Note, Offset, PtxLine, Source};
 
 use super::{Palette, Table, abridged, paint};

@@ -2,7 +2,7 @@
 
 use pcmap_core::Note;
 use pcmap_core::internal::names::plain_name;
-use pcmap_core::internal::{CodeRef, NoteCode, NoteKind};
+use pcmap_core::internal::{CodeRef, NoteCode, NoteExt, NoteKind};
 use pcmap_logs::annotate::{Difference, Disagreement, Remark};
 use pcmap_logs::record::{Access, FileLine};
 

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use anstyle::Style;
 use pcmap_core::Location;
 use pcmap_core::internal::names::plain_name;
+use pcmap_core::internal::{NoteCode, NoteKind, SassExt};
 use pcmap_hang::report::{Certainty, Finding, Grid, Kind, Role, Site, Summary, Wait};
 
 use super::{Palette, Table, abridged, location, paint, plural};
@@ -214,8 +215,8 @@ fn first_suspect(summary: &Summary, palette: Palette) -> String {
 /// The snapshot's own, and one of each kind about the lines.
 pub fn notes(summary: &Summary, palette: Palette) -> String {
     let shown = summary.sites.iter().take(MOST_SITES).filter_map(|site| site.location.as_ref());
-    let mut kinds = HashSet::from(["no_line", "compiler_routine"]);
+    let mut kinds = HashSet::from([NoteKind::NoLine, NoteKind::CompilerRoutine]);
     let about_lines =
-        shown.flat_map(|location| &location.notes).filter(|note| kinds.insert(&note.kind));
+        shown.flat_map(|location| &location.notes).filter(|note| kinds.insert(NoteKind::of(note)));
     location::notes(summary.notes.iter().chain(about_lines), palette)
 }

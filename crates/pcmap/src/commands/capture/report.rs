@@ -14,6 +14,7 @@ use anyhow::{Context, bail, ensure};
 use pcmap_capture::job::JobHandle;
 use pcmap_capture::label::LabelledDump;
 use pcmap_capture::monitor::{Event, Report, Reporter};
+use pcmap_core::internal::ErrorExt;
 use pcmap_core::{Error, ErrorKind};
 use pcmap_hang::ranks::read_summaries;
 use pcmap_hang::report::Summary;

@@ -3,6 +3,7 @@
 use anstyle::Style;
 use anyhow::{Context, anyhow, bail};
 use pcmap_core::Note;
+use pcmap_core::internal::NoteExt;
 use pcmap_core::internal::names::{demangle, plain_name};
 use pcmap_logs::gdb_script::{Address, Facts};
 use pcmap_server::gdb::{LocateError, Located, Locator, Mismatch, NotOnDisk};

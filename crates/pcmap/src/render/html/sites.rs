@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 use pcmap_core::internal::names::{demangle, short_name};
+use pcmap_core::internal::{FrameExt, SassExt};
 use pcmap_core::{Basis, Frame, Location, Offset, PtxLine, Sass, Source};
 use pcmap_hang::report::{Role, Site, Summary};
 
