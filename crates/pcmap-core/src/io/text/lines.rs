@@ -25,7 +25,7 @@ pub fn line_length(bytes: &[u8]) -> Option<usize> {
 /// The number of line endings.
 pub fn count_lines(bytes: &[u8]) -> usize {
     let lone_crs = memchr_iter(b'\r', bytes).filter(|&at| ending_length(&bytes[at..]) == 1);
-    memchr_iter(b'\n', bytes).count() + lone_crs.count()
+    bytecount::count(bytes, b'\n') + lone_crs.count()
 }
 
 /// How many CRs at the end of a stream's bytes so far may yet turn out to belong to an LF.
