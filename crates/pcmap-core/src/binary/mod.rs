@@ -5,10 +5,9 @@ mod listing;
 mod modules;
 mod select;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -24,13 +23,13 @@ use crate::function::Function;
 use crate::io::cache::Cache;
 use crate::io::span::{Span, open_regular_file};
 use crate::io::stamp::FileStamp;
-use crate::memo::{Memo, locked};
+use crate::memo::Memo;
 use crate::{Error, Result, correct};
 
 /// Bytes of unpacked cubins kept for later queries.
 const LOADED_BUDGET: u64 = 48 << 20;
-/// What a small cubin counts for, so that a search of thousands keeps only its last few.
-const LEAST_WEIGHT: u64 = LOADED_BUDGET / 64;
+/// So that a search of thousands of small cubins keeps only its last few.
+const MOST_LOADED: usize = 64;
 const MOST_SELECTIONS: u64 = 16 << 10;
 
 /// An executable, library, object, fatbin, cubin, saved listing or GPU core dump, or a folder of
@@ -47,12 +46,12 @@ pub struct Binary {
     shows_progress: AtomicBool,
     format: Format,
     stamp: FileStamp,
-    /// If not, the stamp might also fit a later content, and is no key for the cache.
+    /// If not, a later write might leave the same stamp, so nothing is cached under it.
     was_settled: bool,
     tiers: [OnceLock<Result<Contents>>; 3],
     selections: Memo<Filter, Arc<Selection>>,
     /// By tier and architecture number.
-    indexes: Mutex<HashMap<IndexKey, Arc<NameIndex>>>,
+    indexes: Memo<IndexKey, Arc<NameIndex>>,
     loaded: Memo<EntryId, Arc<LoadedCubin>>,
 }
 
@@ -63,11 +62,6 @@ type IndexKey = (Tier, Option<u32>);
 pub struct EntryId {
     pub tier: Tier,
     pub index: usize,
-}
-
-fn next_serial() -> u64 {
-    static OPENED: AtomicU64 = AtomicU64::new(0);
-    OPENED.fetch_add(1, Ordering::Relaxed)
 }
 
 impl Binary {
@@ -85,20 +79,25 @@ impl Binary {
             let format = Format::of(&file).map_err(|error| error.within(path.display()))?;
             (file, stamp, format)
         };
-        Ok(Self {
-            serial: next_serial(),
+        Ok(Self { folder, ..Self::new(path, file, format, stamp) })
+    }
+
+    fn new(path: &Path, file: Span, format: Format, stamp: FileStamp) -> Self {
+        static OPENED: AtomicU64 = AtomicU64::new(0);
+        Self {
+            serial: OPENED.fetch_add(1, Ordering::Relaxed),
             path: path.to_owned(),
-            was_settled: stamp.is_settled(),
-            format,
-            folder,
-            shows_progress: false.into(),
             file,
+            folder: None,
+            shows_progress: false.into(),
+            format,
             stamp,
+            was_settled: stamp.is_settled(),
             tiers: Default::default(),
             selections: Memo::new(MOST_SELECTIONS),
-            indexes: Mutex::default(),
-            loaded: Memo::new(LOADED_BUDGET),
-        })
+            indexes: Memo::default(),
+            loaded: Memo::new(LOADED_BUDGET).at_most(MOST_LOADED),
+        }
     }
 
     /// The path that it was opened by.
@@ -134,10 +133,9 @@ impl Binary {
             .filter_map(|tier| Some(tier.get()?.as_ref().ok()?.entries.len()))
             .sum();
         let names_in = |index: &Arc<NameIndex>| {
-            index.iter().map(|(_, names)| names.as_ref().map_or(0, Vec::len)).sum::<usize>()
+            index.iter().map(|(_, names)| names.as_ref().map_or(0, Vec::len) as u64).sum()
         };
-        let names: usize = locked(&self.indexes).values().map(names_in).sum();
-        loaded + 512 * (selected + (entries + names) as u64)
+        loaded + 512 * (selected + entries as u64 + self.indexes.sum(names_in))
     }
 
     pub(crate) fn format(&self) -> Format {
@@ -210,7 +208,7 @@ impl Binary {
         let entry = self.entry(id)?;
         let cubin =
             Arc::new(LoadedCubin::read(entry, keep).map_err(|error| error.within(entry.place()))?);
-        self.loaded.insert(id, cubin.clone(), cubin.memory().max(LEAST_WEIGHT));
+        self.loaded.insert(id, cubin.clone(), cubin.memory());
         Ok(cubin)
     }
 
@@ -236,7 +234,7 @@ impl Binary {
         let make = || {
             let cubin = match self.remembered(wanted.entry) {
                 Some(cubin) if cubin.holds_code_of(section) => cubin,
-                // Whoever wants a second function of a streamed image is likely to want more.
+                // A second function of a streamed image is seldom the last, so all its code is kept.
                 Some(_) => self.read_cubin(wanted.entry, &|_| true)?,
                 None => self.read_cubin(wanted.entry, &|function| function.section == section)?,
             };

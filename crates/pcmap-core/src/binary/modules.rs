@@ -1,11 +1,10 @@
 //! A core dump's threads and modules, for the hang analysis.
 
-use super::{Binary, FunctionRef, LOADED_BUDGET, MOST_SELECTIONS, next_serial};
+use super::{Binary, FunctionRef};
 use crate::formats::container::{self, Format, Tier};
 use crate::formats::cubin::Variables;
 use crate::formats::dump::Dump;
 use crate::io::span::Span;
-use crate::memo::Memo;
 use crate::{Error, Result};
 
 impl Binary {
@@ -24,18 +23,9 @@ impl Binary {
             return Err(Error::clone(damage).within(self.path.display()));
         }
         Ok(Self {
-            folder: None,
-            shows_progress: false.into(),
-            serial: next_serial(),
-            path: self.path.clone(),
-            file: image.clone(),
-            format: Format::Cubin,
-            stamp: self.stamp,
             was_settled: self.was_settled,
             tiers: [Ok(contents).into(), Default::default(), Default::default()],
-            selections: Memo::new(MOST_SELECTIONS),
-            indexes: Default::default(),
-            loaded: Memo::new(LOADED_BUDGET),
+            ..Self::new(&self.path, image.clone(), Format::Cubin, self.stamp)
         })
     }
 

@@ -13,7 +13,6 @@ use crate::formats::cubin::info::Recipe;
 use crate::formats::cubin::{FunctionSummary, LoadedCubin, peek};
 use crate::function::Routine;
 use crate::io::cache::Cache;
-use crate::memo::locked;
 use crate::names::{Pattern, Rank};
 use crate::progress::{self, Task};
 use crate::{Arch, Error, ImageRef, Query, Result, VirtualPc};
@@ -125,7 +124,7 @@ impl Binary {
         if let Some(selection) = self.selections.get(filter) {
             return Ok(selection);
         }
-        // Damage may be a passing failure to read.
+        // A failure to read may be temporary, so damage is not cached.
         let is_sound = |selection: &Selection| selection.damage.is_empty();
         let selection = Arc::new(self.cached(
             cache,
@@ -166,7 +165,8 @@ impl Binary {
                     Err(error) => best.damaged(error),
                 }
             }
-            // A rank from a peek is only a hope: the name may have been stripped, or filtered out.
+            // A peek can overrate an image: the name may be of a stripped function, or the filter
+            // may reject the image.
             candidates.sort_by_key(|(rank, _)| *rank);
             for group in candidates.chunk_by(|a, b| a.0 == b.0) {
                 if best.rank.is_none_or(|rank| group[0].0 <= rank) {
@@ -232,8 +232,8 @@ impl Binary {
         cache: &Cache,
     ) -> Result<Arc<NameIndex>> {
         let key = (tier, arch.map(Arch::number));
-        if let Some(index) = locked(&self.indexes).get(&key) {
-            return Ok(index.clone());
+        if let Some(index) = self.indexes.get(&key) {
+            return Ok(index);
         }
         let is_found = AtomicBool::new(false);
         let peek_at = |id: EntryId| {
@@ -259,7 +259,7 @@ impl Binary {
         let is_worth_keeping =
             |index: &NameIndex| index.len() > 8 && index.iter().all(|(_, names)| names.is_ok());
         let index = Arc::new(self.cached(cache, &("names", key), make, is_worth_keeping)?);
-        locked(&self.indexes).insert(key, index.clone());
+        self.indexes.insert(key, index.clone(), 1);
         Ok(index)
     }
 
