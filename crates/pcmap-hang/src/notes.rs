@@ -63,7 +63,7 @@ pub enum Gap {
 pub enum Mismatch {
     MisalignedBase(VirtualPc),
     EndsBefore(Offset),
-    /// In an opcode or in a source position.
+    /// In an instruction or in a source position.
     Differs {
         at: Offset,
         held: String,

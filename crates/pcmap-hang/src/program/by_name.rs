@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use pcmap_core::internal::names::Pattern;
-use pcmap_core::internal::{BinaryExt, CodeRef, Filter, Format, Function, ResolverExt};
+use pcmap_core::internal::{
+    BinaryExt, CodeRef, Comparison, Filter, Format, Function, ResolverExt, instruction_at,
+};
 use pcmap_core::{Offset, Result, VirtualPc};
 
 use super::{Image, LoadedPc, Loader, Program, offset_in};
@@ -165,14 +167,25 @@ impl Program<'_> {
         if !base.0.is_multiple_of(CODE_ALIGNMENT) && function.decode(Offset(0)).is_some() {
             return Some(Mismatch::MisalignedBase(base));
         }
-        self.snapshot.landmarks.iter().find_map(|Landmark { address, offset, opcode, .. }| {
-            let Some(at) = offset_in(function, base, *address) else {
-                let is_its_own = address.0.wrapping_sub(offset.0) == base.0;
-                return is_its_own.then_some(Mismatch::EndsBefore(Offset(offset.0)));
-            };
-            let (seen, held) = (opcode.as_deref()?, function.decode(at)?.opcode()?);
-            (seen != held).then(|| Mismatch::Differs { at, held: held.into(), shown: seen.into() })
-        })
+        let mut shown = Vec::new();
+        for Landmark { address, offset, instruction, .. } in &self.snapshot.landmarks {
+            match offset_in(function, base, *address) {
+                Some(at) => shown.extend(instruction.as_ref().map(|instruction| (at, instruction))),
+                None if address.0.wrapping_sub(offset.0) == base.0 => {
+                    return Some(Mismatch::EndsBefore(Offset(offset.0)));
+                }
+                None => {}
+            }
+        }
+        let comparison = Comparison::of(function, Some(base.0), shown.iter().copied(), |_| None);
+        let (at, seen) = shown[comparison.worst().filter(|_| comparison.is_other_build())?];
+        let held = instruction_at(function, at)?;
+        let is_same_opcode = held.opcode() == seen.opcode();
+        let [held, shown] = [&held, seen].map(|it| match is_same_opcode {
+            true => format!("`{it}`"),
+            false => it.opcode().to_owned(),
+        });
+        Some(Mismatch::Differs { at, held, shown })
     }
 
     /// cuda-gdb may print any frame of an inline chain.

@@ -125,7 +125,7 @@ fn snapshot(mut transcript: Transcript, room: &mut u64) -> Result<Snapshot> {
             address,
             symbol,
             offset,
-            opcode: None,
+            instruction: None,
         }));
     }
     snapshot.lines = std::mem::take(&mut transcript.lines);

@@ -152,8 +152,8 @@ pub struct Landmark {
     pub address: VirtualPc,
     pub symbol: String,
     pub offset: SymbolOffset,
-    /// The instruction there, without modifiers.
-    pub opcode: Option<String>,
+    /// The instruction that it showed there.
+    pub instruction: Option<pcmap_sass::Instruction>,
 }
 
 impl Snapshot {

@@ -74,6 +74,9 @@ fn another_build_is_refused_rather_than_given_wrong_lines() {
     let text = session("13.2", &[LAUNCH, THREADS, INSTRUCTION]);
     let run = with_binary(&text.replace("LDG.E", "STG.E"), &[]).exits(1);
     run.prints("it has LDG at +0x1e0, and cuda-gdb shows STG");
+    with_binary(&text.replace("[R6.64]", "[R8.64]"), &[])
+        .exits(1)
+        .prints("it has `LDG.E.STRONG.SYS R0, desc[UR4][R6.64]` at +0x1e0");
     with_binary(&text.replace(&format!("{KERNEL}+480"), &format!("{KERNEL}+496")), &[])
         .exits(1)
         .prints("is not the build");

@@ -107,8 +107,7 @@ impl Transcript {
                 Role::Frame(_) | Role::Other => {}
             },
             Record::Row(Row { position, symbol: Some((name, offset)), instruction, .. }) => {
-                let opcode = Some(instruction.opcode().to_owned());
-                self.add_landmark(position, name, SymbolOffset(offset), opcode);
+                self.add_landmark(position, name, SymbolOffset(offset), Some(instruction));
             }
             Record::Pair(Pair { address, symbol, shown }) if shown != Shown::InText => {
                 self.add_landmark(address, symbol.name, symbol.offset, None);
@@ -160,11 +159,16 @@ impl Transcript {
         pc: u64,
         name: String,
         offset: SymbolOffset,
-        opcode: Option<String>,
+        instruction: Option<pcmap_sass::Instruction>,
     ) {
         let symbol = if name.is_empty() { self.context.function.clone() } else { Some(name) };
         let address = VirtualPc(pc);
-        self.landmarks.extend(symbol.map(|symbol| Landmark { address, symbol, offset, opcode }));
+        self.landmarks.extend(symbol.map(|symbol| Landmark {
+            address,
+            symbol,
+            offset,
+            instruction,
+        }));
     }
 
     fn add_symbol(&mut self, answer: InfoSymbol) {
