@@ -90,6 +90,12 @@ impl Decoded {
             || self.is_any_of(&["HFMA2"]) && self.reads().is_empty()
     }
 
+    /// Integer work that serves no counter, address or flag: a dot product, a sum of differences,
+    /// a packing of small numbers or a carry-less product.
+    pub fn is_integer_math(&self) -> bool {
+        self.is_any_of(&["IDP", "VABSDIFF", "VABSDIFF4", "I2I", "I2IP", "CLMAD"])
+    }
+
     /// Before sm_90 an mbarrier wait is a plain load and then this: its top bit against a parity.
     pub fn compares_phase(&self) -> bool {
         const MASKED_XOR: u64 = 0x48;

@@ -169,6 +169,18 @@ __global__ void locked_in_callee(int *lock, float *data) {
     atomicExch(lock, 0);
 }
 
+__global__ void owner_in_upper_half(unsigned long long *lock) {
+    while (atomicCAS(lock, 0, 1ull << 32) != 0) {} // @owner_in_upper_half
+}
+
+__global__ void upper_bit_lock(unsigned long long *lock) {
+    while (atomicOr(lock, 1ull << 40) >> 40 & 1) {} // @upper_bit_lock
+}
+
+__global__ void wide_swap_poll(unsigned long long *flag) {
+    while (atomicCAS(flag, 5ull << 32, 5ull << 32) == 0) {} // @wide_swap_poll
+}
+
 // The kernels from here on only look as if they wait.
 #ifndef OWN_CODE_ONLY
 __global__ void not_a_lock(int *word, int factor) {
@@ -228,5 +240,17 @@ __global__ void until_converged(float *data) {
         }
         __syncthreads();
     } while (has_changed);
+}
+
+__global__ void dot_until_stopped(volatile int *stop, int weights, int *out) {
+    int sum = threadIdx.x;
+    while (*stop == 0) sum = __dp4a(weights, sum, sum);
+    out[threadIdx.x] = sum;
+}
+
+__global__ void differ_until_stopped(volatile int *stop, int target, int *out) {
+    int sum = threadIdx.x;
+    while (*stop == 0) sum = __sad(target, sum, sum);
+    out[threadIdx.x] = sum;
 }
 }

@@ -165,7 +165,7 @@ impl<'a> Body<'a> {
     pub fn are_invariant(&self, user: &Decoded, registers: Vec<Register>) -> bool {
         let slice = self.slice_of(user, registers);
         let is_invariant = |member: &Decoded| match Operation::of(member) {
-            Operation::Integer | Operation::Float => true,
+            Operation::Integer | Operation::Math => true,
             Operation::Sample => member.is_shuffle(),
             Operation::Load { .. } => !self.may_overwrite(member),
             Operation::Call => {

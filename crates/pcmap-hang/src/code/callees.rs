@@ -122,7 +122,7 @@ impl<'a> CallReader<'a> {
             callee.probe = callee.probe.into_iter().chain(probe).min_by_key(|probe| probe.kind);
 
             let inner = inner.unwrap_or_default();
-            callee.computes |= inner.computes || operation == Operation::Float;
+            callee.computes |= inner.computes || operation == Operation::Math;
             callee.has_barrier |= inner.has_barrier || operation == Operation::Wait(Wait::Barrier);
             callee.has_strong_store |=
                 inner.has_strong_store || operation == Operation::Store && is_strong(instruction);

@@ -110,7 +110,7 @@ impl Body<'_> {
         let is_guarded = instruction.guard().is_some();
         let is_on_stack = || self.section.space_of(instruction) == Space::Local;
         match Operation::of(instruction) {
-            Operation::Float => !test.slice.contains(instruction),
+            Operation::Math => !test.slice.contains(instruction),
             Operation::Load { .. } => !self.has_invariant_address(instruction),
             // A wait may spill a register, pass a flag on, or note that it has given up.
             Operation::Store => {
@@ -138,7 +138,7 @@ impl Body<'_> {
         let section = self.section;
         let offset = |i: &Decoded| i.effects().memory().map(|memory| memory.offset);
         let is_same_address = |store: &&Decoded| {
-            let is_same_base = match section.origin_of_address(read) {
+            let is_same_base = || match section.origin_of_address(read) {
                 Some(base) => section.origin_of_address(store) == Some(base),
                 None => {
                     store.effects().memory() == read.effects().memory()
@@ -147,7 +147,7 @@ impl Body<'_> {
             };
             Operation::of(store) == Operation::Store
                 && offset(store) == offset(read)
-                && is_same_base
+                && is_same_base()
         };
         let follows_from_computing = |store: &Decoded| {
             let mut block = section.flow.block_at(store.offset);

@@ -11,8 +11,8 @@ use crate::report::Wait;
 pub enum Operation {
     /// Its result follows from its operands alone.
     Integer,
-    /// Floating point, with such a result too.
-    Float,
+    /// Floating point, dot products and the like, with such a result too.
+    Math,
     /// Branches, fences, sleeps and the like, which write no register.
     Control,
     /// Reads a clock, or the registers of other lanes.
@@ -34,9 +34,10 @@ impl Operation {
     pub fn of(instruction: &Decoded) -> Self {
         let effects = instruction.effects();
         match effects.category {
+            Category::Integer if instruction.is_integer_math() => Self::Math,
             Category::Integer => Self::Integer,
             Category::Float if instruction.may_serve_integers() => Self::Integer,
-            Category::Float => Self::Float,
+            Category::Float => Self::Math,
             Category::SpecialRegister if !instruction.reads_changing_state() => Self::Integer,
             Category::SpecialRegister | Category::Lanes => Self::Sample,
             Category::Control if effects.flow == Flow::Call => Self::Call,
@@ -98,7 +99,7 @@ impl Operation {
     }
 
     pub fn is_pure(self) -> bool {
-        matches!(self, Self::Integer | Self::Float)
+        matches!(self, Self::Integer | Self::Math)
     }
 }
 

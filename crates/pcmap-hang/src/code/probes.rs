@@ -12,8 +12,9 @@ pub struct Probe {
     /// `None` for an atomic that is an update unless its operand makes it a read.
     pub wait: Wait,
     pub space: Space,
-    /// An atomic whose operand is not known here. With 0, say, it would only read.
-    pub open_atomic: Option<Atomic>,
+    /// An atomic whose operand is not known here, and that operand's size in words. With 0, say,
+    /// it would only read.
+    pub open_atomic: Option<(Atomic, u8)>,
 }
 
 /// From the read that is the most likely to be awaited to the least.
@@ -33,25 +34,25 @@ impl Probe {
         Self { kind, wait, space, open_atomic: None }
     }
 
-    /// For an atomic with these operands. `None` if it is an update.
+    /// `None` if the atomic is an update. `origin` takes an operand's number, and a word's in it.
     pub fn of_atomic(
-        atomic: Atomic,
+        (atomic, words): (Atomic, u8),
         space: Space,
-        [first, second]: [Option<Origin>; 2],
+        origin: impl Fn(usize, u8) -> Option<Origin>,
     ) -> Option<Self> {
-        let changes_nothing = match atomic {
-            Atomic::Add | Atomic::Xor | Atomic::Or => first == Some(Origin::Immediate(0)),
-            Atomic::And => first == Some(Origin::Immediate(u32::MAX)),
-            Atomic::CompareAndSwap => first.is_some() && first == second,
+        let keeps = |word| match atomic {
+            Atomic::Add | Atomic::Xor | Atomic::Or => origin(0, word) == Some(Origin::Immediate(0)),
+            Atomic::And => origin(0, word) == Some(Origin::Immediate(u32::MAX)),
+            Atomic::CompareAndSwap => origin(0, word).is_some_and(|it| origin(1, word) == Some(it)),
             Atomic::Min | Atomic::Max => true,
             _ => false,
         };
-        if changes_nothing {
+        if (0..words).all(keeps) {
             return Some(Self::new(ReadKind::Strong, Wait::Poll, space));
         }
-        let open_atomic = first.is_none().then_some(atomic);
+        let open_atomic = origin(0, 0).is_none().then_some((atomic, words));
         let wait = if suits_a_lock(atomic) { Wait::Lock } else { Wait::None };
-        (wait == Wait::Lock || first.is_none()).then_some(Self {
+        (wait == Wait::Lock || open_atomic.is_some()).then_some(Self {
             kind: ReadKind::Atomic,
             wait,
             space,

@@ -11,7 +11,9 @@ use pcmap_sass::values::{Source, Tracer, Value};
 use pcmap_sass::{Decoded, Guard, Register, Scalar, Space};
 
 use super::Origin;
-use super::operations::{Operation, address_registers, conditions, is_strong, likely_space, space};
+use super::operations::{
+    Operation, access_size, address_registers, conditions, is_strong, likely_space, space,
+};
 use super::probes::{Probe, ReadKind};
 use crate::report::Wait;
 
@@ -37,7 +39,7 @@ pub struct Callee {
     pub probe: Option<Probe>,
     /// It changes something, or is not understood.
     pub does_work: bool,
-    /// With floating point, which is work unless the loop's test needs it.
+    /// It has [`Operation::Math`], which is work unless the loop's test needs it.
     pub computes: bool,
     pub has_barrier: bool,
     /// As an unlock has.
@@ -191,26 +193,27 @@ impl Section {
     pub(super) fn probe(&self, instruction: &Decoded, callee: Option<&Callee>) -> Option<Probe> {
         let space = likely_space(instruction);
         let read = |kind, wait| Some(Probe::new(kind, wait, space));
+        let of_atomic = |atomic, space, operands: [Option<Scalar>; 2]| {
+            let origin = |operand: usize, word| match operands[operand]? {
+                // Only `RZ` gives one, and it stands for every word.
+                Scalar::Immediate(number) => Some(Origin::Immediate(number)),
+                Scalar::Register(first) => self.origin(instruction, first.plus(word)?),
+            };
+            Probe::of_atomic(atomic, space, origin)
+        };
         match Operation::of(instruction) {
             Operation::Wait(Wait::Mbarrier) => read(ReadKind::Dedicated, Wait::Mbarrier),
             Operation::Load { is_strong: true } => read(ReadKind::Strong, Wait::Poll),
             Operation::Load { .. } if space == Space::Shared => read(ReadKind::Plain, Wait::Poll),
             Operation::Atomic(atomic) => {
-                let operands = instruction.scalar_access()?.data.map(|operand| match operand? {
-                    Scalar::Immediate(number) => Some(Origin::Immediate(number)),
-                    Scalar::Register(register) => self.origin(instruction, register),
-                });
-                Probe::of_atomic(atomic, space, operands)
+                let words = access_size(instruction).div_ceil(4) as u8;
+                of_atomic((atomic, words), space, instruction.scalar_access()?.data)
             }
             Operation::Call => {
-                let (callee, probe) = (callee?, callee?.probe?);
-                let Some(atomic) = probe.open_atomic else { return Some(probe) };
-                // A 64-bit operand takes both registers, and what follows it the next two.
-                let is_wide = callee.reads.contains(&SECOND_ARGUMENT.plus(2)?);
-                let operands =
-                    [Some(SECOND_ARGUMENT), SECOND_ARGUMENT.plus(1).filter(|_| !is_wide)];
-                let operands = operands.map(|register| self.origin(instruction, register?));
-                Probe::of_atomic(atomic, probe.space, operands)
+                let probe = callee?.probe?;
+                let Some((atomic, words)) = probe.open_atomic else { return Some(probe) };
+                let operands = [0, words].map(|at| SECOND_ARGUMENT.plus(at).map(Scalar::Register));
+                of_atomic((atomic, words), probe.space, operands)
             }
             _ => None,
         }

@@ -4,7 +4,7 @@ use super::stage::Kernel;
 use crate::dump::Grid;
 
 /// Each kernel of `library.cu` that waits, on the line that is named after it.
-pub const WAITING: [(&str, &str); 20] = [
+pub const WAITING: [(&str, &str); 23] = [
     ("grid_sync", "poll"),
     ("block_barrier", "mbarrier"),
     ("device_barrier", "poll"),
@@ -25,11 +25,14 @@ pub const WAITING: [(&str, &str); 20] = [
     ("float_flag", "poll"),
     ("tested_in_callee", "poll"),
     ("locked_in_callee", "lock"),
+    ("owner_in_upper_half", "lock"),
+    ("upper_bit_lock", "lock"),
+    ("wide_swap_poll", "poll"),
 ];
 /// Under `-G` their loops are in libcu++'s functions, and not in the kernel.
 pub const IN_LIBRARY_FUNCTIONS: [&str; 5] =
     ["block_barrier", "device_barrier", "latch", "atomic_wait", "semaphore"];
-pub const WORKING: [&str; 8] = [
+pub const WORKING: [&str; 10] = [
     "not_a_lock",
     "not_a_poll",
     "find_flag",
@@ -38,6 +41,8 @@ pub const WORKING: [&str; 8] = [
     "shared_bound",
     "search_until_found",
     "until_converged",
+    "dot_until_stopped",
+    "differ_until_stopped",
 ];
 
 /// One thread at each instruction: not a state that a GPU can be in, but it asks about them all.
