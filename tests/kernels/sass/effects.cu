@@ -60,12 +60,12 @@ KERNEL(prefetch, "prefetch.global.L2 [%4]")
 KERNEL(copy_16, "cp.async.cg.shared.global [%2+32], [%4+64], 16")
 KERNEL(copy_4, "cp.async.ca.shared.global [%2], [%4], 4")
 KERNEL(copies_wait, "cp.async.ca.shared.global [%2], [%4], 8; cp.async.wait_all")
+KERNEL(mbarrier_arrive_one, "mbarrier.arrive.shared.b64 %1, [%2]")
 KERNEL(mbarrier_on_copies, "cp.async.mbarrier.arrive.noinc.shared.b64 [%2]")
 #endif
 
 #if __CUDA_ARCH__ >= 900
 KERNEL(mbarrier_init, "mbarrier.init.shared.b64 [%2+8], %5")
-KERNEL(mbarrier_arrive_one, "mbarrier.arrive.shared.b64 %1, [%2]")
 KERNEL(mbarrier_arrive_count, "mbarrier.arrive.shared.b64 _, [%2], %5")
 KERNEL(mbarrier_arrive_one_remote, "mbarrier.arrive.shared::cluster.b64 _, [%2]")
 KERNEL(mbarrier_arrive_count_drop, "mbarrier.arrive_drop.shared.b64 _, [%2], %5")

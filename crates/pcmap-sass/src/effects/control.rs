@@ -52,7 +52,9 @@ pub(super) fn target(roles: &Roles<'_>) -> Option<Offset> {
 }
 
 pub(super) fn conditions(roles: &Roles<'_>, flow: Flow) -> SmallVec<[Guard; 2]> {
-    let tests = roles.inputs.iter().filter(|input| flow != Flow::Next && input.is_predicate());
+    let has_tests = flow != Flow::Next
+        || matches!(roles.opcode, "BSSY" | "BSYNC" | "BREAK" | "WARPSYNC" | "NANOSLEEP" | "YIELD");
+    let tests = roles.inputs.iter().filter(|input| has_tests && input.is_predicate());
     let tests =
         tests.filter_map(|test| Guard::new(test.register_name()?, test.sign != Sign::Plain));
     roles.instruction.guard.into_iter().chain(tests).collect()

@@ -177,17 +177,20 @@ impl Sm {
 
 /// Whether its address, or for `LDGSTS` its source, is global or generic.
 pub(super) fn is_global(roles: &Roles<'_>) -> bool {
-    matches!(space(roles.opcode), Some(Space::Global | Space::Generic)) || roles.opcode == "QSPC"
+    matches!(space(roles), Some(Space::Global | Space::Generic)) || roles.opcode == "QSPC"
 }
 
-fn space(opcode: &str) -> Option<Space> {
-    Some(match opcode {
+fn space(roles: &Roles<'_>) -> Option<Space> {
+    let is_address = |input: &Operand| matches!(input.kind, OperandKind::Memory { .. });
+    Some(match roles.opcode {
         "LDG" | "STG" | "ATOMG" | "REDG" | "LDGMC" | "LDGSTS" => Space::Global,
         "LD" | "ST" | "ATOM" | "RED" | "CCTL" => Space::Generic,
         "LDS" | "STS" | "ATOMS" | "LDSM" | "STSM" | "STAS" | "REDAS" | "SYNCS" | "ARRIVES" => {
             Space::Shared
         }
         "LDL" | "STL" | "CCTLL" => Space::Local,
+        // `LDCU UR4, [UR6], UP0` reads global memory through the constant cache.
+        "LDC" if roles.inputs.iter().any(is_address) => Space::Global,
         "LDC" => Space::Constant,
         "LDTM" | "STTM" => Space::Tensor,
         _ => return None,
@@ -202,7 +205,7 @@ pub(super) fn access_size(roles: &Roles<'_>) -> u32 {
             "U8" | "S8" | "E5M2" | "E4M3" => 1,
             "U16" | "S16" | "F16" | "BF16" => 2,
             "F32" => 4,
-            "64" | "U64" | "S64" | "F64" | "TRANS64" => 8,
+            "64" | "U64" | "S64" | "SD64" | "F64" | "TRANS64" => 8,
             "128" => 16,
             "256" => 32,
             _ => return None,
@@ -214,7 +217,7 @@ pub(super) fn access_size(roles: &Roles<'_>) -> u32 {
 
 fn strength(roles: &Roles<'_>) -> Strength {
     match () {
-        () if roles.has("CONSTANT") => Strength::Constant,
+        () if roles.has("CONSTANT") || roles.opcode == "LDC" => Strength::Constant,
         () if roles.has("MMIO") => Strength::System,
         () if !roles.has("STRONG") => Strength::Plain,
         () if roles.has("SYS") => Strength::System,
@@ -276,7 +279,10 @@ pub(super) fn accesses(roles: &Roles<'_>) -> SmallVec<[Access; 1]> {
             smallvec![at(Load, Space::Shared, 0), described(update(), Space::Global)]
         }
         "UGETNEXTWORKID" => smallvec![Access { size: Some(16), ..at(Store, Space::Shared, 0) }],
-        "UTMAPF" | "UBLKPF" | "UTMACCTL" => smallvec![described(CacheControl, Space::Global)],
+        "UMEMSETS" => smallvec![at_once(at(Store, Space::Shared, 0))],
+        "UTMAPF" | "UBLKPF" | "UTMACCTL" | "UTMAL2CCTL" | "UBLKL2CCTL" => {
+            smallvec![described(CacheControl, Space::Global)]
+        }
         "HGMMA" | "IGMMA" | "BGMMA" | "QGMMA" => smallvec![described(Load, Space::Shared)],
         "UTCHMMA" | "UTCIMMA" | "UTCQMMA" | "UTCOMMA" | "UTCCP" => {
             smallvec![described(Load, Space::Shared), described(Store, Space::Tensor)]
@@ -293,7 +299,7 @@ pub(super) fn accesses(roles: &Roles<'_>) -> SmallVec<[Access; 1]> {
 
 /// The access of an instruction with one address.
 fn single(roles: &Roles<'_>) -> Option<Access> {
-    let space = space(roles.opcode)?;
+    let space = space(roles)?;
     let kind = match roles.opcode {
         "CCTL" | "CCTLL" => AccessKind::CacheControl,
         "SYNCS" if roles.has("CCTL") => AccessKind::CacheControl,
@@ -320,6 +326,9 @@ fn single(roles: &Roles<'_>) -> Option<Access> {
         data: std::array::from_fn(|_| {
             Scalar::of(data.next().filter(|_| kind != AccessKind::Load)?)
         }),
-        is_asynchronous: matches!(roles.opcode, "STAS" | "REDAS" | "ARRIVES" | "LDTM" | "STTM"),
+        is_asynchronous: matches!(
+            roles.instruction.opcode(),
+            "STAS" | "REDAS" | "USTGR" | "UREDGR" | "ARRIVES" | "LDTM" | "STTM"
+        ),
     })
 }

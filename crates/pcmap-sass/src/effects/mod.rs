@@ -5,6 +5,8 @@ mod memory;
 mod opcodes;
 mod registers;
 mod synchronization;
+#[cfg(test)]
+mod tests;
 mod widths;
 
 use smallvec::SmallVec;
@@ -33,8 +35,8 @@ pub struct Effects {
     pub flow: Flow,
     /// Where a relative branch, call or `BSSY` points. It may lie outside the function.
     pub target: Option<Offset>,
-    /// The predicates that must all hold for it to take effect: the guard and, on a branch, the
-    /// operands, as in `@P0 BRA !P1, 0x90`.
+    /// The predicates that must all hold for it to take effect: the guard and, on a branch or a
+    /// wait for lanes, the operands, as in `@P0 BRA !P1, 0x90` and `BREAK P1, B0`.
     pub conditions: SmallVec<[Guard; 2]>,
     /// Whether it is taken also depends on other lanes, as for `BRA.DIV`.
     pub depends_on_warp: bool,
@@ -119,7 +121,8 @@ impl Effects {
             flow,
             target: control::target(&roles),
             conditions: control::conditions(&roles, flow),
-            depends_on_warp: flow == Flow::Branch && roles.has_any(&["DIV", "CONV", "ANY"]),
+            depends_on_warp: flow != Flow::Next
+                && roles.has_any(&["DIV", "CONV", "ANY", "NOT_TID0"]),
             synchronization: synchronization::of(&roles),
         }
     }

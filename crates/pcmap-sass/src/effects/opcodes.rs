@@ -31,6 +31,8 @@ pub(super) enum Results {
     /// The same with two registers.
     Two,
     First(usize),
+    /// The predicates that come first, if any.
+    Predicates,
     AllButLast,
 }
 
@@ -44,6 +46,9 @@ pub(crate) fn without_datapath(opcode: &str) -> &str {
         "UR2UP" => "R2P",
         "VOTEU" => "VOTE",
         "R2UR" | "MOV64IUR" => "MOV",
+        "USYNCS" | "SYNCSU" => "SYNCS",
+        "USTGR" => "STG",
+        "UREDGR" => "REDG",
         _ => {
             let is_scalar = |rest: &&str| {
                 matches!(look_up(rest), Some((Category::Integer | Category::Float, _)))
@@ -67,14 +72,15 @@ pub(super) fn look_up(opcode: &str) -> Option<(Category, Results)> {
         | "I2IP" | "VISET" | "CLMAD" | "LEPC" => (Integer, Results::One),
         "ISETP" | "PLOP3" => (Integer, Results::First(2)),
         "R2P" => (Integer, Results::First(1)),
-        "FADD" | "FMUL" | "FFMA" | "FADD2" | "FMUL2" | "FFMA2" | "FHADD" | "FHFMA" | "FSET"
-        | "FSEL" | "FMNMX" | "FMNMX3" | "DADD" | "DMUL" | "DFMA" | "HADD2" | "HMUL2" | "HFMA2"
-        | "HSET2" | "HMNMX2" | "VHMNMX" | "MUFU" | "FRND" | "F2F" | "F2FP" | "F2I" | "F2IP"
-        | "I2F" | "I2FP" | "QADD4" | "QMUL4" | "QFMA4" => (Float, Results::One),
+        "FADD" | "FMUL" | "FFMA" | "FADD2" | "FMUL2" | "FFMA2" | "FHADD" | "FHFMA" | "FHFMA2"
+        | "FSET" | "FSEL" | "FMNMX" | "FMNMX3" | "DADD" | "DMUL" | "DFMA" | "HADD2" | "HMUL2"
+        | "HFMA2" | "HSET2" | "HMNMX2" | "VHMNMX" | "MUFU" | "FRND" | "F2F" | "F2FP" | "F2I"
+        | "F2IP" | "I2F" | "I2FP" | "QADD4" | "QMUL4" | "QFMA4" => (Float, Results::One),
         "FSETP" | "DSETP" | "HSETP2" => (Float, Results::First(2)),
         "FCHK" => (Float, Results::First(1)),
         "HMMA" | "IMMA" | "BMMA" | "DMMA" | "QMMA" | "OMMA" | "HGMMA" | "IGMMA" | "BGMMA"
-        | "QGMMA" | "MOVM" | "LDTM" => (Matrix, Results::First(1)),
+        | "QGMMA" | "MOVM" => (Matrix, Results::First(1)),
+        "LDTM" => (Matrix, Results::Two),
         "UTCHMMA" | "UTCIMMA" | "UTCQMMA" | "UTCOMMA" | "UTCCP" | "UTCSHIFT" | "STTM" => {
             (Matrix, Results::None)
         }
@@ -85,17 +91,22 @@ pub(super) fn look_up(opcode: &str) -> Option<(Category, Results)> {
         | "QSPC" => (Memory, Results::One),
         "ST" | "STG" | "STS" | "STL" | "STSM" | "STAS" | "RED" | "REDG" | "REDAS" | "LDGSTS"
         | "UBLKCP" | "UBLKRED" | "UBLKPF" | "UTMALDG" | "UTMASTG" | "UTMAREDG" | "UTMAPF"
-        | "UTMACCTL" | "UGETNEXTWORKID" | "CCTL" | "CCTLL" => (Memory, Results::None),
+        | "UTMACCTL" | "UGETNEXTWORKID" | "UMEMSETS" | "UBLKL2CCTL" | "UTMAL2CCTL" | "UCCTL"
+        | "CCTLL" => (Memory, Results::None),
+        "CCTL" => (Memory, Results::Predicates),
         "S2R" | "CS2R" | "BMOV" | "RPCMOV" => (SpecialRegister, Results::First(1)),
         "SHFL" | "MATCH" | "REDUX" | "CREDUX" | "FSWZADD" | "B2R" => (Lanes, Results::One),
         "VOTE" | "ELECT" => (Lanes, Results::AllButLast),
         "BRA" | "BRX" | "BRXU" | "JMP" | "JMX" | "JMXU" | "CALL" | "RET" | "RTT" | "EXIT"
         | "KILL" | "BPT" | "NOP" | "PMTRIG" => (Control, Results::None),
-        "SYNCS" | "UTCATOMSWS" | "USETMAXREG" => (Synchronization, Results::One),
+        "SYNCS" | "UTCATOMSWS" => (Synchronization, Results::One),
+        "USETMAXREG" => (Synchronization, Results::Predicates),
         "BAR" | "WARPSYNC" | "ENDCOLLECTIVE" | "BSSY" | "BSYNC" | "BREAK" | "YIELD"
         | "NANOSLEEP" | "MEMBAR" | "FENCE" | "ERRBAR" | "CGAERRBAR" | "DEPBAR" | "LDGDEPBAR"
         | "ARRIVES" | "UTMACMDFLUSH" | "WARPGROUP" | "UTCBAR" | "UCGABAR_ARV" | "UCGABAR_WAIT"
-        | "ACQBULK" | "PREEXIT" | "UVIRTCOUNT" | "USETSHMSZ" => (Synchronization, Results::None),
+        | "ACQBULK" | "ACQSHMINIT" | "PREEXIT" | "UVIRTCOUNT" | "USETSHMSZ" => {
+            (Synchronization, Results::None)
+        }
         _ => return None,
     })
 }

@@ -67,6 +67,7 @@ pub(super) fn result_count(instruction: &Instruction, results: Results) -> usize
         // 256 bits are loaded into two runs of registers.
         Results::One => 1 + usize::from(instruction.has("256")),
         Results::Two => 2,
+        Results::Predicates => 0,
     };
     let run = |from: usize, is_wanted: fn(&Operand) -> bool| {
         operands[from..].iter().take_while(|operand| is_wanted(operand)).count()

@@ -3,6 +3,9 @@
 use super::{Category, Memory, Roles, Scalar};
 use crate::{OperandKind, Register};
 
+const ZERO: Scalar = Scalar::Immediate(0);
+const ONE: Scalar = Scalar::Immediate(1);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Synchronization {
     Barrier(Barrier),
@@ -65,7 +68,7 @@ pub enum BarrierMode {
     Scan,
 }
 
-/// What is done to an mbarrier. Before sm_90, plain loads, stores and atomics do most of this.
+/// What is done to an mbarrier. Before sm_90 only an arrival has an instruction of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mbarrier {
     /// Stores the whole word, from this register and the next.
@@ -105,6 +108,9 @@ pub(super) fn of(roles: &Roles<'_>) -> Option<Synchronization> {
     let found = match roles.opcode {
         "BAR" => barrier(roles).map(Barrier),
         "SYNCS" => mbarrier(roles).and_then(|action| on(address(0), action)),
+        "ATOMS" | "ATOM" if roles.has("ARRIVE") => on(address(0), update([ONE, ZERO, ZERO], false)),
+        "UTCBAR" | "NANOSLEEP" if roles.has_any(&["FLUSH", "A0TX", "CLEAR"]) => None,
+        "UBLKCP" | "UBLKRED" if roles.has("COUNTED") => Some(Other),
         "ARRIVES" if roles.has("TRANSCNT") => on(address(0), self::Mbarrier::CompleteLater),
         "ARRIVES" | "UTCBAR" => on(address(0), self::Mbarrier::ArriveLater),
         "UGETNEXTWORKID" => on(address(1), self::Mbarrier::CompleteLater),
@@ -146,13 +152,15 @@ fn barrier(roles: &Roles<'_>) -> Option<Barrier> {
     };
     let mut numbers = roles.inputs.iter().filter(|input| !input.is_predicate()).map(Scalar::of);
     let id = numbers.next()??;
-    let threads = numbers.next().unwrap_or(Some(Scalar::Immediate(0)))?;
-    Some(Barrier { mode, id, threads: (threads != Scalar::Immediate(0)).then_some(threads) })
+    let threads = numbers.next().unwrap_or(Some(ZERO))?;
+    Some(Barrier { mode, id, threads: (threads != ZERO).then_some(threads) })
+}
+
+fn update([arrivals, expected_bytes, completed_bytes]: [Scalar; 3], drops: bool) -> Mbarrier {
+    Mbarrier::Update { arrivals, expected_bytes, completed_bytes, drops }
 }
 
 fn mbarrier(roles: &Roles<'_>) -> Option<Mbarrier> {
-    const NONE: Scalar = Scalar::Immediate(0);
-    const ONE: Scalar = Scalar::Immediate(1);
     let operand = || Scalar::of(roles.inputs.get(1)?);
     Some(match roles.instruction.modifiers().next()? {
         "EXCH" => Mbarrier::Init { word: roles.inputs.get(1)?.register() },
@@ -161,22 +169,16 @@ fn mbarrier(roles: &Roles<'_>) -> Option<Mbarrier> {
         "ARRIVE" => {
             // `A` gives the arrivals and `T` the bytes: 0, 1, or `R` for the operand.
             let is_counts = |name: &&str| name.len() == 4 && name.starts_with('A');
-            let [arrivals, expected_bytes, completed_bytes] =
-                match roles.instruction.modifiers().find(is_counts) {
-                    None => [ONE, operand()?, NONE],
-                    Some("A1T0") => [ONE, NONE, NONE],
-                    Some("ART0") => [operand()?, NONE, NONE],
-                    Some("A0T1") => [NONE, ONE, NONE],
-                    Some("A0TR") => [NONE, operand()?, NONE],
-                    Some("A0TX") => [NONE, NONE, operand()?],
-                    Some(_) => return None,
-                };
-            Mbarrier::Update {
-                arrivals,
-                expected_bytes,
-                completed_bytes,
-                drops: roles.has("OPTOUT"),
-            }
+            let counts = match roles.instruction.modifiers().find(is_counts) {
+                None => [ONE, operand()?, ZERO],
+                Some("A1T0") => [ONE, ZERO, ZERO],
+                Some("ART0") => [operand()?, ZERO, ZERO],
+                Some("A0T1") => [ZERO, ONE, ZERO],
+                Some("A0TR") => [ZERO, operand()?, ZERO],
+                Some("A0TX") => [ZERO, ZERO, operand()?],
+                Some(_) => return None,
+            };
+            update(counts, roles.has("OPTOUT"))
         }
         _ => return None,
     })

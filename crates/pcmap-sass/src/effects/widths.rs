@@ -2,7 +2,7 @@
 
 use super::memory::{access_size, is_global};
 use super::{Category, Roles};
-use crate::{AddressRegister, AddressWidth, OperandKind};
+use crate::{AddressRegister, AddressWidth, Operand, OperandKind};
 
 /// Of the descriptor in `desc[UR4][R2.64]`.
 pub(super) const DESCRIPTOR: u8 = 2;
@@ -15,9 +15,15 @@ fn pair_if(is_wide: bool) -> Option<u8> {
 
 pub(super) fn of_result(roles: &Roles<'_>, index: usize) -> Option<u8> {
     match roles.opcode {
-        "LDTM" => tensor_memory(roles),
-        "MOVM" | "QSPC" | "MATCH" | "UTCATOMSWS" => Some(1),
-        "SYNCS" | "LEPC" | "FADD2" | "FMUL2" | "FFMA2" => Some(2),
+        // `LDTM.STAT` gives the least or the greatest element first.
+        "LDTM" if index + 1 == roles.results.len() => tensor_memory(roles),
+        "LDTM" | "QSPC" | "MATCH" => Some(1),
+        "MOVM" => pair_if(roles.has_any(&["M832", "M864"])),
+        "UTCATOMSWS" => pair_if(roles.has("2CTA") && !roles.has("FIND_AND_SET")),
+        "SYNCS" | "LEPC" | "CLEA" | "FADD2" | "FMUL2" | "FFMA2" | "FHFMA2" => Some(2),
+        "LDC" if roles.has("HDRUNPACK") => None,
+        "LDC" if roles.has("TEXUNPACK") => Some(2),
+        "LDG" | "LDC" if roles.has("256") => Some(selected_words(roles, index == 0)),
         "IMAD" | "IMUL" => pair_if(roles.has("WIDE")),
         "CS2R" => pair_if(!roles.has("32")),
         "F2F" => pair_if(float_types(roles).next() == Some("F64")),
@@ -35,12 +41,20 @@ pub(super) fn of_result(roles: &Roles<'_>, index: usize) -> Option<u8> {
 pub(super) fn of_input(roles: &Roles<'_>, index: usize) -> Option<u8> {
     match roles.opcode {
         "STTM" => tensor_memory(roles),
-        "MOVM" => Some(1),
+        "STG" if roles.has("256") => Some(selected_words(roles, index == 2)),
+        "MOVM" | "UMEMSETS" => Some(1),
+        "CLEA" => pair_if(index == 0),
+        "UTCATOMSWS" => pair_if(roles.has("2CTA") && !roles.has("FIND_AND_SET")),
+        // A mask of the lanes, or for `WS` of the columns, that are left out.
+        "UTCHMMA" | "UTCIMMA" | "UTCQMMA" if roles.has("2CTA") => Some(8),
+        "UTCHMMA" | "UTCIMMA" | "UTCQMMA" => Some(if roles.has("WS") { 2 } else { 4 }),
         "IMAD" => pair_if(index == 2 && roles.has_any(&["WIDE", "HI"])),
         "F2F" => pair_if(float_types(roles).last() == Some("F64")),
         "F2I" => pair_if(roles.has("F64")),
         "I2F" => pair_if(roles.has_any(&WIDE_INTEGERS)),
-        "FADD2" | "FMUL2" | "FFMA2" => pair_if(roles.inputs[index].suffix.contains("F32x2")),
+        "FADD2" | "FMUL2" | "FFMA2" | "FHFMA2" => {
+            pair_if(roles.inputs[index].suffix.contains("F32x2"))
+        }
         "RET" | "CALL" | "BRX" | "BRXU" | "JMX" | "JMXU" => Some(2),
         name if name.starts_with("UTC") || name.starts_with("UTMA") || name.starts_with("UBLK") => {
             Some(1)
@@ -56,32 +70,46 @@ pub(super) fn of_input(roles: &Roles<'_>, index: usize) -> Option<u8> {
 
 /// For a register between the brackets of the input at `index`.
 pub(super) fn of_address(roles: &Roles<'_>, index: usize, part: &AddressRegister) -> Option<u8> {
-    let dimensions = || {
-        let mut modifiers = roles.instruction.modifiers();
-        modifiers.find_map(|modifier| modifier.strip_suffix('D')?.parse::<u8>().ok())
-    };
     match (&roles.inputs[index].kind, part.width) {
         (_, Some(width)) => pair_if(width == AddressWidth::Pair),
         (OperandKind::Indexed { name, .. }, _) => match name.as_str() {
             // One descriptor for each matrix in shared memory.
             "gdesc" if roles.opcode.ends_with("GMMA") => Some(if index == 0 { 4 } else { 2 }),
             "gdesc" | "desc" => Some(2),
+            // The scale factors of both matrices.
+            "tmem" if index == 5 => Some(2),
             "tmem" | "idesc" => Some(1),
             _ => None,
         },
         (OperandKind::Memory { .. }, _) => match (roles.opcode, index) {
             // The shared address, the mbarrier of a load, and the coordinates.
-            ("UTMALDG" | "UTMAPF", 0) => dimensions()?.checked_add(2),
-            ("UTMASTG" | "UTMAREDG", 0) => dimensions()?.checked_add(1),
+            ("UTMALDG", 0) => coordinates(roles)?.checked_add(2),
+            ("UTMASTG" | "UTMAREDG", 0) => coordinates(roles)?.checked_add(1),
+            ("UTMAPF", 0) => coordinates(roles),
+            ("UTMAL2CCTL" | "UBLKL2CCTL" | "UCCTL", _) => None,
             ("UTMALDG" | "UTMAPF" | "UTMASTG" | "UTMAREDG" | "UTMACCTL" | "UBLKPF", _) => Some(2),
             // A shared destination is followed by its mbarrier.
-            ("UBLKCP" | "UBLKRED", 0) => Some(2),
+            ("UBLKCP" | "UBLKRED", 0) if roles.has("COUNTED") => Some(4),
+            ("UBLKCP" | "UBLKRED" | "STAS" | "REDAS", 0) => Some(2),
             ("UBLKCP" | "UBLKRED", _) => pair_if(roles.instruction.modifiers().nth(1) == Some("G")),
             ("LDGSTS", 0) => Some(1),
-            _ => pair_if(is_global(roles) && (roles.has("E") || part.name.file().is_uniform())),
+            _ => pair_if(is_global(roles) && (roles.has("E") || roles.opcode == "LDC")),
         },
         _ => Some(1),
     }
+}
+
+/// Of a tensor copy. One that gathers or scatters has a column and four rows.
+fn coordinates(roles: &Roles<'_>) -> Option<u8> {
+    let mut modifiers = roles.instruction.modifiers();
+    let dimensions = modifiers.find_map(|modifier| modifier.strip_suffix('D')?.parse().ok())?;
+    Some(if dimensions == 2 && roles.has_any(&["GATHER4", "SCATTER4"]) { 5 } else { dimensions })
+}
+
+/// 256 bits are two operands. A mask may leave words out, which then take no register.
+fn selected_words(roles: &Roles<'_>, is_upper_half: bool) -> u8 {
+    let mask = roles.inputs.iter().find_map(Operand::integer).unwrap_or(0xff);
+    (mask >> if is_upper_half { 4 } else { 0 } & 0xf).count_ones() as u8
 }
 
 fn is_all_pairs(roles: &Roles<'_>) -> bool {
@@ -100,7 +128,7 @@ fn float_types<'a>(roles: &Roles<'a>) -> impl Iterator<Item = &'a str> {
     roles.instruction.modifiers().filter(is_type)
 }
 
-/// What a load, store or atomic moves. 256 bits are two operands.
+/// What a load, store or atomic moves.
 fn data(roles: &Roles<'_>) -> Option<u8> {
     Some(match roles.opcode {
         "LDSM" | "STSM" => {
@@ -143,8 +171,10 @@ fn matrix_input(roles: &Roles<'_>, index: usize) -> Option<u8> {
     let Fragments { a, b, accumulator } = fragments(roles)?;
     // A warpgroup's `gdesc` stands for b, and for a too if no register comes before it.
     let is_a_in_memory = matches!(roles.inputs[0].kind, OperandKind::Indexed { .. });
-    let widths = [a, b, accumulator];
-    Some(widths.get(index + usize::from(is_a_in_memory)).copied().unwrap_or(1))
+    // A sparse and scaled one has its metadata and a's scale in a pair.
+    let widths = [a, b, accumulator, 1 + u8::from(roles.has("SP") && roles.has("SF"))];
+    let place = roles.inputs[..index].iter().filter(|input| !input.is_predicate()).count();
+    Some(widths.get(place + usize::from(is_a_in_memory)).copied().unwrap_or(1))
 }
 
 fn fragments(roles: &Roles<'_>) -> Option<Fragments> {

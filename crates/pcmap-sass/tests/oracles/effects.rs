@@ -1,63 +1,131 @@
 //! Registers against nvdisasm's chart of them, and all else against what the PTX says.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use pcmap_sass::values::Tracer;
 use pcmap_sass::{
-    AccessKind, Atomic, BarrierMode, Code, Decoded, Flow, Mbarrier, Offset, Scalar, Sm, Space,
-    Strength, Synchronization,
+    AccessKind, Atomic, BarrierMode, Category, Code, Decoded, Flow, Mbarrier, Offset, Register,
+    Scalar, Sm, Space, Strength, Synchronization,
 };
-use pcmap_testkit::{encoded, stdout_of};
+use pcmap_testkit::{Toolkit, encoded, stdout_of};
 
-use crate::text::{corpus, effects_kernels};
+use crate::text::{corpus, disassemble, effects_kernels};
 use crate::{build, kernels, listing, targets};
+
+/// By mnemonic, and by whether it is of reads or of writes.
+type Faults = BTreeMap<(String, usize), String>;
+
+/// Gives how many instructions it compared.
+fn compare_with_chart(toolkit: &Toolkit, cubin: &Path, faults: &mut Faults) -> usize {
+    let mut compared = 0;
+    let flags = ["-c", "-hex", "-plr", "-lrm", "narrow"];
+    let chart = stdout_of(toolkit.command("nvdisasm").args(flags).arg(cubin));
+    let sm = Sm(encoded::rows(&listing(toolkit, cubin)).next().unwrap().sm);
+    for row in encoded::rows(&chart) {
+        let ours = Decoded::new(sm, row.word, Offset(row.offset));
+        // nvdisasm charges these with all that the other side of the call touches.
+        let is_plain = !matches!(ours.flow(), Flow::Call | Flow::Return | Flow::Unknown);
+        let Some(charted) = row.charted.filter(|_| is_plain) else { continue };
+        // It leaves out the predicates that a mask selects, and marks a load's predicate
+        // operand as written.
+        let hides_predicates = match ours.opcode().unwrap() {
+            "P2R" | "UP2UR" => [true, false],
+            "R2P" | "UR2UP" | "LDG" | "LDGSTS" => [false, true],
+            _ => [false, false],
+        };
+        let guards = [ours.guard().and_then(|guard| guard.register()), None];
+        for (side, registers) in [ours.reads(), ours.writes()].into_iter().enumerate() {
+            // From sm_100 on UR63 is an ordinary register, which the chart still takes for URZ.
+            let is_shown =
+                |name: &String| name != "UR63" && !(hides_predicates[side] && name.contains('P'));
+            let names = registers.iter().chain(guards[side]).map(|it| it.to_string());
+            let ours: BTreeSet<_> = names.filter(is_shown).collect();
+            let theirs: BTreeSet<_> =
+                charted[side].iter().filter(|it| is_shown(it)).cloned().collect();
+            if if registers.is_partial() { !ours.is_subset(&theirs) } else { ours != theirs } {
+                let mnemonic = row.text.split(' ').find(|it| !it.starts_with('@')).unwrap();
+                let differing: Vec<_> = ours.symmetric_difference(&theirs).collect();
+                let fault = format!("{sm:?} {}: {differing:?} of {theirs:?}", row.text);
+                faults.insert((mnemonic.to_owned(), side), fault);
+            }
+        }
+        compared += 1;
+    }
+    compared
+}
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
 fn reads_and_writes_are_those_that_nvdisasm_charts() {
-    let (mut faults, mut compared) = (BTreeMap::new(), 0);
     // More cubins to try, such as those of `tests/real-code`.
     let more = std::env::var("PCMAP_TEST_CHARTED").unwrap_or_default();
-    let more =
-        more.split_whitespace().map(|cubin| (pcmap_testkit::Toolkit::newest(), cubin.into()));
+    let more = more.split_whitespace().map(|cubin| (Toolkit::newest(), cubin.into()));
+    let (mut faults, mut compared) = (Faults::new(), 0);
     for (toolkit, cubin) in corpus().chain(effects_kernels()).chain(more) {
-        let flags = ["-c", "-hex", "-plr", "-lrm", "narrow"];
-        let chart = stdout_of(toolkit.command("nvdisasm").args(flags).arg(&cubin));
-        let sm = Sm(encoded::rows(&listing(&toolkit, &cubin)).next().unwrap().sm);
-        for row in encoded::rows(&chart) {
-            let ours = Decoded::new(sm, row.word, Offset(row.offset));
-            // nvdisasm charges these with all that the other side of the call touches.
-            let is_plain = !matches!(ours.flow(), Flow::Call | Flow::Return | Flow::Unknown);
-            let Some(charted) = row.charted.filter(|_| is_plain) else { continue };
-            // It leaves out the predicates that a mask selects, and marks a load's predicate
-            // operand as written.
-            let hides_predicates = match ours.opcode().unwrap() {
-                "P2R" | "UP2UR" => [true, false],
-                "R2P" | "UR2UP" | "LDG" | "LDGSTS" => [false, true],
-                _ => [false, false],
-            };
-            let guards = [ours.guard().and_then(|guard| guard.register()), None];
-            for (side, registers) in [ours.reads(), ours.writes()].into_iter().enumerate() {
-                // From sm_100 on UR63 is an ordinary register, which the chart still takes for URZ.
-                let is_shown = |name: &String| {
-                    name != "UR63" && !(hides_predicates[side] && name.contains('P'))
-                };
-                let names = registers.iter().chain(guards[side]).map(|it| it.to_string());
-                let ours: BTreeSet<_> = names.filter(is_shown).collect();
-                let theirs: BTreeSet<_> =
-                    charted[side].iter().filter(|it| is_shown(it)).cloned().collect();
-                if if registers.is_partial() { !ours.is_subset(&theirs) } else { ours != theirs } {
-                    let mnemonic = row.text.split(' ').find(|it| !it.starts_with('@')).unwrap();
-                    let differing: Vec<_> = ours.symmetric_difference(&theirs).collect();
-                    let fault = format!("{sm:?} {}: {differing:?} of {theirs:?}", row.text);
-                    faults.insert((mnemonic.to_owned(), side), fault);
-                }
-            }
-            compared += 1;
-        }
+        compared += compare_with_chart(&toolkit, &cubin, &mut faults);
     }
     assert!(faults.is_empty(), "{}", faults.into_values().collect::<Vec<_>>().join("\n"));
     assert!(compared > 10_000, "{compared}");
+}
+
+/// A few known words near each row of the table, whose registers are aligned and leave room above.
+///
+/// Loads, matrices and textures are left out: at random, their modifiers contradict each other.
+fn words_of_each_form(sm: Sm) -> Vec<u128> {
+    const ALWAYS: u128 = 7 << 12;
+    const NO_SCOREBOARDS: u128 = 0xfe2 << 104;
+    let decode = |word| Decoded::new(sm, word, Offset(0));
+    let is_usable = |word: &u128| {
+        let decoded = decode(*word);
+        let mut operands = decoded.reads().operands().chain(decoded.writes().operands());
+        !matches!(
+            decoded.effects().category,
+            Category::Memory | Category::Matrix | Category::Texture
+        ) && decoded.flow() == Flow::Next
+            && decoded.target().is_none()
+            && operands.all(|(first, _)| first.is_predicate() || first.number() < 48)
+    };
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut words = BTreeSet::new();
+    for row in include_str!("../../src/table/forms.txt").lines().filter(|it| !it.starts_with('#')) {
+        let [key, fixed] =
+            [0, 2].map(|it| u128::from_str_radix(row.split(' ').nth(it).unwrap(), 16));
+        let mut word = key.unwrap() | fixed.unwrap() << 12 | ALWAYS | NO_SCOREBOARDS;
+        for _ in 0..if is_usable(&word) { 3 } else { 0 } {
+            for bit in (16..105).filter(|bit| *bit >= 72 || bit % 8 >= 3).filter(|_| random.bool())
+            {
+                word = Some(word ^ 1 << bit).filter(is_usable).unwrap_or(word);
+            }
+            // The chart never marks an operand that starts at UR0.
+            let registers = [decode(word).reads(), decode(word).writes()];
+            words.extend(
+                Some(word)
+                    .filter(|_| !registers.iter().any(|it| it.contains(Register::Uniform(0)))),
+            );
+        }
+    }
+    words.into_iter().collect()
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn so_are_those_of_forms_that_our_kernels_lack() {
+    const FILLER: [u8; 2] = 0x7801u16.to_le_bytes();
+    let (toolkit, mut faults) = (Toolkit::newest(), Faults::new());
+    let archs = [("sm_90a", 90), ("sm_103a", 103), ("sm_120a", 120)];
+    for (arch, sm) in archs.into_iter().filter(|(arch, _)| toolkit.supports(arch)) {
+        let filler = build(&toolkit, "tests/kernels/sass/filler.cu", arch, &[]);
+        let mut bytes = std::fs::read(filler).unwrap();
+        let slots = bytes.chunks_exact_mut(16).filter(|slot| slot.starts_with(&FILLER));
+        for (slot, row) in slots.zip(disassemble(&toolkit, arch, words_of_each_form(Sm(sm)))) {
+            slot.copy_from_slice(&row.word.to_le_bytes());
+        }
+        let cubin = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&cubin, bytes).unwrap();
+        assert!(compare_with_chart(&toolkit, cubin.path(), &mut faults) > 1000);
+    }
+    assert!(faults.is_empty(), "{}", faults.into_values().collect::<Vec<_>>().join("\n"));
 }
 
 /// An instruction's effects in the words of the kernels' names. Operands are traced, and given as

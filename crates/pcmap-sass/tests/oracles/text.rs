@@ -45,7 +45,7 @@ fn our_kernels_print_as_cuobjdumps() {
 }
 
 /// What nvdisasm prints for each word that it does not refuse.
-fn disassemble(toolkit: &Toolkit, arch: &str, mut words: Vec<u128>) -> Vec<EncodedRow> {
+pub fn disassemble(toolkit: &Toolkit, arch: &str, mut words: Vec<u128>) -> Vec<EncodedRow> {
     let file = tempfile::NamedTempFile::new().unwrap();
     loop {
         std::fs::write(&file, words.iter().flat_map(|it| it.to_le_bytes()).collect::<Vec<_>>())
