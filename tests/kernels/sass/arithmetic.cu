@@ -31,6 +31,17 @@ PURE u32 __byte_perm(u32 x, u32 y, u32 selector) {
     for (int i = 0; i < 4; i++) picked |= (u32)(((u64)y << 32 | x) >> 8 * (selector >> 4 * i & 7) & 255) << 8 * i;
     return picked;
 }
+PURE u32 __usad(u32 x, u32 y, u32 z) { return (x > y ? x - y : y - x) + z; }
+PURE u32 __sad(int x, int y, u32 z) { return (x > y ? x - y : y - x) + z; }
+// Of a signed T the parts are signed too.
+template <class T> PURE T part(T x, int bits, int index) { return (T)((u32)x << (32 - bits * (index + 1))) >> (32 - bits); }
+template <class T> PURE T dot(T x, T y, T sum, int count, int first) {
+    for (int i = 0; i < count; i++) sum += part(x, 32 / count, i) * part(y, 8, first + i);
+    return sum;
+}
+template <class T> PURE T __dp4a(T x, T y, T z) { return dot(x, y, z, 4, 0); }
+template <class T> PURE T __dp2a_lo(T x, T y, T z) { return dot(x, y, z, 2, 0); }
+template <class T> PURE T __dp2a_hi(T x, T y, T z) { return dot(x, y, z, 2, 2); }
 #endif
 
 template <class T> PURE T least(T x, T y) { return x < y ? x : y; }
@@ -84,6 +95,9 @@ PURE u32 flags(u32 bits, u32 x, u32 y) {
     F(fields, pair((int)(x << 7) >> 19, y & (1u << (z & 31)) - 1))                                \
     F(bytes, pair(__byte_perm(x, y, z), __byte_perm(x, y, 0x6140)))                               \
     F(count, pair(__popc(x) + 64 * __clz(y) + 4096 * __ffs(z), __brev(x) + __clzll(b)))           \
+    F(distance, pair(__usad(x, y, z), __sad(y, z, x)))                                            \
+    F(dot_bytes, pair(__dp4a(x, y, z), __dp4a((int)y, (int)z, (int)x)))                           \
+    F(dot_halves, pair(__dp2a_lo(x, y, z), __dp2a_hi((int)y, (int)z, (int)x)))                    \
     F(constants, pair(0x3c00, 0x12345678) + (x ? 0 : a))                                          \
     F(packed_flags, flags(z, x, y))                                                               \
     F(flow_loop, rounds(a, y & 7) + c)                                                            \

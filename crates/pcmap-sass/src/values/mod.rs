@@ -5,6 +5,8 @@
 
 mod operator;
 mod semantics;
+#[cfg(test)]
+mod tests;
 mod thread;
 mod trace;
 

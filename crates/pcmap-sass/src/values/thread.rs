@@ -60,6 +60,9 @@ impl Thread {
         let (effects, takes) = (instruction.effects(), self.takes(instruction));
         let after = Next::At(Offset(instruction.offset.0.wrapping_add(INSTRUCTION_SIZE)));
         if takes == Value::Known(0) {
+            for register in effects.writes.iter() {
+                self.set(register, self.if_skipped(instruction, register));
+            }
             return after;
         }
         for (register, value) in semantics::results(instruction, &mut |it| self.get(it).clone()) {
@@ -67,7 +70,10 @@ impl Thread {
                 Value::Source(Source::Load { .. } | Source::Clock { .. }) => Value::Unknown,
                 value => value,
             };
-            self.set(register, select(takes.clone(), value, self.get(register).clone()));
+            self.set(
+                register,
+                select(takes.clone(), value, self.if_skipped(instruction, register)),
+            );
         }
         if effects.writes.is_partial() || effects.flow == Flow::Call && effects.target.is_none() {
             *self = Self::default();
@@ -79,6 +85,13 @@ impl Thread {
             Flow::Return => self.return_address(instruction).map_or(Next::Unknown, Next::At),
             Flow::Exit => Next::Exit,
             Flow::IndirectBranch | Flow::Unknown => Next::Unknown,
+        }
+    }
+
+    fn if_skipped(&self, instruction: &Decoded, register: Register) -> Value {
+        match semantics::other_lanes_may_write(instruction, register) {
+            true => Value::Unknown,
+            false => self.get(register).clone(),
         }
     }
 

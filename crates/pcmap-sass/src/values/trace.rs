@@ -58,8 +58,11 @@ impl<'a> Tracer<'a> {
         user.map_or(Value::Unknown, |user| self.read(Some(user), user.offset, register))
     }
 
-    /// Of one of the instruction's accesses.
+    /// Of one of the instruction's accesses. Unknown if the loader patches its offset.
     pub fn address(&mut self, memory: &Memory) -> WideValue {
+        if self.code.is_relocated(self.user) {
+            return WideValue { low: Value::Unknown, high: Value::Unknown };
+        }
         WideValue::of_address(memory, |register| self.register(register))
     }
 
@@ -135,8 +138,8 @@ impl<'a> Tracer<'a> {
         // These matter when the writer does not take effect, so its guard must not be assumed.
         let test = self.read(None, at, predicate);
         let test = if guard.is_negated { not(test) } else { test };
-        let old =
-            if test == Value::Known(1) { Value::Unknown } else { self.read(None, at, register) };
+        let is_lost = test == Value::Known(1) || semantics::other_lanes_may_write(writer, register);
+        let old = if is_lost { Value::Unknown } else { self.read(None, at, register) };
         select(test, written, old)
     }
 
