@@ -5,6 +5,8 @@ import gc
 import sys
 from pathlib import Path
 
+from .form import KEY
+from .learn import MODIFIERS
 from .oracle import Oracle
 from .seeds import SIGNATURE, real_words
 from .survey import Survey
@@ -34,10 +36,13 @@ def main() -> None:
     gc.disable()
 
     real = real_words(arguments.code, arguments.cache)
+    elsewhere: dict[int, int] = {}
+    for word in (word for words in real.values() for word in words):
+        elsewhere[word & KEY] = elsewhere.get(word & KEY, 0) | word & MODIFIERS
     table = Table(arguments.sm)
     earlier = None
     for sm in arguments.sm:
-        survey = Survey(Oracle(arguments.nvdisasm, sm, arguments.cache), sm)
+        survey = Survey(Oracle(arguments.nvdisasm, sm, arguments.cache), sm, elsewhere)
         foreign: list[int] = []
         if earlier and sm in LEARNT_AFRESH:
             foreign = [form.seed for form in earlier.all_forms()]

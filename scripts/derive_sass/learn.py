@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from .form import ALL, KEY, SCHEDULING, Choice, Form, Number, Part, Term, bits_of, mask_of, subsets
 from .oracle import Answer, Inquiry
-from .text import FLOATS, Site, Text, float_text, split, zero_register
+from .text import FLOATS, MEANINGLESS, Site, Text, float_text, split, zero_register
 
 FLIPPED = bits_of(ALL & ~KEY & ~SCHEDULING)
 REUSE = 0xF << 122
+MODIFIERS = (1 << 105) - (1 << 72)
 # Two bits of the wait mask. They change no text, so they show what moves with the address.
 IDLE = [116, 117]
 WIDEST_CHOICE = 8
@@ -23,6 +24,8 @@ class Lesson(NamedTuple):
     neighbours: list[int]
     # Words that the form had to give up.
     exceptions: list[int]
+    # Words that no single legal flip leads to.
+    leaps: list[int]
 
 
 class Edit(NamedTuple):
@@ -34,7 +37,7 @@ class Edit(NamedTuple):
 
 
 def learn(seed: int, varying: int, sm: int) -> Inquiry[Lesson]:
-    """`varying` has the bits in which real words of this skeleton differ."""
+    """`varying` has the bits that real words like this one may have either way."""
     bits = IDLE + FLIPPED
     answer, *answers = yield [seed, *(seed ^ 1 << bit for bit in bits)]
     text = split(answer.text, sm)
@@ -65,8 +68,10 @@ def learn(seed: int, varying: int, sm: int) -> Inquiry[Lesson]:
     silent = [bit for bit, t in kept.items() if t.sites == text.sites]
     # A bit that alone is illegal or does nothing may still belong to the field beside it.
     doubtful = [bit for bit in FLIPPED if texts[bit] is None or bit in silent]
+    doubtful = [bit for bit in doubtful if not REUSE >> bit & 1]
+    illegal = [bit for bit in doubtful if texts[bit] is None and MODIFIERS >> bit & 1]
     decorations = Decorations(seed, text, relative, sm)
-    yield from decorations.find(decorating, [bit for bit in doubtful if not REUSE >> bit & 1])
+    yield from decorations.find(decorating, doubtful, illegal)
 
     ignored = mask_of(silent) & (varying | REUSE) & ~decorations.mask()
     parts: list[Part] = []
@@ -74,7 +79,15 @@ def learn(seed: int, varying: int, sm: int) -> Inquiry[Lesson]:
     for site, piece in enumerate([*text.skeleton, ""]):
         parts += [*decorations.parts(site), next(rest) if piece.startswith("#") else piece]
     form, exceptions = yield from repair(Form(seed, tuple(filter(None, parts)), ignored), sm)
-    return Lesson(form, neighbours, exceptions)
+    unnamed = [bit for bit, other in zip(bits, answers) if other.text == MEANINGLESS]
+    return Lesson(form, neighbours, exceptions, leaps(seed, unnamed, decorating))
+
+
+def leaps(seed: int, unnamed: list[int], decorating: list[int]) -> list[int]:
+    """Few settings of some fields have a name, so two bits must flip to get from one to another."""
+    near = {other for bit in unnamed for other in (bit - 1, bit + 1) if other in FLIPPED}
+    partners = sorted({*unnamed, *near, *decorating} - {15, *bits_of(REUSE)})
+    return sorted({seed ^ mask_of((a, b)) for a in unnamed for b in partners if a != b})
 
 
 def at_zero(text: Text, relative: set[int], address: int) -> Text:
@@ -194,17 +207,20 @@ class Decorations:
             if at_zero(other, self.relative, answer.address).numbers == self.text.numbers:
                 self.seen[flip] = other.sites
 
-    def find(self, decorating: list[int], doubtful: list[int]) -> Inquiry[None]:
+    def find(self, decorating: list[int], doubtful: list[int], illegal: list[int]) -> Inquiry[None]:
         pairs = list(combinations(decorating, 2))
         pairs += [(a, b) for a in decorating for b in doubtful if abs(a - b) <= 2]
-        singles = sorted({bit for pair in pairs for bit in pair} | set(decorating))
-        yield from self.look([1 << bit for bit in singles] + [mask_of(pair) for pair in pairs])
+        # A field that was widened has its new bits wherever there was room.
+        distant = [(a, b) for a in decorating for b in illegal if abs(a - b) > 2]
+        singles = sorted({bit for pair in pairs + distant for bit in pair} | set(decorating))
+        yield from self.look([1 << bit for bit in singles] + list(map(mask_of, pairs + distant)))
         groups = [1 << bit for bit in decorating]
-        for pair in pairs:
-            if not self.are_independent(*pair):
-                joined = [group for group in groups if group & mask_of(pair)]
-                groups = [group for group in groups if group not in joined]
-                groups.append(sum(joined) | mask_of(pair))
+        for pair in pairs + distant:
+            joined = [group for group in groups if group & mask_of(pair)]
+            whole = sum(joined) | mask_of(pair)
+            has_room = pair not in distant or whole.bit_count() <= WIDEST_CHOICE
+            if has_room and not self.are_independent(*pair):
+                groups = [group for group in groups if group not in joined] + [whole]
         groups = [mask_of(bits_of(group)[:WIDEST_CHOICE]) for group in sorted(groups)]
         yield from self.look([flip for group in groups for flip in subsets(group)])
         for group in sorted(groups, key=int.bit_count, reverse=True):
@@ -306,7 +322,8 @@ def narrow(form: Form, word: int, faults: list[int]) -> Form:
             return form.without(number, number.zero)
     for number in numbers if len(faults) == 1 else []:
         is_default = number.kind == "x" and word & number.mask in number.notable
-        if is_default and len(number.excluded) < 2:
+        # Three bits name one of six scoreboards.
+        if (is_default or number.kind == "SB") and len(number.excluded) < 2:
             return form.without(number, word & number.mask)
     choices = [mask for mask in faults if all(mask != number.mask for number in numbers)]
     return form.pin(min(choices or faults, key=int.bit_count))

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from itertools import combinations
 from pathlib import Path
 
-from .form import ALL, KEY, SCHEDULING, mask_of
-from .learn import REUSE
+from .form import ALL, KEY, SCHEDULING, mask_of, subsets
+from .learn import MODIFIERS, REUSE
 from .oracle import Oracle
 from .text import split
 
@@ -19,7 +19,11 @@ TIMING = 0x1F << 105 | 0x3F << 116
 PLAIN_TIMING = 0x12 << 105
 NO_SCOREBOARDS = 0x3F << 110
 # The opcode and where most modifiers are. Words that agree in these are much alike.
-SIGNATURE = KEY | (1 << 105) - (1 << 72)
+SIGNATURE = KEY | MODIFIERS
+# The key without the bits that give its operands' kinds.
+OPCODE = 0x1FF
+# Where an atomic names what it does.
+OPERATION = 0xF << 87
 WORDS_OF_A_SIGNATURE = 16
 BYTES_OF_A_CUBIN = 1 << 20
 
@@ -87,7 +91,16 @@ def blank_words(oracle: Oracle, sm: int) -> list[int]:
     """For each opcode that nvdisasm names, a legal word with as few bits set as can be found."""
     blanks = [plain(key | form << 91 | NO_SCOREBOARDS) for key in range(KEY + 1) for form in (0, 1)]
     named = {word: answer.text for word, answer in zip(blanks, oracle.ask(blanks)) if answer.text}
+    # Some variants of an opcode exist for only a few operations, and 0 is not among them.
+    keys = {word & KEY for word in named}
+    opcodes = {key & OPCODE for key in keys}
+    refused = [word for word in blanks if word & OPCODE in opcodes and word & KEY not in keys]
+    others = [word | bits for word in refused for bits in subsets(OPERATION)[1:]]
+    named |= {word: it.text for word, it in zip(others, oracle.ask(others)) if it.text}
     modifiers = [mask_of(bits) for count in (1, 2) for bits in combinations(range(72, 87), count)]
+    # Where several fields have no name for 0, more bits must be set at once.
+    chance = random.Random(0)
+    modifiers += sorted((chance.getrandbits(19) << 72 for _ in range(256)), key=int.bit_count)
     trials = {
         word: [word] if split(text, sm) else [word | bits for bits in modifiers]
         for word, text in named.items()

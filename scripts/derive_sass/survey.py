@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 
-from .form import KEY, Form
+from .form import KEY, Form, bits_of
 from .learn import is_wrong, learn
 from .oracle import Inquiry, Oracle
-from .seeds import GUARD, blank_words
+from .seeds import GUARD, OPCODE, blank_words
 from .text import Text, split
 
 MOST_WAVES = 12
+WAVES_OF_LEAPS = 2
 # Their carries come and go with their modifiers, and libraries show only some of the combinations.
 SUMS = {"IADD", "IADD3", "IMAD", "LEA", "UIADD3", "UIMAD", "ULEA"}
 # No CUDA program has these, and flipping the bits of some makes nvdisasm give up.
@@ -25,8 +26,9 @@ def mnemonic(word: int, text: Text) -> Hashable:
 
 
 class Survey:
-    def __init__(self, oracle: Oracle, sm: int) -> None:
-        self.oracle, self.sm = oracle, sm
+    def __init__(self, oracle: Oracle, sm: int, elsewhere: dict[int, int]) -> None:
+        """`elsewhere` has, for each key, the modifier bits set in any architecture's real words."""
+        self.oracle, self.sm, self.elsewhere = oracle, sm, elsewhere
         self.forms: dict[int, list[Form]] = defaultdict(list)
         # For each form, by its seed, how many of its samples nvdisasm refuses.
         self.refusals: dict[int, int] = {}
@@ -34,6 +36,7 @@ class Survey:
         self.tried: set[int] = set()
         self.neighbours: list[int] = []
         self.exceptions: list[int] = []
+        self.leaps: list[int] = []
 
     def all_forms(self) -> list[Form]:
         return [form for forms in self.forms.values() for form in forms]
@@ -87,12 +90,21 @@ class Survey:
             chosen.setdefault(kind(word, seeds[word]), word)
         words = list(chosen.values())
         self.tried.update(words)
-        inquiries = [learn(word, self.varying[shape(word, seeds[word])], self.sm) for word in words]
-        for form, neighbours, exceptions in self.oracle.run(inquiries):
+        inquiries = [learn(word, self.unsettled(word, seeds[word]), self.sm) for word in words]
+        for form, neighbours, exceptions, leaps in self.oracle.run(inquiries):
+            self.leaps += leaps
             self.neighbours += neighbours
             self.exceptions += exceptions
             if form:
                 self.add(form)
+
+    def unsettled(self, word: int, text: Text) -> int:
+        """The bits that real words like this one may have either way.
+
+        The compiler goes on setting a modifier's bit after nvdisasm has ceased to print it. So where
+        no real word shows its habit, it may set whatever it does on other architectures.
+        """
+        return self.varying.get(shape(word, text), self.elsewhere.get(word & KEY, 0))
 
     def open_seeds(self, seeds: dict[int, Text]) -> dict[int, Text]:
         return {w: text for w, text in seeds.items() if w not in self.tried and not self.covers(w)}
@@ -124,6 +136,7 @@ class Survey:
         self.widen(foreign, mnemonic)
         self.widen(blank_words(self.oracle, self.sm), shape)
         self.widen(self.siblings(), shape)
+        self.widen(self.cousins(), shape)
         for _ in range(2):
             neighbours, self.neighbours = self.neighbours, []
             self.widen(neighbours, shape)
@@ -131,6 +144,10 @@ class Survey:
                 [w for w, text in self.read(neighbours).items() if text.opcode in SUMS], mnemonic
             )
         self.learn_from(self.open_seeds(self.read(self.exceptions)), shape)
+        pending = self.read(self.leaps)
+        for _ in range(WAVES_OF_LEAPS):
+            pending = self.open_seeds(pending)
+            self.learn_from(pending, shape)
 
     def siblings(self) -> list[int]:
         """Known words with another kind of second operand, for the kinds that have no form yet."""
@@ -139,6 +156,11 @@ class Survey:
         )
         words = [word & ~(7 << 9) | kind << 9 for word in bare for kind in range(8)]
         return [word for word in words if not self.forms[word & KEY]]
+
+    def cousins(self) -> list[int]:
+        """Known words under a known key one bit away. Related opcodes lay out operands alike."""
+        words = (form.seed ^ 1 << bit for form in self.all_forms() for bit in bits_of(OPCODE))
+        return [word for word in words if self.forms.get(word & KEY)]
 
 
 def includes(wide: Form, narrow: Form) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 # These follow from the operands' values, and the decoder adds them by rule.
@@ -56,6 +57,7 @@ def zero_register(kind: str, sm: int) -> tuple[int, str] | None:
     return None
 
 
+@lru_cache(1 << 18)
 def split(text: str, sm: int) -> Text | None:
     if text in ("", MEANINGLESS):
         return None

@@ -109,6 +109,9 @@ extern "C" __global__ __launch_bounds__(384, 1) void registers_lower() { asm vol
 #endif
 
 #if __CUDA_ARCH__ >= 1000
+KERNEL(bulk_zero, "st.bulk.weak.shared::cta [%2], %1, 0")
+KERNEL(store_global_later, "st.async.release.gpu.global.u32 [%4], %5")
+KERNEL(atomic_global_later, "red.async.release.gpu.global.add.u64 [%4], %1")
 KERNEL(completes_launch_cancel, "clusterlaunchcontrol.try_cancel.async.shared::cta"
                                 ".mbarrier::complete_tx::bytes.b128 [%2], [%3]")
 #endif

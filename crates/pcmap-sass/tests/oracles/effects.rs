@@ -201,7 +201,7 @@ fn describe(code: &Code, instruction: &Decoded) -> Vec<String> {
 
 /// For each kernel of `effects.cu`, what one of its instructions must do, by the PTX ISA.
 #[rustfmt::skip]
-const EXPECTED: [(&str, &[&str]); 65] = [
+const EXPECTED: [(&str, &[&str]); 68] = [
     ("load_global_1_plain", &["Load Global 1 Plain at global"]),
     ("load_global_2_constant", &["Load Global 2 Constant at global"]),
     ("load_global_4_system", &["Load Global 4 System at global"]),
@@ -260,6 +260,9 @@ const EXPECTED: [(&str, &[&str]); 65] = [
     ("bulk_store", &["Load Shared ? at first", "Store Global ? at global"]),
     ("bulk_reduce", &["Load Shared ? at first", "Atomic(Add) Global ? at global"]),
     ("bulk_tensor_store", &["Load Shared ? at first", "Store Global ? at ?"]),
+    ("bulk_zero", &["Store Shared ? at first"]),
+    ("store_global_later", &["Store Global 4 Gpu at global"]),
+    ("atomic_global_later", &["Atomic(Add) Global 8 Gpu at global"]),
     ("cluster_arrive", &["ClusterArrive"]),
     ("cluster_wait", &["ClusterWait"]),
     ("dependency_wait", &["DependencyWait"]),
