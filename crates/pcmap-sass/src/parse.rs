@@ -129,7 +129,10 @@ impl<'a> Parser<'a> {
             self.take(|byte| is_word(byte) || byte == b'.');
         }
         let is_whole = self.is_at_end() || self.rest()[0].is_ascii_whitespace();
-        if opcode.len() < 2 || !opcode.as_bytes()[0].is_ascii_uppercase() || !is_whole {
+        // nvdisasm calls an opcode that has no public name `__HIR0X1E0` or the like.
+        let is_name =
+            matches!(opcode.as_bytes(), [b'A'..=b'Z', _, ..]) || opcode.starts_with("__HIR");
+        if !is_name || !is_whole {
             return Err(ParseError { expected: "an opcode", position: start });
         }
         Ok(&self.text[start..self.position])

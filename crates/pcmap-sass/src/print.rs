@@ -45,7 +45,7 @@ impl Instruction {
             "HADD2" | "HMUL2" | "HFMA2" | "HSET2" | "HSETP2" | "HMNMX2" | "VHMNMX" => {
                 !self.has("MMA")
             }
-            "MUFU" => has_any(&["F16", "BF16"]),
+            "MUFU" | "F2I" => has_any(&["F16", "BF16"]),
             "I2F" => has_any(&["U8", "S8", "U16", "S16"]),
             "F2FP" | "F2IP" => {
                 index + 1 == self.operands.len() && (index > 2 || self.has("MERGE_C"))

@@ -72,10 +72,12 @@ pub(super) fn look_up(opcode: &str) -> Option<(Category, Results)> {
         | "I2IP" | "VISET" | "CLMAD" | "LEPC" => (Integer, Results::One),
         "ISETP" | "PLOP3" => (Integer, Results::First(2)),
         "R2P" => (Integer, Results::First(1)),
-        "FADD" | "FMUL" | "FFMA" | "FADD2" | "FMUL2" | "FFMA2" | "FHADD" | "FHFMA" | "FHFMA2"
-        | "FSET" | "FSEL" | "FMNMX" | "FMNMX3" | "DADD" | "DMUL" | "DFMA" | "HADD2" | "HMUL2"
-        | "HFMA2" | "HSET2" | "HMNMX2" | "VHMNMX" | "MUFU" | "FRND" | "F2F" | "F2FP" | "F2I"
-        | "F2IP" | "I2F" | "I2FP" | "QADD4" | "QMUL4" | "QFMA4" => (Float, Results::One),
+        "FADD" | "FMUL" | "FFMA" | "FADD2" | "FMUL2" | "FFMA2" | "FHADD" | "FHFMA" | "FHADD2"
+        | "FHMUL2" | "FHFMA2" | "FSET" | "FSEL" | "FMNMX" | "FMNMX3" | "DADD" | "DMUL" | "DFMA"
+        | "HADD2" | "HMUL2" | "HFMA2" | "HSET2" | "HMNMX2" | "VHMNMX" | "MUFU" | "FRND" | "F2F"
+        | "F2FP" | "F2I" | "F2IP" | "I2F" | "I2FP" | "QADD4" | "QMUL4" | "QFMA4" => {
+            (Float, Results::One)
+        }
         "FSETP" | "DSETP" | "HSETP2" => (Float, Results::First(2)),
         "FCHK" => (Float, Results::First(1)),
         "HMMA" | "IMMA" | "BMMA" | "DMMA" | "QMMA" | "OMMA" | "HGMMA" | "IGMMA" | "BGMMA"

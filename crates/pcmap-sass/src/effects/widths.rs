@@ -20,7 +20,10 @@ pub(super) fn of_result(roles: &Roles<'_>, index: usize) -> Option<u8> {
         "LDTM" | "QSPC" | "MATCH" => Some(1),
         "MOVM" => pair_if(roles.has_any(&["M832", "M864"])),
         "UTCATOMSWS" => pair_if(roles.has("2CTA") && !roles.has("FIND_AND_SET")),
-        "SYNCS" | "LEPC" | "CLEA" | "FADD2" | "FMUL2" | "FFMA2" | "FHFMA2" => Some(2),
+        "SYNCS" | "LEPC" | "CLEA" | "FADD2" | "FMUL2" | "FFMA2" => Some(2),
+        "FHADD2" | "FHMUL2" | "FHFMA2" => {
+            pair_if(roles.instruction.modifiers().next() == Some("F32x2"))
+        }
         "LDC" if roles.has("HDRUNPACK") => None,
         "LDC" if roles.has("TEXUNPACK") => Some(2),
         "LDG" | "LDC" if roles.has("256") => Some(selected_words(roles, index == 0)),
@@ -52,7 +55,7 @@ pub(super) fn of_input(roles: &Roles<'_>, index: usize) -> Option<u8> {
         "F2F" => pair_if(float_types(roles).last() == Some("F64")),
         "F2I" => pair_if(roles.has("F64")),
         "I2F" => pair_if(roles.has_any(&WIDE_INTEGERS)),
-        "FADD2" | "FMUL2" | "FFMA2" | "FHFMA2" => {
+        "FADD2" | "FMUL2" | "FFMA2" | "FHADD2" | "FHMUL2" | "FHFMA2" => {
             pair_if(roles.inputs[index].suffix.contains("F32x2"))
         }
         "RET" | "CALL" | "BRX" | "BRXU" | "JMX" | "JMXU" => Some(2),
