@@ -25,6 +25,7 @@ mod float;
 pub mod flow;
 mod idioms;
 mod instruction;
+mod legacy;
 mod listed;
 mod padding;
 mod parse;
@@ -39,12 +40,13 @@ pub use address::{Offset, SymbolOffset, VirtualPc};
 pub use code::{Code, Layout};
 pub use decode::{Decoded, INSTRUCTION_SIZE, Sm, decode, decode_all};
 pub use effects::{
-    Access, AccessKind, Atomic, Barrier, BarrierMode, Category, Constant, Effects, Flow, Mbarrier,
-    Memory, Registers, Scalar, Space, Strength, Synchronization,
+    Access, AccessKind, Atomic, Barrier, BarrierMode, Category, Class, Constant, Effects, Flow,
+    Mbarrier, Memory, Registers, Scalar, Signature, Space, Strength, Synchronization,
 };
 pub use instruction::{
     Address, AddressRegister, AddressWidth, Float, Instruction, Operand, OperandKind, Sign,
 };
+pub use legacy::modernize;
 pub use listed::bare_instruction;
 pub use padding::padding;
 pub use parse::ParseError;

@@ -24,7 +24,7 @@ pub enum Flow {
 
 /// False if control surely goes on to the next instruction, whatever the operands.
 pub(crate) fn may_end_block(opcode: &str) -> bool {
-    look_up(without_datapath(opcode)).is_none_or(|(category, _)| category == Category::Control)
+    look_up(without_datapath(opcode)).is_none_or(|(category, ..)| category == Category::Control)
 }
 
 pub(super) fn flow(roles: &Roles<'_>) -> Flow {

@@ -1,9 +1,11 @@
 //! What an instruction does, read from its opcode, modifiers and operands and never from its bits.
 
+mod class;
 mod control;
 mod memory;
 mod opcodes;
 mod registers;
+mod signature;
 mod synchronization;
 #[cfg(test)]
 mod tests;
@@ -11,10 +13,12 @@ mod widths;
 
 use smallvec::SmallVec;
 
+pub use self::class::Class;
 pub use self::control::Flow;
 pub use self::memory::{Access, AccessKind, Atomic, Constant, Memory, Space, Strength};
 pub use self::opcodes::Category;
 pub use self::registers::Registers;
+pub use self::signature::Signature;
 pub use self::synchronization::{Barrier, BarrierMode, Mbarrier, Synchronization};
 pub(crate) use self::{
     control::may_end_block,
@@ -68,6 +72,8 @@ pub(crate) struct Roles<'a> {
     /// Without the `U` of the uniform datapath.
     pub opcode: &'a str,
     pub category: Category,
+    /// That of its opcode, whatever its operands.
+    pub class: Class,
     pub results: &'a [Operand],
     pub inputs: &'a [Operand],
 }
@@ -75,10 +81,10 @@ pub(crate) struct Roles<'a> {
 impl<'a> Roles<'a> {
     pub fn of(instruction: &'a Instruction) -> Option<Self> {
         let opcode = without_datapath(instruction.opcode());
-        let (category, results) = opcodes::look_up(opcode)?;
+        let (category, class, results) = opcodes::look_up(opcode)?;
         let (results, inputs) =
             instruction.operands.split_at(registers::result_count(instruction, results));
-        Some(Self { instruction, opcode, category, results, inputs })
+        Some(Self { instruction, opcode, category, class, results, inputs })
     }
 
     pub fn has(&self, modifier: &str) -> bool {

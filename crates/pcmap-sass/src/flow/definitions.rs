@@ -69,7 +69,7 @@ pub struct Definitions<P, V, I = Index<P, V>> {
     indexed: PhantomData<(P, V)>,
 }
 
-fn within<P: Position>(sorted: &[P], range: Range<P>) -> &[P] {
+pub(super) fn within<P: Position>(sorted: &[P], range: Range<P>) -> &[P] {
     let rest = &sorted[sorted.partition_point(|&at| at < range.start)..];
     &rest[..rest.partition_point(|&at| at < range.end)]
 }
@@ -87,6 +87,15 @@ impl<P: Position, V: Copy + Eq + Hash> Index<P, V> {
             this.is_conditional.push(step.is_conditional || step.is_opaque);
         }
         this
+    }
+
+    /// In order, without the opaque steps.
+    pub(super) fn writers(&self, variable: V) -> &[P] {
+        self.mentions.get(&variable).map_or(&[], |it| &it.writers)
+    }
+
+    pub(super) fn is_conditional(&self, at: P) -> bool {
+        self.is_conditional[at.index() - self.first.index()]
     }
 
     fn mentions_of(&mut self, variable: V) -> &mut Mentions<P> {
@@ -124,8 +133,7 @@ impl<P: Position, V: Copy + Eq + Hash, I: Indexed<P, V>> Definitions<P, V, I> {
     }
 
     fn is_conditional(&self, at: P) -> bool {
-        let index = self.steps.index_at(at);
-        index.is_conditional[at.index() - index.first.index()]
+        self.steps.index_at(at).is_conditional(at)
     }
 
     /// The definitions that the step at `at` may see.

@@ -1,18 +1,20 @@
 //! Blocks, loops, and definitions and uses, for any code that is a sequence of steps.
 //!
-//! Nothing here knows SASS: [`crate::Code`] supplies its exits and registers, and PTX can too.
+//! Nothing here knows SASS: [`crate::Code`] supplies its exits and registers, and the aligner PTX's.
 
 mod definitions;
 mod loops;
+mod nearby;
 
 use std::ops::Range;
 
-use index_vec::{IndexVec, define_index_type};
+use index_vec::{IndexVec, define_index_type, index_vec};
 
 pub use self::definitions::{
     Definitions, Index, Indexed, Reaching, ReachingInLoop, Step, walk_back,
 };
 pub use self::loops::Loop;
+pub use self::nearby::NearbyDefinitions;
 use crate::{INSTRUCTION_SIZE, Offset};
 
 define_index_type! {
@@ -159,6 +161,15 @@ impl<P: Position> ControlFlow<P> {
     pub fn loops_at(&self, at: P) -> impl Iterator<Item = LoopId> {
         let innermost = self.block_at(at).and_then(|block| self.blocks[block].innermost_loop);
         std::iter::successors(innermost, |&inner| self.loops[inner].parent)
+    }
+
+    /// How many loops are around each block.
+    pub fn loop_depths(&self) -> IndexVec<BlockId, u32> {
+        let mut depths = index_vec![0; self.loops.len()];
+        for (index, inner) in self.loops.iter_enumerated().rev() {
+            depths[index] = 1 + inner.parent.map_or(0, |outer| depths[outer]);
+        }
+        self.blocks.iter().map(|block| block.innermost_loop.map_or(0, |it| depths[it])).collect()
     }
 
     /// The blocks of a loop and of those inside it, in order.

@@ -77,6 +77,8 @@ fn a_step_is_in_a_loop_if_it_can_reach_itself() {
             assert_eq!(program.flow.is_reachable(at), reachable.contains(&at));
             let is_cyclic = reachable.contains(&at) && program.after(at, |_| true).contains(&at);
             assert_eq!(program.flow.loops_at(at).next().is_some(), is_cyclic);
+            let depth = program.flow.loop_depths()[program.flow.block_at(at).unwrap()];
+            assert_eq!(depth as usize, program.flow.loops_at(at).count());
         }
     });
 }
@@ -99,6 +101,29 @@ fn definitions_and_uses_are_those_that_a_path_joins() {
             };
             let uses: Vec<_> = program.after(at, keeps).into_iter().filter(reads).collect();
             assert_eq!(definitions.uses(&program.flow, at, variable), uses);
+        }
+    });
+}
+
+#[test]
+fn nearby_definitions_are_the_reaching_ones_where_those_are_few() {
+    for_random_programs(|program, _, all| {
+        let plain = |step: &Step<u8>| Step { is_opaque: false, ..step.clone() };
+        let (flow, definitions) =
+            (&program.flow, Definitions::new(program.steps.iter().map(plain)));
+        let mut nearby = NearbyDefinitions::new(flow, program.steps.iter().map(plain));
+        for (at, variable) in all.clone().flat_map(|at| (0..VARIABLES).map(move |it| (at, it))) {
+            let mut found = nearby.reaching(flow.block_at(at).unwrap(), at, variable).to_vec();
+            found.sort_unstable();
+            let exact = definitions.reaching(flow, at, variable).writers;
+            let conditional =
+                exact.iter().filter(|&&it| program.steps[it as usize].is_conditional).count();
+            let writes = |&it: &u32| program.steps[it as usize].writes.contains(&variable);
+            match all.clone().filter(writes).collect::<Vec<_>>()[..] {
+                [only] => assert_eq!(found, [only]),
+                _ if exact.len() <= 4 && conditional == 0 => assert_eq!(found, exact),
+                _ => assert!(!found.is_empty() && found.iter().all(|it| exact.contains(it))),
+            }
         }
     });
 }
