@@ -2,9 +2,11 @@
 //!
 //! The constants were chosen on the held-out folds of `tests/accuracy validate`.
 
-use super::graph::{Class, Graph};
+use super::graph::Graph;
 use super::lines::Guess;
+use super::related::related_classes;
 use crate::function::Candidate;
+use pcmap_sass::Class;
 
 /// An approximate answer never reads as certain.
 const CEILING: f32 = 0.99;
@@ -29,7 +31,7 @@ fn does_the_work_of(graph: &Graph, other: &Graph) -> bool {
     let has = |graph: &Graph, class: Class| !graph.by_class[class as usize].is_empty();
     let work = [FloatAdd, FloatMultiply, FloatFma, FloatCompare, Atomic, Barrier, Shuffle, Matrix];
     work.into_iter().filter(|&class| has(other, class)).all(|class| {
-        has(graph, class) || class.relatives().iter().any(|&relative| has(graph, relative))
+        has(graph, class) || related_classes(class).iter().any(|&relative| has(graph, relative))
     })
 }
 

@@ -11,6 +11,7 @@ pub mod lines;
 pub mod matching;
 pub mod network;
 pub mod origins;
+mod related;
 pub mod task;
 
 use self::confidence::Calibration;

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::graph::Class;
+use pcmap_sass::Class;
 
 pub const FEATURES: usize = 104;
 pub const HIDDEN: usize = 32;

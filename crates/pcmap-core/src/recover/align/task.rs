@@ -3,14 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use super::Refusal;
-use super::graph::from_sass;
-use super::graph::{Graph, from_listing, from_ptx};
+use super::graph::{Graph, from_ptx, from_sass};
 use super::origins::{Origin, Origins};
 use crate::formats::cubin::listed;
 use crate::formats::ptx;
-use crate::function::{Function, ListedRow, SourceTable, is_compiler_made};
+use crate::function::{Function, SourceTable, is_compiler_made};
 use crate::names::{build_independent, callee_of};
+use crate::notes::Refusal;
 use crate::{Basis, Offset, sass};
 
 /// A line's number, or 0 for none, and its text.
@@ -63,9 +62,9 @@ impl<'a> Task<'a> {
         let mut pairs = Vec::new();
         for (callee, range) in bodies(target)? {
             let Some(their_range) = theirs.get(&callee) else { continue };
-            let reference = graph_of(twin, their_range);
-            let offsets = offsets_in(twin, their_range).into_iter();
-            let offsets = offsets.take(reference.nodes.len());
+            let (target, offsets) = graph_of(target, &range);
+            let (reference, their_offsets) = graph_of(twin, their_range);
+            let their_offsets = their_offsets.into_iter().take(reference.nodes.len());
             let origin_at = |offset| {
                 let source = twin.source.as_ref()?;
                 let chain = source.candidates_at(offset).first()?.chain;
@@ -77,11 +76,11 @@ impl<'a> Task<'a> {
                 row.map_or((0, None), |row| (row.line, row.text.as_deref()))
             };
             pairs.push(RoutinePair {
-                offsets: offsets_in(target, &range),
-                target: graph_of(target, &range),
+                offsets,
+                target,
                 reference,
-                origins: offsets.clone().map(origin_at).collect(),
-                ptx_lines: offsets.map(ptx_line_at).collect(),
+                origins: their_offsets.clone().map(origin_at).collect(),
+                ptx_lines: their_offsets.map(ptx_line_at).collect(),
             });
         }
         Self::new(pairs, origins, twin.ptx.as_ref().map(|table| table.file.as_str()))
@@ -123,9 +122,10 @@ impl<'a> Task<'a> {
                     statement
                         .map_or((function.line, None), |own| (own.line, Some(own.text.as_str())))
                 };
+            let (target, offsets) = graph_of(target, range);
             pairs.push(RoutinePair {
-                offsets: offsets_in(target, range),
-                target: graph_of(target, range),
+                offsets,
+                target,
                 reference: Graph::new(&lowered.operations),
                 origins: origins.of_statements(module, &lowered),
                 ptx_lines: lowered.statements.iter().map(line_of).collect(),
@@ -147,32 +147,11 @@ impl<'a> Task<'a> {
     }
 }
 
-/// The rows in `range`, if only a listing's text says what the function's instructions are.
-fn text_in<'a>(function: &'a Function, range: &Range<Offset>) -> Option<&'a [ListedRow]> {
-    let is_decoded = function.decode(range.start).is_some();
-    let rows = &function.listed.as_ref().filter(|_| !is_decoded)?.rows;
-    let index = |offset| rows.partition_point(|row| row.offset < offset);
-    Some(&rows[index(range.start)..index(range.end)])
-}
-
-fn graph_of(function: &Function, range: &Range<Offset>) -> Graph {
-    Graph::new(&match text_in(function, range) {
-        Some(rows) => from_listing::operations(function.arch(), rows),
-        None => from_sass::operations(function, range),
-    })
-}
-
-/// Where each node of [`graph_of`] is, and then the end of `range`.
-fn offsets_in(function: &Function, range: &Range<Offset>) -> Vec<Offset> {
-    let mut offsets: Vec<_> = match text_in(function, range) {
-        Some(rows) => rows.iter().map(|row| row.offset).collect(),
-        None => (range.start.0..range.end.0)
-            .step_by(pcmap_sass::INSTRUCTION_SIZE as usize)
-            .map(Offset)
-            .collect(),
-    };
+/// With the offset of each node, and then the end of `range`.
+fn graph_of(function: &Function, range: &Range<Offset>) -> (Graph, Vec<Offset>) {
+    let from_sass::Lowered { operations, mut offsets } = from_sass::lower(function, range);
     offsets.push(range.end);
-    offsets
+    (Graph::new(&operations), offsets)
 }
 
 /// A callee's name as every build spells it, or `None` for the function itself; and its code.

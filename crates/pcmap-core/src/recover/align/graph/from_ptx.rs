@@ -2,8 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::operation::{Class, Operation, Token};
+use pcmap_sass::Class;
+
+use super::operation::Operation;
 use super::ptx_opcode::Opcode;
+use super::token::Token;
 use crate::formats::ptx::{self, Label, Statement};
 
 /// How deep, and how far in all, calls are expanded. Both bound the work on recursive PTX.
@@ -44,9 +47,9 @@ impl<'a> Lowering<'a, '_> {
             .filter(|_| function.is_kernel)
             .map(|parameter| (parameter.name.as_str(), parameter.offset))
             .collect();
-        let mut places = Vec::with_capacity(function.statements.len() + 1);
+        let mut indexes = Vec::with_capacity(function.statements.len() + 1);
         for statement in &function.statements {
-            places.push(self.lowered.operations.len());
+            indexes.push(self.lowered.operations.len());
             let mut operation = self.describe(statement, &parameters, body);
             let callee = statement.operands().find(|operand| !operand.starts_with('('));
             let callee = callee
@@ -62,12 +65,12 @@ impl<'a> Lowering<'a, '_> {
                 self.append(callee, depth + 1);
             }
         }
-        places.push(self.lowered.operations.len());
-        self.link_branches(function, &places, depth > 0);
+        indexes.push(self.lowered.operations.len());
+        self.link_branches(function, &indexes, depth > 0);
     }
 
-    /// `places` holds the operation of each statement, and then the end of the body.
-    fn link_branches(&mut self, function: &ptx::Function, places: &[usize], is_inlined: bool) {
+    /// `indexes` holds the operation of each statement, and then the end of the body.
+    fn link_branches(&mut self, function: &ptx::Function, indexes: &[usize], is_inlined: bool) {
         let mut labels: HashMap<&str, Vec<&Label>> = HashMap::new();
         for label in &function.labels {
             labels.entry(&label.name).or_default().push(label);
@@ -79,16 +82,16 @@ impl<'a> Lowering<'a, '_> {
             same_name[closed..].iter().take(64).copied().find(|label| label.scope.contains(&from))
         };
         for (index, statement) in function.statements.iter().enumerate() {
-            let operation = &mut self.lowered.operations[places[index]];
+            let operation = &mut self.lowered.operations[indexes[index]];
             if is_inlined && statement.opcode().starts_with("ret") {
-                operation.jumps.push(places[places.len() - 1] as u32);
+                operation.jumps.push(indexes[indexes.len() - 1] as u32);
             }
             let is_branch = matches!(operation.class, Class::Branch | Class::Jump);
             let name = statement.operands().last().filter(|_| is_branch);
             let Some(label) = name.and_then(|name| find(name, index)) else { continue };
             let listed = label.targets.iter().take(1024).filter_map(|name| find(name, index));
             for target in listed.chain(label.targets.is_empty().then_some(label)) {
-                operation.jumps.push(places[target.statement] as u32);
+                operation.jumps.push(indexes[target.statement] as u32);
                 if function.statements.get(target.statement).is_some_and(|s| s.text == "ret;") {
                     operation.tokens.push(Token::modifier("exit"));
                 }
@@ -119,7 +122,8 @@ impl<'a> Lowering<'a, '_> {
         let is_copy = operation.class == Class::Move;
         // A call's arguments pass through `.param` variables, which act as registers here.
         let is_argument = opcode.has("param");
-        for (index, operand) in statement.operands().enumerate().take(opcode.telling_operands()) {
+        for (index, operand) in statement.operands().enumerate().take(opcode.significant_operands())
+        {
             let is_address = operand.starts_with('[');
             let is_result =
                 index == 0 && opcode.has_result(operand) && (is_argument || !is_address);

@@ -1,6 +1,9 @@
 //! What a PTX opcode means in the vocabulary of [`Operation`].
 
-use super::operation::{Class, Operation, Token};
+use pcmap_sass::Class;
+
+use super::operation::Operation;
+use super::token::Token;
 
 /// An opcode's dotted parts.
 pub struct Opcode<'a>(Vec<&'a str>);
@@ -77,8 +80,8 @@ impl<'a> Opcode<'a> {
         }
     }
 
-    /// A shuffle's clamp and mask are the same nearly everywhere.
-    pub fn telling_operands(&self) -> usize {
+    /// How many operands to look at. A shuffle's clamp and mask are the same nearly everywhere.
+    pub fn significant_operands(&self) -> usize {
         if self.name() == "shfl" { 3 } else { usize::MAX }
     }
 
@@ -148,7 +151,7 @@ impl<'a> Opcode<'a> {
         }
     }
 
-    /// Modifiers are spelled as `from_sass` spells them.
+    /// In the words of [`pcmap_sass::Signature::modifiers`].
     pub fn add_modifiers(&self, operation: &mut Operation) {
         use Class::*;
         let class = operation.class;

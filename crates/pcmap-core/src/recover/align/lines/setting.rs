@@ -1,9 +1,10 @@
 //! What holds for all of an instruction's lines: it tells the network which witness to believe.
 
 use super::Lines;
-use crate::recover::align::graph::{Class, Graph};
+use crate::recover::align::graph::Graph;
 use crate::recover::align::matching::Matching;
 use crate::recover::align::network::Evidence;
+use pcmap_sass::Class;
 
 impl Lines<'_> {
     pub(super) fn describe_setting(&self, row: u32, evidence: &mut Evidence) {
@@ -41,7 +42,7 @@ impl Lines<'_> {
         let Matching { target, reference, .. } = self.matching;
         let (ours, theirs) = (target.node(row), reference.node(column));
         let first_consumer = ours.consumers.first();
-        evidence.flag(ours.form.encoding == theirs.form.encoding);
+        evidence.flag(ours.form.variant == theirs.form.variant);
         evidence.flag(ours.form.is_uniform);
         evidence.flag(theirs.form.is_uniform || theirs.form.is_wide);
         evidence.flag(ours.class != theirs.class);
@@ -68,8 +69,8 @@ impl Lines<'_> {
         evidence.flag(previous.class.is_glue());
         evidence.flag(previous.class == Class::Entry);
         evidence.flag(previous.class == Class::Descriptor);
-        evidence.flag(ours.block == 0);
-        evidence.flag(target.node(block.range.end - 1).class == Class::Branch);
-        evidence.flag(block.loop_depth != reference.block_of(theirs).loop_depth);
+        evidence.flag(block.range.start == 0);
+        evidence.flag(target.node(block.last()).class == Class::Branch);
+        evidence.flag(ours.loop_depth != theirs.loop_depth);
     }
 }

@@ -1,7 +1,8 @@
 //! The lines that an instruction may have, and who speaks for each.
 
 use super::{Guess, Lines};
-use crate::recover::align::graph::Class;
+use pcmap_sass::Class;
+
 use crate::recover::align::matching::Matching;
 use crate::recover::align::network::Evidence;
 use crate::recover::align::origins::Origin;
@@ -73,7 +74,7 @@ pub struct Hearing<'a> {
 impl<'a> Hearing<'a> {
     pub fn new(lines: &'a Lines<'a>) -> Self {
         let target = lines.matching.target;
-        let latest = target.blocks.iter().map(|block| {
+        let latest = target.flow.blocks.iter().map(|block| {
             let computes = |&row: &u32| {
                 let class = target.node(row).class;
                 !class.is_glue() && class != Class::Branch
@@ -135,7 +136,7 @@ impl<'a> Hearing<'a> {
         let is_solid = |&at: &u32| !target.node(at).class.is_glue();
         let previous_solid = (0..row).rev().take(SOLID_REACH).find(is_solid);
         let next_solid = (row + 1..target.size()).take(SOLID_REACH).find(is_solid);
-        let block_end = target.block_of(node).range.end - 1;
+        let block_end = target.block_of(node).last();
         self.hear(Itself, &[row]);
         self.hear(Previous, row.checked_sub(1).as_slice());
         self.hear(SecondPrevious, row.checked_sub(2).as_slice());
@@ -151,9 +152,9 @@ impl<'a> Hearing<'a> {
         if !node.class.is_glue() {
             return;
         }
-        let latest_in = |block: Option<u32>| self.latest[block? as usize];
+        let latest_in = |block: Option<usize>| self.latest[block?];
         let (latest, latest_before) =
-            (latest_in(Some(node.block)), latest_in(node.block.checked_sub(1)));
+            (latest_in(Some(node.block.index())), latest_in(node.block.index().checked_sub(1)));
         self.hear(LatestInBlock, latest.as_slice());
         self.hear(LatestInPreviousBlock, latest_before.as_slice());
         let last_consumer =

@@ -4,7 +4,8 @@ use std::ops::{Index, IndexMut};
 
 use super::Matching;
 use super::order::{self, Pair};
-use crate::recover::align::graph::{Class, Node};
+use crate::recover::align::graph::Node;
+use pcmap_sass::Class;
 
 /// The ways in which another target node can relate to the current one.
 #[derive(Clone, Copy, Debug)]
@@ -67,7 +68,7 @@ impl<'a> Context<'a> {
         let (rows, columns) = (matching.target.size(), matching.reference.size());
         let mut claims = vec![Vec::new(); columns as usize];
         let mut claimed = vec![0.0; columns as usize];
-        let mut from_all = vec![0.0; matching.reference.blocks.len()];
+        let mut from_all = vec![0.0; matching.reference.flow.blocks.len()];
         let (mut pairs, mut first_pair) = (Vec::new(), Vec::new());
         for (row, choices) in (0..).zip(&matching.choices) {
             first_pair.push(pairs.len());
@@ -80,7 +81,7 @@ impl<'a> Context<'a> {
             for choice in matching.likely(row) {
                 let column = choice.column as usize;
                 claimed[column] += choice.chance;
-                from_all[matching.reference.nodes[column].block as usize] +=
+                from_all[matching.reference.nodes[column].block.index()] +=
                     importance * choice.chance;
                 if claims[column].len() < 16 {
                     claims[column].push((row, choice.chance));
@@ -146,7 +147,7 @@ impl<'a> Context<'a> {
         let Matching { target, reference, .. } = self.matching;
         for row in target.block_of(target.node(member)).range.clone() {
             for choice in self.matching.likely(row) {
-                let sum = &mut self.from_block[reference.node(choice.column).block as usize];
+                let sum = &mut self.from_block[reference.node(choice.column).block.index()];
                 *sum = update(*sum, importance(target.node(row)) * choice.chance);
             }
         }

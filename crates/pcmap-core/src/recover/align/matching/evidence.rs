@@ -25,7 +25,7 @@ impl Context<'_> {
         for kind in [Kinship::Same, Kinship::Relative, Kinship::Expansion] {
             evidence.flag(kinship == kind);
         }
-        evidence.flag(ours.form.encoding == theirs.form.encoding);
+        evidence.flag(ours.form.variant == theirs.form.variant);
         evidence.flag(ours.form.is_uniform);
         evidence.flag(theirs.form.is_uniform || theirs.form.is_wide);
         let overlap = likeness.overlap(self.row, column);
@@ -121,12 +121,12 @@ impl Context<'_> {
         let in_block = |choice: &&Choice| their_block.range.contains(&choice.column);
         let own: f32 = self.matching.likely(self.row).filter(in_block).map(|c| c.chance).sum();
         let own = own * importance(ours);
-        let mass = (self.from_block[theirs.block as usize] - own).max(0.0);
+        let mass = (self.from_block[theirs.block.index()] - own).max(0.0);
         evidence.add(mass / our_block.range.len() as f32);
-        evidence.add(mass / (self.from_all[theirs.block as usize] - own + 0.5));
+        evidence.add(mass / (self.from_all[theirs.block.index()] - own + 0.5));
         evidence.add(soften(mass));
-        evidence.flag(our_block.loop_depth > their_block.loop_depth);
-        evidence.flag(our_block.loop_depth < their_block.loop_depth);
+        evidence.flag(ours.loop_depth > theirs.loop_depth);
+        evidence.flag(ours.loop_depth < theirs.loop_depth);
         let same_class = ours.class == theirs.class;
         evidence.flag(same_class && ours.rank[0] == theirs.rank[0]);
         evidence.flag(same_class && ours.rank[1] == theirs.rank[1]);
@@ -153,7 +153,7 @@ impl Context<'_> {
                 (false, _) if rival.class.is_glue() => {}
                 (false, _) => solid += chance,
             }
-            same_form += if rival.form.encoding == ours.form.encoding { chance } else { 0.0 };
+            same_form += if rival.form.variant == ours.form.variant { chance } else { 0.0 };
         }
         [alike_here, alike_elsewhere, same_form, solid]
             .into_iter()

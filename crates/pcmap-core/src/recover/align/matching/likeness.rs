@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::recover::align::graph::{Class, Graph, Neighbours, Node, Token};
+use crate::recover::align::graph::{Graph, Neighbours, Node, Token};
+use crate::recover::align::related::{expands_to, related_classes};
+use pcmap_sass::Class;
 
 /// A random projection of the tokens that lead to a node, or that it leads to.
 type Sketch = [f32; 32];
@@ -70,9 +72,9 @@ impl Likeness {
             for theirs in classes(reference) {
                 kinship[ours as usize][theirs as usize] = if ours == theirs {
                     Kinship::Same
-                } else if ours.relatives().contains(&theirs) {
+                } else if related_classes(ours).contains(&theirs) {
                     Kinship::Relative
-                } else if is_ptx && theirs.expands_to(ours) {
+                } else if is_ptx && expands_to(theirs, ours) {
                     Kinship::Expansion
                 } else {
                     Kinship::None

@@ -6,6 +6,7 @@ use super::likeness::{Kinship, Likeness};
 use super::order::{self, Pair};
 use crate::recover::align::graph::Graph;
 use crate::recover::align::network::softmax;
+use crate::recover::align::related::related_classes;
 
 /// How many choices a node starts with.
 const CHOICES: usize = 14;
@@ -68,7 +69,7 @@ fn look_alikes(target: &Graph, reference: &Graph, likeness: &Likeness, guide: &[
         columns.clear();
         columns.push(centre);
         columns.extend(nearest(&reference.by_class[node.class as usize], centre, 8));
-        for relative in node.class.relatives() {
+        for relative in related_classes(node.class) {
             columns.extend(nearest(&reference.by_class[*relative as usize], centre, 1));
         }
         for (token, _) in &likeness.target[row as usize].tokens {

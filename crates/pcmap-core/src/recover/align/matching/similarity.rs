@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use super::Matching;
 use super::likeness::Kinship;
-use crate::recover::align::graph::{Class, Graph, TokenKind};
+use crate::recover::align::graph::{Graph, TokenKind};
 use crate::recover::align::origins::Origin;
+use pcmap_sass::Class;
 
 /// The credit for a reference node that nothing chose, if it was fused into a match or is another
 /// copy of one.
