@@ -1,6 +1,6 @@
 //! Fits one network by gradient descent. It is seeded, so a run can be repeated.
 
-use pcmap_core::internal::align::network::{Evidence, FEATURES, HIDDEN, Network, softmax};
+use pcmap_core::internal::align::network::{FEATURES, Features, HIDDEN, Network, softmax};
 
 const EPOCHS: usize = 5;
 const BATCH: usize = 64;
@@ -9,35 +9,35 @@ const RATE: f32 = 0.012;
 const DECAY: f32 = 0.02;
 const CLASS_DECAY: f32 = 0.1;
 
-/// Questions, each with several choices of which some are right.
+/// Training examples, each with several choices of which some are right.
 #[derive(Debug, Default)]
 pub struct Examples {
     terms: Vec<(u8, f32)>,
     /// The range of each choice's terms, and whether it is right.
     choices: Vec<(usize, usize, bool)>,
-    /// The range of each question's choices, and its weight.
-    questions: Vec<(usize, usize, f32)>,
+    /// The range of each example's choices, and its weight.
+    examples: Vec<(usize, usize, f32)>,
 }
 
 impl Examples {
-    pub fn add_choice(&mut self, evidence: &Evidence, is_right: bool) {
+    pub fn add_choice(&mut self, features: &Features, is_right: bool) {
         let start = self.terms.len();
-        self.terms.extend(evidence.terms());
+        self.terms.extend(features.terms());
         self.choices.push((start, self.terms.len(), is_right));
     }
 
-    /// Makes a question of the choices since the last one, unless none is right or it weighs 0.
-    pub fn end_question(&mut self, weight: f32) {
-        let first = self.questions.last().map_or(0, |question| question.1);
+    /// Makes an example of the choices since the last one, unless none is right or it weighs 0.
+    pub fn end_example(&mut self, weight: f32) {
+        let first = self.examples.last().map_or(0, |example| example.1);
         if weight > 0.0 && self.choices[first..].iter().any(|choice| choice.2) {
-            self.questions.push((first, self.choices.len(), weight));
+            self.examples.push((first, self.choices.len(), weight));
         } else {
             self.choices.truncate(first);
             self.terms.truncate(self.choices.last().map_or(0, |choice| choice.1));
         }
     }
 
-    /// Minimizes the negative logarithm of the chance given to the right choices, with Adam.
+    /// Minimizes the negative logarithm of the probability given to the right choices, with Adam.
     pub fn fit(&self) -> Network {
         let mut random = Random(0x9e37_79b9_7f4a_7c15);
         let zeros = vec![[0.0f32; HIDDEN]; Network::ROWS];
@@ -46,7 +46,7 @@ impl Examples {
             network.rows[row].fill_with(|| (random.below(2001) as f32 - 1000.0) * 2.5e-4);
         }
         let (mut gradient, mut mean, mut square) = (zeros.clone(), zeros.clone(), zeros);
-        let mut order = self.questions.clone();
+        let mut order = self.examples.clone();
         let (mut step, steps) = (0, EPOCHS * order.len().div_ceil(BATCH));
         for _ in 0..EPOCHS {
             (1..order.len()).rev().for_each(|at| order.swap(at, random.below(at + 1)));
@@ -85,13 +85,16 @@ impl Examples {
     ) {
         let hidden: Vec<_> =
             choices.iter().map(|c| network.hidden(&self.terms[c.0..c.1])).collect();
-        let mut chances: Vec<f32> = hidden.iter().map(|hidden| network.output(hidden)).collect();
-        softmax(&mut chances);
-        let right = choices.iter().zip(&chances).filter(|(choice, _)| choice.2);
-        let right: f32 = right.map(|(_, chance)| chance + 1e-20).sum();
-        for ((&(start, end, is_right), hidden), chance) in choices.iter().zip(&hidden).zip(chances)
+        let mut probabilities: Vec<f32> =
+            hidden.iter().map(|hidden| network.output(hidden)).collect();
+        softmax(&mut probabilities);
+        let right = choices.iter().zip(&probabilities).filter(|(choice, _)| choice.2);
+        let right: f32 = right.map(|(_, probability)| probability + 1e-20).sum();
+        for ((&(start, end, is_right), hidden), probability) in
+            choices.iter().zip(&hidden).zip(probabilities)
         {
-            let slope = weight * (chance - if is_right { (chance + 1e-20) / right } else { 0.0 });
+            let slope =
+                weight * (probability - if is_right { (probability + 1e-20) / right } else { 0.0 });
             if slope.abs() < 2e-4 {
                 continue;
             }

@@ -6,7 +6,7 @@ use pcmap_core::Offset;
 use pcmap_core::internal::align::{self, Aligned, Refusal};
 use pcmap_core::internal::{Function, names};
 
-use super::{Kind, lessons, train};
+use super::{Kind, pairs, train};
 use crate::score::{self, Answer, Tally};
 
 /// Kernels are dealt into this many folds.
@@ -14,46 +14,46 @@ const FOLDS: usize = 3;
 
 /// Scores each of the first `folds` folds with weights fitted on the others.
 pub fn validate(kind: Kind, folds: usize, lists_errors: bool) {
-    let lessons = lessons::all(kind);
+    let pairs = pairs::all(kind);
     let mut tallies: BTreeMap<&str, Tally> = BTreeMap::new();
     let mut similarities: BTreeMap<&str, Vec<f32>> = BTreeMap::new();
     for fold in 0..folds.min(FOLDS) {
-        let model = train(&lessons, |kernel| kernel % FOLDS != fold);
-        for (number, lesson) in lessons.iter().enumerate() {
-            let count = lesson.kernels.len();
-            for (index, kernel) in lesson.kernels.iter().enumerate().skip(fold).step_by(FOLDS) {
-                let mut score = |topic, theirs| {
-                    let aligned = align::solve(&lesson.task(index, theirs), &model);
+        let model = train(&pairs, |kernel| kernel % FOLDS != fold);
+        for (number, builds) in pairs.iter().enumerate() {
+            let count = builds.kernels.len();
+            for (index, kernel) in builds.kernels.iter().enumerate().skip(fold).step_by(FOLDS) {
+                let mut score = |group, theirs| {
+                    let aligned = align::solve(&builds.task(index, theirs), &model);
                     let similarity = similarity(&aligned);
-                    similarities.entry(topic).or_default().push(similarity);
+                    similarities.entry(group).or_default().push(similarity);
                     let table = aligned.ok().and_then(|aligned| aligned.source);
                     let truth = |offset| score::Truth::in_table(kernel, offset);
                     let answer = |offset| Answer::in_table(table.as_ref(), offset);
-                    tallies.entry(topic).or_default().add_kernel(kernel, truth, answer);
+                    tallies.entry(group).or_default().add_kernel(kernel, truth, answer);
                     (similarity, table)
                 };
-                let (_, own) = score(lesson.topic, index);
+                let (_, own) = score(builds.group, index);
                 // The gate is set by the rare worst pair, so every ordered pair is tried, dealt out
-                // among the lessons.
-                for shift in (1..count).skip(number).step_by(lessons.len()) {
+                // among the pairs.
+                for shift in (1..count).skip(number).step_by(pairs.len()) {
                     let other = (index + shift) % count;
                     let (similarity, table) = score("another's", other);
                     if table.is_some() {
                         let [ours, theirs] =
-                            [index, other].map(|at| names::plain_name(&lesson.kernels[at].name));
+                            [index, other].map(|at| names::plain_name(&builds.kernels[at].name));
                         println!("not refused\t{similarity:.3}\t{ours}\t{theirs}");
                     }
                 }
                 if lists_errors {
-                    let label = format!("{} {number} {}", lesson.topic, kernel.arch());
+                    let label = format!("{} {number} {}", builds.group, kernel.arch());
                     list_errors(&label, kernel, |offset| Answer::in_table(own.as_ref(), offset));
                 }
             }
         }
     }
-    for (topic, mut values) in similarities {
-        let tally @ Tally { right, top_three, waits, refused, .. } = &tallies[topic];
-        println!("{topic}: right {right}, top three {top_three}, waits {waits}, refused {refused}");
+    for (group, mut values) in similarities {
+        let tally @ Tally { right, top_three, waits, refused, .. } = &tallies[group];
+        println!("{group}: right {right}, top three {top_three}, waits {waits}, refused {refused}");
         let (share, sure) = (tally.confident_share(), tally.confident_right());
         println!("  confident {share}, of which right {sure}");
         let bands = tally.bands.map(|band| format!("{} {}", band.claimed(), band.right));

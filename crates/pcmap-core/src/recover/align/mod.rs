@@ -2,7 +2,7 @@
 //!
 //! Both sides become graphs in one vocabulary ([`graph`]). A sparse first guess
 //! is refined in rounds ([`matching`]), and the matches then vote for lines ([`lines`]). The
-//! rounds weigh their evidence with small networks, which `tests/accuracy fit` fits.
+//! rounds weigh their features with small networks, which `tests/accuracy fit` fits.
 //! `docs/accuracy.md` has the figures.
 
 mod confidence;
@@ -97,20 +97,20 @@ struct Rows {
 impl Rows {
     fn add(&mut self, pair: &RoutinePair, matching: &Matching, lines: &Lines) {
         let calibration = if matching.is_ptx { Calibration::PTX } else { Calibration::SASS };
-        let is_convincing = confidence::is_convincing(
+        let is_same_source = confidence::is_same_source(
             lines.similarity,
             &pair.target,
             &pair.reference,
             matching.is_ptx,
         );
-        // The routine before ended with empty rows, which this one may start on.
+        // The previous routine's closing rows may be at this one's start.
         self.source.pop_if(|last| last.start == pair.offset_of(0));
         self.ptx.pop_if(|last| last.start == pair.offset_of(0));
         for (row, guesses) in (0..).zip(&lines.guesses) {
             if row > 0 && pair.target.node(row).form.is_stall {
                 continue;
             }
-            let candidates = calibration.apply(guesses, is_convincing);
+            let candidates = calibration.apply(guesses, is_same_source);
             let ptx_line = pair.ptx_lines[matching.best(row).column as usize];
             self.push(pair, row, candidates, ptx_line);
         }

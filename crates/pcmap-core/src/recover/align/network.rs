@@ -10,16 +10,16 @@ pub const HIDDEN: usize = 32;
 pub const MATCH_ROUNDS: usize = 5;
 pub const LINE_ROUNDS: usize = 2;
 
-/// What is known of one choice. Most features are 0.
+/// The sparse feature vector of one choice.
 #[derive(Clone, Debug)]
-pub struct Evidence {
+pub struct Features {
     /// The rows of the network that apply, each with its factor.
     pub terms: [(u8, f32); FEATURES + 2],
     pub count: usize,
     next_feature: u8,
 }
 
-impl Evidence {
+impl Features {
     pub fn new() -> Self {
         Self { terms: [(0, 0.0); FEATURES + 2], count: 0, next_feature: 0 }
     }
@@ -49,7 +49,7 @@ impl Evidence {
     }
 }
 
-impl Default for Evidence {
+impl Default for Features {
     fn default() -> Self {
         Self::new()
     }

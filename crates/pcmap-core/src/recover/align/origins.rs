@@ -13,8 +13,8 @@ pub struct Origin {
     /// Equal for chains whose innermost frames in the user's code are on one line.
     pub line: u32,
     pub chain: u32,
-    /// The node has no line of its own, and this is the one before.
-    pub is_borrowed: bool,
+    /// The node has no line of its own, so this is that of the node before it.
+    pub is_inherited: bool,
 }
 
 /// Numbers chains and lines as they are met.
@@ -36,7 +36,7 @@ impl Origins {
         let fresh = self.lines.len() as u32;
         let line = *self.lines.entry((frame.file, frame.line)).or_insert(fresh);
         self.table.chains.push(chain);
-        Some(Origin { line, chain: self.table.chains.len() as u32 - 1, is_borrowed: false })
+        Some(Origin { line, chain: self.table.chains.len() as u32 - 1, is_inherited: false })
     }
 
     pub fn of_statements(
@@ -52,7 +52,7 @@ impl Origins {
                     let chain = self.ptx_chain(module, position, &function.name)?;
                     self.add(chain)
                 }),
-                None => last.map(|origin| Origin { is_borrowed: true, ..origin }),
+                None => last.map(|origin| Origin { is_inherited: true, ..origin }),
             };
             last
         };

@@ -1,12 +1,12 @@
-//! What the last round's matches say about one target node's choices.
+//! The last round's matches, summed up around one target node.
 
 use std::ops::{Index, IndexMut};
 
-use super::Matching;
-use super::order::{self, Pair};
-use crate::recover::align::graph::Node;
 use pcmap_sass::Class;
 
+use super::choices::Matching;
+use super::order::{self, Pair};
+use crate::recover::align::graph::Node;
 /// The ways in which another target node can relate to the current one.
 #[derive(Clone, Copy, Debug)]
 pub enum Relation {
@@ -24,7 +24,7 @@ pub enum Relation {
     Itself,
 }
 
-/// For each relation: the summed chance that nodes so related chose a reference node.
+/// For each relation: the summed probability that nodes so related chose a reference node.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Votes([f32; Relation::Itself as usize + 1]);
 
@@ -46,7 +46,7 @@ impl IndexMut<Relation> for Votes {
 pub struct Context<'a> {
     pub matching: &'a Matching<'a>,
     pub row: u32,
-    /// For each reference node: the chance that the current node's neighbours chose it.
+    /// For each reference node: the probability that the current node's neighbours chose it.
     pub votes: Vec<Votes>,
     voted: Vec<u32>,
     /// For each reference node: the first target nodes that chose it, and the sum over all.
@@ -76,15 +76,15 @@ impl<'a> Context<'a> {
             pairs.extend(choices.iter().map(|choice| Pair {
                 row,
                 column: choice.column,
-                weight: importance * choice.chance,
+                weight: importance * choice.probability,
             }));
             for choice in matching.likely(row) {
                 let column = choice.column as usize;
-                claimed[column] += choice.chance;
+                claimed[column] += choice.probability;
                 from_all[matching.reference.nodes[column].block.index()] +=
-                    importance * choice.chance;
+                    importance * choice.probability;
                 if claims[column].len() < 16 {
-                    claims[column].push((row, choice.chance));
+                    claims[column].push((row, choice.probability));
                 }
             }
         }
@@ -148,14 +148,14 @@ impl<'a> Context<'a> {
         for row in target.block_of(target.node(member)).range.clone() {
             for choice in self.matching.likely(row) {
                 let sum = &mut self.from_block[reference.node(choice.column).block.index()];
-                *sum = update(*sum, importance(target.node(row)) * choice.chance);
+                *sum = update(*sum, importance(target.node(row)) * choice.probability);
             }
         }
     }
 
     fn vote(&mut self, relation: Relation, voters: &[u32]) {
         for choice in voters.iter().flat_map(|&voter| self.matching.likely(voter)) {
-            self.votes[choice.column as usize][relation] += choice.chance;
+            self.votes[choice.column as usize][relation] += choice.probability;
             self.voted.push(choice.column);
         }
     }
@@ -170,7 +170,7 @@ impl<'a> Context<'a> {
     }
 }
 
-/// How much a node's match says about where its neighbours belong.
+/// The weight of a node's match in placing its neighbours.
 pub fn importance(node: &Node) -> f32 {
     match node.class {
         Class::Branch => 1.5,

@@ -1,8 +1,8 @@
 //! The few reference nodes that a target node is compared with in a round.
 
-use super::Matching;
+use super::affinity::ClassMatch;
+use super::choices::Matching;
 use super::context::Context;
-use super::likeness::Kinship;
 use super::seed::nearest;
 
 /// How many new choices a node gets in a round.
@@ -20,19 +20,19 @@ impl Proposals {
     pub fn of(&mut self, context: &Context) -> &[u32] {
         let Self { columns, tally } = self;
         let Context { matching, row, .. } = *context;
-        let Matching { target, reference, likeness, choices, is_ptx } = matching;
+        let Matching { target, reference, affinity, choices, is_ptx } = matching;
         let node = target.node(row);
         columns.clear();
         columns.extend(choices[row as usize].iter().map(|choice| choice.column));
         tally.clear();
         let mut suggest = |suggested: &[u32], weight: f32| {
             for &column in suggested.iter().filter(|column| !columns.contains(column)) {
-                let fit = match likeness.kinship(node.class, reference.node(column).class) {
-                    Kinship::Same => 1.0,
-                    Kinship::Relative | Kinship::Expansion => 0.7,
-                    Kinship::None if node.class.is_glue() => 0.6,
-                    Kinship::None if *is_ptx => 0.15,
-                    Kinship::None => continue,
+                let fit = match affinity.class_match(node.class, reference.node(column).class) {
+                    ClassMatch::Same => 1.0,
+                    ClassMatch::Related | ClassMatch::Expansion => 0.7,
+                    ClassMatch::None if node.class.is_glue() => 0.6,
+                    ClassMatch::None if *is_ptx => 0.15,
+                    ClassMatch::None => continue,
                 };
                 match tally.iter_mut().find(|entry| entry.0 == column) {
                     Some(entry) => entry.1 += fit * weight,
@@ -42,15 +42,15 @@ impl Proposals {
         };
         for choice in node.producers.iter().flat_map(|&at| matching.likely(at).take(2)) {
             let theirs = reference.node(choice.column);
-            suggest(&[choice.column], choice.chance);
-            suggest(&theirs.consumers, choice.chance);
-            suggest(&theirs.second_consumers, 0.4 * choice.chance);
+            suggest(&[choice.column], choice.probability);
+            suggest(&theirs.consumers, choice.probability);
+            suggest(&theirs.second_consumers, 0.4 * choice.probability);
         }
         for choice in node.consumers.iter().take(3).flat_map(|&at| matching.likely(at).take(2)) {
             let theirs = reference.node(choice.column);
-            suggest(&[choice.column], 1.5 * choice.chance);
-            suggest(&theirs.producers, choice.chance);
-            suggest(&theirs.second_producers, 0.4 * choice.chance);
+            suggest(&[choice.column], 1.5 * choice.probability);
+            suggest(&theirs.producers, choice.probability);
+            suggest(&theirs.second_producers, 0.4 * choice.probability);
         }
         for near in [row.saturating_sub(1), (row + 1).min(target.size() - 1)] {
             suggest(&[matching.best(near).column], 0.8);

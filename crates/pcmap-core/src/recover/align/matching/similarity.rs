@@ -1,13 +1,13 @@
-//! Whether two routines are builds of one source, told by how well their matching holds together.
+//! Whether two routines are builds of one source, judged by how consistent their matching is.
 
 use std::collections::HashMap;
 
-use super::Matching;
-use super::likeness::Kinship;
-use crate::recover::align::graph::{Graph, TokenKind};
-use crate::recover::align::origins::Origin;
 use pcmap_sass::Class;
 
+use super::affinity::ClassMatch;
+use super::choices::Matching;
+use crate::recover::align::graph::{Graph, TokenKind};
+use crate::recover::align::origins::Origin;
 /// The credit for a reference node that nothing chose, if it was fused into a match or is another
 /// copy of one.
 const INDIRECT_CREDIT: f32 = 0.8;
@@ -16,7 +16,7 @@ impl Matching<'_> {
     /// For each target node, from 0 to 1: whether its match is of its kind, has its numbers and
     /// inputs, and is fed by the matches of its producers.
     pub fn agreement(&self, origins: &[Option<Origin>]) -> Vec<f32> {
-        let of = |row| self.agreement_in_looks(row) * self.agreement_in_dataflow(row, origins);
+        let of = |row| self.agreement_in_tokens(row) * self.agreement_in_dataflow(row, origins);
         (0..self.target.size()).map(of).collect()
     }
 
@@ -51,14 +51,15 @@ impl Matching<'_> {
         Some((origins[column as usize]?.chain, self.reference.node(column).class))
     }
 
-    fn agreement_in_looks(&self, row: u32) -> f32 {
+    fn agreement_in_tokens(&self, row: u32) -> f32 {
         let column = self.best(row).column;
         // Slots are left out: they move whenever ptxas unrolls a loop.
-        let unmatched = &self.likeness.overlap(row, column).target_only[..TokenKind::Slot as usize];
-        let strays = unmatched.iter().sum::<f32>() + self.likeness.target[row as usize].foreign;
-        match self.kinship_with_match(row) {
-            Kinship::Same | Kinship::Relative if strays > 0.0 => 0.4,
-            Kinship::None => 0.2,
+        let unmatched = &self.affinity.overlap(row, column).target_only[..TokenKind::Slot as usize];
+        let mismatches =
+            unmatched.iter().sum::<f32>() + self.affinity.target[row as usize].unshared;
+        match self.class_match_of(row) {
+            ClassMatch::Same | ClassMatch::Related if mismatches > 0.0 => 0.4,
+            ClassMatch::None => 0.2,
             _ => 1.0,
         }
     }
@@ -68,7 +69,7 @@ impl Matching<'_> {
         let (ours, theirs) = (self.target.node(row), self.reference.node(column));
         if ours.producers.is_empty() {
             let lacks_inputs =
-                !theirs.producers.is_empty() && self.kinship_with_match(row) == Kinship::Same;
+                !theirs.producers.is_empty() && self.class_match_of(row) == ClassMatch::Same;
             return if lacks_inputs { 0.0 } else { 1.0 };
         }
         let follows = |&&producer: &&u32| {
@@ -85,16 +86,16 @@ impl Matching<'_> {
         (ours.producers.iter().filter(follows).count() as f32 / ours.producers.len() as f32).powi(2)
     }
 
-    fn kinship_with_match(&self, row: u32) -> Kinship {
+    fn class_match_of(&self, row: u32) -> ClassMatch {
         let theirs = self.reference.node(self.best(row).column);
-        self.likeness.kinship(self.target.node(row).class, theirs.class)
+        self.affinity.class_match(self.target.node(row).class, theirs.class)
     }
 }
 
 /// Over the nodes that are not glue. Landmarks count double.
 fn mean(graph: &Graph, values: &[f32]) -> f32 {
-    let solid = graph.nodes.iter().zip(values).filter(|(node, _)| !node.class.is_glue());
-    let (sum, count) = solid.fold((0.0, 0.0), |(sum, count), (node, value)| {
+    let non_glue = graph.nodes.iter().zip(values).filter(|(node, _)| !node.class.is_glue());
+    let (sum, count) = non_glue.fold((0.0, 0.0), |(sum, count), (node, value)| {
         let weight = if node.class.is_landmark() { 2.0 } else { 1.0 };
         (sum + weight * value, count + weight)
     });

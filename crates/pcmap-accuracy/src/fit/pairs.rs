@@ -8,8 +8,8 @@ use crate::corpus::{self, Build, Half};
 
 /// A build whose lines are to be found, and what to find them from.
 #[derive(Debug)]
-pub struct Lesson {
-    pub topic: &'static str,
+pub struct BuildPair {
+    pub group: &'static str,
     pub kernels: Vec<Function>,
     pub reference: Reference,
     /// Whether both sides count PTX lines in one text, which names the very counterpart.
@@ -22,7 +22,7 @@ pub enum Reference {
     Ptx(ptx::Module),
 }
 
-impl Lesson {
+impl BuildPair {
     /// Kernel `ours` against the reference's build of kernel `theirs`.
     pub fn task(&self, ours: usize, theirs: usize) -> Task<'_> {
         let (target, name) = (&self.kernels[ours], &self.kernels[theirs].name);
@@ -34,13 +34,13 @@ impl Lesson {
     }
 }
 
-pub fn all(kind: Kind) -> Vec<Lesson> {
+pub fn all(kind: Kind) -> Vec<BuildPair> {
     let is_ptx = kind == Kind::Ptx;
     let [old, middle, new] = corpus::toolkits();
     let build = |toolkit, arch| Build::new(&Half::Tune.source(), toolkit, arch);
     let (o1, few_registers) = (&["-Xptxas=-O1"], &["-Xptxas=-maxrregcount=32"]);
-    let lesson = |(topic, target, reference): (&'static str, Build, Build)| Lesson {
-        topic,
+    let pair = |(group, target, reference): (&'static str, Build, Build)| BuildPair {
+        group,
         kernels: target.kernels(),
         shares_ptx: target.ptx() == reference.ptx(),
         reference: if is_ptx {
@@ -50,9 +50,9 @@ pub fn all(kind: Kind) -> Vec<Lesson> {
         },
     };
     let mut pairs = Vec::new();
-    let mut both_ways = |topic, one: Build, other: Build| {
-        pairs.push((topic, one.clone(), other.clone()));
-        pairs.push((topic, other, one));
+    let mut both_ways = |group, one: Build, other: Build| {
+        pairs.push((group, one.clone(), other.clone()));
+        pairs.push((group, other, one));
     };
     both_ways("edit", build(&middle, "sm_90"), build(&middle, "sm_90").edited(4));
     both_ways("edit", build(&new, "sm_120"), build(&new, "sm_120").edited(3));
@@ -99,5 +99,5 @@ pub fn all(kind: Kind) -> Vec<Lesson> {
         both_ways("architecture", build(&old, "sm_75"), build(&old, "sm_90"));
         both_ways("architecture", build(&new, "sm_86"), build(&new, "sm_120"));
     }
-    pairs.into_iter().map(lesson).collect()
+    pairs.into_iter().map(pair).collect()
 }

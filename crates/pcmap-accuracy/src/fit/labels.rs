@@ -1,4 +1,4 @@
-//! The right answers for one routine, from its own line tables.
+//! The training labels of one routine, from its own line tables.
 
 use pcmap_core::internal::align::lines::Lines;
 use pcmap_core::internal::align::matching::Matching;
@@ -6,14 +6,14 @@ use pcmap_core::internal::align::task::{RoutinePair, Task};
 use pcmap_core::internal::{Function, SourceTable, TableFrame};
 
 use super::descent::Examples;
-use super::lessons::Lesson;
+use super::pairs::BuildPair;
 use crate::score::{self, Line};
 
 /// Waiting instructions are what a hang is read by, so they weigh more.
 const WAIT_WEIGHT: f32 = 2.0;
 
 /// One routine to learn from.
-pub struct Case<'a> {
+pub struct Labelled<'a> {
     task: &'a Task<'a>,
     pub pair: &'a RoutinePair<'a>,
     /// For each target node.
@@ -53,8 +53,13 @@ impl<'a> Provenance<'a> {
     }
 }
 
-impl<'a> Case<'a> {
-    pub fn new(lesson: &Lesson, kernel: &Function, task: &'a Task, pair: &'a RoutinePair) -> Self {
+impl<'a> Labelled<'a> {
+    pub fn new(
+        builds: &BuildPair,
+        kernel: &Function,
+        task: &'a Task,
+        pair: &'a RoutinePair,
+    ) -> Self {
         let theirs: Vec<_> = (pair.origins.iter().zip(&pair.ptx_lines))
             .map(|(origin, &ptx)| {
                 let chain = origin.map(|origin| &task.table.chains[origin.chain as usize][..]);
@@ -72,12 +77,12 @@ impl<'a> Case<'a> {
             let closeness = |(column, theirs): (u32, &Provenance)| {
                 let same_class = pair.target.node(row).class == pair.reference.node(column).class;
                 let same_line = ours.lines.is_some() && ours.lines == theirs.lines;
-                let same_statement = match lesson.shares_ptx {
+                let same_statement = match builds.shares_ptx {
                     true => ours.ptx_line != 0 && ours.ptx_line == theirs.ptx_line,
                     false => same_line && ours.ptx_opcode == theirs.ptx_opcode,
                 };
                 // Against its own PTX, the table names the very statement.
-                let is_guessed = !(task.is_ptx() && lesson.shares_ptx);
+                let is_guessed = !(task.is_ptx() && builds.shares_ptx);
                 if same_statement && (same_class || task.is_ptx()) {
                     Some(Closeness::StatementAndClass)
                 } else if same_line && same_class && is_guessed {
@@ -102,34 +107,34 @@ impl<'a> Case<'a> {
         Matching::new(&self.pair.target, &self.pair.reference, self.task.is_ptx())
     }
 
-    /// One question for each node: which of these is its match?
-    pub fn ask_matches(&self, matching: &Matching, examples: &mut Examples) {
+    /// One example for each node: which of these is its match?
+    pub fn add_match_examples(&self, matching: &Matching, examples: &mut Examples) {
         let mut open = 0;
-        matching.each_choice(|row, column, evidence| {
+        matching.each_choice(|row, column, features| {
             if row != open {
-                examples.end_question(self.truths[open as usize].weight);
+                examples.end_example(self.truths[open as usize].weight);
                 open = row;
             }
-            examples.add_choice(evidence, self.truths[row as usize].columns.contains(&column));
+            examples.add_choice(features, self.truths[row as usize].columns.contains(&column));
         });
-        examples.end_question(self.truths[open as usize].weight);
+        examples.end_example(self.truths[open as usize].weight);
     }
 
-    /// One question for each node: which of these is its line, if any?
-    pub fn ask_lines(&self, lines: &Lines, examples: &mut Examples) {
+    /// One example for each node: which of these is its line, if any?
+    pub fn add_line_examples(&self, lines: &Lines, examples: &mut Examples) {
         let table = &self.task.table;
         let theirs: Vec<_> =
             table.chains.iter().map(|chain| score::user_line(table, chain)).collect();
         let mut is_offered = false;
-        lines.each_choice(|row, choice, evidence| {
+        lines.each_choice(|row, choice, features| {
             let truth = &self.truths[row as usize];
             if let Some(guess) = choice {
                 let is_right = truth.line.as_ref() == Some(&theirs[guess.chain as usize]);
                 is_offered |= is_right;
-                examples.add_choice(evidence, is_right);
+                examples.add_choice(features, is_right);
             } else {
-                examples.add_choice(evidence, !std::mem::take(&mut is_offered));
-                examples.end_question(if truth.line.is_some() { truth.weight } else { 0.0 });
+                examples.add_choice(features, !std::mem::take(&mut is_offered));
+                examples.end_example(if truth.line.is_some() { truth.weight } else { 0.0 });
             }
         });
     }

@@ -1,20 +1,21 @@
-//! How alike two nodes look before anything is matched: class, tokens and ancestry.
+//! How alike two nodes are before anything is matched: in class, in tokens and in dataflow.
 
 use std::collections::HashMap;
 
-use crate::recover::align::graph::{Graph, Neighbours, Node, Token};
-use crate::recover::align::related::{expands_to, related_classes};
 use pcmap_sass::Class;
 
-/// A random projection of the tokens that lead to a node, or that it leads to.
+use crate::recover::align::graph::{Graph, Neighbours, Node, Token};
+use crate::recover::align::related::{expands_to, related_classes};
+/// A random projection of the tokens that are upstream of a node in dataflow, or downstream.
 type Sketch = [f32; 32];
 
-/// A node's tokens that both sides have, each with a weight that falls as it gets commoner.
+/// What a node is compared by.
 #[derive(Clone, Debug, Default)]
-pub struct Traits {
+pub struct Fingerprint {
+    /// Those that both sides have, each with a weight that falls as it gets commoner.
     pub tokens: Vec<(Token, f32)>,
     /// How many numbers and inputs it has that the other side has nowhere.
-    pub foreign: f32,
+    pub unshared: f32,
     /// One bit for each of its producers' tokens, for operations that were fused.
     producer_tokens: u128,
     upstream: Sketch,
@@ -32,34 +33,34 @@ pub struct Overlap {
 }
 
 #[derive(Debug)]
-pub struct Likeness {
-    pub target: Vec<Traits>,
-    pub reference: Vec<Traits>,
+pub struct Affinity {
+    pub target: Vec<Fingerprint>,
+    pub reference: Vec<Fingerprint>,
     /// For each shared token: the target's nodes that have it, and the reference's.
-    pub holders: HashMap<Token, [Vec<u32>; 2]>,
+    pub occurrences: HashMap<Token, [Vec<u32>; 2]>,
     /// By target class, then reference class.
-    kinship: Vec<[Kinship; Class::COUNT]>,
+    class_match: Vec<[ClassMatch; Class::COUNT]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kinship {
+pub enum ClassMatch {
     Same,
-    Relative,
+    Related,
     Expansion,
     None,
 }
 
-impl Likeness {
+impl Affinity {
     pub fn new(target: &Graph, reference: &Graph, is_ptx: bool) -> Self {
-        let mut holders: HashMap<Token, [Vec<u32>; 2]> = HashMap::new();
+        let mut occurrences: HashMap<Token, [Vec<u32>; 2]> = HashMap::new();
         for (side, graph) in [target, reference].into_iter().enumerate() {
             for (at, node) in graph.nodes.iter().enumerate() {
                 for &token in &node.tokens {
-                    holders.entry(token).or_default()[side].push(at as u32);
+                    occurrences.entry(token).or_default()[side].push(at as u32);
                 }
             }
         }
-        holders.retain(|_, sides| sides.iter().all(|nodes| !nodes.is_empty()));
+        occurrences.retain(|_, sides| sides.iter().all(|nodes| !nodes.is_empty()));
         let classes = |graph: &Graph| -> Vec<Class> {
             graph
                 .by_class
@@ -67,32 +68,35 @@ impl Likeness {
                 .filter_map(|nodes| Some(graph.node(*nodes.first()?).class))
                 .collect()
         };
-        let mut kinship = vec![[Kinship::None; Class::COUNT]; Class::COUNT];
+        let mut class_match = vec![[ClassMatch::None; Class::COUNT]; Class::COUNT];
         for ours in classes(target) {
             for theirs in classes(reference) {
-                kinship[ours as usize][theirs as usize] = if ours == theirs {
-                    Kinship::Same
+                class_match[ours as usize][theirs as usize] = if ours == theirs {
+                    ClassMatch::Same
                 } else if related_classes(ours).contains(&theirs) {
-                    Kinship::Relative
+                    ClassMatch::Related
                 } else if is_ptx && expands_to(theirs, ours) {
-                    Kinship::Expansion
+                    ClassMatch::Expansion
                 } else {
-                    Kinship::None
+                    ClassMatch::None
                 };
             }
         }
-        let (target, reference) = (traits(target, &holders), traits(reference, &holders));
-        Self { target, reference, holders, kinship }
+        let (target, reference) =
+            (fingerprints(target, &occurrences), fingerprints(reference, &occurrences));
+        Self { target, reference, occurrences, class_match }
     }
 
-    pub fn kinship(&self, ours: Class, theirs: Class) -> Kinship {
-        self.kinship[ours as usize][theirs as usize]
+    pub fn class_match(&self, ours: Class, theirs: Class) -> ClassMatch {
+        self.class_match[ours as usize][theirs as usize]
     }
 
     pub fn overlap(&self, row: u32, column: u32) -> Overlap {
         let (ours, theirs) = (&self.target[row as usize], &self.reference[column as usize]);
         let mut overlap = Overlap::default();
-        let has = |traits: &Traits, token| traits.tokens.iter().any(|other| other.0 == token);
+        let has = |fingerprint: &Fingerprint, token| {
+            fingerprint.tokens.iter().any(|other| other.0 == token)
+        };
         for &(token, weight) in &ours.tokens {
             if has(theirs, token) {
                 overlap.shared[token.kind()] += weight;
@@ -113,7 +117,7 @@ impl Likeness {
     }
 
     /// The cosines of the upstream and of the downstream sketches.
-    pub fn ancestry(&self, row: u32, column: u32) -> [f32; 2] {
+    pub fn sketch_cosines(&self, row: u32, column: u32) -> [f32; 2] {
         let (ours, theirs) = (&self.target[row as usize], &self.reference[column as usize]);
         [dot(&ours.upstream, &theirs.upstream), dot(&ours.downstream, &theirs.downstream)]
     }
@@ -123,24 +127,24 @@ fn bit(token: Token) -> u128 {
     1 << (token.bits() % 128)
 }
 
-fn traits(graph: &Graph, holders: &HashMap<Token, [Vec<u32>; 2]>) -> Vec<Traits> {
+fn fingerprints(graph: &Graph, occurrences: &HashMap<Token, [Vec<u32>; 2]>) -> Vec<Fingerprint> {
     let describe = |node: &Node| {
-        let mut traits = Traits::default();
+        let mut fingerprint = Fingerprint::default();
         for &token in &node.tokens {
-            match holders.get(&token) {
+            match occurrences.get(&token) {
                 Some([ours, theirs]) => {
                     let count = ours.len().min(theirs.len()) as f32;
-                    traits.tokens.push((token, 0.25 + 0.75 / count.sqrt()));
+                    fingerprint.tokens.push((token, 0.25 + 0.75 / count.sqrt()));
                 }
-                None if token.is_number_or_input() => traits.foreign += 1.0,
+                None if token.is_number_or_input() => fingerprint.unshared += 1.0,
                 None => {}
             }
         }
         let inherited = node.producers.iter().flat_map(|&producer| &graph.node(producer).tokens);
-        traits.producer_tokens = inherited.fold(0, |bits, &token| bits | bit(token));
-        traits
+        fingerprint.producer_tokens = inherited.fold(0, |bits, &token| bits | bit(token));
+        fingerprint
     };
-    let mut all: Vec<Traits> = graph.nodes.iter().map(describe).collect();
+    let mut all: Vec<Fingerprint> = graph.nodes.iter().map(describe).collect();
     let own: Vec<Sketch> = graph.nodes.iter().zip(&all).map(own_sketch).collect();
     // Twice, so that a loop's values reach its top.
     for _ in 0..2 {
@@ -154,11 +158,13 @@ fn traits(graph: &Graph, holders: &HashMap<Token, [Vec<u32>; 2]>) -> Vec<Traits>
     all
 }
 
-fn own_sketch((node, traits): (&Node, &Traits)) -> Sketch {
+fn own_sketch((node, fingerprint): (&Node, &Fingerprint)) -> Sketch {
     let mut sketch = Sketch::default();
-    let has_meaning = node.class.is_landmark() || node.class == Class::Branch;
-    let class = has_meaning.then_some((node.class as u32 + 1, 0.6));
-    for (seed, weight) in traits.tokens.iter().map(|&(token, w)| (token.bits(), w)).chain(class) {
+    let is_telling = node.class.is_landmark() || node.class == Class::Branch;
+    let class = is_telling.then_some((node.class as u32 + 1, 0.6));
+    for (seed, weight) in
+        fingerprint.tokens.iter().map(|&(token, w)| (token.bits(), w)).chain(class)
+    {
         let signs = u64::from(seed).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 24;
         for (axis, value) in sketch.iter_mut().enumerate() {
             *value += weight * 0.12 * ((signs >> axis & 1) as f32 * 2.0 - 1.0);
