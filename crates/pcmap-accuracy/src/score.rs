@@ -4,9 +4,7 @@
 use std::collections::HashSet;
 use std::ops::AddAssign;
 
-use pcmap_core::internal::{
-    Function, SourceFile, SourceTable, TableFrame, is_compiler_made, padding,
-};
+use pcmap_core::internal::{Function, SourceFile, SourceTable, TableFrame, is_compiler_made};
 use pcmap_core::internal::{NoteCode, NoteKind};
 use pcmap_core::{Frame, Location, Offset};
 use pcmap_sass::{Decoded, Flow};
@@ -49,7 +47,7 @@ pub fn table_line(function: &Function, offset: Offset) -> Option<Line> {
 
 /// The instructions that count: all but padding and the routines that the compiler made up.
 pub fn scored_offsets(function: &Function) -> Vec<Offset> {
-    let padding = padding(function.arch(), &function.code).unwrap_or(0) as usize;
+    let padding = pcmap_sass::padding(function.arch(), &function.code).unwrap_or(0) as usize;
     let mut offsets: Vec<Offset> = function.offsets().collect();
     offsets.truncate(offsets.len() - padding);
     offsets.retain(|&offset| !is_compiler_made(function.symbol_at(offset)));

@@ -39,7 +39,6 @@ pub use crate::io::{cleanup, text, walk};
 pub use crate::function::{
     CodeRelocation, Function, SourceFile, SourceTable, TableFrame, is_compiler_made,
 };
-pub use crate::sass::padding;
 
 // File formats.
 pub use crate::formats::container::{Format, ImageKind, Tier};

@@ -37,7 +37,6 @@ mod options;
 pub mod progress;
 mod recover;
 mod resolve;
-mod sass;
 mod sources;
 mod store;
 
@@ -46,8 +45,9 @@ pub use arch::Arch;
 pub use binary::Binary;
 pub use error::{Error, ErrorKind, Result};
 pub use location::{
-    Alternative, Basis, ContextRow, Frame, ImageRef, Location, Loop, PtxLine, Sass, Source,
+    Alternative, Basis, ContextRow, Frame, ImageRef, Location, PtxLine, Sass, Source,
 };
 pub use notes::Note;
 pub use options::{Options, Query};
+pub use pcmap_sass::waits::Loop;
 pub use resolve::{Answer, Resolver};

@@ -1,5 +1,6 @@
 //! The answer to "where is this PC?". Its fields are the JSON format of `docs/json.md`.
 
+use pcmap_sass::waits::Loop;
 use serde::{Deserialize, Serialize};
 
 use crate::{Arch, Note, Offset, VirtualPc};
@@ -65,18 +66,6 @@ pub struct Sass {
     pub guard: Option<String>,
     /// Where it branches to.
     pub target: Option<Offset>,
-}
-
-/// A loop in the machine code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Loop {
-    /// Its first instruction.
-    pub start: Offset,
-    /// Its last branch back. ptxas may have moved a seldom used part of it elsewhere.
-    pub end: Offset,
-    /// If it only waits: the instruction that reads what it waits for.
-    pub poll: Option<Offset>,
 }
 
 /// What an answer rests on.

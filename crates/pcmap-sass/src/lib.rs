@@ -27,6 +27,7 @@ mod idioms;
 mod instruction;
 mod legacy;
 mod listed;
+pub mod listing;
 mod padding;
 mod parse;
 mod print;
@@ -34,6 +35,7 @@ mod register;
 mod table;
 mod tesla;
 pub mod values;
+pub mod waits;
 
 pub use action::Action;
 pub use address::{Offset, SymbolOffset, VirtualPc};

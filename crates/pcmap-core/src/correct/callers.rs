@@ -6,6 +6,7 @@
 //! and read as real ones are.
 
 use foldhash::HashSet;
+use pcmap_sass::waits::Waits;
 
 use super::draft::{Draft, positions};
 use super::loc_writer::{LocWriter, Reading, Seen};
@@ -13,7 +14,6 @@ use super::stretches::Stretches;
 use crate::Offset;
 use crate::formats::ptx::inlined_at;
 use crate::function::{Candidate, TableFrame};
-use crate::sass::Waits;
 
 /// The chance that a guess is right, by what it rests on.
 const LIKELY_COPY: f32 = 0.8;

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
+use pcmap_sass::waits;
 
 use super::draft::Draft;
 use crate::formats::ptx::{self, Module, PositionId, Statement};
 use crate::function::{Doubt, Function, PtxTable, SourceTable, TableFrame};
-use crate::sass;
 
 /// The chance that a call which the `.loc` leaves open was told right.
 const LIKELY_COPY: f32 = 0.8;
@@ -164,7 +164,8 @@ impl Chains<'_> {
         let Some(own) = piece.chain() else { return };
         let Some(position) = statement.position else {
             let recorded = piece.row.recorded.unwrap_or(own);
-            let is_access = sass::is_access(function, piece.row.start);
+            let is_access =
+                function.decode(piece.row.start).is_some_and(|it| waits::is_access(&it));
             self.draft.set_exact(index, recorded);
             if is_access {
                 self.draft.set_inferred(index, recorded, None, NEIGHBOURS_LINE);

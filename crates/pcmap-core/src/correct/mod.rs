@@ -14,10 +14,11 @@ mod stretches;
 pub(crate) use from_ptx::{Verdict, with_ptx};
 pub(crate) use strays::follow as follow_strays;
 
+use pcmap_sass::waits::Waits;
+
 use self::draft::Draft;
 use crate::formats::cubin::{FunctionSummary, LoadedCubin};
 use crate::function::{Evidence, Function};
-use crate::sass::Waits;
 
 /// A function with its tables corrected. `None` if its code was not kept.
 pub(crate) fn read(cubin: &LoadedCubin, summary: &FunctionSummary) -> Option<Function> {

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashSet;
+use pcmap_sass::waits::{FirstTry, Waits};
 
 use crate::Offset;
 use crate::function::{Function, PtxRow, SourceRow, SourceTable};
-use crate::sass::{FirstTry, Waits};
 
 /// Gives each the lines of the instruction that it serves.
 pub(crate) fn follow(function: &mut Function) {

@@ -6,6 +6,7 @@ mod source_table;
 
 use std::ops::Range;
 
+use pcmap_sass::listing::ListedRow;
 use pcmap_sass::{Code, Decoded, Layout, decode, decode_all, tesla_starts};
 use serde::{Deserialize, Serialize};
 
@@ -53,12 +54,6 @@ pub struct ListedCode {
     pub rows: Vec<ListedRow>,
     /// Where the last row ends.
     pub size: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ListedRow {
-    pub offset: Offset,
-    pub text: String,
 }
 
 /// A symbol inside another function's section: `$kernel$callee` or `$__internal_0_$…`.

@@ -15,7 +15,7 @@ use modules::{Crate, Use};
 const CORE_LAYERS: &[&[&str]] = &[
     &["address", "arch", "error", "limits", "memo", "names", "progress"],
     &["io"],
-    &["function", "location", "notes", "options", "sass"],
+    &["function", "location", "notes", "options"],
     &["formats"],
     &["correct"],
     &["binary"],
@@ -24,12 +24,6 @@ const CORE_LAYERS: &[&[&str]] = &[
     &["recover"],
     &["resolve"],
     &["internal"],
-];
-
-/// Violations that are still to be mended. The list may only shrink.
-const KNOWN: &[&str] = &[
-    "pcmap-sass: decode and effects use each other",
-    "pcmap-sass: effects::memory and effects::widths use each other",
 ];
 
 /// Each violation, and the paths that make it.
@@ -98,18 +92,7 @@ fn the_shipped_crates_have_no_cycles_and_the_cores_layers_hold() {
     }
     assert!(checked.contains("pcmap") && checked.contains("pcmap-core"), "{checked:?}");
 
-    let mut complaints = Vec::new();
-    for (what, evidence) in &found {
-        let entry = format!("{what}\n    {}", evidence.join("\n    "));
-        if KNOWN.contains(&what.as_str()) {
-            println!("known: {entry}");
-        } else {
-            complaints.push(entry);
-        }
-    }
-    let gone = KNOWN.iter().filter(|known| !found.contains_key(**known));
-    complaints.extend(gone.map(|known| format!("mended, so take it off KNOWN: {known}")));
-    assert!(complaints.is_empty(), "\n{}", complaints.join("\n"));
+    assert!(found.is_empty(), "{found:#?}");
 }
 
 /// The uses in a crate of this one file.

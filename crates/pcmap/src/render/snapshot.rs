@@ -7,6 +7,7 @@ use pcmap_core::Location;
 use pcmap_core::internal::names::plain_name;
 use pcmap_core::internal::{NoteCode, NoteKind, SassExt};
 use pcmap_hang::report::{Certainty, Finding, Grid, Kind, Role, Site, Summary, Wait};
+use pcmap_sass::Instruction;
 
 use super::{Palette, Table, abridged, location, paint, plural};
 
@@ -113,7 +114,13 @@ fn frame(location: &Location, kernel: Option<&str>) -> String {
     if location.source.is_some() {
         return location::brief(location);
     }
-    if location.sass.opcode.as_deref() == Some("CALL") {
+    if location
+        .sass
+        .text
+        .as_deref()
+        .and_then(Instruction::from_listing)
+        .is_some_and(|it| it.is_call())
+    {
         return format!("{}+{}", abridged(&plain_name(&location.kernel), 48), location.offset);
     }
     let function = if Some(location.function.as_str()) == kernel {

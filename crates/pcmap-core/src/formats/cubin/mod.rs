@@ -3,7 +3,6 @@
 mod elf;
 pub mod info;
 mod lines;
-pub mod listed;
 mod load;
 pub mod peek;
 mod summary;

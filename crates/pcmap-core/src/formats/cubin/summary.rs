@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use pcmap_sass::listing;
 use serde::{Deserialize, Serialize};
 
-use super::listed;
 use crate::function::{Function, Routine};
 use crate::{Arch, Offset, VirtualPc};
 
@@ -33,7 +33,7 @@ impl FunctionSummary {
             is_kernel: function.is_kernel,
             is_local: false,
             size: function.size(),
-            padding: function.listed.as_ref().map(|it| listed::padding(&it.rows) as u64),
+            padding: function.listed.as_ref().map(|it| listing::padding(&it.rows) as u64),
             load_address: function.load_address,
             routines: function.routines.clone(),
             section,

@@ -3,14 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use pcmap_sass::listing;
+
 use super::graph::{Graph, from_ptx, from_sass};
 use super::origins::{Origin, Origins};
-use crate::formats::cubin::listed;
 use crate::formats::ptx;
 use crate::function::{Function, SourceTable, is_compiler_made};
 use crate::names::{build_independent, callee_of};
 use crate::notes::Refusal;
-use crate::{Basis, Offset, sass};
+use crate::{Basis, Offset};
 
 /// A line's number, or 0 for none, and its text.
 pub type PtxLine<'a> = (u32, Option<&'a str>);
@@ -163,12 +164,13 @@ fn bodies(function: &Function) -> Result<Vec<Body>, Refusal> {
     if arch.instruction_size() != Some(pcmap_sass::INSTRUCTION_SIZE) && function.listed.is_none() {
         return Err(Refusal::OldArchitecture(arch));
     }
-    let padding = sass::padding(arch, &function.code).unwrap_or(0) * pcmap_sass::INSTRUCTION_SIZE;
+    let padding =
+        pcmap_sass::padding(arch, &function.code).unwrap_or(0) * pcmap_sass::INSTRUCTION_SIZE;
     let end = Offset(function.size().saturating_sub(padding));
     let rows = function.listed.as_ref().map_or(&[][..], |listed| &listed.rows);
-    let end = rows.get(rows.len() - listed::padding(rows)).map_or(end, |row| row.offset);
+    let end = rows.get(rows.len() - listing::padding(rows)).map_or(end, |row| row.offset);
     let first = function.routines.first().map(|routine| routine.range.start);
-    let first = first.or_else(|| listed::first_callee(rows)).unwrap_or(end);
+    let first = first.or_else(|| listing::first_callee(rows)).unwrap_or(end);
     let routines = function.routines.iter().map(|routine| {
         (&routine.name, Some(build_independent(callee_of(&routine.name))), routine.range.clone())
     });

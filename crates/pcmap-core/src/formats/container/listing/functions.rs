@@ -9,13 +9,13 @@ use super::{Outline, UNNAMED};
 use crate::address::LOWEST_ADDRESS;
 use crate::formats::container::Entry;
 use crate::function::{
-    Candidate, Function, ListedCode, ListedRow, PtxRow, PtxTable, Routine, SourceFile, SourceRow,
-    SourceTable, TableFrame, is_compiler_made,
+    Candidate, Function, ListedCode, PtxRow, PtxTable, Routine, SourceFile, SourceRow, SourceTable,
+    TableFrame, is_compiler_made,
 };
 use crate::io::text::LineReader;
 use crate::notes::Remark;
 use crate::{Arch, Basis, Error, ImageRef, Offset, Result, VirtualPc, limits};
-use pcmap_sass::Instruction;
+use pcmap_sass::listing::{ListedRow, may_be_kernel};
 
 const PTX_SECTION: &str = ".nv_debug_ptx_txt";
 
@@ -172,16 +172,9 @@ impl Text {
             && 8 * self.words.len() as u64 == size
             && arch.instruction_offsets(size).eq(listed.iter().map(|row| row.offset));
         let code = self.words.iter().filter(|_| has_code).flat_map(|word| word.to_le_bytes());
-        let has = |opcode: &str| {
-            let mut rows = listed.iter().filter(|row| row.text.contains(opcode));
-            rows.any(|row| {
-                Instruction::from_listing(&row.text).is_some_and(|it| it.opcode() == opcode)
-            })
-        };
         let mut function = Function {
             image: image.clone(),
-            // cuobjdump does not say which are kernels. Tesla's end in `RET`, and call nothing.
-            is_kernel: self.is_marked_as_kernel || arch.number() < 20 || has("EXIT") || !has("RET"),
+            is_kernel: self.is_marked_as_kernel || may_be_kernel(arch.into(), &listed),
             name: self.name.clone(),
             code: code.collect(),
             load_address: (base != 0).then_some(VirtualPc(base)),

@@ -4,16 +4,28 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use crate::function::Function;
-use crate::{Loop, Offset};
-use pcmap_sass::flow::{BlockId, LoopId};
-use pcmap_sass::{
-    AccessKind, Category, Code, Decoded, Flow, INSTRUCTION_SIZE, Mbarrier, Register, Space,
+use serde::{Deserialize, Serialize};
+
+use crate::flow::{BlockId, LoopId};
+use crate::{
+    AccessKind, Category, Code, Decoded, Flow, INSTRUCTION_SIZE, Mbarrier, Offset, Register, Space,
     Strength, Synchronization,
 };
 
 /// Instructions in a loop that is still taken for a wait.
 const LONGEST_WAIT: usize = 64;
+
+/// A loop in the machine code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Loop {
+    /// Its first instruction.
+    pub start: Offset,
+    /// Its last branch back. ptxas may have moved a seldom used part of it elsewhere.
+    pub end: Offset,
+    /// If it only waits: the instruction that reads what it waits for.
+    pub poll: Option<Offset>,
+}
 
 #[derive(Debug, Default)]
 pub struct Waits {
@@ -47,8 +59,8 @@ fn plain_access(instruction: &Decoded) -> Option<(AccessKind, Space)> {
 }
 
 /// Whether it reads or writes memory that a user can point at.
-pub fn is_access(function: &Function, offset: Offset) -> bool {
-    function.decode(offset).is_some_and(|it| plain_access(&it).is_some())
+pub fn is_access(instruction: &Decoded) -> bool {
+    plain_access(instruction).is_some()
 }
 
 struct Finder<'a> {
@@ -203,7 +215,7 @@ fn conditions(instruction: &Decoded) -> impl Iterator<Item = Register> {
 /// The read that a loop repeats until another thread changes what it gets, if the loop does
 /// nothing else.
 fn poll_in(body: &[&Decoded]) -> Option<Offset> {
-    let gives_way = body.iter().any(|it| {
+    let yields = body.iter().any(|it| {
         matches!(
             it.effects().synchronization,
             Some(Synchronization::Yield | Synchronization::Sleep { .. })
@@ -211,7 +223,7 @@ fn poll_in(body: &[&Decoded]) -> Option<Offset> {
     });
     let sees_others = |instruction: &Decoded| match plain_access(instruction) {
         _ if instruction.effects().category != Category::Memory => is_mbarrier_try(instruction),
-        Some((AccessKind::Load, Space::Shared)) => gives_way,
+        Some((AccessKind::Load, Space::Shared)) => yields,
         Some((AccessKind::Load, _)) => {
             instruction.effects().strength().is_some_and(Strength::is_strong)
         }

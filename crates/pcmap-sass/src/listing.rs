@@ -1,9 +1,14 @@
-//! What a cubin's tables would say of a function that came from a listing.
+//! What a cubin's tables would say of a function, told from the text of a saved listing.
 
-use pcmap_sass::Instruction;
+use serde::{Deserialize, Serialize};
 
-use crate::Offset;
-use crate::function::ListedRow;
+use crate::{Instruction, Offset, Sm};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ListedRow {
+    pub offset: Offset,
+    pub text: String,
+}
 
 /// How many of the last rows are a branch to itself and the NOPs after it.
 pub fn padding(rows: &[ListedRow]) -> usize {
@@ -26,4 +31,13 @@ pub fn first_callee(rows: &[ListedRow]) -> Option<Offset> {
     // ptxas also leaves long loops by a call, and then the kernel goes on to its `EXIT`.
     let last_exit = rows.iter().rfind(|row| row.text.contains("EXIT")).map(|row| row.offset);
     targets.filter(|target| Some(*target) > last_exit).min()
+}
+
+/// cuobjdump does not say which functions are kernels. Tesla's end in `RET`, and call nothing.
+pub fn may_be_kernel(sm: Sm, rows: &[ListedRow]) -> bool {
+    let has = |opcode: &str| {
+        let mut rows = rows.iter().filter(|row| row.text.contains(opcode));
+        rows.any(|row| Instruction::from_listing(&row.text).is_some_and(|it| it.opcode() == opcode))
+    };
+    sm < Sm(20) || has("EXIT") || !has("RET")
 }
