@@ -2,19 +2,15 @@
 
 use std::sync::OnceLock;
 
-use crate::Offset;
 use crate::effects::{Effects, Flow, Registers, may_end_block};
 use crate::instruction::Instruction;
 use crate::print::write_guard;
 use crate::register::{File, Guard, Register, RegisterName};
 use crate::table::{self, Form};
+use crate::{Offset, Sm};
 
 /// The bytes of one instruction.
 pub const INSTRUCTION_SIZE: u64 = 16;
-
-/// The number of an architecture: 90 for `sm_90` and `sm_90a`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Sm(pub u32);
 
 /// A word of machine code at its place.
 ///

@@ -18,6 +18,7 @@
 
 mod action;
 mod address;
+mod arch;
 mod code;
 mod decode;
 mod effects;
@@ -39,8 +40,9 @@ pub mod waits;
 
 pub use action::Action;
 pub use address::{Offset, SymbolOffset, VirtualPc};
+pub use arch::Sm;
 pub use code::{Code, Layout};
-pub use decode::{Decoded, INSTRUCTION_SIZE, Sm, decode, decode_all};
+pub use decode::{Decoded, INSTRUCTION_SIZE, decode, decode_all};
 pub use effects::{
     Access, AccessKind, Atomic, Barrier, BarrierMode, Category, Class, Constant, Effects, Flow,
     Mbarrier, Memory, Registers, Scalar, Signature, Space, Strength, Synchronization,

@@ -6,6 +6,7 @@ mod memory;
 mod opcodes;
 mod registers;
 mod signature;
+mod space;
 mod synchronization;
 #[cfg(test)]
 mod tests;
@@ -15,10 +16,11 @@ use smallvec::SmallVec;
 
 pub use self::class::Class;
 pub use self::control::Flow;
-pub use self::memory::{Access, AccessKind, Atomic, Constant, Memory, Space, Strength};
+pub use self::memory::{Access, AccessKind, Atomic, Constant, Memory, Strength};
 pub use self::opcodes::Category;
 pub use self::registers::Registers;
 pub use self::signature::Signature;
+pub use self::space::Space;
 pub use self::synchronization::{Barrier, BarrierMode, Mbarrier, Synchronization};
 pub(crate) use self::{
     control::may_end_block,

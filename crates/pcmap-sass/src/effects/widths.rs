@@ -1,6 +1,6 @@
 //! How many registers each operand spans. The text shows only the first. `None` if it can't be told.
 
-use super::memory::{access_size, is_global};
+use super::space::{access_size, is_global};
 use super::{Category, Roles};
 use crate::{AddressRegister, AddressWidth, Operand, OperandKind};
 
