@@ -18,8 +18,13 @@ use super::span::Span;
 use crate::Result;
 
 /// A whole text, with every line ending in LF. What is invalid becomes U+FFFD.
+///
+/// CR CR LF ends two lines here, as it does for a compiler.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let text = UTF_8.decode(bytes).0;
+    with_lf(UTF_8.decode(bytes).0)
+}
+
+fn with_lf(text: Cow<'_, str>) -> Cow<'_, str> {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }
 }
 
@@ -34,11 +39,35 @@ pub fn utf8_reader(input: impl Read) -> impl Read {
 }
 
 /// A text file that can be read in parts, or given to ptxas. It is held in memory, decoded, only if
-/// it has a byte-order mark or no LF.
+/// it has a byte-order mark or no LF. Either way CR CR LF ends one line, as for a [`LineReader`].
 pub fn plain_file(file: &Span) -> Result<Span> {
     let head = file.clamped(0, 16 << 10).bytes()?;
     if Encoding::for_bom(&head).is_none() && head.contains(&b'\n') {
         return Ok(file.clone());
     }
-    Ok(Span::of_bytes(decode(&file.bytes()?).into_owned()))
+    let text = UTF_8.decode(&file.bytes()?).0.replace("\r\r\n", "\n");
+    Ok(Span::of_bytes(with_lf(text.into()).into_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use pcmap_testkit::utf16;
+
+    use super::*;
+
+    #[test]
+    fn a_file_has_the_same_lines_in_every_encoding() {
+        let text = "a\r\r\nb\r\nc\rd\n";
+        for bytes in [text.into(), format!("\u{feff}{text}").into(), utf16(text, u16::to_le_bytes)]
+        {
+            let file = plain_file(&Span::of_bytes(bytes)).unwrap();
+            let lines = LineReader::new(file.reader()).map(|line| line.unwrap().text);
+            assert_eq!(lines.collect::<Vec<_>>(), ["a", "b", "c", "d"]);
+        }
+    }
+
+    #[test]
+    fn a_source_has_the_lines_that_nvcc_counts() {
+        assert_eq!(decode(b"a\r\r\nb\r\nc\rd"), "a\n\nb\nc\nd");
+    }
 }
