@@ -44,13 +44,13 @@ impl Pc {
         }
         let SymbolicAddress { name, offset } = match SymbolicAddress::in_brackets(bracketed) {
             Some((symbol, rest)) if rest.starts_with(':') => symbol,
-            _ => SymbolicAddress::of(bracketed[1..].strip_suffix('>').filter(|it| !it.is_empty())?),
+            _ => SymbolicAddress::of(bracketed[1..].strip_suffix('>')?),
         };
-        Some(if name.is_empty() {
-            Self::Offset(Offset(offset.0))
-        } else {
-            Self::Symbol { name, offset }
-        })
+        if name.is_empty() {
+            // `disassemble` leaves the name out, but never the offset too.
+            return bracketed.starts_with("<+").then_some(Self::Offset(Offset(offset.0)));
+        }
+        Some(Self::Symbol { name, offset })
     }
 
     fn of_info_symbol(text: &str) -> Option<Self> {
@@ -135,6 +135,8 @@ mod tests {
             "blur",
             "blur+1f0",
             "<>",
+            "< >",
+            "0x10 <>: EXIT",
             "-16",
             "+16",
             "0x100+16",
