@@ -71,7 +71,8 @@ fn ranges_with_code(draft: &Draft) -> Vec<RangeInclusive<u32>> {
 fn lines_in(ptx: BlankedPtx<'_>, range: RangeInclusive<u32>) -> Vec<Line<'_>> {
     // The last `asm` may end after the last line that has code.
     const BEYOND: u32 = 32;
-    let (mut lines, mut gap) = (Vec::with_capacity(range.clone().count()), 0);
+    // A damaged table may name lines far past the end of the text.
+    let (mut lines, mut gap) = (Vec::with_capacity(range.clone().count().min(ptx.ends.len())), 0);
     for number in *range.start()..=range.end().saturating_add(BEYOND) {
         match ptx.line(number).map(<[u8]>::trim_ascii) {
             None => break,
