@@ -32,13 +32,14 @@ pub struct Options {
     /// Tell the [hook](crate::progress::set_hook) of slow work.
     #[serde(skip)]
     pub show_progress: bool,
+    /// `None` for the default, whose function pointers need not compare equal to themselves.
     #[serde(skip)]
-    pub(crate) wording: Wording,
+    wording: Option<Wording>,
 }
 
 /// Makes the notes of a resolver with these options give their advice in a front end's words.
 pub fn set_wording(options: &mut Options, wording: Wording) {
-    options.wording = wording;
+    options.wording = Some(wording);
 }
 
 impl Options {
@@ -48,6 +49,10 @@ impl Options {
         let with =
             std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).collect();
         Self { with, cache: crate::io::cache::default_folder(), ..Self::default() }
+    }
+
+    pub(crate) fn wording(&self) -> Wording {
+        self.wording.unwrap_or_default()
     }
 
     /// `path`, from the working folder.

@@ -141,7 +141,7 @@ impl Resolver {
     }
 
     fn note(&self, remark: Remark) -> Note {
-        remark.worded(self.options.wording)
+        remark.worded(self.options.wording())
     }
 
     /// Whether the sources and twins that it has read are unchanged. If not, make a new one.
@@ -231,7 +231,7 @@ impl Resolver {
         let conflict = self.recovery.add_lines(binary, wanted, &mut function, &context);
         let texts = |table| self.sources.of(table, binary, &self.options, &self.watched);
         let sources = function.source.as_ref().map(texts).unwrap_or_default();
-        Arc::new(Prepared::new(function, sources, conflict, self.options.wording))
+        Arc::new(Prepared::new(function, sources, conflict, self.options.wording()))
     }
 
     /// Functions that cannot be read become notes.
