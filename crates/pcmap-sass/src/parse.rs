@@ -15,6 +15,9 @@ pub struct ParseError {
     pub position: usize,
 }
 
+/// No instruction has half as many. Reading one can take a pass over all the text after it.
+const MOST_OPERANDS: usize = 32;
+
 type Result<T> = std::result::Result<T, ParseError>;
 
 /// What a listing prints after the instruction is ignored: its semicolon, comments and hints.
@@ -34,7 +37,7 @@ pub(crate) fn parse_leniently(text: &str) -> Option<Instruction> {
 struct Parser<'a> {
     text: &'a str,
     position: usize,
-    /// Only a bad guard or opcode is an error.
+    /// An operand that can't be read is no error.
     is_lenient: bool,
 }
 
@@ -89,6 +92,9 @@ impl<'a> Parser<'a> {
         let mut operands = Vec::with_capacity(8);
         self.skip_spaces();
         while !self.is_at_end() {
+            if operands.len() == MOST_OPERANDS {
+                return Err(self.error("no more operands"));
+            }
             operands.push(if self.is_lenient { self.any_operand() } else { self.operand()? });
             self.skip_spaces();
             if self.eat(",") {
@@ -347,6 +353,14 @@ mod tests {
         ];
         for (shown, printed) in cases {
             assert_eq!(shown.parse::<Instruction>().unwrap().to_string(), printed);
+        }
+    }
+
+    #[test]
+    fn an_endless_list_of_operands_is_refused() {
+        for operand in ["R0,", "{,", "`,", "1-"] {
+            let text = format!("EXIT {}R0", operand.repeat(1 << 19));
+            assert!(text.parse::<Instruction>().is_err() && parse_leniently(&text).is_none());
         }
     }
 
