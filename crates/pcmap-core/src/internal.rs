@@ -50,7 +50,7 @@ pub use crate::formats::ptx;
 pub use crate::binary::{Filter, FunctionRef, Identity, ListedImage, Listing, Selection};
 
 // Finding code across files.
-pub use crate::store::compare::{Comparison, Fit, instruction_at};
+pub use crate::store::compare::{Comparison, Fit, instruction_at, is_exactly_at};
 pub use crate::store::{CodeRef, Store, StoredFile};
 
 // Lines for code that has no table.

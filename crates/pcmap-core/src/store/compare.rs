@@ -35,24 +35,8 @@ impl Comparison {
         disassemble: impl Fn(Offset) -> Option<String>,
     ) -> Self {
         let fit = |(offset, shown): (Offset, &Instruction)| {
-            let actual = instruction_at(function, offset)
-                .or_else(|| Instruction::from_listing(&disassemble(offset)?));
-            match actual {
-                None => Fit::Unchecked,
-                Some(actual) if shown.agrees_with(&actual, base) => Fit::Exact,
-                Some(actual)
-                    if function.is_relocated_at(offset)
-                        && shown.is_same_but_for_relocation(&actual) =>
-                {
-                    Fit::Exact
-                }
-                Some(actual)
-                    if (shown.guard, shown.opcode()) == (actual.guard, actual.opcode()) =>
-                {
-                    Fit::OperandsDiffer
-                }
-                Some(_) => Fit::Different,
-            }
+            let actual = held_instruction(function, offset, &disassemble);
+            actual.map_or(Fit::Unchecked, |actual| fit(function, base, offset, shown, &actual))
         };
         Self(shown.into_iter().map(fit).collect())
     }
@@ -82,6 +66,46 @@ impl Comparison {
             Fit::Unchecked | Fit::Partly | Fit::Exact => false,
         }
     }
+}
+
+/// Whether `shown` is the instruction at `offset`, with all its operands. That is for what a debugger
+/// gives us directly: a [`Comparison`] allows for a paste, which may be cut short.
+pub fn is_exactly_at(
+    function: &Function,
+    base: u64,
+    (offset, shown): (Offset, &Instruction),
+    disassemble: impl Fn(Offset) -> Option<String>,
+) -> bool {
+    held_instruction(function, offset, disassemble).is_some_and(|actual| {
+        shown.operands.len() == actual.operands.len()
+            && fit(function, Some(base), offset, shown, &actual) == Fit::Exact
+    })
+}
+
+fn fit(
+    function: &Function,
+    base: Option<u64>,
+    offset: Offset,
+    shown: &Instruction,
+    actual: &Instruction,
+) -> Fit {
+    let is_patched =
+        || function.is_relocated_at(offset) && shown.is_same_but_for_relocation(actual);
+    if shown.agrees_with(actual, base) || is_patched() {
+        Fit::Exact
+    } else if (shown.guard, shown.opcode()) == (actual.guard, actual.opcode()) {
+        Fit::OperandsDiffer
+    } else {
+        Fit::Different
+    }
+}
+
+fn held_instruction(
+    function: &Function,
+    offset: Offset,
+    disassemble: impl Fn(Offset) -> Option<String>,
+) -> Option<Instruction> {
+    instruction_at(function, offset).or_else(|| Instruction::from_listing(&disassemble(offset)?))
 }
 
 /// From the listing that the function came from, or else from our decoder.
@@ -186,6 +210,22 @@ mod tests {
                 (comparison.fit(), comparison.is_other_build()),
                 (fit, is_other),
                 "{rows:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn only_a_paste_may_have_another_number_of_operands() {
+        let function = relax();
+        let is_exact = |text| {
+            let shown = Instruction::from_listing(text).unwrap();
+            is_exactly_at(&function, BASE, (Offset(POLL), &shown), |_| None)
+        };
+        assert!(is_exact("LDG.E.STRONG.SYS R0,desc[UR4][R6.64]"));
+        for text in ["LDG.E.STRONG.SYS R0", "LDG.E.STRONG.SYS R0,desc[UR4][R6.64],P1"] {
+            assert_eq!(
+                (compare(&function, &[(POLL, text)]).fit(), is_exact(text)),
+                (Fit::Exact, false)
             );
         }
     }

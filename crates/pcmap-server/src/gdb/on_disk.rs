@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use pcmap_core::internal::{
-    ArchExt, CodeRef, Comparison, Filter, Fit, InfoSymbol, ResolverExt, Store, Watched,
+    ArchExt, CodeRef, Filter, InfoSymbol, ResolverExt, Store, Watched, is_exactly_at,
 };
 use pcmap_core::{Arch, Error, Offset, Options, Resolver};
 use pcmap_logs::gdb_script::{Address, Facts};
@@ -86,10 +86,7 @@ fn verify(
     };
     for (pc, text) in &address.code {
         let offset = Offset(pc.0.wrapping_sub(base));
-        let is_exact = |shown: Instruction| {
-            Comparison::of(&function, Some(base), [(offset, &shown)], disassemble).fit()
-                == Fit::Exact
-        };
+        let is_exact = |shown| is_exactly_at(&function, base, (offset, &shown), disassemble);
         if !function.arch().is_control_word(offset)
             && !Instruction::from_listing(text).is_some_and(is_exact)
         {
