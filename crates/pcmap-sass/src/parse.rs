@@ -37,7 +37,7 @@ pub(crate) fn parse_leniently(text: &str) -> Option<Instruction> {
 struct Parser<'a> {
     text: &'a str,
     position: usize,
-    /// An operand that can't be read is no error.
+    /// Only a bad guard or opcode is an error.
     is_lenient: bool,
 }
 
@@ -92,8 +92,10 @@ impl<'a> Parser<'a> {
         let mut operands = Vec::with_capacity(8);
         self.skip_spaces();
         while !self.is_at_end() {
-            if operands.len() == MOST_OPERANDS {
-                return Err(self.error("no more operands"));
+            match operands.len() {
+                MOST_OPERANDS if self.is_lenient => break,
+                MOST_OPERANDS => return Err(self.error("no more operands")),
+                _ => {}
             }
             operands.push(if self.is_lenient { self.any_operand() } else { self.operand()? });
             self.skip_spaces();
@@ -357,10 +359,11 @@ mod tests {
     }
 
     #[test]
-    fn an_endless_list_of_operands_is_refused() {
+    fn an_endless_list_of_operands_is_not_read_to_its_end() {
         for operand in ["R0,", "{,", "`,", "1-"] {
             let text = format!("EXIT {}R0", operand.repeat(1 << 19));
-            assert!(text.parse::<Instruction>().is_err() && parse_leniently(&text).is_none());
+            assert!(text.parse::<Instruction>().is_err());
+            assert_eq!(parse_leniently(&text).unwrap().operands.len(), MOST_OPERANDS);
         }
     }
 
