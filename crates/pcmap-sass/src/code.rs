@@ -119,12 +119,11 @@ impl Code {
 
     fn own_step(&self, instruction: &Decoded) -> Step<Register> {
         let effects = instruction.effects();
-        let tests = effects.conditions.iter().filter_map(|test| test.register());
         let leaves = effects.flow == Flow::Call
             && (self.is_relocated(instruction.offset)
                 || effects.target.and_then(|target| self.at(target)).is_none());
         Step {
-            reads: instruction.operands().chain(tests).collect(),
+            reads: instruction.operands().chain(effects.tested()).collect(),
             writes: instruction.results().filter(|_| !effects.never_runs()).collect(),
             is_conditional: effects.is_conditional(),
             is_opaque: leaves || effects.writes.is_partial(),

@@ -107,6 +107,17 @@ impl Operand {
         self.register_name()?.register()
     }
 
+    /// What stands between its last brackets.
+    pub fn address(&self) -> Option<&Address> {
+        match &self.kind {
+            OperandKind::Constant { address, .. }
+            | OperandKind::BoundConstant { address, .. }
+            | OperandKind::Memory { address, .. }
+            | OperandKind::Indexed { address, .. } => Some(address),
+            _ => None,
+        }
+    }
+
     pub fn is_predicate(&self) -> bool {
         self.register_name().is_some_and(|name| name.file().is_predicate())
     }

@@ -37,14 +37,9 @@ impl Instruction {
 
     /// The registers that its operands and addresses name, without the upper parts of wide ones.
     pub fn named_registers(&self) -> impl Iterator<Item = Register> {
-        let names = |operand: &Operand| match operand.kind {
-            OperandKind::Constant { address, .. }
-            | OperandKind::BoundConstant { address, .. }
-            | OperandKind::Memory { address, .. }
-            | OperandKind::Indexed { address, .. } => {
-                [address.base, address.uniform].map(|part| Some(part?.name))
-            }
-            _ => [operand.register_name(), None],
+        let names = |operand: &Operand| match operand.address() {
+            Some(address) => [address.base, address.uniform].map(|part| Some(part?.name)),
+            None => [operand.register_name(), None],
         };
         self.operands.iter().flat_map(names).filter_map(|name| name?.register())
     }

@@ -10,8 +10,8 @@ use crate::register::{Guard, RegisterName};
 /// Their register and their offset are printed with no comma between them.
 const REGISTER_PLUS_OFFSET: [&str; 6] = ["RET", "CALL", "BRX", "BRXU", "JMX", "JMXU"];
 
-impl Instruction {
-    fn write(&self, out: &mut impl Write) -> fmt::Result {
+impl fmt::Display for Instruction {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(guard) = self.guard {
             write_guard(out, guard)?;
             out.write_char(' ')?;
@@ -25,7 +25,9 @@ impl Instruction {
         }
         Ok(())
     }
+}
 
+impl Instruction {
     /// Whether the operand could select a byte or a half. A constant then has a space in its middle,
     /// and a register has the selector inside its bars.
     fn has_selector(&self, index: usize) -> bool {
@@ -172,12 +174,6 @@ pub(crate) fn write_hex(out: &mut impl Write, value: u64) -> fmt::Result {
     out.write_str("0x")?;
     let digit = |index: u32| char::from(b"0123456789abcdef"[(value >> (4 * index) & 15) as usize]);
     (0..=(value | 1).ilog2() / 4).rev().try_for_each(|index| out.write_char(digit(index)))
-}
-
-impl fmt::Display for Instruction {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.write(f)
-    }
 }
 
 impl fmt::Display for Operand {

@@ -53,18 +53,13 @@ fn is_mbarrier_try(instruction: &Decoded) -> bool {
 
 /// Its access, if it has one address that its operands give.
 fn plain_access(instruction: &Decoded) -> Option<(AccessKind, Space)> {
-    let access = instruction.effects().accesses.first()?;
-    let is_plain = access.size.is_some() || access.kind == AccessKind::CacheControl;
-    instruction.effects().memory().filter(|_| is_plain).map(|_| (access.kind, access.space))
+    let access = instruction.effects().plain_access()?;
+    instruction.effects().memory().map(|_| (access.kind, access.space))
 }
 
 /// Whether it reads or writes memory that a user can point at.
 pub fn is_access(instruction: &Decoded) -> bool {
     plain_access(instruction).is_some()
-}
-
-struct Finder<'a> {
-    code: &'a Code,
 }
 
 /// For each block, the innermost loop that it is in.
@@ -76,17 +71,16 @@ impl Waits {
         if flow.loops.is_empty() {
             return waits;
         }
-        let code = Finder { code };
         let mut innermost = Innermost::new();
         for (index, cycle) in flow.loops.iter_enumerated() {
             let small = code.blocks_if_small(index);
-            let whole = code.describe(cycle.header, &cycle.latches, small.as_deref());
+            let whole = code.describe_loop(cycle.header, &cycle.latches, small.as_deref());
             innermost.extend(cycle.own_blocks.iter().map(|&block| (block, whole)));
             // A wait at the top of another loop shares its header.
             let first = cycle.latches.iter().copied().min().filter(|_| cycle.latches.len() > 1);
             let round = first.and_then(|latch| code.blocks_up_to(cycle.header, latch));
             if let Some((latch, blocks)) = first.zip(round) {
-                let inner = code.describe(cycle.header, &[latch], Some(&blocks));
+                let inner = code.describe_loop(cycle.header, &[latch], Some(&blocks));
                 if inner.poll.is_some() && inner.poll != whole.poll {
                     innermost.extend(blocks.iter().map(|&block| (block, inner)));
                 }
@@ -103,37 +97,39 @@ impl Waits {
     }
 }
 
-impl Finder<'_> {
+impl Code {
     fn is_small(&self, blocks: &[BlockId]) -> bool {
-        blocks.iter().map(|&block| self.code.instructions_of(block).len()).sum::<usize>()
-            <= LONGEST_WAIT
+        blocks.iter().map(|&block| self.instructions_of(block).len()).sum::<usize>() <= LONGEST_WAIT
     }
 
     fn blocks_if_small(&self, index: LoopId) -> Option<Vec<BlockId>> {
-        let cycle = &self.code.flow.loops[index];
-        let is_shallow =
-            cycle.children.iter().all(|&it| self.code.flow.loops[it].children.is_empty());
-        is_shallow.then(|| self.code.flow.blocks_in(index)).filter(|blocks| self.is_small(blocks))
+        let cycle = &self.flow.loops[index];
+        let is_shallow = cycle.children.iter().all(|&it| self.flow.loops[it].children.is_empty());
+        is_shallow.then(|| self.flow.blocks_in(index)).filter(|blocks| self.is_small(blocks))
     }
 
     /// The blocks from a header to one latch, if they are few and follow each other.
     fn blocks_up_to(&self, header: BlockId, latch: BlockId) -> Option<Vec<BlockId>> {
         let blocks: Vec<BlockId> =
             (header.index()..=latch.index()).map(BlockId::new).take(LONGEST_WAIT + 1).collect();
-        let around = self.code.flow.blocks[header].innermost_loop;
-        let is_own =
-            blocks.iter().all(|&block| self.code.flow.blocks[block].innermost_loop == around);
+        let around = self.flow.blocks[header].innermost_loop;
+        let is_own = blocks.iter().all(|&block| self.flow.blocks[block].innermost_loop == around);
         (is_own && !blocks.is_empty() && self.is_small(&blocks)).then_some(blocks)
     }
 
-    fn describe(&self, header: BlockId, latches: &[BlockId], blocks: Option<&[BlockId]>) -> Loop {
-        let ends = latches.iter().chain([&header]).map(|&block| &self.code.flow.blocks[block]);
+    fn describe_loop(
+        &self,
+        header: BlockId,
+        latches: &[BlockId],
+        blocks: Option<&[BlockId]>,
+    ) -> Loop {
+        let ends = latches.iter().chain([&header]).map(|&block| &self.flow.blocks[block]);
         let body = blocks.map(|blocks| {
             let (before, after) = blocks.split_at(blocks.partition_point(|&it| it < header));
             after
                 .iter()
                 .chain(before)
-                .flat_map(|&block| self.code.instructions_of(block))
+                .flat_map(|&block| self.instructions_of(block))
                 .collect::<Vec<_>>()
         });
         Loop {
@@ -149,7 +145,7 @@ impl Finder<'_> {
         around: Loop,
         innermost: &Innermost,
     ) -> impl Iterator<Item = (Offset, Offset)> {
-        let block = self.code.instructions_of(index);
+        let block = self.instructions_of(index);
         let own_branch = block.last().filter(|last| last.flow() == Flow::Branch);
         // With no branch of its own, a `BSSY` is for the loop that it falls into.
         let next_loop = || innermost.get(&(index + 1)).unwrap_or(&around).end;
@@ -162,24 +158,24 @@ impl Finder<'_> {
     }
 
     fn first_try(&self, index: BlockId, innermost: &Innermost) -> Option<FirstTry> {
-        let block = &self.code.flow.blocks[index];
+        let block = &self.flow.blocks[index];
         let retry_at = |&next: &BlockId| {
-            // What a loop does only once stands before it.
-            let next = match self.code.flow.blocks[next].successors[..] {
+            // A block that sets the loop up may lie between the branch and the header.
+            let next = match self.flow.blocks[next].successors[..] {
                 [header] if innermost.get(&next) == innermost.get(&index) => header,
                 _ => next,
             };
             let retry =
                 *innermost.get(&next).filter(|&retry| Some(retry) != innermost.get(&index))?;
-            is_mbarrier_try(self.code.at(retry.poll?)?).then_some(retry)
+            is_mbarrier_try(self.at(retry.poll?)?).then_some(retry)
         };
-        let (branch, before) = self.code.instructions_of(index).split_last()?;
+        let (branch, before) = self.instructions_of(index).split_last()?;
         let retries: Vec<_> =
             block.successors.iter().filter_map(|next| Some((*next, retry_at(next)?))).collect();
         if retries.is_empty() {
             return None;
         }
-        let mut wanted: Vec<Register> = conditions(branch).collect();
+        let mut wanted: Vec<Register> = branch.effects().tested().collect();
         let (mut instructions, mut has_try) = (vec![branch.offset], false);
         for instruction in before.iter().rev().take(LONGEST_WAIT) {
             let writes = instruction.writes();
@@ -195,21 +191,18 @@ impl Finder<'_> {
         }
         // A success may lead straight into the next wait's loop.
         let follows_failure = |next: BlockId| {
-            let is_taken = self.code.flow.blocks[next].range.start != block.range.end;
+            let is_taken = self.flow.blocks[next].range.start != block.range.end;
             branch.effects().conditions.last().is_some_and(|test| test.is_negated == is_taken)
         };
+        // Once other instructions compute the predicate, its sign does not say which way is failure.
         let is_sense_open = instructions.len() > 2 && retries.len() == 1;
         let &(_, retry) =
             retries.iter().find(|(next, _)| is_sense_open || follows_failure(*next))?;
-        let way_back = self.code.at(Offset(retry.end.0 + INSTRUCTION_SIZE));
+        let way_back = self.at(Offset(retry.end.0 + INSTRUCTION_SIZE));
         let is_moved_away = way_back.and_then(Decoded::target) == Some(block.range.end);
         instructions.reverse();
         has_try.then_some(FirstTry { instructions, retry, is_moved_away })
     }
-}
-
-fn conditions(instruction: &Decoded) -> impl Iterator<Item = Register> {
-    instruction.effects().conditions.iter().filter_map(|test| test.register())
 }
 
 /// The read that a loop repeats until another thread changes what it gets, if the loop does
@@ -274,7 +267,7 @@ fn varying_inputs(body: &[&Decoded]) -> Vec<bool> {
 fn decides_a_branch(body: &[&Decoded], read: usize) -> bool {
     let mut derived: HashSet<Register> = body[read].writes().iter().collect();
     body[read + 1..].iter().chain(&body[..read]).any(|instruction| {
-        let mut inputs = instruction.reads().iter().chain(conditions(instruction));
+        let mut inputs = instruction.reads().iter().chain(instruction.effects().tested());
         let is_derived = inputs.any(|input| derived.contains(&input));
         for written in instruction.writes().iter() {
             if is_derived {

@@ -145,6 +145,16 @@ impl Effects {
         self.conditions.iter().any(|condition| condition.is_never())
     }
 
+    /// The predicate registers of its conditions.
+    pub fn tested(&self) -> impl Iterator<Item = Register> {
+        self.conditions.iter().filter_map(|condition| condition.register())
+    }
+
+    /// Its first access, unless a descriptor or an operand gives the size, as for a bulk copy.
+    pub fn plain_access(&self) -> Option<&Access> {
+        self.accesses.first().filter(|it| it.size.is_some() || it.kind == AccessKind::CacheControl)
+    }
+
     /// The address of its first access, unless that is to a constant bank.
     pub fn memory(&self) -> Option<Memory> {
         self.accesses.first().filter(|access| access.space != Space::Constant)?.address

@@ -100,13 +100,7 @@ pub(super) fn reads(roles: &Roles<'_>) -> Registers {
             OperandKind::BoundConstant { bank, .. } => registers.add(bank.register(), Some(2)),
             _ => add_predicate_file(roles, input, &mut registers),
         }
-        let (OperandKind::Constant { address, .. }
-        | OperandKind::BoundConstant { address, .. }
-        | OperandKind::Memory { address, .. }
-        | OperandKind::Indexed { address, .. }) = &input.kind
-        else {
-            continue;
-        };
+        let Some(address) = input.address() else { continue };
         for part in address.base.iter().chain(&address.uniform) {
             registers.add(part.name.register(), widths::of_address(roles, index, part));
         }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use pcmap_sass::{
-    Access, AccessKind, Category, Class, Constant, Effects, Flow, INSTRUCTION_SIZE, Instruction,
-    Register, Scalar, Signature, Sm, modernize,
+    Category, Class, Constant, Effects, Flow, INSTRUCTION_SIZE, Instruction, Register, Scalar,
+    Signature, Sm, modernize,
 };
 
 use super::operation::{Form, Operation};
@@ -88,7 +88,7 @@ fn describe(sm: Sm, instruction: &Instruction, effects: &Effects) -> (Operation,
         },
         reads: effects.reads.iter().map(number).collect(),
         writes: effects.writes.iter().map(number).collect(),
-        guard: effects.conditions.iter().find_map(|guard| guard.register()).map(number),
+        guard: effects.tested().next().map(number),
         stops: !effects.is_conditional()
             && !matches!(effects.flow, Flow::Next | Flow::Call | Flow::Unknown),
         ..Operation::default()
@@ -117,8 +117,7 @@ fn add_access(effects: &Effects, operation: &mut Operation) {
         operation.written_slots.extend(results.clone().zip((0..).map(Token::result_slot)));
     }
     // Bulk copies and tensor memory have no size, and no offset in PTX.
-    let is_plain = |it: &&Access| it.size.is_some() || it.kind == AccessKind::CacheControl;
-    let Some(access) = effects.accesses.first().filter(is_plain) else { return };
+    let Some(access) = effects.plain_access() else { return };
     let offset = effects.memory().map(|memory| memory.offset);
     operation.tokens.extend(offset.into_iter().flat_map(Token::address_offset));
     if !class.is_load() && !class.is_store() {
