@@ -91,7 +91,7 @@ impl Code {
     }
 
     pub fn definitions(&self) -> Definitions<Offset, Register, &Self> {
-        Definitions::over(self)
+        Definitions::new(self)
     }
 
     /// Says what some calls do, as only the other sections of the image can tell.

@@ -55,5 +55,5 @@ pub use listed::bare_instruction;
 pub use padding::padding;
 pub use parse::ParseError;
 pub use register::{File, Guard, Register, RegisterName};
-pub use table::{architectures, is_opcode};
+pub use table::architectures;
 pub use tesla::tesla_starts;

@@ -1,7 +1,8 @@
 //! Instructions as listings and logs show them: of any architecture, and perhaps cut short.
 
 use crate::parse::parse_leniently;
-use crate::{Instruction, Operand, OperandKind, Register, is_opcode};
+use crate::table::is_opcode;
+use crate::{Instruction, Operand, OperandKind, Register};
 
 /// Opcodes of Tesla to Pascal that can stand with no register operand, and are in no later set.
 const OLD_BARE_OPCODES: [&str; 10] =

@@ -56,15 +56,9 @@ pub trait Indexed<P, V> {
     fn index_at(&self, at: P) -> &Index<P, V>;
 }
 
-impl<P, V> Indexed<P, V> for Index<P, V> {
-    fn index_at(&self, _: P) -> &Self {
-        self
-    }
-}
-
 /// Questions about definitions and uses. Each is a search, linear in the blocks at worst.
 #[derive(Debug)]
-pub struct Definitions<P, V, I = Index<P, V>> {
+pub struct Definitions<P, V, I> {
     steps: I,
     indexed: PhantomData<(P, V)>,
 }
@@ -104,15 +98,8 @@ impl<P: Position, V: Copy + Eq + Hash> Index<P, V> {
     }
 }
 
-impl<P: Position, V: Copy + Eq + Hash> Definitions<P, V> {
-    /// From all the steps, in order.
-    pub fn new(steps: impl IntoIterator<Item = Step<V>>) -> Self {
-        Self::over(Index::new(P::from_index(0), steps))
-    }
-}
-
 impl<P: Position, V: Copy + Eq + Hash, I: Indexed<P, V>> Definitions<P, V, I> {
-    pub fn over(steps: I) -> Self {
+    pub fn new(steps: I) -> Self {
         Self { steps, indexed: PhantomData }
     }
 
@@ -203,12 +190,12 @@ impl<P: Position, V: Copy + Eq + Hash, I: Indexed<P, V>> Definitions<P, V, I> {
         })
     }
 
-    /// Whether a thread that stands at `to` still has the value that `from` found when it last ran.
+    /// Whether the variable is written on no path from the last run of `from` to `to`.
     pub fn is_unchanged(&self, flow: &ControlFlow<P>, variable: V, from: P, to: P) -> bool {
         if from == to {
             return true;
         }
-        // Writers on paths that don't come from `from` are no threat.
+        // Only the blocks that can run after `from` matter.
         let mut after = HashSet::new();
         let mut pending = Vec::from_iter(flow.block_at(from));
         while let Some(block) = pending.pop() {

@@ -61,11 +61,24 @@ impl Program {
     }
 }
 
-fn for_random_programs(check: impl Fn(&Program, &Definitions<u32, u8>, Range<u32>)) {
+type Whole = Definitions<u32, u8, Index<u32, u8>>;
+
+/// One index of all the steps covers every block.
+impl Indexed<u32, u8> for Index<u32, u8> {
+    fn index_at(&self, _: u32) -> &Self {
+        self
+    }
+}
+
+fn whole(steps: impl IntoIterator<Item = Step<u8>>) -> Whole {
+    Definitions::new(Index::new(0, steps))
+}
+
+fn for_random_programs(check: impl Fn(&Program, &Whole, Range<u32>)) {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..600 {
         let program = Program::random(&mut random);
-        check(&program, &Definitions::new(program.steps.clone()), 0..program.steps.len() as u32);
+        check(&program, &whole(program.steps.clone()), 0..program.steps.len() as u32);
     }
 }
 
@@ -109,8 +122,7 @@ fn definitions_and_uses_are_those_that_a_path_joins() {
 fn nearby_definitions_are_the_reaching_ones_where_those_are_few() {
     for_random_programs(|program, _, all| {
         let plain = |step: &Step<u8>| Step { is_opaque: false, ..step.clone() };
-        let (flow, definitions) =
-            (&program.flow, Definitions::new(program.steps.iter().map(plain)));
+        let (flow, definitions) = (&program.flow, whole(program.steps.iter().map(plain)));
         let mut nearby = NearbyDefinitions::new(flow, program.steps.iter().map(plain));
         for (at, variable) in all.clone().flat_map(|at| (0..VARIABLES).map(move |it| (at, it))) {
             let mut found = nearby.reaching(flow.block_at(at).unwrap(), at, variable).to_vec();

@@ -65,7 +65,7 @@ pub fn architectures() -> impl Iterator<Item = u32> + Clone {
 }
 
 /// Whether any architecture has an opcode of this name. The first call reads the whole table.
-pub fn is_opcode(name: &str) -> bool {
+pub(crate) fn is_opcode(name: &str) -> bool {
     static OPCODES: LazyLock<Vec<&str>> = LazyLock::new(|| {
         let rows = FORMS.lines().filter(|line| !line.starts_with('#'));
         let mut opcodes: Vec<_> =
