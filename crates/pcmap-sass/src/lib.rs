@@ -51,7 +51,7 @@ pub use instruction::{
     Address, AddressRegister, AddressWidth, Float, Instruction, Operand, OperandKind, Sign,
 };
 pub use legacy::modernize;
-pub use listed::bare_instruction;
+pub use listed::{bare_instruction, guard_and_opcode};
 pub use padding::padding;
 pub use parse::ParseError;
 pub use register::{File, Guard, Register, RegisterName};

@@ -22,6 +22,13 @@ pub fn bare_instruction(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// The guard and the opcode of a [`bare_instruction`], as it spells them and whatever its operands.
+pub fn guard_and_opcode(text: &str) -> (Option<&str>, Option<&str>) {
+    let mut words = text.split([' ', '.']).peekable();
+    let guard = words.next_if(|word| word.starts_with('@'));
+    (guard, words.next().filter(|word| !word.is_empty()))
+}
+
 impl Instruction {
     /// As `parse`, but an operand that is cut short, or has a syntax from before sm_70, is kept as
     /// an [`OperandKind::Name`]. Prose can pass: see [`Instruction::is_surely_sass`].
@@ -120,6 +127,13 @@ mod tests {
         assert_eq!(bare_instruction("{ IADD R3, RZ, R0 ;"), "IADD R3, RZ, R0");
         assert_eq!(bare_instruction("LDG.E R0, [R2]  }"), "LDG.E R0, [R2]");
         assert_eq!(bare_instruction("DEPBAR.LE SB0, 0x0, {2,1} ;"), "DEPBAR.LE SB0, 0x0, {2,1}");
+    }
+
+    #[test]
+    fn a_text_gives_its_guard_and_opcode() {
+        assert_eq!(guard_and_opcode("@!P0 LDG.E R0, [R2]"), (Some("@!P0"), Some("LDG")));
+        assert_eq!(guard_and_opcode("EXIT"), (None, Some("EXIT")));
+        assert_eq!(guard_and_opcode(""), (None, None));
     }
 
     #[test]

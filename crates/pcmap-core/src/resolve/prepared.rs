@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use pcmap_sass::{Effects, Flow, guard_and_opcode};
+
 use super::operands::{Fetched, OperandText};
 use crate::function::{Doubt, Function, TableFrame, is_compiler_made};
 use crate::memo::locked;
@@ -30,7 +32,7 @@ pub struct Prepared {
     pub(super) had_a_window: AtomicBool,
     /// Made when context is first asked for.
     offsets: OnceLock<Vec<Offset>>,
-    /// Each call's target and offset, by target.
+    /// Each call's target and offset.
     calls: OnceLock<Vec<(Offset, Offset)>>,
 }
 
@@ -176,14 +178,11 @@ impl Prepared {
 
     fn sass(&self, offset: Offset, operands: Option<&OperandText>) -> Sass {
         let text = self.own_text(offset).or_else(|| Some(operands?.at(offset)?.to_owned()));
-        let mut words = text.as_deref().unwrap_or_default().split([' ', '.']).peekable();
-        let guard = words.next_if(|word| word.starts_with('@')).map(str::to_owned);
-        let opcode = words.next().filter(|word| !word.is_empty()).map(str::to_owned);
+        let (guard, opcode) = guard_and_opcode(text.as_deref().unwrap_or_default());
+        let (guard, opcode) = (guard.map(str::to_owned), opcode.map(str::to_owned));
         let target = match self.function.decode(offset) {
             Some(decoded) if decoded.is_known() => decoded.target(),
-            Some(_) => {
-                text.as_ref().and_then(|text| pcmap_sass::Effects::of(&text.parse().ok()?).target)
-            }
+            Some(_) => text.as_ref().and_then(|text| Effects::of(&text.parse().ok()?).target),
             None => None,
         };
         Sass { opcode, text, guard, target }
@@ -275,7 +274,7 @@ impl Prepared {
     fn compiler_routine(&self, offset: Offset) -> Remark {
         let function = &self.function;
         let calls = self.calls.get_or_init(|| {
-            let calls = function.decode_all().filter(|it| it.flow() == pcmap_sass::Flow::Call);
+            let calls = function.decode_all().filter(|it| it.flow() == Flow::Call);
             calls.filter_map(|call| Some((call.target()?, call.offset))).collect()
         });
         let routine = function.routine_at(offset).map(|routine| &routine.range);
