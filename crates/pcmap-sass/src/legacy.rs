@@ -118,12 +118,13 @@ fn rewrite_tesla_operands(instruction: &mut Instruction) {
                 mnemonic.extend([".", test]);
                 return false;
             }
-            // Bank 0 holds no arguments here, so it makes way.
+            // The arguments are given bank 0 below, so Tesla's own banks move up by one.
             OperandKind::Constant { bank, .. } => *bank = bank.saturating_add(1),
             OperandKind::Indexed { name, .. } if name == "o" => {
                 operand.kind = OperandKind::Register(RegisterName::Constant(File::General));
             }
-            // The launch's shape and the arguments start shared memory, counted in elements.
+            // Shared memory starts with the launch's shape and the arguments. Its offsets count
+            // elements, not bytes.
             OperandKind::Indexed { name, address }
                 if name == "g" && address.uniform.is_none() && !is_store =>
             {

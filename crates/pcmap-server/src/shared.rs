@@ -83,7 +83,8 @@ impl Shared {
             && self.busy.try_write().is_ok()
     }
 
-    /// Without it nobody can reach us, and our lock would keep a successor out.
+    /// Whether our socket is still at its path. If not, the daemon must leave: no client can reach
+    /// it, and its lock keeps a successor from starting.
     pub fn has_socket(&self) -> bool {
         let inode = self.socket.path.symlink_metadata().map(|file| file.ino());
         locked(&self.claim).as_ref().is_some_and(|claim| inode.ok() == Some(claim.inode))
@@ -105,7 +106,7 @@ impl Shared {
             idle_limit_seconds: self.limits.idle.as_secs(),
             requests: self.requests.load(Ordering::Relaxed),
             memory: self.warm.memory(),
-            memory_budget: self.warm.budget(),
+            memory_budget: self.limits.memory,
             binaries: self.warm.binaries(),
         }
     }

@@ -16,7 +16,6 @@ const MOST_INSTRUCTIONS: usize = 200_000;
 
 #[derive(Debug)]
 pub struct Warm {
-    budget: u64,
     /// Weighed in bytes.
     kept: Memo<Key, Kept>,
 }
@@ -32,7 +31,7 @@ struct Kept {
 
 impl Warm {
     pub fn new(budget: u64) -> Self {
-        Self { budget, kept: Memo::new(budget).at_most(MOST_KEPT) }
+        Self { kept: Memo::new(budget).at_most(MOST_KEPT) }
     }
 
     pub fn answer(&self, request: &Request) -> Outcome {
@@ -45,13 +44,14 @@ impl Warm {
             Request::Disasm(subject) => self.with(subject, |binary, resolver| {
                 let mut locations = Vec::new();
                 let functions = WholeFunctions { resolver, binary, query: &subject.query };
-let notes = functions.locate(|more| {
+                let notes = functions.locate(|more| {
                     locations.extend(more);
                     if locations.len() <= MOST_INSTRUCTIONS {
                         return Ok(());
                     }
                     let message = format!(
-                        "a reply holds at most {MOST_INSTRUCTIONS} instructions; narrow it with `kernel` and `arch`"
+                        "a reply holds at most {MOST_INSTRUCTIONS} instructions; narrow it with \
+                         `kernel` and `arch`"
                     );
                     Err(Error::new(ErrorKind::Limit, message))
                 })?;
@@ -98,10 +98,6 @@ let notes = functions.locate(|more| {
                 self.kept.remove(&key);
             }
         }
-    }
-
-    pub(crate) fn budget(&self) -> u64 {
-        self.budget
     }
 
     pub(crate) fn memory(&self) -> u64 {

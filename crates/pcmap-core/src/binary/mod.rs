@@ -114,7 +114,7 @@ impl Binary {
         self.was_settled && now() == Some(self.stamp)
     }
 
-    /// From now on, the search of a folder draws a bar on stderr, if that is a terminal.
+    /// From now on, the search of a folder is reported to the progress hook.
     pub(crate) fn show_progress(&self) {
         self.shows_progress.store(self.folder.is_some(), Ordering::Relaxed);
     }
@@ -196,8 +196,13 @@ impl Binary {
         Ok(value)
     }
 
-    fn remembered(&self, id: EntryId) -> Option<Arc<LoadedCubin>> {
-        self.loaded.get(&id)
+    /// The image as it is loaded already, or else with the code of the functions to `keep`.
+    fn cubin(
+        &self,
+        id: EntryId,
+        keep: &dyn Fn(&FunctionSummary) -> bool,
+    ) -> Result<Arc<LoadedCubin>> {
+        self.loaded.get(&id).map_or_else(|| self.read_cubin(id, keep), Ok)
     }
 
     fn read_cubin(
@@ -214,8 +219,7 @@ impl Binary {
 
     /// The tables of the image that holds a function.
     fn cubin_of(&self, function: &FunctionRef) -> Result<Arc<LoadedCubin>> {
-        let id = function.entry;
-        self.remembered(id).map_or_else(|| self.read_cubin(id, &|_| false), Ok)
+        self.cubin(function.entry, &|_| false)
     }
 
     pub(crate) fn functions_beside(&self, function: &FunctionRef) -> Result<Vec<FunctionSummary>> {
@@ -232,7 +236,7 @@ impl Binary {
     pub(crate) fn function(&self, wanted: &FunctionRef, cache: &Cache) -> Result<Function> {
         let section = wanted.summary.section;
         let make = || {
-            let cubin = match self.remembered(wanted.entry) {
+            let cubin = match self.loaded.get(&wanted.entry) {
                 Some(cubin) if cubin.holds_code_of(section) => cubin,
                 // A second function of a streamed image is seldom the last, so all its code is kept.
                 Some(_) => self.read_cubin(wanted.entry, &|_| true)?,

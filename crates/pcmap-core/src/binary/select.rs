@@ -197,7 +197,7 @@ impl Binary {
     ) -> Result<Vec<FunctionRef>> {
         let make = || {
             let is_named = |function: &FunctionSummary| function.name == name;
-            let cubin = self.remembered(id).map_or_else(|| self.read_cubin(id, &is_named), Ok)?;
+            let cubin = self.cubin(id, &is_named)?;
             let all = offers(id, &cubin, &Filter::default(), None).into_iter();
             Ok(all.map(|(_, function)| function).filter(|it| is_named(&it.summary)).collect())
         };
@@ -274,7 +274,7 @@ impl Binary {
             let is_named = |function: &FunctionSummary| {
                 pattern.is_some_and(|pattern| ranked(pattern, function).next().is_some())
             };
-            let cubin = self.remembered(id).map_or_else(|| self.read_cubin(id, &is_named), Ok)?;
+            let cubin = self.cubin(id, &is_named)?;
             Ok(offers(id, &cubin, filter, pattern))
         };
         for outcome in ids.par_iter().map(read).collect::<Vec<Result<_>>>() {

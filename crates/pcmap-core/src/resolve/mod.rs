@@ -76,7 +76,7 @@ pub struct Resolver {
 /// The binary's serial number, the image and the section.
 type FunctionKey = (u64, EntryId, usize, Effort);
 
-/// How much each function of a query is worth.
+/// How much work goes into each function of a query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Effort {
     Full,

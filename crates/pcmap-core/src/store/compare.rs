@@ -1,6 +1,6 @@
 //! Whether code is of one build: two functions, or a function and the instructions that a tool showed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use pcmap_sass::Instruction;
 
@@ -41,7 +41,7 @@ impl Comparison {
         Self(shown.into_iter().map(fit).collect())
     }
 
-    /// Of the whole. A few instructions that can't be read do not undo the rest.
+    /// That of the worst instruction, but [`Fit::Partly`] if most agree and the rest are unchecked.
     pub fn fit(&self) -> Fit {
         match self.0.iter().copied().min().unwrap_or(Fit::Unchecked) {
             Fit::Unchecked if 2 * self.agreeing() > self.0.len() => Fit::Partly,
@@ -58,7 +58,8 @@ impl Comparison {
         (0..self.0.len()).min_by_key(|&index| self.0[index])
     }
 
-    /// A few operands may be a later tool's spelling. More are another build's registers.
+    /// If only a few instructions differ, and only in operands, a newer tool may just spell them
+    /// differently. If more than a quarter do, the registers are those of another build.
     pub fn is_other_build(&self) -> bool {
         match self.fit() {
             Fit::Different => true,
@@ -128,12 +129,11 @@ pub fn is_same_code(ours: &Function, theirs: &Function) -> bool {
     if has_other_targets(ours, theirs) {
         return false;
     }
-    let relocations = ours.relocations.iter().chain(&theirs.relocations);
-    let patched: HashSet<u64> = relocations.map(|patch| patch.offset.0 / width).collect();
+    let is_patched = |at| ours.is_relocated_at(at) || theirs.is_relocated_at(at);
     let pairs = ours.code.chunks(width as usize).zip(theirs.code.chunks(width as usize));
     (0..).zip(pairs).all(|(index, (our_word, their_word))| {
-        our_word == their_word
-            || patched.contains(&index) && is_same_operation(ours, theirs, Offset(index * width))
+        let at = Offset(index * width);
+        our_word == their_word || is_patched(at) && is_same_operation(ours, theirs, at)
     })
 }
 

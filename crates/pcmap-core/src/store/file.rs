@@ -36,15 +36,12 @@ impl StoredFile {
         Arc::new(Self { label, source: Source::Opened(Arc::new(binary)) })
     }
 
-    pub(super) fn named(path: PathBuf, label: &Path, open: &Arc<OpenFiles>) -> Arc<Self> {
-        Self::at(path, label, true, open)
-    }
-
-    pub(super) fn in_folder(path: PathBuf, label: &Path, open: &Arc<OpenFiles>) -> Arc<Self> {
-        Self::at(path, label, false, open)
-    }
-
-    fn at(path: PathBuf, label: &Path, is_named: bool, open: &Arc<OpenFiles>) -> Arc<Self> {
+    pub(super) fn at(
+        path: PathBuf,
+        label: &Path,
+        is_named: bool,
+        open: &Arc<OpenFiles>,
+    ) -> Arc<Self> {
         let size = path.metadata().map_or(0, |metadata| metadata.len());
         let source = Source::Path { path, size, is_named, open: open.clone() };
         Arc::new(Self { label: label.display().to_string(), source })

@@ -56,17 +56,18 @@ impl Store {
         for given in paths {
             let root = options.locate(given);
             watched.watch(&root);
-            if !root.is_dir() {
-                store.files.push(StoredFile::named(root, given, &store.open));
+            let is_named = !root.is_dir();
+            if is_named {
+                store.files.push(StoredFile::at(root, given, is_named, &store.open));
                 continue;
             }
             let (files, failures) = walk::files_under(&root, watched);
             store.unlisted.extend(failures);
             for path in files {
-                // Any file may be a build in the making.
+                // Even a file that holds no code now may be one that a build is still writing.
                 watched.watch(&path);
                 let label = given.join(path.strip_prefix(&root).unwrap_or(&path));
-                store.files.push(StoredFile::in_folder(path, &label, &store.open));
+                store.files.push(StoredFile::at(path, &label, is_named, &store.open));
             }
         }
         store
@@ -105,6 +106,8 @@ impl Store {
 
     /// For each file that has any, the start of each symbol that passes `filter`, and an error for
     /// each file or image that can't be read. Stop early to leave the later files unread.
+    ///
+    /// Do not call it on the thread pool: a second caller waits while the first uses the pool.
     pub fn find<'a>(
         &'a self,
         filter: &'a Filter,

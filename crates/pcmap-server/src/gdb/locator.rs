@@ -85,7 +85,8 @@ impl<'a> Locator<'a> {
         Ok(Some(Located { location, from_disk, subject }))
     }
 
-    /// A cleaner may have removed it from the temporary folder, while gdb still has it open.
+    /// The file that gdb read the symbol from. If it has been deleted from the temporary folder,
+    /// this is gdb's open descriptor for it.
     fn debuggers_copy(&self, symbol: &InfoSymbol) -> Option<(PathBuf, Format)> {
         let named = symbol.file.as_ref().or(self.facts.executable.as_ref())?;
         let still_open = || {

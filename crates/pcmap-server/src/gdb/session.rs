@@ -66,7 +66,7 @@ impl Session {
     pub fn options(&self, facts: &Facts) -> Result<Options, Failure> {
         let mut options = Options::from_environment();
         options.with.splice(..0, self.paths()?);
-        // Its embedded PTX gives a PTX line even without `-lineinfo`.
+        // The executable's embedded PTX gives a PTX line even without `-lineinfo`.
         options.with.extend(facts.executable.clone().filter(|path| path.is_file()));
         options.source_map.clone_from(&facts.source_map);
         let debugger = self.debugger.program();
