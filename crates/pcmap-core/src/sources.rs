@@ -1,9 +1,8 @@
 //! Finds source files, and checks that they are the ones that a line table was made from.
 
-use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::formats::container::Format;
@@ -11,7 +10,7 @@ use crate::function::{SourceFile, SourceTable};
 use crate::io::span::Span;
 use crate::io::stamp::Watched;
 use crate::io::text;
-use crate::memo::locked;
+use crate::memo::Memo;
 use crate::notes::{Remark, SourceChange};
 use crate::{Binary, Options, limits, names};
 
@@ -76,8 +75,8 @@ impl SourceText {
 
 #[derive(Debug, Default)]
 pub(crate) struct Sources {
-    /// By the table's entry and the binary's folder.
-    read: Mutex<HashMap<(SourceFile, PathBuf), Arc<FileOnDisk>>>,
+    /// By the table's entry and the binary's folder. Each weighs 0, so none is dropped.
+    read: Memo<(SourceFile, PathBuf), Arc<FileOnDisk>>,
 }
 
 impl Sources {
@@ -95,9 +94,8 @@ impl Sources {
         };
         let text = |(file, index): (&SourceFile, u32)| {
             let key = (file.clone(), beside.to_owned());
-            let known = locked(&self.read).get(&key).cloned();
-            let found = known.unwrap_or_else(|| Arc::new(read(file, beside, options, watched)));
-            locked(&self.read).insert(key, found.clone());
+            let found =
+                self.read.get_or_make(key, 0, || Arc::new(read(file, beside, options, watched)));
             let (state, note) = found.check(table, index, binary.modified());
             SourceText { file: found, state, note }
         };
@@ -105,7 +103,7 @@ impl Sources {
     }
 
     pub fn memory(&self) -> u64 {
-        locked(&self.read).values().map(|found| 64 * found.lines.len() as u64).sum()
+        self.read.sum(|found| 64 * found.lines.len() as u64)
     }
 }
 

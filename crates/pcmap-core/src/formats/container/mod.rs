@@ -234,15 +234,7 @@ impl Collector {
         };
         let (kind, arch) = (ImageKind::Cubin, header.arch);
         let name = name.unwrap_or_else(|| self.next_name(kind, arch, ""));
-        self.contents.entries.push(Entry {
-            name,
-            kind,
-            arch,
-            payload,
-            fatbin: None,
-            ptxas_options: None,
-            listing: None,
-        });
+        self.add_bare(name, kind, arch, payload);
     }
 
     fn add_ptx_file(&mut self, file: &Span, name: String) -> Result<()> {
@@ -253,7 +245,11 @@ impl Collector {
     }
 
     fn add_ptx(&mut self, text: Span, name: String, arch: Arch) {
-        let (kind, payload) = (ImageKind::Ptx, Payload::plain(text));
+        self.add_bare(name, ImageKind::Ptx, arch, Payload::plain(text));
+    }
+
+    /// An image that is in no fatbin.
+    fn add_bare(&mut self, name: String, kind: ImageKind, arch: Arch, payload: Payload) {
         let entry =
             Entry { name, kind, arch, payload, fatbin: None, ptxas_options: None, listing: None };
         self.contents.entries.push(entry);
