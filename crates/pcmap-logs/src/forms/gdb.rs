@@ -11,12 +11,8 @@ use crate::record::{Address, Heading, Pair, Record, Role, Row, Shown, Thread, Th
 const LONG_ROW: usize = 72;
 
 pub const FORMS: &[Form] = &[
-    Form(r"triggered at PC (?<pc>0x[0-9a-f]+)(?<rest>.*)", error_pc),
-    Form(r"\b(?<pc>0x[0-9a-f]{4,16})[: ] *(?:[0-9a-f]{2} +)*(?<instruction>[{@A-Z].*)", bare_row),
-    Form(r"(?:#(?<level>\d+) +)?\b(?<pc>0x[0-9a-f]{8,16}) in (?<rest>.*)", frame),
-    Form(r"\b(?<pc>0x[0-9a-f]{4,16}) (?<rest><.*)", symbolic),
-    Form(r" in section \.text\.", info_symbol),
     // `info cuda threads`, and the same under `set cuda coalescing off`. Code without lines has `n/a 0`.
+    // These come first, since a file's name may look like another form: `0x7f10a0001260 <stdin>`.
     Form(
         r"(?:(?<focus>\*)? *(?<block>XYZ) +(?<thread>XYZ) +(?<to_block>XYZ) +)?(?<to_thread>XYZ) +(?<count>\d+) +(?<pc>0x[0-9a-f]{8,16})(?: +(?<file>\S.*?) +(?<line>\d+)\W*$)?",
         |found| address(found, Role::Threads(thread_row(found)), true),
@@ -25,6 +21,11 @@ pub const FORMS: &[Form] = &[
         r"(?<focus>\*)? *(?<block>XYZ) +(?<thread>XYZ) +(?<pc>0x[0-9a-f]{8,16})(?: +\d+){4}(?: +(?<file>\S.*?) +(?<line>\d+)\W*$)?",
         |found| address(found, Role::Threads(thread_row(found)), true),
     ),
+    Form(r"triggered at PC (?<pc>0x[0-9a-f]+)(?<rest>.*)", error_pc),
+    Form(r"\b(?<pc>0x[0-9a-f]{4,16})[: ] *(?:[0-9a-f]{2} +)*(?<instruction>[{@A-Z].*)", bare_row),
+    Form(r"(?:#(?<level>\d+) +)?\b(?<pc>0x[0-9a-f]{8,16}) in (?<rest>.*)", frame),
+    Form(r"\b(?<pc>0x[0-9a-f]{4,16}) (?<rest><.*)", symbolic),
+    Form(r" in section \.text\.", info_symbol),
     // `info cuda lanes`.
     Form(r"\d +(?:active|divergent) +(?<pc>0x[0-9a-f]{8,16}) +\(\d", |found| {
         address(found, Role::Other, true)

@@ -34,6 +34,21 @@ fn a_row_of_threads_has_its_run_and_its_line() {
 }
 
 #[test]
+fn a_file_name_does_not_turn_a_row_of_threads_into_another_form() {
+    let starts = [
+        "(1,0,0) (2,0,0) (3,0,0) (4,0,0) 5 0x00007f3a5d2b01e0",
+        "(1,0,0) (2,0,0) 0x00007f3a5d2b01e0 0 1 0 2",
+    ];
+    for start in starts {
+        for file in ["<stdin>", "<ipython-input-3-9b1c>", "in (1).cu", "MOV R1.cu"] {
+            let found = address(&format!("{start} {file} 12"));
+            assert!(matches!(found.role, Role::Threads(Some(_))), "{file}");
+            assert_eq!(found.line, Some(FileLine { file: file.into(), line: 12 }));
+        }
+    }
+}
+
+#[test]
 fn a_row_of_warps_has_its_lanes_unless_it_names_no_thread() {
     let start = "*  3  0x00000001  0xfffffffe 0x00007f3a5d2b01e0  1  (2,0,0)";
     let first_active = Thread { kernel: 1, block: [2, 0, 0], thread: [32, 0, 0] };
