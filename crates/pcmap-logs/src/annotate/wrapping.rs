@@ -1,10 +1,8 @@
 //! Joins the pieces of a line that a terminal or gdb wrapped.
 
-use regex::bytes::Regex;
-
 use super::origin::{Origin, Seen};
 use super::symbols::Symbols;
-use crate::forms::{self, Ending, Parsed, lazy_pattern};
+use crate::forms::{self, Ending, Parsed};
 use crate::record::{Pair, Record, Shown};
 use pcmap_core::internal::limits::NAME_LENGTH;
 use pcmap_core::internal::text::Line;
@@ -51,21 +49,8 @@ impl Open {
     fn piece_in<'a>(&self, line: &'a Line, cleaned: &'a str) -> Option<&'a str> {
         let is_same_process = line.process == self.process;
         let piece = if self.has_prefix && is_same_process { &line.text } else { cleaned };
-        let has = |pattern: &Regex| pattern.is_match(piece.as_bytes());
-        let goes_on = match self.ending {
-            Ending::Whole | Ending::InName => true,
-            Ending::InNumber => has(lazy_pattern!(r"^[0-9a-f]{1,4}(?: in | \[| *$)")),
-            // SASS has small letters only in hex, `desc` and `reuse`. A source line starts with its number.
-            Ending::InInstruction => {
-                has(lazy_pattern!(r"^[ !+,.0-9@-\[\]_a-frsux|~-]{1,80}$"))
-                    && !has(lazy_pattern!(r"^\d+ +(?:\S|$)"))
-            }
-        };
         let fits = (is_same_process || line.process.is_empty() || !self.has_prefix)
-            && !piece.trim().is_empty()
-            && !piece.contains("(cuda-gdb)")
-            && !piece.contains("=========")
-            && goes_on;
+            && self.ending.may_go_on_in(piece);
         fits.then_some(piece)
     }
 }

@@ -31,6 +31,25 @@ pub enum Ending {
     InInstruction,
 }
 
+impl Ending {
+    /// Whether `piece` may be the rest of a line that ends like this.
+    pub fn may_go_on_in(self, piece: &str) -> bool {
+        let has = |pattern: &Regex| pattern.is_match(piece.as_bytes());
+        let fits = match self {
+            Self::Whole | Self::InName => true,
+            Self::InNumber => has(lazy_pattern!(r"^[0-9a-f]{1,4}(?: in | \[| *$)")),
+            // SASS has small letters only in hex, `desc` and `reuse`. A source line starts with its number.
+            Self::InInstruction => {
+                has(lazy_pattern!(r"^[ !+,.0-9@-\[\]_a-frsux|~-]{1,80}$"))
+                    && !has(lazy_pattern!(r"^\d+ +(?:\S|$)"))
+            }
+        };
+        fits && !piece.trim().is_empty()
+            && !piece.contains("(cuda-gdb)")
+            && !piece.contains("=========")
+    }
+}
+
 /// A pattern, and what to make of a match. `None` leaves the line to the forms after it.
 pub struct Form<T = Parsed>(pub &'static str, pub fn(&Match<'_>) -> Option<T>);
 

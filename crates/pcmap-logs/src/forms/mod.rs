@@ -15,10 +15,11 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
+pub use form::Ending;
 pub use gdb_state::{Command, Device, Kernel, State};
 
 use self::form::FormSet;
-pub(crate) use self::form::{Ending, Parsed, lazy_pattern, pattern};
+pub(crate) use self::form::{Parsed, lazy_pattern, pattern};
 use crate::record::Record;
 
 /// Starts every line that `annotate` adds. Such a line is never read, so annotating twice finds no more.

@@ -83,6 +83,17 @@ fn another_build_is_refused_rather_than_given_wrong_lines() {
 }
 
 #[test]
+fn an_instruction_that_a_terminal_wrapped_is_not_taken_for_another_builds() {
+    const SHOWN: &str = "LDG.E.STRONG.SYS R0,desc[UR4][R6.64]";
+    let text = session("13.2", &[LAUNCH, INSTRUCTION, THREADS]);
+    assert!(text.contains(SHOWN));
+    for cut in [2, 8, 18, 22, 31] {
+        let wrapped = text.replace(SHOWN, &format!("{}\n{}", &SHOWN[..cut], &SHOWN[cut..]));
+        assert_eq!(rows(with_binary(&wrapped, &[])), expected_rows(), "{cut}");
+    }
+}
+
+#[test]
 fn the_table_of_warps_keeps_its_diverged_lanes_and_its_doubts() {
     for release in RELEASES {
         let snapshot = snapshot_of(

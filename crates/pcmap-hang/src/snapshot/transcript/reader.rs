@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use pcmap_core::internal::InfoSymbol;
 use pcmap_core::{SymbolOffset, VirtualPc};
-use pcmap_logs::forms::{self, Command, State};
+use pcmap_logs::forms::{self, Command, Ending, State};
 use pcmap_logs::record::{
     Address, FileLine, Heading, Pair, Record, Role, Row, Shown, Thread, ThreadRow,
 };
@@ -26,6 +26,8 @@ pub struct Context {
     is_new_table: bool,
     /// The next focus is the exception's thread. Only a dump names that thread before the exception.
     follows_exception: bool,
+    /// The line above gave the last landmark and its instruction.
+    follows_instruction: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +38,13 @@ enum TableKind {
 
 impl Transcript {
     pub fn read_line(&mut self, mut line: &str) {
+        // Half of a wrapped instruction would look like another build's.
+        if std::mem::take(&mut self.context.follows_instruction)
+            && Ending::InInstruction.may_go_on_in(line)
+            && let Some(landmark) = self.landmarks.last_mut()
+        {
+            landmark.instruction = None;
+        }
         if let Some((command, rest)) = Command::parse(line) {
             (self.context.command, line) = (command, rest);
             (self.context.table, self.context.follows_exception) = (None, false);
@@ -162,13 +171,9 @@ impl Transcript {
         instruction: Option<pcmap_sass::Instruction>,
     ) {
         let symbol = if name.is_empty() { self.context.function.clone() } else { Some(name) };
-        let address = VirtualPc(pc);
-        self.landmarks.extend(symbol.map(|symbol| Landmark {
-            address,
-            symbol,
-            offset,
-            instruction,
-        }));
+        let Some(symbol) = symbol else { return };
+        self.context.follows_instruction = instruction.is_some();
+        self.landmarks.push(Landmark { address: VirtualPc(pc), symbol, offset, instruction });
     }
 
     fn add_symbol(&mut self, answer: InfoSymbol) {
