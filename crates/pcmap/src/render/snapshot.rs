@@ -114,13 +114,9 @@ fn frame(location: &Location, kernel: Option<&str>) -> String {
     if location.source.is_some() {
         return location::brief(location);
     }
-    if location
-        .sass
-        .text
-        .as_deref()
-        .and_then(Instruction::from_listing)
-        .is_some_and(|it| it.is_call())
-    {
+    // By the opcode, since an older summary may have no text.
+    let opcode = location.sass.opcode.as_deref();
+    if opcode.and_then(Instruction::from_listing).is_some_and(|it| it.is_call()) {
         return format!("{}+{}", abridged(&plain_name(&location.kernel), 48), location.offset);
     }
     let function = if Some(location.function.as_str()) == kernel {

@@ -38,6 +38,19 @@ fn merged_summaries_give_the_very_report_of_the_dumps() {
 }
 
 #[test]
+fn a_call_is_shown_by_its_offset_even_if_the_summary_has_no_operands() {
+    let job = Job::of([0], |_| USUAL);
+    let mut report = job.report(&["dumps"]);
+    let site = &mut report["snapshots"][0]["sites"][0];
+    let mut call = site["location"].clone();
+    (call["source"], call["kernel"], call["offset"]) = (Value::Null, json!("outer"), json!("0x40"));
+    (call["sass"]["opcode"], call["sass"]["text"]) = (json!("CALL"), Value::Null);
+    site["callers"] = json!([call]);
+    job.0.write("old.json", report.to_string());
+    job.hang(&["old.json"]).exits(0).prints(" < outer+0x40");
+}
+
+#[test]
 fn the_summary_of_a_full_gpu_is_a_few_kilobytes() {
     let job = Job::new();
     let module = scenes::load(&scenes::cubin("sm_90"), 0);
