@@ -2,9 +2,11 @@
 
 use pcmap_core::Note;
 use pcmap_core::internal::names::plain_name;
-use pcmap_core::internal::{CodeRef, NoteCode, NoteExt, NoteKind};
+use pcmap_core::internal::{CodeRef, NoteCode, NoteKind};
 use pcmap_logs::annotate::{Difference, Disagreement, Remark};
 use pcmap_logs::record::{Access, FileLine};
+
+use super::Kind;
 
 const OTHER_BINARY: &str = "This may not be the binary that ran.";
 const UNKNOWN_BASE: &str = "What this offset counts from is not documented";
@@ -46,78 +48,61 @@ pub fn phrase(remark: &Remark) -> &str {
 
 pub fn note(remark: &Remark) -> Note {
     use Remark::*;
-    let (kind, text) = match remark {
-        Resolver(note) => return note.clone(),
-        PartialName(name) => (
-            "no_such_kernel",
+    match remark {
+        Resolver(note) => note.clone(),
+        PartialName(name) => NoteKind::NoSuchKernel.note(
             format!("No function is named `{name}`; it is only a part of other names."),
         ),
-        Unreadable => (Note::DAMAGED, "The function that holds it cannot be read.".into()),
-        Unanchored => (
-            "unanchored_address",
-            "Nothing says where the code at this address was loaded. Add the output of `x/i $pc` to the log, give the core dump as the BINARY, or give `--kernel` and `--base`.".into(),
+        Unreadable => NoteKind::Damaged.note("The function that holds it cannot be read."),
+        Unanchored => NoteKind::UnanchoredAddress.note(
+            "Nothing says where the code at this address was loaded. Add the output of `x/i $pc` to the log, give the core dump as the BINARY, or give `--kernel` and `--base`.",
         ),
-        NotLoadable { function, pc } => (
-            "unanchored_address",
+        NotLoadable { function, pc } => NoteKind::UnanchoredAddress.note(
             format!("No instruction of `{function}` can have been loaded at {pc:#x}. {OTHER_BINARY}"),
         ),
-        PhysicalPc => (
-            "physical_pc",
-            "An old cuda-gdb's physical PC has no known base. `info cuda threads` gives the virtual PC.".into(),
+        PhysicalPc => Kind::PhysicalPc.note(
+            "An old cuda-gdb's physical PC has no known base. `info cuda threads` gives the virtual PC.",
         ),
-        BaseUnknown => (
-            "base_unknown",
-            "The log does not say where this kernel was loaded, so only the offset modulo 128 is known. A line of `x/i $pc` in it, or the core dump as the BINARY, settles it.".into(),
+        BaseUnknown => NoteKind::BaseUnknown.note(
+            "The log does not say where this kernel was loaded, so only the offset modulo 128 is known. A line of `x/i $pc` in it, or the core dump as the BINARY, settles it.",
         ),
-        ArchUnknown => (
-            "arch_unknown",
-            "For some architectures this address is past the kernel's end, and so in other code. `--arch` settles it.".into(),
+        ArchUnknown => NoteKind::ArchUnknown.note(
+            "For some architectures this address is past the kernel's end, and so in other code. `--arch` settles it.",
         ),
-        ReturnAddress => (
-            "return_address",
-            "The frame holds a return address; this is the call before it.".into(),
+        ReturnAddress => Kind::ReturnAddress.note(
+            "The frame holds a return address; this is the call before it.",
         ),
-        LineDisagrees { pc, line: FileLine { file, line } } => (
-            "report_disagrees",
+        LineDisagrees { pc, line: FileLine { file, line } } => Kind::ReportDisagrees.note(
             format!("The instruction at {pc:#x} is not from {file}:{line}, as the log says. {OTHER_BINARY}"),
         ),
-        PastTheEnd { offset, size } => (
-            "past_the_end",
+        PastTheEnd { offset, size } => NoteKind::PastTheEnd.note(
             format!("Offset {offset:#x} is past the end of its function, which has {size:#x} bytes. {OTHER_BINARY}"),
         ),
-        InsideInstruction(offset) => (
-            "inside_instruction",
+        InsideInstruction(offset) => NoteKind::InsideInstruction.note(
             format!("Offset {offset:#x} is not the start of an instruction. {OTHER_BINARY}"),
         ),
-        ReportDisagrees(offset, what) => (
-            "report_disagrees",
+        ReportDisagrees(offset, what) => Kind::ReportDisagrees.note(
             format!("The instruction at +{offset} {}, as the report says. {OTHER_BINARY}", disagreement(what)),
         ),
-        UnconfirmedOffset(what) => (
-            "unconfirmed_offset",
+        UnconfirmedOffset(what) => Kind::UnconfirmedOffset.note(
             format!("{UNKNOWN_BASE}, and the instruction that it would give {}.", disagreement(what)),
         ),
-        UncheckedOffset => (
-            "unchecked_offset",
+        UncheckedOffset => Kind::UncheckedOffset.note(
             format!("{UNKNOWN_BASE}, and there is no line or access to check it against."),
         ),
-        ShortWindow { needed } => (
-            "short_window",
+        ShortWindow { needed } => Kind::ShortWindow.note(
             format!("An instruction with no symbol cannot be found by itself. Paste at least {needed}, as from `x/20i $pc-80`."),
         ),
-        AmbiguousWindow { places } => (
-            "ambiguous_window",
+        AmbiguousWindow { places } => Kind::AmbiguousWindow.note(
             format!("These instructions fit {places} places. Paste a longer window, as from `x/60i $pc-480`, or name the kernel with `--kernel`."),
         ),
-        WindowNotFound(near) => ("window_not_found", not_found(near.as_ref())),
-        RowsNotCompared => (
-            "opcodes_only",
-            "Some of these instructions are not known to pcmap, and were not compared. `--cuda DIR` names a toolkit that knows them.".into(),
+        WindowNotFound(near) => Kind::WindowNotFound.note(not_found(near.as_ref())),
+        RowsNotCompared => Kind::OpcodesOnly.note(
+            "Some of these instructions are not known to pcmap, and were not compared. `--cuda DIR` names a toolkit that knows them.",
         ),
-        Padding => ("padding", "This is the padding between two functions.".into()),
-        DifferentCode { function, difference } => ("different_code", different_code(function, difference)),
-    };
-    Note::new(kind, text)
+        Padding => Kind::Padding.note("This is the padding between two functions."),
+        DifferentCode { function, difference } => Kind::DifferentCode.note(different_code(function, difference)),
+    }
 }
 
 fn disagreement(what: &Disagreement) -> String {

@@ -7,6 +7,7 @@ pub mod html;
 mod listing;
 pub mod location;
 mod log_remarks;
+mod note_kind;
 pub mod ranks;
 pub mod snapshot;
 mod table;
@@ -19,6 +20,7 @@ use anstyle::{AnsiColor, Style};
 pub use disassembly::disassembly;
 pub use listing::listing;
 pub use location::{MOST_ROWS, answer};
+pub use note_kind::Kind;
 pub use table::Table;
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -2,8 +2,7 @@
 
 use anstyle::Style;
 use anyhow::{Context, anyhow, bail};
-use pcmap_core::Note;
-use pcmap_core::internal::NoteExt;
+use pcmap_core::internal::NoteCode;
 use pcmap_core::internal::names::{demangle, plain_name};
 use pcmap_logs::gdb_script::{Address, Facts};
 use pcmap_server::gdb::{LocateError, Located, Locator, Mismatch, NotOnDisk};
@@ -38,7 +37,7 @@ fn locate(
             address.code.len(),
             plain_name(symbol)
         );
-        location.notes.push(Note::new("from_disk", text));
+        location.notes.push(render::Kind::FromDisk.note(text));
     }
     Ok(located)
 }
