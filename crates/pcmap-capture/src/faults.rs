@@ -64,7 +64,7 @@ impl FaultWatcher {
         faults
     }
 
-    /// Keeps a dump that the caller asked for out of [`Self::take_new`], even if it shows one.
+    /// Keeps a dump that the caller asked for out of [`Self::take_new`], even if it shows a fault.
     pub fn ignore(&mut self, dump: &DumpFile) {
         self.seen.insert(dump.path.clone());
     }

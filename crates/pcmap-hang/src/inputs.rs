@@ -43,7 +43,7 @@ struct Input {
 
 enum Outcome {
     Read(Summaries),
-    /// Sound, for all we know, but no snapshot.
+    /// The file is no snapshot, and shows no sign of damage.
     Foreign(Error),
     Failed(Error),
 }
@@ -145,7 +145,7 @@ fn tell_apart(files: &mut [Input]) {
     }
 }
 
-/// Such a file is worth an error even if nothing in it is left to show what it was.
+/// Whether its name says that it is a snapshot. If it is none, that is an error even in a folder.
 fn is_named_as_dump(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_empty = || path.metadata().is_ok_and(|file| file.len() == 0);

@@ -156,7 +156,7 @@ impl<'a> Scene<'a> {
         let bundles = self.snapshot.bundles.iter().zip(&self.placed);
         let mut lost = bundles.filter(|(_, (_, frame))| frame.is_none()).filter_map(|(b, _)| b.pc);
         match lost.next() {
-            // Then they are about host code, or about something else that the user looked at.
+            // Every thread is placed, so such notes are about other code that the user looked at.
             None => self.notes.retain(|note| !note.explains_missing_code()),
             Some(_) if self.notes.iter().any(Remark::explains_missing_code) => {}
             Some(pc) => {

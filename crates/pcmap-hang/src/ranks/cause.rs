@@ -56,7 +56,7 @@ pub enum Difference {
 pub enum OddEvidence {
     NeitherMoved,
     HasMoved,
-    // With one of these, the difference may be none.
+    // Reasons to doubt that the group really differs.
     PartialSnapshot,
     OtherBuild,
     SharedWait,

@@ -31,8 +31,8 @@ enum CodeKey {
     Offset(String, u64),
 }
 
-/// The exact lines that any snapshot knows, so that ranks summarised with and without `--with`
-/// still look alike.
+/// The exact lines that any snapshot knows, so that ranks still look alike if only some were
+/// summarised with a build that has lines.
 pub struct Lines<'a>(HashMap<(&'a str, &'a str, u64), CodeKey>);
 
 fn key(location: &Location) -> (&str, &str, u64) {

@@ -73,7 +73,7 @@ pub(super) fn missing_ranks(summaries: &Summaries) -> Option<RankFinding<'static
     };
     let mut labels = numbering.labels(&numbering.absent());
     let (never_seen, strays) = (labels.len(), known.len() - numbering.members.len());
-    // Snapshots under other labels may be the very ones.
+    // Snapshots whose labels have no rank's number may be of the absent ranks.
     let unclaimed = if strays > 0 { std::mem::take(&mut labels) } else { Vec::new() };
     let nameless = unclaimed.len().saturating_sub(strays);
     labels.extend(unreadable.iter().map(|&label| label.to_owned()));

@@ -54,7 +54,7 @@ impl RankGroup<'_> {
         self.members.len()
     }
 
-    /// The first member's words stand for all those that have the same finding.
+    /// The members' findings, with those of one kind and certainty merged under the first one's text.
     fn findings(&self) -> Vec<Finding> {
         let mut merged: Vec<Finding> = Vec::new();
         let mut places = BTreeMap::new();
@@ -88,7 +88,7 @@ impl Summaries {
     }
 
     /// Sorts, and drops what was given twice.
-    pub fn settle(&mut self) {
+    fn settle(&mut self) {
         self.snapshots.sort_by_cached_key(|summary| labels::order(&summary.label));
         for same_label in self.snapshots.chunk_by_mut(|a, b| a.label == b.label) {
             same_label.sort_by_cached_key(|summary| serde_json::to_string(summary).ok());
@@ -193,7 +193,7 @@ impl Summary {
         self.findings.iter_mut().for_each(|finding| finding.labels = vec![label.to_owned()]);
     }
 
-    /// Whether what it does not show is not there.
+    /// Whether it shows every thread, and what each is doing.
     fn is_whole(&self) -> bool {
         self.is_complete && self.findings.iter().all(|finding| finding.kind != Kind::NoVerdict)
     }

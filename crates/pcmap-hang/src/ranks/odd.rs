@@ -34,7 +34,7 @@ fn is_faulted_or_idle(group: &RankGroup<'_>, groups: &[RankGroup<'_>], total: us
 
 /// Each with its index, the most telling first. `groups` are largest first.
 pub(super) fn odd_groups<'a>(groups: &'a [RankGroup<'a>]) -> Vec<(usize, RankFinding<'a>)> {
-    // What a snapshot hides is no difference.
+    // A group is left out if it may differ only because its snapshots don't show everything.
     let is_comparable = |group: &RankGroup<'_>| {
         let is_hidden = |larger: &RankGroup<'_>| {
             larger.size() >= group.size()
@@ -49,7 +49,7 @@ pub(super) fn odd_groups<'a>(groups: &'a [RankGroup<'a>]) -> Vec<(usize, RankFin
     let size = |&index: &usize| groups[index].size();
     let (total, largest) = (compared.iter().map(size).sum(), compared.first().map_or(0, size));
     let few: usize = compared.iter().map(size).filter(|&size| is_small(size, largest)).sum();
-    // Where half the job is in small groups, to be in one is nothing special.
+    // A small group is not odd if half of the ranks are in small groups.
     let is_odd = |&index: &usize| {
         is_small(groups[index].size(), largest) && 2 * few < total
             || is_faulted_or_idle(&groups[index], groups, total)
@@ -136,7 +136,7 @@ fn difference(odd: &RankGroup<'_>, peers: &RankGroup<'_>) -> Difference {
     }
 }
 
-/// Why the difference may be none.
+/// Reasons to doubt that the group really differs from its peers.
 fn doubts(odd: &RankGroup<'_>, peers: &RankGroup<'_>) -> Vec<OddEvidence> {
     let images = |summary: &Summary| -> BTreeSet<String> {
         let locations = suspects(summary).flat_map(|site| &site.location);

@@ -100,8 +100,8 @@ impl<'a> Annotator<'a> {
         self.queue.waits_at().into_iter().chain(self.joiner.waits_at()).min()
     }
 
-    /// Takes the next bytes of UTF-8, valid or not. CurrentFunction the limits, where they are cut changes
-    /// nothing in the output.
+    /// Takes the next bytes of UTF-8, valid or not. Within the limits, the output is the same
+    /// however the input is cut into blocks.
     pub fn feed(&mut self, bytes: &[u8], sink: &mut dyn Sink) -> io::Result<()> {
         let bytes: Cow<'_, [u8]> = match self.pending_crs {
             0 => bytes.into(),

@@ -64,7 +64,7 @@ impl WindowMatcher<'_> {
                 placed => runs.push((run.len(), placed)),
             }
         }
-        // What one run rules out, it rules out for the others.
+        // An image that one run of rows rules out is ruled out for the other runs too.
         let mut seen = seen;
         for (_, placed) in &mut runs {
             if let Ok(Placed { candidates, unexamined, .. }) = placed {
@@ -145,7 +145,7 @@ impl WindowMatcher<'_> {
         }
     }
 
-    /// Rows that say where they are only have to choose the image.
+    /// For rows that name their function and offset: finds the images whose code agrees with them.
     fn check_named(
         &mut self,
         name: &str,

@@ -130,7 +130,7 @@ fn analyzer(args: &Args, files: usize) -> anyhow::Result<Analyzer> {
     let default = if args.html.is_some() { PAGE_CONTEXT } else { SUMMARY_CONTEXT };
     (query.base, query.context) = (args.base, args.context.unwrap_or(default));
     let mut analyzer = Analyzer::new(args.resolver.options()?, query).with_flags(HANG_FLAGS);
-    // Among several, a dump must read just as its summary would.
+    // Only a lone snapshot: with several, dumps must give the same report as their summaries.
     if !args.output.json && args.html.is_none() && files == 1 {
         analyzer = analyzer.without_operands();
     }

@@ -1,4 +1,4 @@
-//! The kinds of note that only this program makes. `docs/json.md` lists those of `annotate`.
+//! The kinds of note that only this program makes. Their serde names are the words in JSON.
 
 use pcmap_core::internal::NoteCode;
 use serde::{Deserialize, Serialize};

@@ -168,7 +168,7 @@ impl<'a> Comparison<'a> {
             if self.changes.len() > changes {
                 self.moving_grids.insert(grid);
             }
-            // A wait that was not there before has not lasted.
+            // In a grid that moves, a site with none of its earlier warps counts as moving.
             let fresh = now.iter().filter(|(index, _)| !self.lasting_sites.contains(index));
             let fresh = fresh.filter(|_| self.moving_grids.contains(&grid));
             self.moving_sites.extend(fresh.map(|(index, _)| *index));

@@ -51,7 +51,7 @@ impl Summary {
 pub fn compare_with_earlier(later: &mut Summary, earlier: &Summary) {
     if let Some(obstacle) = obstacle(earlier, later) {
         let remark = Remark::NotCompared { earlier: earlier.label.clone(), obstacle };
-        // It gives no advice.
+        // This note names no flag.
         return later.notes.push(remark.word(&FlagNames::default()));
     }
     let comparison = Comparison::of(earlier, later);
