@@ -37,4 +37,7 @@ mod snapshot;
 mod summary;
 
 #[doc(hidden)]
-pub use {analyzer::Analyzer, phrases::FlagNames};
+pub use {
+    analyzer::Analyzer,
+    phrases::{FlagNames, plural},
+};

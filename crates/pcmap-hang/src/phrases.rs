@@ -1,5 +1,7 @@
 //! The pieces of English that findings, changes and notes are made of.
 
+use std::fmt::Display;
+
 use pcmap_core::Location;
 use pcmap_core::internal::FrameExt;
 use pcmap_core::internal::names::plain_name;
@@ -22,8 +24,9 @@ pub struct FlagNames {
     pub image: &'static str,
 }
 
-pub fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+/// "1 block", or "2 blocks".
+pub fn plural<N: Display + PartialEq + From<u8>>(number: N, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == N::from(1) { "" } else { "s" })
 }
 
 /// The form of a verb that goes with a number.

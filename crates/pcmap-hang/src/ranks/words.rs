@@ -5,7 +5,7 @@ use super::cause::{Cause, Difference, MissingEvidence, OddEvidence, RankFinding}
 use super::fingerprint::suspects;
 use super::labels::abridged;
 use super::phrases::{describe, kernel_names, waits};
-use crate::phrases::{FlagNames, Sentences, agree, count};
+use crate::phrases::{FlagNames, Sentences, agree, plural};
 use crate::report::{Finding, Kind, Role, Wait};
 
 const FIND_THE_RANK: &str = "Check that it is alive, and read its log: a rank that has crashed or never started leaves the others waiting. If it is alive, its capture failed.";
@@ -32,7 +32,7 @@ pub fn word(
             missing(format!("{} {have} no snapshot.", abridged(&labels)), &evidence)
         }
         Cause::MissingUnnamed { absent, total, evidence } => {
-            let (ranks, have) = (count(total, "rank"), agree(absent, "has", "have"));
+            let (ranks, have) = (plural(total, "rank"), agree(absent, "has", "have"));
             missing(
                 format!("{absent} of {ranks} {have} no snapshot. The labels don't tell which."),
                 &evidence,
@@ -139,15 +139,15 @@ fn missing(text: String, evidence: &[MissingEvidence]) -> (Kind, Sentences) {
     use MissingEvidence::*;
     let sentence = |evidence: &MissingEvidence| match evidence {
         Expected { read, expected } => {
-            format!("{} read, of {expected} expected.", count(*read, "snapshot"))
+            format!("{} read, of {expected} expected.", plural(*read, "snapshot"))
         }
         HighestLabel { read, number } => {
-            format!("{} read, and their labels run to {number}.", count(*read, "snapshot"))
+            format!("{} read, and their labels run to {number}.", plural(*read, "snapshot"))
         }
         Unreadable(labels) => format!("The file of {} could not be read.", abridged(labels)),
         Unclaimed(labels) => format!("No label has the number of {}.", abridged(labels)),
         &Strays(labels) => {
-            format!("{} {} no such number.", count(labels, "label"), agree(labels, "has", "have"))
+            format!("{} {} no such number.", plural(labels, "label"), agree(labels, "has", "have"))
         }
     };
     (

@@ -107,7 +107,7 @@ pub fn describe(status: &protocol::Status) -> String {
         printable(&status.build.release),
         status.pid,
         status.uptime_seconds,
-        plural(status.requests as usize, "request"),
+        plural(status.requests, "request"),
         mebibytes(status.memory),
         mebibytes(status.memory_budget),
     )

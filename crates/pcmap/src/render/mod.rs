@@ -21,6 +21,7 @@ pub use disassembly::disassembly;
 pub use listing::listing;
 pub use location::{MOST_ROWS, answer};
 pub use note_kind::Kind;
+pub use pcmap_hang::plural;
 pub use table::Table;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -83,8 +84,4 @@ pub fn abridged(text: &str, most: usize) -> Cow<'_, str> {
     let tail = most / 3;
     let start_of = |index| text.char_indices().nth(index).map_or(text.len(), |(at, _)| at);
     [&text[..start_of(most - tail - 3)], "...", &text[start_of(count - tail)..]].concat().into()
-}
-
-pub fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -60,9 +60,9 @@ pub fn grids(summary: &Summary, palette: Palette) -> String {
     for grid in grids.iter().take(MOST_GRIDS) {
         let resident = match grid.total_blocks().filter(|_| summary.is_complete) {
             Some(total) => {
-                format!("{} of {} resident", grid.resident_blocks, plural(total as usize, "block"))
+                format!("{} of {} resident", grid.resident_blocks, plural(total, "block"))
             }
-            None => format!("{} seen", plural(grid.resident_blocks as usize, "block")),
+            None => format!("{} seen", plural(grid.resident_blocks, "block")),
         };
         table.row(
             palette.strong,
@@ -196,7 +196,7 @@ pub fn sites(summary: &Summary, palette: Palette) -> String {
         let threads = rest.iter().fold(0u64, |sum, site| sum.saturating_add(site.threads));
         table.aside(format!(
             "  and {} at {}, which --json lists",
-            plural(threads as usize, "thread"),
+            plural(threads, "thread"),
             plural(rest.len(), "more site")
         ));
     }

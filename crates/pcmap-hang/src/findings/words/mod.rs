@@ -9,7 +9,7 @@ use super::cause::{
     AbsentBlocks, Allotment, BarrierDoubt, Cause, OtherLaunch, Residency, Shortage,
 };
 use super::{Diagnosis, Finding};
-use crate::phrases::{FlagNames, Sentences, agree, capitalized, count, position, triple};
+use crate::phrases::{FlagNames, Sentences, agree, capitalized, plural, position, triple};
 use crate::report;
 use crate::scene::{Scene, Site};
 use crate::snapshot::{BundleId, Fault, FaultKind};
@@ -36,7 +36,7 @@ impl Diagnosis<'_> {
         };
         match cause {
             &Cause::Fault { site, fault: index, is_at_trap, unlisted } => {
-                let more = format!("The sites show {}.", count(unlisted as u64, "more fault"));
+                let more = format!("The sites show {}.", plural(unlisted, "more fault"));
                 fault(scene, &scene.sites[site], &scene.snapshot.faults[index], is_at_trap)
                     .evidence((unlisted > 0).then_some(more))
             }
@@ -122,7 +122,7 @@ impl Diagnosis<'_> {
             Cause::WaitingOnPeer { residency, others } => waiting_on_peer(scene, residency, others),
             Cause::NoVerdict { unknown } => Sentences::new(match scene.snapshot.threads(unknown) {
                 0 => "The snapshot is not complete enough to name a cause.".to_owned(),
-                threads => format!("No cause can be named without knowing what {} wait for.", count(threads, "thread")),
+                threads => format!("No cause can be named without knowing what {} wait for.", plural(threads, "thread")),
             }),
             Cause::Idle => Sentences::new("No kernel is running on the GPU.")
                 .fix("If the job hangs, it does so on the host: look at its threads with gdb or py-spy."),
@@ -137,8 +137,8 @@ impl Diagnosis<'_> {
                     .fix(format!("If the job hangs, check that loop's exit test. {}", second_look()))
             }
             Cause::Running { sites, working, spinning } => {
-                let threads = count(scene.snapshot.threads(working), "thread");
-                Sentences::new(format!("{threads} can move, at {}.", count(*sites as u64, "site")))
+                let threads = plural(scene.snapshot.threads(working), "thread");
+                Sentences::new(format!("{threads} can move, at {}.", plural(*sites as u64, "site")))
                     .evidence(describe(scene, spinning))
                     .fix(second_look())
             }
@@ -225,7 +225,7 @@ fn barrier_doubt(doubt: BarrierDoubt, FlagNames { since, .. }: &FlagNames) -> St
 }
 
 fn blocks_absent(absent: &AbsentBlocks) -> Sentences {
-    let (blocks, are) = (count(absent.count, "block"), agree(absent.count, "is", "are"));
+    let (blocks, are) = (plural(absent.count, "block"), agree(absent.count, "is", "are"));
     Sentences::new(format!(
         "Every resident block waits on global memory, and {blocks} {are} not running. If those are the ones awaited, the wait never ends."
     ))
@@ -234,9 +234,9 @@ fn blocks_absent(absent: &AbsentBlocks) -> Sentences {
 fn seem_finished(absent: &AbsentBlocks) -> String {
     let reason = match absent.idle_sms {
         _ if absent.has_last_started => "the grid's last block has started".to_owned(),
-        idle => format!("{} {} idle", count(idle, "SM"), agree(idle, "is", "are")),
+        idle => format!("{} {} idle", plural(idle, "SM"), agree(idle, "is", "are")),
     };
-    let (blocks, total) = (count(absent.count, "block"), absent.total);
+    let (blocks, total) = (plural(absent.count, "block"), absent.total);
     format!("{blocks} of {total} seem to have finished, since {reason}.")
 }
 
@@ -251,16 +251,16 @@ fn grid_not_resident(
         .evidence([format!(
             "{resident} of {total} blocks are resident, and no block can start before another ends."
         )])
-        .fix(format!("Launch cooperatively, or with at most {}.", count(resident, "block")));
+        .fix(format!("Launch cooperatively, or with at most {}.", plural(resident, "block")));
     if absent.idle_sms > 0 {
-        let sms = count(absent.idle_sms, "idle SM");
+        let sms = plural(absent.idle_sms, "idle SM");
         sentences
             .evidence
             .push(format!("But there is room on {sms}, so the others may have finished."));
     }
     if finished > 0 {
         sentences = sentences
-            .evidence([format!("But blocks start in order, so the {} before the first resident one must have finished, and this is hardly a barrier for the whole grid.", count(finished, "block"))])
+            .evidence([format!("But blocks start in order, so the {} before the first resident one must have finished, and this is hardly a barrier for the whole grid.", plural(finished, "block"))])
             .fix("If blocks wait for earlier ones, look for a path on which one ends without doing what the others wait for.");
     }
     if let Some(&first) = past_the_poll.first() {

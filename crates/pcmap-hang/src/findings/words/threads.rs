@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use pcmap_core::Location;
 
 use crate::findings::stall::Stall;
-use crate::phrases::{agree, capitalized, count, position, triple};
+use crate::phrases::{agree, capitalized, plural, position, triple};
 use crate::report::{Awaits, Wait};
 use crate::scene::{Scene, SiteId};
 use crate::snapshot::{BundleId, coordinates};
@@ -62,7 +62,7 @@ pub fn describe(scene: &Scene<'_>, bundles: &[BundleId]) -> Vec<String> {
     };
     let mut lines: Vec<String> = sites.iter().take(MOST_DESCRIBED).map(sentence).collect();
     if let Some(more @ 1..) = sites.len().checked_sub(MOST_DESCRIBED) {
-        lines.push(format!("The same goes for {}.", count(more as u64, "more site")));
+        lines.push(format!("The same goes for {}.", plural(more, "more site")));
     }
     lines
 }
@@ -78,7 +78,7 @@ pub fn rest_of_cluster(scene: &Scene<'_>, stall: &Stall<'_>, waiting: &[BundleId
     let launched = scene.launch_of(first).warps_per_block().filter(|_| scene.snapshot.is_complete);
     if let Some(exited @ 1..) = launched.and_then(|launched| launched.checked_sub(live)) {
         let (name, have) = (triple(block.index), agree(exited, "has", "have"));
-        lines.push(format!("{} of block {name} {have} exited.", count(exited, "warp")));
+        lines.push(format!("{} of block {name} {have} exited.", plural(exited, "warp")));
     }
     lines
 }

@@ -3,7 +3,7 @@
 use super::Verdict;
 use super::changes::{AwaitedChange, Change};
 use super::warps::Warps;
-use crate::phrases::{Sentences, agree, count};
+use crate::phrases::{Sentences, agree, plural};
 use crate::ranges::Ranges;
 use crate::ranks::phrases::{kernel_name, place, wait_at};
 use crate::report::{Certainty, Finding, Grid, Kind, Summary, Wait};
@@ -24,7 +24,7 @@ pub fn changes(changes: &[Change<'_>]) -> Vec<String> {
 fn change(change: &Change<'_>) -> String {
     let name = |grid: &Grid| kernel_name(grid.kernel.as_deref().unwrap_or_default());
     let blocks = |grid, blocks: &Ranges, verb: &str| {
-        let (number, have) = (count(blocks.len(), "block"), agree(blocks.len(), "has", "have"));
+        let (number, have) = (plural(blocks.len(), "block"), agree(blocks.len(), "has", "have"));
         format!("{number} of {} {have} {verb}: {}.", name(grid), blocks.abridged(0))
     };
     match change {
@@ -35,7 +35,7 @@ fn change(change: &Change<'_>) -> String {
         Change::RanOn(grid) => format!("Threads of {} have run on.", name(grid)),
         Change::WarpsLeft { site, count: number, which } => {
             let which = which.as_ref().map(|it| format!(": {}", warps(it))).unwrap_or_default();
-            let (warps, have) = (count(*number, "warp"), agree(*number, "has", "have"));
+            let (warps, have) = (plural(*number, "warp"), agree(*number, "has", "have"));
             let what = if site.wait == Wait::Loop { "" } else { "the wait on " };
             format!("{warps} {have} left {what}{}{which}.", wait_at(site))
         }
