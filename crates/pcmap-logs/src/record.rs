@@ -26,7 +26,7 @@ pub struct Row {
     pub position: u64,
     pub is_address: bool,
     /// gdb's `<symbol+N>`. Under a heading the name is empty.
-    pub symbol: Option<(String, u64)>,
+    pub symbol: Option<SymbolicAddress>,
     pub instruction: Instruction,
     /// The instruction as the line spells it.
     pub text: String,
@@ -166,7 +166,7 @@ pub enum Heading {
 impl Record {
     pub fn name(&self) -> Option<&str> {
         match self {
-            Self::Row(row) => row.symbol.as_ref().map(|(name, _)| name.as_str()),
+            Self::Row(row) => row.symbol.as_ref().map(|symbol| symbol.name.as_str()),
             Self::Address(address) => address.function.as_deref(),
             Self::Offset { symbol, .. } => symbol.as_deref(),
             Self::Pair(Pair { symbol: SymbolicAddress { name, .. }, .. })

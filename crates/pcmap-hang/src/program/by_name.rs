@@ -46,8 +46,7 @@ impl Program<'_> {
         }
         let mut symbols = BTreeMap::new();
         for landmark in &snapshot.landmarks {
-            let start = VirtualPc(landmark.address.0.wrapping_sub(landmark.offset.0));
-            symbols.entry(start).or_insert(landmark.symbol.as_str());
+            symbols.entry(landmark.start()).or_insert(landmark.symbol.name.as_str());
         }
         let device = running.first().map(|&launch| snapshot.launches[launch].device);
         for (start, name) in symbols {
@@ -168,11 +167,11 @@ impl Program<'_> {
             return Some(Mismatch::MisalignedBase(base));
         }
         let mut shown = Vec::new();
-        for Landmark { address, offset, instruction, .. } in &self.snapshot.landmarks {
+        for landmark @ Landmark { address, symbol, instruction } in &self.snapshot.landmarks {
             match offset_in(function, base, *address) {
                 Some(at) => shown.extend(instruction.as_ref().map(|instruction| (at, instruction))),
-                None if address.0.wrapping_sub(offset.0) == base.0 => {
-                    return Some(Mismatch::EndsBefore(Offset(offset.0)));
+                None if landmark.start() == base => {
+                    return Some(Mismatch::EndsBefore(Offset(symbol.offset.0)));
                 }
                 None => {}
             }

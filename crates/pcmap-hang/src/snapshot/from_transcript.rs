@@ -117,14 +117,13 @@ fn snapshot(mut transcript: Transcript, room: &mut u64) -> Result<Snapshot> {
     snapshot.landmarks = std::mem::take(&mut transcript.landmarks);
     for answers in transcript.symbols_of_focus.chunk_by(|a, b| a.0 == b.0) {
         // Different answers under one focus are about other addresses, and none can be trusted.
-        let (focus, symbol, offset) = answers[0].clone();
+        let (focus, symbol) = answers[0].clone();
         let address = focus
             .map_or(transcript.marked_pc, pc_of)
             .filter(|_| answers.iter().all(|a| *a == answers[0]));
         snapshot.landmarks.extend(address.map(|address| Landmark {
             address,
             symbol,
-            offset,
             instruction: None,
         }));
     }

@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use index_vec::{IndexVec, define_index_type};
-use pcmap_core::internal::Dump;
-use pcmap_core::{Arch, SymbolOffset, VirtualPc};
+use pcmap_core::internal::{Dump, SymbolicAddress};
+use pcmap_core::{Arch, VirtualPc};
 use xxhash_rust::xxh3::Xxh3;
 
 pub use from_dump::of_dump;
@@ -150,10 +150,16 @@ impl Fault {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Landmark {
     pub address: VirtualPc,
-    pub symbol: String,
-    pub offset: SymbolOffset,
+    pub symbol: SymbolicAddress,
     /// The instruction that it showed there.
     pub instruction: Option<pcmap_sass::Instruction>,
+}
+
+impl Landmark {
+    /// Where its symbol starts.
+    pub fn start(&self) -> VirtualPc {
+        VirtualPc(self.address.0.wrapping_sub(self.symbol.offset.0))
+    }
 }
 
 impl Snapshot {

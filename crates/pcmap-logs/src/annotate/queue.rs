@@ -192,7 +192,7 @@ impl<'a> Queue<'a> {
         // The heading no longer holds once offsets start again, or a row names its own symbol.
         within.take_if(|within| {
             position < within.last_position
-                || row.what.symbol.as_ref().is_some_and(|(name, _)| !name.is_empty())
+                || row.what.symbol.as_ref().is_some_and(|symbol| !symbol.name.is_empty())
         });
         let heading = within.clone();
         if let Some(within) = within {

@@ -100,13 +100,8 @@ impl Search {
     pub fn find(&self, symbols: &Symbols<'_>, sections: &[CodeRef], rows: &[&Row]) -> Sites {
         let first = rows[0].position;
         let wanted = rows.iter().map(|Row { position, instruction, .. }| {
-            (
-                position - first,
-                opcode_byte(
-                    instruction.guard.map(|it| it.to_string()).as_deref(),
-                    Some(instruction.opcode()),
-                ),
-            )
+            let guard = instruction.guard.map(|guard| guard.to_string());
+            (position - first, opcode_byte(guard.as_deref(), Some(instruction.opcode())))
         });
         let wanted: Vec<_> = wanted.collect();
         // Three rows show the width of an instruction, which spares disassembling older code.

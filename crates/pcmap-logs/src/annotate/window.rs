@@ -114,9 +114,9 @@ impl WindowMatcher<'_> {
     fn place(&mut self, rows: &[&Row]) -> Result<Placed, Remark> {
         let first = rows[0];
         let heading = self.within.map(|within| within.name.as_str());
-        let own_name = first.symbol.as_ref().map(|(name, _)| name.as_str());
+        let own_name = first.symbol.as_ref().map(|symbol| symbol.name.as_str());
         let name = own_name.filter(|name| !name.is_empty()).or(heading);
-        let offset = first.symbol.as_ref().map(|(_, offset)| *offset);
+        let offset = first.symbol.as_ref().map(|symbol| symbol.offset.0);
         if let (Some(name), Some(offset)) =
             (name, offset.or((!first.is_address).then_some(first.position)))
         {
@@ -183,8 +183,8 @@ impl WindowMatcher<'_> {
         if self.within.is_some_and(|within| within.is_at_entry) {
             likely = preferring(likely, |place| place.offset.0 == 0);
         }
-        if let Some((_, offset)) = rows[0].symbol {
-            likely = preferring(likely, |place| is_counted_from_a_symbol(place, offset));
+        if let Some(symbol) = &rows[0].symbol {
+            likely = preferring(likely, |place| is_counted_from_a_symbol(place, symbol.offset.0));
         }
         // The likeliest first. The others stay, since a paste's addresses may have been edited.
         likely
@@ -276,7 +276,7 @@ fn keep_common_images(candidates: &mut Vec<Candidate>, process: &Process) {
 
 /// The same for the rows of one symbol.
 fn symbol_start(row: &Row) -> Option<u64> {
-    row.symbol.as_ref().map(|(_, offset)| row.position.wrapping_sub(*offset))
+    row.symbol.as_ref().map(|symbol| row.position.wrapping_sub(symbol.offset.0))
 }
 
 fn is_counted_from_a_symbol(place: &CodeRef, offset: u64) -> bool {

@@ -148,7 +148,7 @@ fn symbolic(found: &Match<'_>) -> Option<Parsed> {
     };
     let row = Match::of(lazy_pattern!(r"^: *(?:[0-9a-f]{2} +)*(?<text>[{@A-Z].*)"), rest);
     if let Some(mut row) = row.and_then(|row| Row::parse(address, true, row.get("text")?)) {
-        row.symbol = Some((symbol.name, symbol.offset.0));
+        row.symbol = Some(symbol);
         let ending =
             if found.text.len() >= LONG_ROW { Ending::InInstruction } else { Ending::Whole };
         return Some(Parsed { ending, ..found.parsed(Record::Row(row)) });

@@ -78,10 +78,8 @@ fn a_rows_symbol_is_not_its_branch_targets() {
     for (symbol, expected) in [(" <f+480>", Some(("f".to_owned(), 480))), ("", None)] {
         let line = format!("=> {PC}{symbol}: @!P1 BRA 0x7f3a5d2b0100 <f+256>");
         let Some(Record::Row(row)) = gdb_record(&line) else { panic!("{line}") };
-        assert_eq!(
-            (row.position, row.instruction.opcode(), row.symbol.clone()),
-            (PC.0, "BRA", expected)
-        );
+        let symbol = row.symbol.map(|symbol| (symbol.name, symbol.offset.0));
+        assert_eq!((row.position, row.instruction.opcode(), symbol), (PC.0, "BRA", expected));
     }
 }
 

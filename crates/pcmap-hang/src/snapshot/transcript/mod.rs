@@ -5,7 +5,8 @@ mod reader;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use pcmap_core::{SymbolOffset, VirtualPc};
+use pcmap_core::VirtualPc;
+use pcmap_core::internal::SymbolicAddress;
 use pcmap_logs::forms::Kernel;
 use pcmap_logs::record::{Thread, ThreadRow, WarpRow};
 
@@ -23,7 +24,7 @@ pub struct Transcript {
     pub landmarks: Vec<Landmark>,
     pub lines: BTreeMap<VirtualPc, (String, u32)>,
     /// `info symbol $pc` prints no address. With each, the thread that was in focus.
-    pub symbols_of_focus: Vec<(Option<Thread>, String, SymbolOffset)>,
+    pub symbols_of_focus: Vec<(Option<Thread>, SymbolicAddress)>,
     pub image_files: Vec<PathBuf>,
     pub exception: Option<Exception>,
     /// It said that there are no threads.

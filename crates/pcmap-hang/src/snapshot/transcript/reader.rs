@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use pcmap_core::internal::InfoSymbol;
-use pcmap_core::{SymbolOffset, VirtualPc};
+use pcmap_core::VirtualPc;
+use pcmap_core::internal::{InfoSymbol, SymbolicAddress};
 use pcmap_logs::forms::{self, Command, Ending, State};
 use pcmap_logs::record::{
     Address, FileLine, Heading, Pair, Record, Role, Row, Shown, Thread, ThreadRow,
 };
+use pcmap_sass::Instruction;
 
 use super::{Exception, ListedWarp, Transcript};
 use crate::snapshot::{Device, Landmark};
@@ -115,11 +116,11 @@ impl Transcript {
                 Role::ErrorPc => self.exception().error_pc = Some(VirtualPc(pc)),
                 Role::Frame(_) | Role::Other => {}
             },
-            Record::Row(Row { position, symbol: Some((name, offset)), instruction, .. }) => {
-                self.add_landmark(position, name, SymbolOffset(offset), Some(instruction));
+            Record::Row(Row { position, symbol: Some(symbol), instruction, .. }) => {
+                self.add_landmark(position, symbol, Some(instruction));
             }
             Record::Pair(Pair { address, symbol, shown }) if shown != Shown::InText => {
-                self.add_landmark(address, symbol.name, symbol.offset, None);
+                self.add_landmark(address, symbol, None);
             }
             Record::InfoSymbol(symbol) => self.add_symbol(symbol),
             Record::Heading(Heading::Function(name)) => self.context.function = Some(name),
@@ -163,28 +164,25 @@ impl Transcript {
     }
 
     /// With no name, it is in the function of the last heading.
-    fn add_landmark(
-        &mut self,
-        pc: u64,
-        name: String,
-        offset: SymbolOffset,
-        instruction: Option<pcmap_sass::Instruction>,
-    ) {
-        let symbol = if name.is_empty() { self.context.function.clone() } else { Some(name) };
-        let Some(symbol) = symbol else { return };
+    fn add_landmark(&mut self, pc: u64, mut at: SymbolicAddress, instruction: Option<Instruction>) {
+        if at.name.is_empty() {
+            let Some(function) = &self.context.function else { return };
+            at.name.clone_from(function);
+        }
         self.context.follows_instruction = instruction.is_some();
-        self.landmarks.push(Landmark { address: VirtualPc(pc), symbol, offset, instruction });
+        self.landmarks.push(Landmark { address: VirtualPc(pc), symbol: at, instruction });
     }
 
     fn add_symbol(&mut self, answer: InfoSymbol) {
         // The section has a kernel's mangled name, and a callee has no section of its own.
         let is_callee = answer.name.starts_with('$') || answer.name.contains(" [clone ");
-        let symbol = answer.kernel().filter(|_| !is_callee).unwrap_or(&answer.name).to_owned();
+        let name = answer.kernel().filter(|_| !is_callee).unwrap_or(&answer.name).to_owned();
+        let symbol = SymbolicAddress { name, offset: answer.offset };
         self.add_image_file(answer.file);
         match std::mem::take(&mut self.context.command) {
-            Command::SymbolAt(address) => self.add_landmark(address.0, symbol, answer.offset, None),
+            Command::SymbolAt(address) => self.add_landmark(address.0, symbol, None),
             Command::SymbolOf(expression) if expression != "$pc" => {}
-            _ => self.symbols_of_focus.push((self.context.focus, symbol, answer.offset)),
+            _ => self.symbols_of_focus.push((self.context.focus, symbol)),
         }
     }
 
