@@ -92,10 +92,6 @@ expose!(ArchExt for Arch {
     fn is_control_word(self: Self, offset: Offset) -> bool;
 });
 
-expose!(NoteExt for Note {
-    fn new(kind: &str, text: impl Into<String>) -> Self;
-});
-
 expose!(FrameExt for Frame {
     fn position(self: &Self, basis: Basis) -> String;
 });

@@ -84,8 +84,12 @@ impl InfoSymbol {
 
     /// The name that cuobjdump prints after `Function :`. `None` for host code.
     pub fn kernel(&self) -> Option<&str> {
-        // gcc sorts host code into sections like these.
-        let is_gccs = |name: &&str| ["unlikely", "startup", "hot", "exit"].contains(name);
+        // gcc sorts host code into sections like these. A kernel of such a name is the symbol too,
+        // or the `$kernel$` of its callee.
+        let owner = self.name.trim_start_matches('$').split(['$', '(']).next();
+        let is_gccs = |name: &&str| {
+            ["unlikely", "startup", "hot", "exit"].contains(name) && owner != Some(name)
+        };
         self.section.strip_prefix(".text.").filter(|name| !is_gccs(name))
     }
 }
@@ -117,5 +121,7 @@ mod tests {
         assert_eq!(kernel("operator+(a) in section .text._Z1kv of a.o"), Some("_Z1kv".into()));
         assert_eq!(kernel("main + 4 in section .text"), None);
         assert_eq!(kernel("main + 4 in section .text.startup of a.out"), None);
+        assert_eq!(kernel("hot + 16 in section .text.hot"), Some("hot".into()));
+        assert_eq!(kernel("$hot$_Z1fv + 16 in section .text.hot"), Some("hot".into()));
     }
 }
