@@ -177,7 +177,7 @@ fn multiply_alias(text: &str) -> Option<&'static str> {
     let factor =
         inputs[1].strip_prefix("0x").and_then(|digits| u32::from_str_radix(digits, 16).ok());
     match factor {
-        _ if names.iter().any(|name| name.starts_with("UR")) => None,
+        _ if names.iter().any(|name| name.contains("UR")) => None,
         _ if a_is_zero || b_is_zero => Some(".MOV"),
         Some(0) => Some(".MOV"),
         Some(1) => Some(if c_is_zero { ".MOV" } else { ".IADD" }),
