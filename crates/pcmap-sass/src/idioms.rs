@@ -85,15 +85,16 @@ impl Decoded {
 
     /// Whether it runs on the floating-point units and may well be part of integer code: a step
     /// of a division, or `HFMA2 R0, -RZ, RZ, 0, 1`, which moves a constant on an idle pipe.
-    pub fn may_serve_integers(&self) -> bool {
+    fn may_serve_integers(&self) -> bool {
         self.is_any_of(&["I2F", "MUFU", "F2I"])
             || self.is_any_of(&["HFMA2"]) && self.reads().is_empty()
     }
 
-    /// Integer work that serves no counter, address or flag: a dot product, a sum of differences,
-    /// a packing of small numbers or a carry-less product.
-    pub fn is_integer_math(&self) -> bool {
-        self.is_any_of(&["IDP", "VABSDIFF", "VABSDIFF4", "I2I", "I2IP", "CLMAD"])
+    /// Arithmetic that serves no counter, address or flag: most floating point, a dot product, a sum
+    /// of differences, a packing of small numbers or a carry-less product.
+    pub fn is_math(&self) -> bool {
+        self.effects().category == Category::Float && !self.may_serve_integers()
+            || self.is_any_of(&["IDP", "VABSDIFF", "VABSDIFF4", "I2I", "I2IP", "CLMAD"])
     }
 
     /// Before sm_90 an mbarrier wait is a plain load and then this: its top bit against a parity.

@@ -241,9 +241,11 @@ fn poll_in(body: &[&Decoded]) -> Option<Offset> {
         };
         body.iter().find(raises).map(|it| it.offset)
     };
-    let does_work = body
-        .iter()
-        .any(|it| it.flow() == Flow::Call || it.opcode().is_some_and(|name| name.ends_with("MMA")));
+    let does_work = body.iter().enumerate().any(|(index, it)| {
+        it.flow() == Flow::Call
+            || it.opcode().is_some_and(|name| name.ends_with("MMA"))
+            || it.is_math() && varying[index] && !decides_a_branch(body, index)
+    });
     polls.into_iter().min().map(|(_, offset)| offset).or_else(allocation).filter(|_| !does_work)
 }
 

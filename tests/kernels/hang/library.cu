@@ -248,9 +248,9 @@ __global__ void dot_until_stopped(volatile int *stop, int weights, int *out) {
     out[threadIdx.x] = sum;
 }
 
-__global__ void differ_until_stopped(volatile int *stop, int target, int *out) {
-    int sum = threadIdx.x;
-    while (*stop == 0) sum = __sad(target, sum, sum);
+__global__ void scale_until_stopped(volatile int *stop, float factor, float *out) {
+    float sum = threadIdx.x;
+    while (*stop == 0) sum = sum * factor + 1;
     out[threadIdx.x] = sum;
 }
 }

@@ -34,10 +34,8 @@ impl Operation {
     pub fn of(instruction: &Decoded) -> Self {
         let effects = instruction.effects();
         match effects.category {
-            Category::Integer if instruction.is_integer_math() => Self::Math,
-            Category::Integer => Self::Integer,
-            Category::Float if instruction.may_serve_integers() => Self::Integer,
-            Category::Float => Self::Math,
+            Category::Integer | Category::Float if instruction.is_math() => Self::Math,
+            Category::Integer | Category::Float => Self::Integer,
             Category::SpecialRegister if !instruction.reads_changing_state() => Self::Integer,
             Category::SpecialRegister | Category::Lanes => Self::Sample,
             Category::Control if effects.flow == Flow::Call => Self::Call,

@@ -42,7 +42,7 @@ pub const WORKING: [&str; 10] = [
     "search_until_found",
     "until_converged",
     "dot_until_stopped",
-    "differ_until_stopped",
+    "scale_until_stopped",
 ];
 
 /// One thread at each instruction: not a state that a GPU can be in, but it asks about them all.
