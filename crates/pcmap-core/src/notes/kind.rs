@@ -21,10 +21,6 @@ impl Note {
     pub const DAMAGED: &str = "damaged";
     /// The kind of a note that [`Options::rebuild`](crate::Options::rebuild) failed, and why.
     pub const REBUILD_FAILED: &str = "rebuild_failed";
-
-    pub(crate) fn new(kind: &str, text: impl Into<String>) -> Self {
-        Self { kind: kind.to_owned(), text: text.into() }
-    }
 }
 
 /// One crate's kinds of note: an enum like [`NoteKind`], whose serde names are the words in JSON.

@@ -8,6 +8,7 @@ use super::graph::Graph;
 use super::lines::Guess;
 use super::related::related_classes;
 use crate::function::Candidate;
+
 /// An approximate answer never reads as certain.
 const CEILING: f32 = 0.99;
 /// Another kernel is now and then this alike by chance, so below it no answer is confident. The worst
@@ -25,10 +26,24 @@ pub fn is_same_source(similarity: f32, target: &Graph, reference: &Graph, is_ptx
         && (is_ptx || has_the_classes_of(reference, target))
 }
 
+/// The similarity that two routines need if each does a kind of work that the other lacks. An edit or
+/// a flag seldom has that effect, and another kernel often does.
+pub fn needed_for_other_work(target: &Graph, reference: &Graph) -> Option<f32> {
+    use Class::*;
+    let float = [FloatAdd, FloatMultiply, FloatFma, FloatCompare, FloatDivide, Transcendental];
+    let kinds: [&[Class]; 5] = [&float, &[Atomic, Mbarrier], &[Barrier], &[Shuffle], &[Matrix]];
+    let does = |graph: &Graph, kind: &[Class]| kind.iter().any(|&class| has(graph, class));
+    let does_more = |a, b| kinds.iter().any(|kind| does(a, kind) && !does(b, kind));
+    (does_more(target, reference) && does_more(reference, target)).then_some(SAME_SOURCE_SIMILARITY)
+}
+
+fn has(graph: &Graph, class: Class) -> bool {
+    !graph.by_class[class as usize].is_empty()
+}
+
 /// Whether `graph` has, in some form, each kind of work in `other` that no flag adds or removes.
 fn has_the_classes_of(graph: &Graph, other: &Graph) -> bool {
     use Class::*;
-    let has = |graph: &Graph, class: Class| !graph.by_class[class as usize].is_empty();
     let work = [FloatAdd, FloatMultiply, FloatFma, FloatCompare, Atomic, Barrier, Shuffle, Matrix];
     work.into_iter().filter(|&class| has(other, class)).all(|class| {
         has(graph, class) || related_classes(class).iter().any(|&related| has(graph, related))

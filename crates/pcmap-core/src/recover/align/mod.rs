@@ -63,15 +63,14 @@ pub fn solve(task: &Task, model: &Model) -> Result<Aligned, Refusal> {
         let mut lines = Lines::new(&matching, &pair.origins);
         alike += lines.similarity * pair.target.size() as f32;
         size += pair.target.size() as f32;
-        if lines.similarity >= LEAST_SIMILARITY {
+        let needed = confidence::needed_for_other_work(&pair.target, &pair.reference)
+            .unwrap_or(LEAST_SIMILARITY);
+        if lines.similarity >= needed {
             model.lines.iter().for_each(|network| lines.refine(network));
             rows.add(pair, &matching, &lines);
         } else if pair.offset_of(0) == Offset(0) {
             // Any kernel of the module can have the same large callee.
-            return Err(Refusal::TooDifferent {
-                similarity: lines.similarity,
-                needed: LEAST_SIMILARITY,
-            });
+            return Err(Refusal::TooDifferent { similarity: lines.similarity, needed });
         }
     }
     let similarity = alike / size;

@@ -6,6 +6,7 @@ use pcmap_sass::Class;
 
 use crate::recover::align::graph::{Graph, Neighbours, Node, Token};
 use crate::recover::align::related::{expands_to, related_classes};
+
 /// A random projection of the tokens that are upstream of a node in dataflow, or downstream.
 type Sketch = [f32; 32];
 

@@ -7,6 +7,7 @@ use pcmap_sass::Class;
 use super::choices::Matching;
 use super::order::{self, Pair};
 use crate::recover::align::graph::Node;
+
 /// The ways in which another target node can relate to the current one.
 #[derive(Clone, Copy, Debug)]
 pub enum Relation {

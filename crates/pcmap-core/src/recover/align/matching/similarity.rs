@@ -8,6 +8,7 @@ use super::affinity::ClassMatch;
 use super::choices::Matching;
 use crate::recover::align::graph::{Graph, TokenKind};
 use crate::recover::align::origins::Origin;
+
 /// The credit for a reference node that nothing chose, if it was fused into a match or is another
 /// copy of one.
 const INDIRECT_CREDIT: f32 = 0.8;
