@@ -88,6 +88,7 @@ expose!(ErrorExt for Error {
 
 expose!(ArchExt for Arch {
     fn new(number: u32, suffix: Option<char>) -> Self;
+    fn runs_on(self: Self, device: Self) -> bool;
     fn instruction_size(self: Self) -> Option<u64>;
     fn is_control_word(self: Self, offset: Offset) -> bool;
 });

@@ -11,6 +11,8 @@ use crate::{Offset, Sm};
 
 /// The bytes of one instruction.
 pub const INSTRUCTION_SIZE: u64 = 16;
+/// From sm_70 on, every code section is loaded at a multiple of this.
+pub const SECTION_ALIGNMENT: u64 = 128;
 
 /// A word of machine code at its place.
 ///

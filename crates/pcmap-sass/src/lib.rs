@@ -42,7 +42,7 @@ pub use action::Action;
 pub use address::{Offset, SymbolOffset, VirtualPc};
 pub use arch::Sm;
 pub use code::{Code, Layout};
-pub use decode::{Decoded, INSTRUCTION_SIZE, decode, decode_all};
+pub use decode::{Decoded, INSTRUCTION_SIZE, SECTION_ALIGNMENT, decode, decode_all};
 pub use effects::{
     Access, AccessKind, Atomic, Barrier, BarrierMode, Category, Class, Constant, Effects, Flow,
     Mbarrier, Memory, Registers, Scalar, Signature, Space, Strength, Synchronization,

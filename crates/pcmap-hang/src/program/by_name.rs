@@ -7,16 +7,15 @@ use std::sync::Arc;
 
 use pcmap_core::internal::names::Pattern;
 use pcmap_core::internal::{
-    BinaryExt, CodeRef, Comparison, Filter, Format, Function, ResolverExt, instruction_at,
+    ArchExt, BinaryExt, CodeRef, Comparison, Filter, Format, Function, ResolverExt, instruction_at,
 };
 use pcmap_core::{Offset, Result, VirtualPc};
+use pcmap_sass::SECTION_ALIGNMENT;
 
 use super::{Image, LoadedPc, Loader, Program, offset_in};
 use crate::notes::{Ambiguity, Mismatch, Remark};
 use crate::snapshot::Landmark;
 
-/// Of every code section, from sm_70 on.
-const CODE_ALIGNMENT: u64 = 128;
 /// Files that a note names for being unreadable.
 const MOST_UNREADABLE: usize = 3;
 
@@ -140,10 +139,10 @@ impl Program<'_> {
     /// A GPU runs the newest code of its own generation that is not newer than itself.
     fn runnable(&self, mut starts: Vec<CodeRef>, device: Option<usize>) -> Vec<CodeRef> {
         if let Some(gpu) = device.and_then(|device| self.snapshot.devices[device].arch) {
-            let built = |start: &CodeRef| start.function().image.arch.number();
-            let runs = |built: &u32| built / 10 == gpu.number() / 10 && *built <= gpu.number();
-            let newest = starts.iter().map(built).filter(runs).max();
-            starts.retain(|start| Some(built(start)) == newest);
+            let built = |start: &CodeRef| start.function().image.arch;
+            let running = starts.iter().map(built).filter(|arch| arch.runs_on(gpu));
+            let newest = running.map(|arch| arch.number()).max();
+            starts.retain(|start| Some(built(start).number()) == newest);
         }
         starts
     }
@@ -163,7 +162,7 @@ impl Program<'_> {
     }
 
     fn other_instructions(&self, function: &Function, base: VirtualPc) -> Option<Mismatch> {
-        if !base.0.is_multiple_of(CODE_ALIGNMENT) && function.decode(Offset(0)).is_some() {
+        if !base.0.is_multiple_of(SECTION_ALIGNMENT) && function.decode(Offset(0)).is_some() {
             return Some(Mismatch::MisalignedBase(base));
         }
         let mut shown = Vec::new();

@@ -5,7 +5,6 @@ use super::origin::Origin;
 use super::process::{Process, is_one_kernel};
 use super::remark::Remark;
 use super::symbols::{Symbols, preferring};
-use super::window::SECTION_ALIGNMENT;
 use crate::record::{Address, FileLine, Pair, Role};
 use pcmap_core::internal::{ArchExt, CodeRef, NoteCode, NoteKind, names};
 use pcmap_core::{Arch, Frame, Location, Offset};
@@ -132,7 +131,7 @@ impl PendingAddress {
 }
 
 fn section_alignment(arch: Arch) -> u64 {
-    if arch.number() >= 70 { SECTION_ALIGNMENT } else { 32 }
+    if arch.number() >= 70 { pcmap_sass::SECTION_ALIGNMENT } else { 32 }
 }
 
 /// Whether `places` are one instruction, whose inline chain has or may have this function.

@@ -9,11 +9,10 @@ use super::symbols::{Symbols, preferring};
 use crate::record::Row;
 use pcmap_core::Location;
 use pcmap_core::internal::{CodeRef, Comparison, Fit, ResolverExt};
+use pcmap_sass::SECTION_ALIGNMENT;
 
 /// Fewer rows than this, with nothing else to go by, may fit one place by chance.
 const FEWEST_ROWS: usize = 3;
-/// Sections start on multiples of this.
-pub const SECTION_ALIGNMENT: u64 = 128;
 
 struct Candidate {
     /// Of the first row.
