@@ -115,6 +115,7 @@ impl Wait {
             },
             Self::ClusterBarrier => "the cluster's barrier".into(),
             Self::None => "nothing".into(),
+            Self::Unknown => "unknown".into(),
         }
     }
 }

@@ -143,11 +143,61 @@ pub struct Site {
     /// The calls that lead to it, innermost first.
     pub callers: Vec<Location>,
     pub awaits: Option<Awaits>,
+    /// Empty unless its blocks wait on different things, or for different values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub awaits_by_block: Vec<BlockAwaits>,
+    /// Each instruction that could end this wait. Empty if no code in the snapshot can, and `None`
+    /// if that can't be told.
+    #[serde(default)]
+    pub released_by: Option<Vec<Releaser>>,
+    /// Where an mbarrier was given its count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub initialized_at: Option<Box<Location>>,
     /// Which warps are here. Empty for straight-line code, or if they follow no short pattern.
     pub members: Vec<Members>,
     /// For a plain loop in a dump, a hash of some of its threads' registers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub register_hash: Option<Hex>,
+}
+
+/// An instruction that could end a wait, and who can still reach it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Releaser {
+    pub location: Location,
+    pub threads: ReleaserThreads,
+    /// The index of the site where those threads wait.
+    pub site: Option<usize>,
+}
+
+/// From the most hopeful to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReleaserThreads {
+    Running,
+    Waiting,
+    NotStarted,
+    /// No live thread can reach it.
+    Exited,
+}
+
+/// What some of a site's blocks wait for. The fields are those of [`Awaits`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BlockAwaits {
+    pub blocks: Ranges,
+    pub address: Option<Hex>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<Hex>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_read: Option<Hex>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needs: Option<Needs>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parity: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mbarrier: Option<MbarrierState>,
 }
 
 /// The same warps of each of some blocks.
@@ -172,6 +222,8 @@ pub enum Wait {
     Barrier,
     ClusterBarrier,
     None,
+    /// The instructions are not understood.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -189,7 +241,8 @@ pub enum Role {
 #[serde(default)]
 pub struct Awaits {
     pub barrier: Option<u32>,
-    /// The threads that a barrier expects, unless it is the whole block.
+    /// The threads that a barrier expects, unless it is the whole block. For an mbarrier, the count
+    /// that the code gives it.
     pub count: Option<u32>,
     pub space: Option<MemorySpace>,
     pub address: Option<Hex>,
@@ -206,6 +259,60 @@ pub struct Awaits {
     /// What `setmaxnreg` asks for.
     pub registers: Option<u32>,
     pub exception: Option<String>,
+    /// What would end a poll.
+    pub needs: Option<Needs>,
+    pub argument: Option<ArgumentOffset>,
+    pub stage: Option<Stage>,
+    /// An mbarrier's word, where it can be believed.
+    pub mbarrier: Option<MbarrierState>,
+}
+
+/// The polled word must pass `test` against `value`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Needs {
+    pub test: Comparison,
+    pub value: Hex,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Comparison {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+}
+
+/// The kernel argument that an address came from, and the distance from that pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ArgumentOffset {
+    /// From 0.
+    pub index: usize,
+    pub offset: Option<Hex>,
+    /// Where the pointer is in an argument that is a structure.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub member: Option<Hex>,
+}
+
+/// Which one of an array of mbarriers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Stage {
+    /// From 0.
+    pub index: u32,
+    pub of: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct MbarrierState {
+    /// The parity of the current phase.
+    pub phase: u32,
+    pub expected: u32,
+    /// The arrivals that this phase still lacks.
+    pub pending: u32,
+    /// Negative if more bytes have come than were expected so far.
+    pub pending_bytes: i32,
 }
 
 /// A number that JSON holds as a hex string.
@@ -241,6 +348,9 @@ pub enum Kind {
     LockInWarp,
     BarrierCount,
     DivergentBarrier,
+    WaitCycle,
+    ExitedWithoutArriving,
+    StuckLanes,
     MbarrierWait,
     GridNotResident,
     WaitingOnPeer,

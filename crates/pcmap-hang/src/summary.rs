@@ -123,6 +123,9 @@ fn site(scene: &Scene<'_>, row: &Row) -> Site {
         location: only.and_then(|site| scene.location(site)).cloned(),
         callers: callers.map(|call| scene.locate(call)).collect(),
         awaits: only.and_then(|site| site.awaits.clone()),
+        awaits_by_block: Vec::new(),
+        released_by: None,
+        initialized_at: None,
         members: if wait == Wait::None { Vec::new() } else { members(scene, &warps_by_block) },
         register_hash: only
             .filter(|_| wait == Wait::Loop)

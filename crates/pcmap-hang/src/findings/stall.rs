@@ -239,7 +239,7 @@ fn state_by_wait(scene: &Scene<'_>, bundle: BundleId) -> State {
     let frame = scene.frame(bundle).filter(|frame| !frame.pc.code.section.instructions.is_empty());
     match (scene.site_of(bundle).wait, frame) {
         (Wait::Fault, _) => State::Faulted,
-        (_, None) => State::Unknown,
+        (Wait::Unknown, _) | (_, None) => State::Unknown,
         (Wait::Loop, Some(frame)) if frame.activity.endless.is_some() => State::Spinning,
         (Wait::Loop | Wait::None, _) => State::Working,
         (Wait::Barrier | Wait::WarpSync | Wait::ClusterBarrier | Wait::DependentLaunch, _) => {
