@@ -1,12 +1,12 @@
 //! The pieces of English that findings, changes and notes are made of.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use pcmap_core::Location;
 use pcmap_core::internal::FrameExt;
 use pcmap_core::internal::names::plain_name;
 
-use crate::report::{Awaits, Certainty, Finding, Kind, MemorySpace, Site, Wait};
+use crate::report::{Awaits, Certainty, Comparison, Finding, Kind, MemorySpace, Needs, Site, Wait};
 
 /// What a front end calls the settings that advice speaks of.
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,6 +36,26 @@ pub fn agree(number: u64, one: &'static str, many: &'static str) -> &'static str
 
 pub fn triple([x, y, z]: [u32; 3]) -> String {
     format!("({x},{y},{z})")
+}
+
+/// Counters read best in decimal, and everything else in hex.
+pub fn number(value: u64) -> String {
+    if value < 1 << 24 { value.to_string() } else { format!("{value:#x}") }
+}
+
+/// "at least 8".
+impl Display for Needs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let test = match self.test {
+            Comparison::Eq => "",
+            Comparison::Ne => "anything but ",
+            Comparison::Lt => "less than ",
+            Comparison::Le => "at most ",
+            Comparison::Gt => "more than ",
+            Comparison::Ge => "at least ",
+        };
+        write!(f, "{test}{}", number(self.value.0))
+    }
 }
 
 /// `spin.cu:12`, or else `relax+0x9e0`.

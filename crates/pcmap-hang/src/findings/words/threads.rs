@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use pcmap_core::Location;
 
 use crate::findings::stall::Stall;
-use crate::phrases::{agree, capitalized, plural, position, triple};
+use crate::phrases::{agree, capitalized, number, plural, position, triple};
 use crate::report::{Awaits, Wait};
 use crate::scene::{Scene, SiteId};
 use crate::snapshot::{BundleId, coordinates};
@@ -92,9 +92,4 @@ fn state(awaits: &Awaits) -> String {
         (None, None) => String::new(),
     };
     awaits.parity.map_or(String::new(), |parity| format!(", with parity {parity}")) + &value
-}
-
-/// Counters read best in decimal, and everything else in hex.
-fn number(value: u64) -> String {
-    if value < 1 << 24 { value.to_string() } else { format!("{value:#x}") }
 }
