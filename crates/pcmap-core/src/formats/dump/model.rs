@@ -6,6 +6,10 @@ use std::ops::Range;
 use crate::io::span::Span;
 use crate::{Error, VirtualPc};
 
+/// The most that is read of each kind of section. No GPU has more.
+const REGISTER_FILE_SIZE: u64 = 256 * 4;
+const PARAMETERS_SIZE: u64 = 64 << 10;
+
 #[derive(Debug)]
 pub struct Dump {
     pub devices: Vec<Device>,
@@ -87,6 +91,8 @@ pub struct Block {
     pub grid: Option<usize>,
     pub index: [u32; 3],
     pub(super) shared: Extent,
+    /// As its warps' entries give it, from driver 570 on.
+    pub(super) declared_shared_size: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -143,8 +149,22 @@ impl Dump {
 
     /// All of a lane's registers, as the dump has them.
     pub fn register_file(&self, lane: &Lane) -> Option<Vec<u8>> {
-        let file = self.span.clamped(lane.registers.offset, lane.registers.size.min(256 * 4));
-        Some(file.bytes().ok()?.to_vec()).filter(|bytes| !bytes.is_empty())
+        self.read_up_to(lane.registers, REGISTER_FILE_SIZE)
+    }
+
+    /// All of a warp's uniform registers, as the dump has them.
+    pub fn uniform_register_file(&self, warp: &Warp) -> Option<Vec<u8>> {
+        self.read_up_to(warp.uniform_registers, REGISTER_FILE_SIZE)
+    }
+
+    /// All of a grid's parameters, from the first.
+    pub fn parameters(&self, grid: &Grid) -> Option<Vec<u8>> {
+        self.read_up_to(grid.parameters, PARAMETERS_SIZE)
+    }
+
+    /// The sections of global and managed memory, by address.
+    pub fn memory_ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        self.memory.iter().map(|&(start, extent)| start..start.saturating_add(extent.size))
     }
 
     pub fn register(&self, lane: &Lane, number: u8) -> Option<u32> {
@@ -178,6 +198,18 @@ impl Dump {
 
     fn read_in<const N: usize>(&self, extent: Extent, at: u64) -> Option<[u8; N]> {
         self.span.clamped(extent.offset, extent.size).array(at).ok()
+    }
+
+    fn read_up_to(&self, extent: Extent, most: u64) -> Option<Vec<u8>> {
+        let bytes = self.span.clamped(extent.offset, extent.size.min(most)).bytes().ok()?;
+        (!bytes.is_empty()).then(|| bytes.into())
+    }
+}
+
+impl Block {
+    /// Its bytes of shared memory, static and dynamic. `None` if it has none or the dump doesn't say.
+    pub fn shared_size(&self) -> Option<u64> {
+        self.declared_shared_size.map(u64::from).or(Some(self.shared.size).filter(|&size| size > 0))
     }
 }
 

@@ -51,10 +51,15 @@ pub fn read(file: &Unpacked) -> Result<Dump> {
         grids.iter().enumerate().map(|(at, grid)| ((grid.device, grid.id), at)).collect();
     let mut blocks = reader.level(Kind::Blocks, Some(&sms.rows), |entry, sm| {
         let grid = grid_by_id.get(&(sms.items[sm].device, entry.u64(0)?)).copied();
-        Some(Block { sm, grid, index: entry.xyz(8)?, shared: Extent::default() })
+        let index = entry.xyz(8)?;
+        Some(Block { sm, grid, index, shared: Extent::default(), declared_shared_size: None })
     })?;
     reader.attach(Kind::SharedMemory, &mut blocks, |block| &mut block.shared);
-    let mut warps = reader.level(Kind::Warps, Some(&blocks.rows), warp)?;
+    let mut warps = reader.level(Kind::Warps, Some(&blocks.rows), |entry, block| {
+        let size = &mut blocks.items[block].declared_shared_size;
+        *size = size.or(entry.u32(40).filter(|&size| size != 0));
+        warp(entry, block)
+    })?;
     reader.attach(Kind::UniformRegisters, &mut warps, |warp| &mut warp.uniform_registers);
     let mut lanes = reader.lanes(&mut warps)?;
     let stacks = reader.stacks(&mut lanes)?;

@@ -76,6 +76,9 @@ fn reads_the_entries_of_every_driver() {
         assert_eq!((dump.register(lane, 4), dump.register(lane, 200)), (Some(2), None));
         assert_eq!(dump.shared(&dump.blocks[block], 2), Some([3, 4]));
         assert_eq!((dump.global(0x7001), dump.global::<2>(0x7001)), (Some([6]), None));
+        assert_eq!(dump.blocks[block].shared_size(), Some(4));
+        assert_eq!(dump.uniform_register_file(warp).is_some(), driver >= Driver::R525);
+        assert!(dump.memory_ranges().any(|range| range == (0x7000..0x7002)));
     }
 }
 
