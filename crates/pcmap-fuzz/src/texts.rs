@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use pcmap_core::internal::{ImageKind, Store};
 use pcmap_core::{Binary, Note, Query, Resolver};
 use pcmap_hang::Analyzer;
-use pcmap_hang::ranks::{self, Summaries};
+use pcmap_hang::ranks::{self, Packer, Summaries};
 use pcmap_logs::annotate::{Annotator, Finding, Layout, Sink};
 use pcmap_testkit::repo;
 
@@ -93,10 +93,11 @@ pub fn summaries() -> Vec<Vec<u8>> {
     let report = |labels: &[&str]| {
         let summaries =
             labels.iter().map(|label| analyzer.dump(&dump, label).expect("it is sound"));
-        let mut document =
-            serde_json::json!(Summaries::of(summaries.collect()).report(&Default::default()));
-        document["schema"] = 1.into();
-        document.to_string().into_bytes()
+        let summaries = Summaries::of(&Vec::from_iter(summaries), &Packer::default());
+        let (report, mut json) =
+            (summaries.expect("they are few").report(&Default::default()), Vec::new());
+        report.write_json(&mut json).expect("it is in memory");
+        json
     };
     vec![report(&["rank0"]), report(&["rank0", "rank1", "rank3"])]
 }
@@ -104,7 +105,9 @@ pub fn summaries() -> Vec<Vec<u8>> {
 pub fn merge(input: &[u8]) -> bool {
     let Ok(Some(mut summaries)) = ranks::read_summaries(input) else { return false };
     if let [earlier, later, ..] = &mut summaries.snapshots[..] {
-        ranks::compare_with_earlier(later, earlier);
+        let mut compared = later.summary();
+        ranks::compare_with_earlier(&mut compared, &earlier.summary());
+        *later = Packer::default().pack(&compared).expect("it is one");
     }
     !summaries.report(&Default::default()).groups.is_empty()
 }

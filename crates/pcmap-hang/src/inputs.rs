@@ -10,7 +10,7 @@ use pcmap_core::internal::{BinaryExt, ErrorExt, Format, Watched, dump, limits, o
 use pcmap_core::{Binary, Error, ErrorKind, Result};
 
 use crate::analyzer::Analyzer;
-use crate::ranks::{self, Summaries, labels};
+use crate::ranks::{self, Packer, Summaries, labels};
 use crate::report::Unreadable;
 
 const STDIN: &str = "-";
@@ -39,6 +39,13 @@ struct Input {
     label: String,
     /// Found in a folder, where logs and scripts lie too.
     is_found: bool,
+}
+
+/// What turns a file into packed summaries.
+#[derive(Clone, Copy)]
+struct Readers<'a> {
+    analyzer: &'a Analyzer,
+    packer: &'a Packer,
 }
 
 enum Outcome {
@@ -82,10 +89,16 @@ impl Inputs {
         own.map(|file| &*file.path).find(|path| others.contains(&absolute(path)))
     }
 
-    /// `count_one` is called after each file, from any thread.
-    pub fn read(self, analyzer: &Analyzer, count_one: &(dyn Fn() + Sync)) -> Loaded {
+    /// `count_one` is called after each file, from any thread. It fails only for lack of memory.
+    pub fn read(
+        self,
+        analyzer: &Analyzer,
+        packer: &Packer,
+        count_one: &(dyn Fn() + Sync),
+    ) -> Result<Loaded> {
         let mut loaded = Loaded { failures: self.failures, ..Loaded::default() };
-        let outcomes = read_all(&self.files, analyzer, count_one);
+        let outcomes = read_all(&self.files, Readers { analyzer, packer }, count_one);
+        packer.check()?;
         for (Input { path, label, is_found }, outcome) in self.files.into_iter().zip(outcomes) {
             match outcome {
                 Outcome::Read(more) => loaded.summaries.add(more),
@@ -101,7 +114,7 @@ impl Inputs {
                 }
             }
         }
-        loaded
+        Ok(loaded)
     }
 }
 
@@ -154,11 +167,12 @@ fn is_named_as_dump(path: &Path) -> bool {
 }
 
 /// In order. Not on the resolver's thread pool: these threads wait for each other's functions.
-fn read_all(files: &[Input], analyzer: &Analyzer, count_one: &(dyn Fn() + Sync)) -> Vec<Outcome> {
+fn read_all(files: &[Input], readers: Readers<'_>, count_one: &(dyn Fn() + Sync)) -> Vec<Outcome> {
     let next = AtomicUsize::new(0);
     let work = || {
         let indexes = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        let outcomes = indexes.map_while(|index| Some((index, read(files.get(index)?, analyzer))));
+        let indexes = indexes.take_while(|_| readers.packer.check().is_ok());
+        let outcomes = indexes.map_while(|index| Some((index, read(files.get(index)?, readers))));
         outcomes.inspect(|_| count_one()).collect::<Vec<_>>()
     };
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -175,26 +189,26 @@ fn read_all(files: &[Input], analyzer: &Analyzer, count_one: &(dyn Fn() + Sync))
     outcomes.into_iter().map(|(_, outcome)| outcome).collect()
 }
 
-fn read(file: &Input, analyzer: &Analyzer) -> Outcome {
+fn read(file: &Input, readers: Readers<'_>) -> Outcome {
     let Input { path, label, .. } = file;
     let outcome = if path.as_os_str() == STDIN {
-        read_stdin(label, analyzer)
+        read_stdin(label, readers)
     } else {
-        read_file(path, label, analyzer)
+        read_file(path, label, readers)
     };
     outcome.unwrap_or_else(Outcome::Failed)
 }
 
-fn read_stdin(label: &str, analyzer: &Analyzer) -> Result<Outcome> {
+fn read_stdin(label: &str, readers: Readers<'_>) -> Result<Outcome> {
     let mut stdin = std::io::stdin().lock();
     if stdin.fill_buf().is_ok_and(dump::is_dump) {
         let message = "a core dump can't be read from stdin; save it to a file, and name that";
         return Err(Error::new(ErrorKind::Unsupported, message));
     }
-    read_text(stdin, "stdin", label, analyzer)
+    read_text(stdin, "stdin", label, readers)
 }
 
-fn read_file(path: &Path, label: &str, analyzer: &Analyzer) -> Result<Outcome> {
+fn read_file(path: &Path, label: &str, readers: Readers<'_>) -> Result<Outcome> {
     let name = path.display().to_string();
     let mut text = BufReader::new(open_regular_file(path)?);
     let head = text.fill_buf().map_err(|cause| Error::io(&name, &cause))?;
@@ -208,14 +222,14 @@ fn read_file(path: &Path, label: &str, analyzer: &Analyzer) -> Result<Outcome> {
         let binary = Binary::open(path)?;
         match binary.format() {
             Format::Dump => {
-                let summary = analyzer.dump(&binary, label)?;
-                return Ok(Outcome::Read(Summaries::of(vec![summary])));
+                let summary = readers.analyzer.dump(&binary, label)?;
+                return Ok(Outcome::Read(Summaries::of(&[summary], readers.packer)?));
             }
             // The host's own core file may lie beside the dumps, and have gigabytes.
             Format::HostElf | Format::Archive | Format::Fatbin | Format::Cubin => {
                 let message = format!(
                     "it is neither a GPU core dump nor cuda-gdb output. If it is the binary that ran, give it to `{}`",
-                    analyzer.flags.with
+                    readers.analyzer.flags.with
                 );
                 let error = Error::new(ErrorKind::Unsupported, message);
                 return Ok(Outcome::Foreign(error.within(name)));
@@ -223,7 +237,7 @@ fn read_file(path: &Path, label: &str, analyzer: &Analyzer) -> Result<Outcome> {
             _ => {}
         }
     }
-    read_text(text, &name, label, analyzer)
+    read_text(text, &name, label, readers)
 }
 
 /// Summaries, or a transcript, which gives one summary for each process in it.
@@ -231,20 +245,17 @@ fn read_text(
     mut text: impl BufRead,
     name: &str,
     label: &str,
-    analyzer: &Analyzer,
+    Readers { analyzer, packer }: Readers<'_>,
 ) -> Result<Outcome> {
-    let failed = |cause| Error::io(name, &cause);
-    let mut whole = Vec::new();
-    if ranks::may_be_summary(text.fill_buf().map_err(failed)?) {
-        text.by_ref().take(limits::SUMMARY_SIZE + 1).read_to_end(&mut whole).map_err(failed)?;
-        let size = limits::check("its size", whole.len() as u64, limits::SUMMARY_SIZE);
-        let stored = size.and_then(|()| ranks::read_summaries(&whole));
+    let mut head = Vec::new();
+    if ranks::may_be_summary(text.fill_buf().map_err(|cause| Error::io(name, &cause))?) {
+        let stored = ranks::read_stream(&mut text, &mut head, packer);
         if let Some(summaries) = stored.map_err(|error| error.within(name))? {
             return Ok(Outcome::Read(summaries));
         }
     }
-    match analyzer.transcript(whole.chain(text), label) {
-        Ok(all) => Ok(Outcome::Read(Summaries::of(all))),
+    match analyzer.transcript(head.chain(text), label) {
+        Ok(all) => Ok(Outcome::Read(Summaries::of(&all, packer)?)),
         Err(error) if error.kind() == ErrorKind::Unsupported => {
             Ok(Outcome::Foreign(error.within(name)))
         }

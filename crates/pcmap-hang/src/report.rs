@@ -6,39 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::ranges::Ranges;
 
-/// Any number of snapshots, compared.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Report {
-    /// By label.
-    pub snapshots: Vec<Summary>,
-    /// Largest first.
-    pub groups: Vec<Group>,
-    /// Most likely first.
-    pub findings: Vec<Finding>,
-    /// How many ranks the job has, if the user said.
-    pub expected: Option<u64>,
-    /// By label.
-    pub unreadable: Vec<Unreadable>,
-}
-
-/// Snapshots with the same kernels and the same suspects.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Group {
-    pub labels: Vec<String>,
-    /// What they do, as in "`ring`: a poll of `flag` at ring.cu:12".
-    pub text: String,
-    /// Whether an `odd_rank` finding is about it.
-    pub is_odd: bool,
-    /// The index of the snapshot that stands for it.
-    pub example: usize,
-    /// Indexes of its snapshots.
-    #[serde(skip)]
-    pub members: Vec<usize>,
-    /// Those of its members, each once.
-    #[serde(skip)]
-    pub findings: Vec<Finding>,
-}
-
 /// A file that should have been a snapshot.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Unreadable {
@@ -339,7 +306,7 @@ pub struct Finding {
     pub sites: Vec<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Fault,
@@ -363,7 +330,7 @@ pub enum Kind {
     NoOutlier,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Certainty {
     Proved,

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use pcmap_hang::ranks::{Summaries, read_summaries};
+use pcmap_hang::ranks::{Packer, Rank, Summaries, read_summaries};
 use pcmap_hang::report::{Summary, Unreadable};
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -10,12 +10,13 @@ use proptest::sample::Index;
 /// Ranks that wait, fault, idle and work, each at its own address.
 static KINDS: LazyLock<Vec<Summary>> = LazyLock::new(|| {
     let file = std::fs::read(pcmap_testkit::fixture("ranks/version-1.json")).unwrap();
-    read_summaries(&file).unwrap().unwrap().snapshots
+    read_summaries(&file).unwrap().unwrap().snapshots.iter().map(Rank::summary).collect()
 });
 
 fn written(summaries: Summaries) -> String {
-    let fields = serde_json::to_string(&summaries.report(&Default::default())).unwrap();
-    fields.replacen('{', "{\"schema\":1,", 1)
+    let mut json = Vec::new();
+    summaries.report(&Default::default()).write_json(&mut json).unwrap();
+    String::from_utf8(json).unwrap()
 }
 
 fn merged(parts: impl IntoIterator<Item = Summaries>) -> Summaries {
@@ -39,7 +40,7 @@ fn part() -> impl Strategy<Value = Summaries> {
             summary.relabel(&label);
             let locations = summary.sites.iter_mut().flat_map(|site| &mut site.location);
             locations.filter(|_| lacks_lines).for_each(|location| location.source = None);
-            Summaries { expected, ..Summaries::of(vec![summary]) }
+            Summaries { expected, ..Summaries::of(&[summary], &Packer::default()).unwrap() }
         },
     )
 }

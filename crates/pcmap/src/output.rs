@@ -53,7 +53,6 @@ pub struct Output {
     pub palette: Palette,
     pub is_json: bool,
     warned: HashSet<Note>,
-    line: Vec<u8>,
 }
 
 impl Output {
@@ -67,7 +66,6 @@ impl Output {
             palette: Palette::new(is_colored),
             is_json: args.json,
             warned: HashSet::new(),
-            line: Vec::new(),
         }
     }
 
@@ -83,10 +81,17 @@ impl Output {
             #[serde(flatten)]
             document: &'a T,
         }
-        self.line.clear();
-        serde_json::to_writer(&mut self.line, &Versioned { schema: 1, document })?;
-        write_without_controls(&mut self.stdout, &self.line)?;
-        self.stdout.write_all(b"\n")
+        self.json_with(|out| Ok(serde_json::to_writer(out, &Versioned { schema: 1, document })?))
+    }
+
+    /// One line of any length. Each write to it must hold whole characters.
+    pub fn json_with(
+        &mut self,
+        write: impl FnOnce(&mut JsonWriter<'_>) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut out = BufWriter::new(WithoutControls(&mut self.stdout));
+        write(&mut out)?;
+        out.into_inner()?.0.write_all(b"\n")
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
@@ -105,18 +110,31 @@ impl Output {
     }
 }
 
+/// Buffered, so that the check for controls sees many tokens at once.
+pub type JsonWriter<'a> = BufWriter<WithoutControls<'a>>;
+
 /// JSON may hold DEL and the C1 controls as they are, and a terminal may obey those.
-fn write_without_controls(out: &mut impl Write, json: &[u8]) -> io::Result<()> {
-    if json.is_ascii() && !json.contains(&0x7f) {
-        return out.write_all(json);
-    }
-    String::from_utf8_lossy(json).chars().try_for_each(|character| {
-        if character.is_control() {
-            write!(out, "\\u{:04x}", u32::from(character))
-        } else {
-            write!(out, "{character}")
+#[derive(Debug)]
+pub struct WithoutControls<'a>(&'a mut BufWriter<StdoutLock<'static>>);
+
+impl Write for WithoutControls<'_> {
+    fn write(&mut self, json: &[u8]) -> io::Result<usize> {
+        if json.is_ascii() && !json.contains(&0x7f) {
+            return self.0.write_all(json).map(|()| json.len());
         }
-    })
+        for character in String::from_utf8_lossy(json).chars() {
+            if character.is_control() {
+                write!(self.0, "\\u{:04x}", u32::from(character))?;
+            } else {
+                write!(self.0, "{character}")?;
+            }
+        }
+        Ok(json.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// One message on stderr.

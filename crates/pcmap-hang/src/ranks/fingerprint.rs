@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use pcmap_core::Location;
 use pcmap_core::internal::names::build_independent;
 
-use crate::report::{Role, Site, Summary, Wait};
+use super::outline::{CodePoint, Outline, SuspectSite};
+use crate::report::Wait;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Fingerprint {
@@ -35,54 +35,39 @@ enum CodeKey {
 /// summarised with a build that has lines.
 pub struct Lines<'a>(HashMap<(&'a str, &'a str, u64), CodeKey>);
 
-fn key(location: &Location) -> (&str, &str, u64) {
-    (&location.image.id, &location.kernel, location.offset.0)
-}
-
-pub fn path(site: &Site) -> impl Iterator<Item = &Location> {
-    site.location.iter().chain(&site.callers)
-}
-
-pub fn suspects(summary: &Summary) -> impl Iterator<Item = &Site> {
-    summary.sites.iter().filter(|site| site.role == Role::Suspect)
+fn key(point: &CodePoint) -> (&str, &str, u64) {
+    (&point.image, &point.kernel, point.offset)
 }
 
 impl<'a> Lines<'a> {
-    pub fn of(snapshots: &'a [Summary]) -> Self {
+    pub fn of(outlines: impl Iterator<Item = &'a Outline>) -> Self {
         let mut known = HashMap::new();
-        for location in snapshots.iter().flat_map(suspects).flat_map(path) {
-            if let Some(source) = location.source.as_ref().filter(|it| it.basis.is_exact()) {
-                let lines = source.frames.iter().map(|it| (it.file_name().to_owned(), it.line));
-                let code_key =
-                    || CodeKey::Lines(build_independent(&location.kernel), lines.collect());
-                known.entry(key(location)).or_insert_with(code_key);
+        for point in outlines.flat_map(|outline| &outline.suspects).flat_map(|site| &site.path) {
+            if let Some(lines) = &point.lines {
+                let code_key = || CodeKey::Lines(build_independent(&point.kernel), lines.clone());
+                known.entry(key(point)).or_insert_with(code_key);
             }
         }
         Self(known)
     }
 
-    fn code_key(&self, location: &Location) -> CodeKey {
-        let by_offset = || CodeKey::Offset(build_independent(&location.kernel), location.offset.0);
-        self.0.get(&key(location)).cloned().unwrap_or_else(by_offset)
+    fn code_key(&self, point: &CodePoint) -> CodeKey {
+        let by_offset = || CodeKey::Offset(build_independent(&point.kernel), point.offset);
+        self.0.get(&key(point)).cloned().unwrap_or_else(by_offset)
     }
 }
 
-pub fn kernels(summary: &Summary) -> impl Iterator<Item = &str> {
-    let running = summary.grids.iter().filter(|grid| grid.resident_blocks > 0);
-    running.map(|grid| grid.kernel.as_deref().unwrap_or_default())
-}
-
 impl Fingerprint {
-    pub fn of(summary: &Summary, lines: &Lines<'_>) -> Self {
-        let suspect = |site: &Site| Suspect {
+    pub fn of(outline: &Outline, lines: &Lines<'_>) -> Self {
+        let suspect = |site: &SuspectSite| Suspect {
             wait: site.wait,
-            exception: site.awaits.as_ref().and_then(|awaits| awaits.exception.clone()),
-            path: path(site).map(|location| lines.code_key(location)).collect(),
+            exception: site.exception.clone(),
+            path: site.path.iter().map(|point| lines.code_key(point)).collect(),
         };
         Self {
-            kernels: kernels(summary).map(build_independent).collect(),
-            suspects: suspects(summary).map(suspect).collect(),
-            is_informative: summary.is_complete || !summary.sites.is_empty(),
+            kernels: outline.kernels.iter().map(|kernel| build_independent(kernel)).collect(),
+            suspects: outline.suspects.iter().map(suspect).collect(),
+            is_informative: outline.is_complete || outline.has_sites,
         }
     }
 

@@ -6,8 +6,11 @@
 mod cause;
 mod fingerprint;
 pub mod labels;
+mod merged;
 mod missing;
 mod odd;
+mod outline;
+mod packed;
 mod phrases;
 mod since;
 mod stored;
@@ -17,17 +20,23 @@ mod words;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use pcmap_core::Result;
+use xxhash_rust::xxh3::xxh3_128;
+
+pub use self::merged::{Group, Report};
+pub use self::packed::{Packer, Rank};
 pub use self::since::{Progress, compare_with_earlier};
-pub use self::stored::{may_be_summary, read_summaries};
+pub use self::stored::{may_be_summary, read_stream, read_summaries};
 
 use self::fingerprint::{Fingerprint, Lines};
+use self::outline::Outline;
 use crate::phrases::FlagNames;
-use crate::report::{Certainty, Finding, Group, Kind, Report, Summary, Unreadable};
+use crate::report::{Certainty, Finding, Summary, Unreadable};
 
 /// All that a report is made from.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Summaries {
-    pub snapshots: Vec<Summary>,
+    pub snapshots: Vec<Rank>,
     pub expected: Option<u64>,
     pub unreadable: Vec<Unreadable>,
 }
@@ -36,13 +45,13 @@ pub struct Summaries {
 struct RankGroup<'a> {
     fingerprint: Fingerprint,
     indexes: Vec<usize>,
-    members: Vec<&'a Summary>,
+    members: Vec<&'a Rank>,
     /// An index into `members`: the first that shows all its threads and their code.
     example: usize,
 }
 
 impl RankGroup<'_> {
-    fn example(&self) -> &Summary {
+    fn example(&self) -> &Rank {
         self.members[self.example]
     }
 
@@ -59,12 +68,12 @@ impl RankGroup<'_> {
         let mut merged: Vec<Finding> = Vec::new();
         let mut places = BTreeMap::new();
         for member in &self.members {
-            let mut counts = BTreeMap::new();
-            for finding in &member.findings {
-                let count = counts.entry((finding.kind, finding.certainty)).or_insert(0);
+            let (mut counts, mut summary) = (BTreeMap::new(), None);
+            for (index, &sort) in member.outline.findings.iter().enumerate() {
+                let count = counts.entry(sort).or_insert(0);
                 *count += 1;
-                let key = (finding.kind, finding.certainty, *count);
-                let place = *places.entry(key).or_insert_with(|| {
+                let place = *places.entry((sort, *count)).or_insert_with(|| {
+                    let finding = &summary.get_or_insert_with(|| member.summary()).findings[index];
                     merged.push(Finding { labels: Vec::new(), ..finding.clone() });
                     merged.len() - 1
                 });
@@ -77,8 +86,9 @@ impl RankGroup<'_> {
 }
 
 impl Summaries {
-    pub fn of(snapshots: Vec<Summary>) -> Self {
-        Self { snapshots, ..Self::default() }
+    pub fn of(summaries: &[Summary], packer: &Packer) -> Result<Self> {
+        let snapshots = summaries.iter().map(|summary| packer.pack(summary));
+        Ok(Self { snapshots: snapshots.collect::<Result<_>>()?, ..Self::default() })
     }
 
     pub fn add(&mut self, other: Self) {
@@ -91,9 +101,10 @@ impl Summaries {
     fn settle(&mut self) {
         self.snapshots.sort_by_cached_key(|summary| labels::order(&summary.label));
         for same_label in self.snapshots.chunk_by_mut(|a, b| a.label == b.label) {
-            same_label.sort_by_cached_key(|summary| serde_json::to_string(summary).ok());
+            // By a hash, since any number of ranks may have one label.
+            same_label.sort_by_cached_key(|rank| xxh3_128(&rank.json()));
         }
-        self.snapshots.dedup();
+        self.snapshots.dedup_by(|a, b| a.label == b.label && a.json() == b.json());
         let read: HashSet<&str> = self.snapshots.iter().map(|summary| &*summary.label).collect();
         self.unreadable.retain(|file| !read.contains(&*file.label));
         self.unreadable.sort_by_cached_key(|file| (labels::order(&file.label), file.error.clone()));
@@ -102,21 +113,28 @@ impl Summaries {
 
     /// Compares each snapshot with the earlier one of its label, and gives the labels that have no
     /// single one. One snapshot on each side is a pair, whatever their labels.
-    pub fn compare_with(&mut self, mut earlier: Self) -> Vec<String> {
+    pub fn compare_with(&mut self, mut earlier: Self, packer: &Packer) -> Result<Vec<String>> {
         self.settle();
         earlier.settle();
         let is_pair = (self.snapshots.len(), earlier.snapshots.len()) == (1, 1);
         let same_label = earlier.snapshots.chunk_by(|a, b| a.label == b.label);
         let by_label: HashMap<_, _> = same_label.map(|all| (&all[0].label, all)).collect();
         let mut unpaired = Vec::new();
-        for summary in &mut self.snapshots {
-            match by_label.get(&summary.label) {
-                _ if is_pair => compare_with_earlier(summary, &earlier.snapshots[0]),
-                Some([earlier]) => compare_with_earlier(summary, earlier),
-                _ => unpaired.push(summary.label.clone()),
+        for rank in &mut self.snapshots {
+            let paired = if is_pair {
+                Some(&*earlier.snapshots)
+            } else {
+                by_label.get(&rank.label).copied()
+            };
+            if let Some([earlier]) = paired {
+                let mut summary = rank.summary();
+                compare_with_earlier(&mut summary, &earlier.summary());
+                *rank = packer.pack(&summary)?;
+            } else {
+                unpaired.push(rank.label.clone());
             }
         }
-        unpaired
+        Ok(unpaired)
     }
 
     pub fn report(mut self, flags: &FlagNames) -> Report {
@@ -125,7 +143,7 @@ impl Summaries {
         let odd = odd::odd_groups(&alike);
         let describe = |(index, alike): (usize, &RankGroup<'_>)| Group {
             labels: alike.labels(),
-            text: phrases::describe(alike.example()),
+            text: phrases::describe(&alike.example().summary()),
             is_odd: odd.iter().any(|(group, _)| *group == index),
             example: alike.indexes[alike.example],
             members: alike.indexes.clone(),
@@ -163,15 +181,20 @@ impl Summaries {
 }
 
 /// Largest first, and then by their first labels.
-fn group(snapshots: &[Summary]) -> Vec<RankGroup<'_>> {
-    let lines = Lines::of(snapshots);
-    let mut by_fingerprint: HashMap<Fingerprint, Vec<usize>> = HashMap::new();
-    for (index, summary) in snapshots.iter().enumerate() {
-        by_fingerprint.entry(Fingerprint::of(summary, &lines)).or_default().push(index);
+fn group(snapshots: &[Rank]) -> Vec<RankGroup<'_>> {
+    let lines = Lines::of(snapshots.iter().map(|rank| &*rank.outline));
+    let mut by_outline: HashMap<&Outline, Vec<usize>> = HashMap::new();
+    for (index, rank) in snapshots.iter().enumerate() {
+        by_outline.entry(&rank.outline).or_default().push(index);
     }
-    let alike = |(fingerprint, indexes): (Fingerprint, Vec<usize>)| {
-        let members: Vec<&Summary> = indexes.iter().map(|&index| &snapshots[index]).collect();
-        let example = members.iter().position(|member| member.is_whole()).unwrap_or(0);
+    let mut by_fingerprint: HashMap<Fingerprint, Vec<usize>> = HashMap::new();
+    for (outline, indexes) in by_outline {
+        by_fingerprint.entry(Fingerprint::of(outline, &lines)).or_default().extend(indexes);
+    }
+    let alike = |(fingerprint, mut indexes): (Fingerprint, Vec<usize>)| {
+        indexes.sort_unstable();
+        let members: Vec<&Rank> = indexes.iter().map(|&index| &snapshots[index]).collect();
+        let example = members.iter().position(|member| member.outline.is_whole).unwrap_or(0);
         RankGroup { fingerprint, indexes, members, example }
     };
     let mut groups: Vec<RankGroup<'_>> = by_fingerprint.into_iter().map(alike).collect();
@@ -179,26 +202,9 @@ fn group(snapshots: &[Summary]) -> Vec<RankGroup<'_>> {
     groups
 }
 
-impl Report {
-    /// The labels that several different snapshots have.
-    pub fn shared_labels(&self) -> Vec<String> {
-        let same_label = self.snapshots.chunk_by(|a, b| a.label == b.label);
-        same_label.filter(|all| all.len() > 1).map(|all| all[0].label.clone()).collect()
-    }
-}
-
 impl Summary {
     pub fn relabel(&mut self, label: &str) {
         label.clone_into(&mut self.label);
         self.findings.iter_mut().for_each(|finding| finding.labels = vec![label.to_owned()]);
-    }
-
-    /// Whether it shows every thread, and what each is doing.
-    fn is_whole(&self) -> bool {
-        self.is_complete && self.findings.iter().all(|finding| finding.kind != Kind::NoVerdict)
-    }
-
-    fn has_moved(&self) -> Option<bool> {
-        self.since.as_ref()?.has_moved
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::RankGroup;
 use super::cause::{Cause, Difference, OddEvidence, RankFinding};
-use super::fingerprint::suspects;
-use crate::report::{Certainty, Kind, Summary};
+use super::packed::Rank;
+use crate::report::{Certainty, Kind};
 
 /// GPUs that fail together when their machine does.
 const NODE: usize = 8;
@@ -43,7 +43,7 @@ pub(super) fn odd_groups<'a>(groups: &'a [RankGroup<'a>]) -> Vec<(usize, RankFin
         };
         let is_nameless = group.fingerprint.kernels.contains("") && !group.fingerprint.has_fault();
         let may_hide = || is_nameless || groups.iter().take(MOST_COMPARED).any(is_hidden);
-        group.fingerprint.is_informative && (group.example().is_whole() || !may_hide())
+        group.fingerprint.is_informative && (group.example().outline.is_whole || !may_hide())
     };
     let compared: Vec<usize> = (0..groups.len()).filter(|&it| is_comparable(&groups[it])).collect();
     let size = |&index: &usize| groups[index].size();
@@ -83,7 +83,7 @@ pub(super) fn odd_groups<'a>(groups: &'a [RankGroup<'a>]) -> Vec<(usize, RankFin
 fn differs_by_comparison_alone(group: &RankGroup<'_>, usual: &[&RankGroup<'_>]) -> bool {
     let is_uncompared_peer = |peers: &&RankGroup<'_>| {
         peers.fingerprint.kernels == group.fingerprint.kernels
-            && peers.members.iter().all(|member| member.has_moved().is_none())
+            && peers.members.iter().all(|member| member.has_moved.is_none())
     };
     movement(group) == Some(true)
         && group.fingerprint.suspects.is_empty()
@@ -92,8 +92,8 @@ fn differs_by_comparison_alone(group: &RankGroup<'_>, usual: &[&RankGroup<'_>]) 
 
 /// What earlier snapshots showed, if it was the same for all members.
 fn movement(group: &RankGroup<'_>) -> Option<bool> {
-    let first = group.members[0].has_moved()?;
-    group.members.iter().all(|member| member.has_moved() == Some(first)).then_some(first)
+    let first = group.members[0].has_moved?;
+    group.members.iter().all(|member| member.has_moved == Some(first)).then_some(first)
 }
 
 fn finding<'a>(odd: &'a RankGroup<'a>, usual: &[&'a RankGroup<'a>]) -> RankFinding<'a> {
@@ -138,16 +138,16 @@ fn difference(odd: &RankGroup<'_>, peers: &RankGroup<'_>) -> Difference {
 
 /// Reasons to doubt that the group really differs from its peers.
 fn doubts(odd: &RankGroup<'_>, peers: &RankGroup<'_>) -> Vec<OddEvidence> {
-    let images = |summary: &Summary| -> BTreeSet<String> {
-        let locations = suspects(summary).flat_map(|site| &site.location);
-        locations.map(|location| location.image.id.clone()).collect()
+    let images = |rank: &Rank| -> BTreeSet<String> {
+        let waits = rank.outline.suspects.iter().filter_map(|site| site.path.first());
+        waits.map(|point| point.image.clone()).collect()
     };
     let (own, theirs) = (&odd.fingerprint, &peers.fingerprint);
     let is_by_site = own.kernels == theirs.kernels && !own.suspects.is_empty() && !own.has_fault();
     let is_other_build = (own.rests_on_offsets() || theirs.rests_on_offsets())
         && images(odd.example()).is_disjoint(&images(peers.example()));
     let doubts = [
-        (!odd.example().is_whole(), OddEvidence::PartialSnapshot),
+        (!odd.example().outline.is_whole, OddEvidence::PartialSnapshot),
         (is_by_site && is_other_build, OddEvidence::OtherBuild),
         (is_by_site && !own.suspects.is_disjoint(&theirs.suspects), OddEvidence::SharedWait),
     ];
@@ -155,11 +155,11 @@ fn doubts(odd: &RankGroup<'_>, peers: &RankGroup<'_>) -> Vec<OddEvidence> {
 }
 
 pub(super) fn no_outlier(groups: &[RankGroup<'_>], is_any_missing: bool) -> RankFinding<'static> {
-    let partial = groups.iter().flat_map(|group| &group.members).filter(|it| !it.is_whole());
+    let partial = groups.iter().flat_map(|group| &group.members).filter(|it| !it.outline.is_whole);
     let partial: Vec<String> = partial.map(|member| member.label.clone()).collect();
     let certainty = if partial.is_empty() { Certainty::Likely } else { Certainty::Possible };
     let waits = |group: &RankGroup<'_>| {
-        group.example().findings.iter().any(|finding| finding.kind == Kind::WaitingOnPeer)
+        group.example().outline.causes().any(|(kind, _)| kind == Kind::WaitingOnPeer)
     };
     let cause = Cause::NoOutlier {
         ranks: groups.iter().map(RankGroup::size).sum(),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use pcmap_core::internal::FrameExt;
 use pcmap_core::internal::names::plain_name;
 
-use super::fingerprint::{kernels, path, suspects};
+use super::outline::{path, suspects};
 use crate::phrases::position;
 use crate::report::{Site, Summary};
 
@@ -30,7 +30,8 @@ pub fn kernel_name(mangled: &str) -> String {
 
 /// "`gemm` and `ring`".
 pub fn kernel_names(summary: &Summary) -> String {
-    listed(kernels(summary).map(kernel_name))
+    let running = summary.grids.iter().filter(|grid| grid.resident_blocks > 0);
+    listed(running.map(|grid| kernel_name(grid.kernel.as_deref().unwrap_or_default())))
 }
 
 /// With the outermost line too: one helper's line is the innermost of many waits.

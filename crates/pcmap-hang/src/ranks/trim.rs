@@ -14,7 +14,10 @@ impl Summary {
         for (index, site) in self.sites.iter_mut().enumerate() {
             let kept = usize::from(index == 0 && site.role == Role::Suspect);
             let locations = site.location.iter_mut().chain(&mut site.callers);
-            locations.skip(kept).for_each(|location| location.context = Vec::new());
+            let releasers = site.released_by.iter_mut().flatten().map(|it| &mut it.location);
+            let locations =
+                locations.skip(kept).chain(releasers).chain(site.initialized_at.as_deref_mut());
+            locations.for_each(|location| location.context = Vec::new());
         }
         let blur = |mark: char| match mark.to_digit(36).and_then(|at| self.sites.get(at as usize)) {
             Some(site) if site.role == Role::Running => '+',

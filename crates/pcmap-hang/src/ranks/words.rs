@@ -2,8 +2,8 @@
 
 use super::RankGroup;
 use super::cause::{Cause, Difference, MissingEvidence, OddEvidence, RankFinding};
-use super::fingerprint::suspects;
 use super::labels::abridged;
+use super::outline::suspects;
 use super::phrases::{describe, kernel_names, waits};
 use crate::phrases::{FlagNames, Sentences, agree, plural};
 use crate::report::{Finding, Kind, Role, Wait};
@@ -17,12 +17,12 @@ pub fn word(
     let mut sites = Vec::new();
     let (kind, sentences) = match cause {
         Cause::Odd { odd, peers, rest, difference, evidence } => {
-            let own = odd.members[0].sites.iter().enumerate();
+            let own = odd.members[0].summary().sites.into_iter().enumerate();
             sites.extend(own.filter(|(_, site)| site.role == Role::Suspect).map(|(at, _)| at));
             let (predicate, fix) = differs(odd, peers, difference, flags);
             let text = format!("{} {predicate}, while {}.", abridged(&labels), others(peers));
             let beside = |it: &RankGroup<'_>| {
-                format!("{}: {}.", abridged(&it.labels()), describe(it.example()))
+                format!("{}: {}.", abridged(&it.labels()), describe(&it.example().summary()))
             };
             let sentences = Sentences::new(text).evidence(rest.into_iter().map(beside));
             (Kind::OddRank, sentences.evidence(evidence.into_iter().map(odd_evidence)).fix(fix))
@@ -66,9 +66,10 @@ fn differs(
     FlagNames { since, .. }: &FlagNames,
 ) -> (String, String) {
     let verb = |one, many| agree(odd.size() as u64, one, many);
-    let (example, kernels) = (odd.members[0], kernel_names(odd.members[0]));
+    let example = &odd.members[0].summary();
+    let kernels = kernel_names(example);
     let runs = |which: &str| {
-        let is_named_alike = kernels == kernel_names(peers.example());
+        let is_named_alike = kernels == kernel_names(&peers.example().summary());
         let instance = if is_named_alike { "another instance of " } else { "" };
         let fix = "Check that every rank launches the same collectives in the same order, and whether that kernel can end.";
         (format!("{} {which} ({instance}{kernels})", verb("runs", "run")), fix.into())
@@ -109,7 +110,7 @@ fn differs(
 
 /// "511 others wait in `ring`, on a poll of `flag` at ring.cu:12".
 fn others(peers: &RankGroup<'_>) -> String {
-    let (example, size) = (peers.example(), peers.size() as u64);
+    let (example, size) = (&peers.example().summary(), peers.size() as u64);
     let who = if size == 1 { example.label.clone() } else { format!("{size} others") };
     let verb = |one, many| agree(size, one, many);
     let (kernels, waits) = (kernel_names(example), waits(suspects(example)));

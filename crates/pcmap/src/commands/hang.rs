@@ -8,11 +8,10 @@ use pcmap_core::VirtualPc;
 use pcmap_core::internal::{limits, open_regular_file};
 use pcmap_hang::Analyzer;
 use pcmap_hang::inputs::{Inputs, Loaded};
-use pcmap_hang::ranks::{Summaries, labels};
-use pcmap_hang::report::{Report, Summary};
+use pcmap_hang::ranks::{Packer, Rank, Report, Summaries, labels};
 
 use crate::args::{NarrowArgs, OutputArgs, ResolverArgs, parse_address};
-use crate::output::{Output, Status, complain, is_failure};
+use crate::output::{Output, Status, complain};
 use crate::render::plural;
 use crate::render::wording::HANG_FLAGS;
 use crate::{interrupt, render};
@@ -74,16 +73,19 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     }
     args.html.as_deref().map(check_page_path).transpose()?;
     let analyzer = analyzer(args, inputs.count())?;
-    let (mut summaries, mut has_failed) = read(inputs, &args.snapshots, &analyzer)?;
+    let packer = Packer::default();
+    let (mut summaries, mut has_failed) = read(inputs, &args.snapshots, &analyzer, &packer)?;
     if let Some(label) = &args.label {
         let count = summaries.snapshots.len();
         ensure!(count == 1, "--label names one snapshot, and there are {count}");
-        summaries.snapshots[0].relabel(label);
+        let mut summary = summaries.snapshots[0].summary();
+        summary.relabel(label);
+        summaries.snapshots[0] = packer.pack(&summary)?;
     }
     if !args.since.is_empty() {
         let (earlier, has_also_failed) =
-            read(earlier, &args.since, &analyzer).context("--since")?;
-        compare(&mut summaries, earlier)?;
+            read(earlier, &args.since, &analyzer, &packer).context("--since")?;
+        compare(&mut summaries, earlier, &packer)?;
         has_failed |= has_also_failed;
     }
     summaries.expected = args.expect.or(summaries.expected);
@@ -99,19 +101,14 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     }
     let mut output = Output::new(&args.output);
     if output.is_json {
-        output.json(&report)?;
+        output.json_with(|out| report.write_json(out))?;
     } else {
         output.text(&render::ranks::report(&report, output.palette))?;
     }
     output.flush()?;
-    let is_answered = report.snapshots.iter().any(Summary::is_answer);
-    let sites = report.snapshots.iter().flat_map(|summary| &summary.sites);
-    let notes = sites.flat_map(|site| &site.location).flat_map(|location| &location.notes);
-    let failure = notes.filter(|note| is_failure(note));
-    let status = Status::of(is_answered, &failure.cloned().collect::<Vec<_>>());
-    // Freeing ten thousand summaries one by one takes as long as printing them.
-    std::mem::forget(report);
-    Ok(if has_failed { Status::Failed } else { status })
+    let is_answered = report.snapshots.iter().any(Rank::is_answer);
+    let status = report.snapshots.iter().map(|rank| Status::of(is_answered, rank.failures())).max();
+    Ok(if has_failed { Status::Failed } else { status.unwrap_or(Status::NoMatch) })
 }
 
 /// `pcmap hang --html *.nvcudmp` must not cost the user a dump.
@@ -142,9 +139,10 @@ fn read(
     inputs: Inputs,
     named: &[PathBuf],
     analyzer: &Analyzer,
+    packer: &Packer,
 ) -> anyhow::Result<(Summaries, bool)> {
     let count_one = crate::progress::bar(inputs.count() > 1, "reading snapshots", inputs.count());
-    let Loaded { summaries, failures, skipped } = inputs.read(analyzer, &count_one);
+    let Loaded { summaries, failures, skipped } = inputs.read(analyzer, packer, &count_one)?;
     drop(count_one);
     let listed = |paths: &[PathBuf]| {
         labels::abridged(&Vec::from_iter(paths.iter().map(|path| path.display().to_string())))
@@ -164,8 +162,8 @@ fn read(
     Ok((summaries, !failures.is_empty()))
 }
 
-fn compare(later: &mut Summaries, earlier: Summaries) -> anyhow::Result<()> {
-    let unpaired = later.compare_with(earlier);
+fn compare(later: &mut Summaries, earlier: Summaries, packer: &Packer) -> anyhow::Result<()> {
+    let unpaired = later.compare_with(earlier, packer)?;
     ensure!(
         unpaired.len() < later.snapshots.len(),
         "--since pairs snapshots by label, and no earlier one is labelled {}",

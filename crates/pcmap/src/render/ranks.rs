@@ -1,8 +1,8 @@
 //! A report as text: what sets ranks apart, the groups, and one snapshot of each.
 
 use anstyle::Style;
-use pcmap_hang::ranks::labels;
-use pcmap_hang::report::{Finding, Group, Kind, Report, Since, Summary};
+use pcmap_hang::ranks::{Group, Report, labels};
+use pcmap_hang::report::{Finding, Kind, Since, Summary};
 
 use super::{Palette, Table, abridged, paint, plural, snapshot};
 
@@ -14,7 +14,7 @@ const MOST_EXAMPLES: usize = 4;
 pub fn report(report: &Report, palette: Palette) -> String {
     let across = across(report);
     if let ([only], []) = (&report.snapshots[..], &across[..]) {
-        return one(only, palette);
+        return one(&only.summary(), palette);
     }
     let mut blocks = vec![paint(palette.strong, &headline(report)) + "\n"];
     blocks.extend(across.iter().take(MOST_FINDINGS).map(|found| snapshot::finding(found, palette)));
@@ -42,7 +42,7 @@ pub fn across(report: &Report) -> Vec<Finding> {
 pub fn headline(report: &Report) -> String {
     let (snapshots, groups) = (report.snapshots.len(), report.groups.len());
     let mut text = format!("{} in {}", plural(snapshots, "snapshot"), plural(groups, "group"));
-    let compared = || report.snapshots.iter().filter_map(|it| it.since.as_ref()?.has_moved);
+    let compared = || report.snapshots.iter().filter_map(|it| it.has_moved);
     if let total @ 1.. = compared().count() {
         let moved = compared().filter(|&has_moved| has_moved).count();
         text += &format!("; of {total} compared with earlier ones, {moved} moved");
@@ -55,7 +55,7 @@ pub fn headline(report: &Report) -> String {
 
 /// The odd groups in the order of their findings, and then the largest, of which one always has room.
 pub fn most_telling(report: &Report, most: usize) -> Vec<&Group> {
-    let across = report.findings.iter().filter(|finding| finding.kind.is_across_ranks());
+    let across = report.findings.iter().filter(|finding| finding.kind == Kind::OddRank);
     let of = |finding: &Finding| {
         report.groups.iter().find(|group| group.is_odd && group.labels == finding.labels)
     };
@@ -87,7 +87,7 @@ fn groups(report: &Report, palette: Palette) -> String {
 
 /// The snapshot that stands for a group, with any findings that only other members have.
 pub fn example_of(group: &Group, report: &Report) -> Summary {
-    let mut example = report.snapshots[group.example].clone();
+    let mut example = report.snapshots[group.example].summary();
     for finding in &group.findings {
         let covers = |own: &Finding| own.kind == finding.kind && own.certainty <= finding.certainty;
         if !example.findings.iter().any(covers) {

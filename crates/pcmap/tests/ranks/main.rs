@@ -3,6 +3,7 @@
 mod browser;
 mod examples;
 mod files;
+mod memory;
 mod odd;
 mod page;
 mod scenes;

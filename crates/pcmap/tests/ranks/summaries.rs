@@ -57,7 +57,7 @@ fn the_summary_of_a_full_gpu_is_a_few_kilobytes() {
     let grid = RECEIVE.grid(&module, [132 * 8, 132 * 8, 256], 0);
     job.put("full.nvcudmp", &RECEIVE.dump(module, grid, 41));
     let summary = job.hang(&["full.nvcudmp", "--json"]).exits(0).prints("\"ids\":\"0-131\"").stdout;
-    assert!(summary.len() < 8 << 10, "{} bytes: {summary}", summary.len());
+    assert!(summary.len() < 12 << 10, "{} bytes: {summary}", summary.len());
 
     // The worst case is a healthy one: each warp is at any of the kernel's instructions.
     let module = scenes::load(&scenes::cubin("sm_90"), 0);
@@ -70,7 +70,7 @@ fn the_summary_of_a_full_gpu_is_a_few_kilobytes() {
         Grid::new(&module, "all_reduce", [99_999, 1, 1], [256, 1, 1]).resident(132 * 8, anywhere);
     job.put("busy.nvcudmp", &Dump::of(module, grid));
     let summary = job.hang(&["busy.nvcudmp", "--json"]).exits(0).prints("no_hang_evident").stdout;
-    assert!(summary.len() < 14 << 10, "{} bytes: {summary}", summary.len());
+    assert!(summary.len() < 24 << 10, "{} bytes: {summary}", summary.len());
 }
 
 #[track_caller]

@@ -16,7 +16,7 @@ use pcmap_capture::label::LabelledDump;
 use pcmap_capture::monitor::{Event, Report, Reporter};
 use pcmap_core::internal::ErrorExt;
 use pcmap_core::{Error, ErrorKind};
-use pcmap_hang::ranks::read_summaries;
+use pcmap_hang::ranks::{Rank, read_summaries};
 use pcmap_hang::report::Summary;
 
 use crate::args::require_existing;
@@ -109,7 +109,8 @@ fn bare_summaries(
     check_status(finish(hang, TIME_LIMIT, || job.has_event())?)?;
     let mut json = Vec::new();
     file.rewind().and_then(|()| file.read_to_end(&mut json))?;
-    Ok(read_summaries(&json)?.context("`pcmap hang` gave no summary")?.snapshots)
+    let read = read_summaries(&json)?.context("`pcmap hang` gave no summary")?;
+    Ok(read.snapshots.iter().map(Rank::summary).collect())
 }
 
 pub fn warn_if_damaged(LabelledDump { file, .. }: &LabelledDump) {

@@ -1,8 +1,8 @@
 //! The maps of ranks and of warps, as attributes that the page's script draws. A rank costs a byte.
 
 use maud::{Markup, html};
-use pcmap_hang::ranks::labels;
-use pcmap_hang::report::{Group, Kind, Report, Summary};
+use pcmap_hang::ranks::{Group, Report, labels};
+use pcmap_hang::report::{Kind, Summary};
 use serde::Serialize;
 
 use super::sites;

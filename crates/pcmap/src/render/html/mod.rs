@@ -7,8 +7,8 @@ mod maps;
 mod sites;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use pcmap_hang::ranks::labels;
-use pcmap_hang::report::{Finding, Group, Report};
+use pcmap_hang::ranks::{Group, Report, labels};
+use pcmap_hang::report::Finding;
 
 use super::{abridged, plural, printable, ranks, snapshot};
 
