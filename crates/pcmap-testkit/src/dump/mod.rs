@@ -20,6 +20,10 @@ use std::path::Path;
 pub use gdb::{cuda_gdb, cuda_gdb_command, threads_by_pc};
 pub use module::Module;
 
+/// Generic addresses of shared memory start here. A cluster's blocks are 16 MiB apart.
+pub const SHARED_WINDOW: u64 = 0x7ff0_0000_0000;
+pub const LOCAL_WINDOW: u64 = 0x7ff1_0000_0000;
+
 /// The driver whose table entries to write. Only `R590` opens in every cuda-gdb.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Driver {
@@ -69,7 +73,7 @@ pub struct Grid {
     /// For each thread, at launch.
     pub registers: u32,
     pub parameters: Vec<u8>,
-    /// Dealt to the SMs in turn.
+    /// Those that name no SM are dealt to the SMs in turn.
     pub blocks: Vec<Block>,
 }
 
@@ -79,10 +83,11 @@ pub struct Block {
     /// In linear order. `None` has exited.
     pub threads: Vec<Option<Thread>>,
     pub shared: Vec<u8>,
+    pub sm: Option<u32>,
 }
 
-/// In a warp, the lanes at the PC of the first stopped lane, or else of the first live one, are
-/// active. The others have diverged.
+/// In a warp, the lanes at one PC are active: that of the first lane that is stopped, or else
+/// marked active, or else live. The others have diverged.
 #[derive(Clone, Debug, Default)]
 pub struct Thread {
     pub pc: u64,
@@ -92,10 +97,15 @@ pub struct Thread {
     pub registers: Vec<(u8, u32)>,
     /// The warp takes these from its first live lane.
     pub uniform_registers: Vec<(u8, u32)>,
+    /// Bit n is Pn.
+    pub predicates: u8,
+    /// The warp takes these from its first live lane.
+    pub uniform_predicates: u8,
     /// The exception's number and the error PC.
     pub fault: Option<(u32, u64)>,
     /// At a trap or a breakpoint, which has neither.
     pub is_stopped: bool,
+    pub is_active: bool,
 }
 
 impl Dump {
@@ -114,6 +124,12 @@ impl Dump {
         self
     }
 
+    /// As with `skip_global_memory`.
+    #[must_use]
+    pub fn without_global_memory(self) -> Self {
+        Self { memory: Vec::new(), sparse_memory: Vec::new(), ..self }
+    }
+
     pub fn write(&self, path: &Path) {
         let file = std::fs::File::create(path).expect("the dump's folder is writable");
         tables::lay_out(self).write(file, self.headers_first).expect("the dump can be written");
@@ -130,7 +146,7 @@ impl Device {
     /// Has the first module's architecture, and 2 SMs or as many as the blocks need.
     pub fn new(modules: Vec<Module>, grids: Vec<Grid>) -> Self {
         let arch = modules.first().map_or(90, |module| module.arch);
-        let warps_per_sm = if matches!(arch, 70 | 80 | 90 | 100) { 64 } else { 48 };
+        let warps_per_sm = warps_per_sm(arch);
         let blocks: usize = grids.iter().map(|grid| grid.blocks.len()).sum();
         let widest = grids.iter().map(|grid| grid.block_size().div_ceil(32)).max().unwrap_or(1);
         let sms = (blocks as u32).div_ceil((warps_per_sm / widest).min(32)).max(2);
@@ -158,7 +174,7 @@ impl Grid {
         let block = |number| Block {
             index: coordinates(number, self.grid_dim),
             threads: (0..self.block_size()).map(|index| thread(number, index)).collect(),
-            shared: Vec::new(),
+            ..Block::default()
         };
         self.blocks = (0..count).map(block).collect();
         self
@@ -221,6 +237,10 @@ impl Thread {
     }
 }
 
-fn coordinates(linear: u32, [x, y, _]: [u32; 3]) -> [u32; 3] {
+pub(crate) fn warps_per_sm(arch: u32) -> u32 {
+    if matches!(arch, 70 | 80 | 90 | 100) { 64 } else { 48 }
+}
+
+pub(crate) fn coordinates(linear: u32, [x, y, _]: [u32; 3]) -> [u32; 3] {
     [linear % x, linear / x % y, linear / x / y]
 }

@@ -35,6 +35,10 @@ impl Module {
         *self.symbols.get(mangled).unwrap_or_else(|| panic!("no symbol is named {mangled}"))
     }
 
+    pub fn has_symbol_at(&self, address: u64) -> bool {
+        self.symbols.values().any(|own| *own == address)
+    }
+
     pub fn registers_of(&self, mangled: &str) -> u32 {
         self.registers.get(mangled).copied().unwrap_or(32)
     }

@@ -1,7 +1,7 @@
 //! Turns a [`Dump`] into the tables of the toolkit's `cudacoredump.h`.
 
 use super::sections::{Kind, Parent, Row, Sections};
-use super::{Block, Device, Driver, Dump, Grid, Thread, coordinates};
+use super::{Block, Device, Driver, Dump, Grid, LOCAL_WINDOW, SHARED_WINDOW, Thread, coordinates};
 
 const GLOBAL_MEMORY: Kind = Kind(2, ".cudbg.global");
 const SHARED_MEMORY: Kind = Kind(4, ".cudbg.shared");
@@ -69,6 +69,10 @@ fn register_file(count: u32, values: &[(u8, u32)]) -> Vec<u32> {
     file
 }
 
+fn predicate_file(bits: u8) -> [u32; PREDICATE_COUNT as usize] {
+    std::array::from_fn(|number| u32::from(bits >> number & 1))
+}
+
 impl Writer {
     /// `sizes` are those of an entry under each [`Driver`].
     fn table(&mut self, kind: Kind, parent: Parent, sizes: [usize; 4], rows: &[Row]) -> u32 {
@@ -87,7 +91,7 @@ impl Writer {
     }
 
     fn context(&mut self, parent: Parent, device: &Device, plain_images: bool) {
-        let windows = [0x7ff0_0000_0000, 0x7ff0_0100_0000, 0];
+        let windows = [SHARED_WINDOW, LOCAL_WINDOW, 0];
         let row = Row::default().longs(&[context_id(parent.1)]).longs(&windows);
         let contexts = self.table(CONTEXTS, parent, [40; 4], &[row.words(&[parent.1 as u32, 1])]);
         let handle = |module| Row::default().longs(&[module_handle(parent.1, module)]);
@@ -130,13 +134,15 @@ impl Writer {
         };
         let rows: Vec<Row> = (0..device.sms).map(row).collect();
         let table = self.table(SMS, parent, [8, 8, 40, 48], &rows);
-        let placed: Vec<Placed> = (FIRST_GRID_ID..)
+        let all = (FIRST_GRID_ID..)
             .zip(&device.grids)
-            .flat_map(|(id, grid)| grid.blocks.iter().map(move |block| (block, grid, id)))
-            .collect();
-        for sm in 0..rows.len() {
-            let blocks: Vec<Placed> = placed.iter().copied().skip(sm).step_by(rows.len()).collect();
-            let warps = self.blocks((table, sm), &blocks);
+            .flat_map(|(id, grid)| grid.blocks.iter().map(move |block| (block, grid, id)));
+        let mut by_sm: Vec<Vec<Placed>> = vec![Vec::new(); rows.len()];
+        for (turn, placed) in (0..device.sms).cycle().zip(all) {
+            by_sm[placed.0.sm.unwrap_or(turn) as usize].push(placed);
+        }
+        for (sm, blocks) in by_sm.iter().enumerate() {
+            let warps = self.blocks((table, sm), blocks);
             assert!(warps <= device.warps_per_sm, "SM {sm} has no room for {warps} warps");
         }
     }
@@ -174,7 +180,8 @@ impl Writer {
         let row = |(warp, lanes): &(u32, Vec<(u32, &Thread)>)| {
             let valid = lanes.iter().map(|(lane, _)| 1 << lane).sum();
             let stopped = lanes.iter().find(|(_, thread)| thread.is_stopped);
-            let pc = stopped.unwrap_or(&lanes[0]).1.pc;
+            let marked = lanes.iter().find(|(_, thread)| thread.is_active);
+            let pc = stopped.or(marked).unwrap_or(&lanes[0]).1.pc;
             let together = lanes.iter().filter(|(_, thread)| thread.pc == pc);
             let active = together.map(|(lane, _)| 1 << lane).sum();
             let error_pc = lanes.iter().find_map(|(_, thread)| thread.fault).map(|fault| fault.1);
@@ -190,11 +197,8 @@ impl Writer {
             if self.driver >= Driver::R525 {
                 let file = register_file(UNIFORM_REGISTER_COUNT, &lanes[0].1.uniform_registers);
                 self.sections.words(UNIFORM_REGISTERS, (table, row), &file);
-                self.sections.words(
-                    UNIFORM_PREDICATES,
-                    (table, row),
-                    &[0; PREDICATE_COUNT as usize],
-                );
+                let file = predicate_file(lanes[0].1.uniform_predicates);
+                self.sections.words(UNIFORM_PREDICATES, (table, row), &file);
             }
             self.lanes((table, row), grid, *warp, lanes);
         }
@@ -219,7 +223,7 @@ impl Writer {
                 parent,
                 &register_file(grid.registers, &thread.registers),
             );
-            self.sections.words(PREDICATES, parent, &[0; PREDICATE_COUNT as usize]);
+            self.sections.words(PREDICATES, parent, &predicate_file(thread.predicates));
             let frame = |(level, &address): (u32, &u64)| {
                 Row::default().longs(&[address.wrapping_sub(grid.entry), address]).words(&[level])
             };
