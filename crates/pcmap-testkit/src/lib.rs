@@ -8,6 +8,7 @@ pub mod dump;
 pub mod encoded;
 pub mod hang;
 mod library;
+pub mod machine;
 pub mod oracle;
 mod sandbox;
 pub mod toolkit;

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use crate::dump::{Grid, Module, Thread};
+use crate::machine::Launch;
 use crate::oracle::{self, Annotations, SassFunction, SassInstruction};
 use crate::{Toolkit, fixture, repo};
 
@@ -39,9 +40,15 @@ impl Stage {
     pub fn build(toolkit: &Toolkit, source: &'static str, arch: &str, flag: &str) -> Self {
         let cubin =
             toolkit.build(&[source], &["-cubin", flag, &format!("-arch={arch}")], "hang.cubin");
+        let name = format!("CUDA {} {arch} {flag}", toolkit.name());
+        Self { name, ..Self::of_cubin(toolkit, source, cubin) }
+    }
+
+    /// A build that was made in some other way.
+    pub fn of_cubin(toolkit: &Toolkit, source: &'static str, cubin: PathBuf) -> Self {
         let module = Module::load(&std::fs::read(&cubin).unwrap(), BASE);
         Self {
-            name: format!("CUDA {} {arch} {flag}", toolkit.name()),
+            name: format!("{source} sm_{}", module.arch),
             arch: module.arch,
             functions: oracle::sass(toolkit, &cubin),
             annotations: oracle::annotations(toolkit, &cubin, "-gi"),
@@ -81,6 +88,19 @@ impl Stage {
     pub fn kernel(&self, name: &str) -> Option<Kernel<'_>> {
         let function = self.functions.iter().find(|function| function.name == name)?;
         Some(Kernel { stage: self, function, reports_next: false })
+    }
+
+    /// The kernel with this name, or else the only one whose mangled name holds it.
+    pub fn kernel_like(&self, part: &str) -> Kernel<'_> {
+        let mut alike = self.functions.iter().filter(|function| function.name.contains(part));
+        let only = alike.next().filter(|_| alike.next().is_none());
+        let found = self.kernel(part).or_else(|| self.kernel(&only?.name));
+        found.unwrap_or_else(|| panic!("{}: not just one kernel is like {part}", self.name))
+    }
+
+    /// For the simulator. `kernel` is as for [`Self::kernel_like`].
+    pub fn launch(&self, kernel: &str, blocks: u32, threads: u32) -> Launch {
+        Launch::new(&self.module, self.kernel_like(kernel).function, blocks, threads)
     }
 }
 
