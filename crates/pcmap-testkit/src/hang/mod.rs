@@ -1,5 +1,6 @@
 //! States of the kernels in `tests/kernels/hang`, each with the answer that its source gives.
 
+pub mod cases;
 pub mod idioms;
 pub mod moments;
 pub mod scenes;
