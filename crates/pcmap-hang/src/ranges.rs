@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 const MOST_SHOWN: usize = 12;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Ranges(RangeInclusiveSet<u64>);
 
@@ -27,6 +27,10 @@ impl Ranges {
         self.0.iter().cloned().flatten()
     }
 
+    pub fn contains(&self, number: u64) -> bool {
+        self.0.contains(&number)
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.0.extend(other.0.iter().cloned());
     }
@@ -34,6 +38,11 @@ impl Ranges {
     #[must_use]
     pub fn without(&self, other: &Self) -> Self {
         Self(self.0.iter().flat_map(|range| other.0.gaps(range)).collect())
+    }
+
+    #[must_use]
+    pub fn shared_with(&self, other: &Self) -> Self {
+        Self(self.0.intersection(&other.0).collect())
     }
 
     /// For a sentence: the first few ranges, padded to `width` digits.
@@ -113,6 +122,7 @@ mod tests {
         assert_eq!((union.len(), union.without(&all).is_empty()), (u64::MAX, true));
         assert_eq!(all.without(&ranges).to_string(), format!("0,4-6,8,11-{}", u64::MAX));
         assert_eq!(ranges.without(&"2,9-20".parse().unwrap()).to_string(), "1,3,7");
+        assert_eq!(ranges.shared_with(&"2,9-20".parse().unwrap()).to_string(), "2,9-10");
         let even: Ranges = (0..100).step_by(2).collect();
         assert_eq!(even.abridged(0), "0,2,4,6,8,10,12,14,16,18,20,22,...");
         assert!(["3-1", "2,2", "1,,2", "x"].iter().all(|text| text.parse::<Ranges>().is_err()));

@@ -2,8 +2,9 @@
 
 use std::sync::LazyLock;
 
+use pcmap_core::Offset;
 use pcmap_hang::ranks::{Packer, Rank, Summaries, read_summaries};
-use pcmap_hang::report::{Summary, Unreadable};
+use pcmap_hang::report::{Comparison, Needs, Summary, Unreadable};
 use proptest::prelude::*;
 use proptest::sample::Index;
 
@@ -30,14 +31,21 @@ fn part() -> impl Strategy<Value = Summaries> {
     let label = prop_oneof![9 => "rank(1?[0-9])", 1 => "(rank0|node|)[0-9]"];
     let kind = prop_oneof![3 => Just(0), 2 => 0..KINDS.len()];
     let (rarely, expected) = (|| prop::bool::weighted(0.15), prop::option::weighted(0.1, 1..30u64));
-    (label, kind, rarely(), rarely(), expected).prop_map(
-        |(label, kind, lacks_lines, is_unreadable, expected)| {
+    (label, kind, rarely(), rarely(), rarely(), expected).prop_map(
+        |(label, kind, lacks_lines, is_behind, is_unreadable, expected)| {
             if is_unreadable {
                 let unreadable = vec![Unreadable { label, error: format!("error {kind}") }];
                 return Summaries { unreadable, expected, ..Summaries::default() };
             }
             let mut summary = KINDS[kind].clone();
             summary.relabel(&label);
+            let needs =
+                Needs { test: Comparison::Ge, value: Offset(if is_behind { 42 } else { 43 }) };
+            summary
+                .sites
+                .iter_mut()
+                .flat_map(|site| &mut site.awaits)
+                .for_each(|it| it.needs = Some(needs));
             let locations = summary.sites.iter_mut().flat_map(|site| &mut site.location);
             locations.filter(|_| lacks_lines).for_each(|location| location.source = None);
             Summaries { expected, ..Summaries::of(&[summary], &Packer::default()).unwrap() }

@@ -3,13 +3,13 @@
 //! The truth comes from cuobjdump's text. Each of NCCL's waits counts its rounds, and looks at the
 //! abort flag at every 10,000th: so the tightest loop around that comparison is a wait.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use pcmap_core::internal::ResolverExt;
 use pcmap_testkit::dump::{Device, Dump, Grid, Module, Thread};
 use pcmap_testkit::oracle::{self, SassFunction, SassInstruction};
 use pcmap_testkit::{Library, Sandbox, Toolkit, stdout_of};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const KERNEL: &str = "_Z21ncclDevKernel_Generic24ncclDevKernelArgsStorageILm4096EE";
 const FUNCTIONS: [&str; 4] = [
@@ -165,5 +165,82 @@ fn nccls_waits_are_polls_and_its_copies_are_not() {
             "poll suspect, warp_sync victim, barrier victim"
         );
         print!("{}", sandbox.run(&["hang", "core", "--no-tools"]).stdout);
+    }
+}
+
+/// Two blocks whose first threads are in a function's `nth` wait for a peer.
+fn rank_in(
+    sandbox: &Sandbox,
+    (module, listed): &(Module, Vec<SassFunction>),
+    name: &str,
+    nth: usize,
+) -> Value {
+    let named = |name: &str| listed.iter().find(|function| function.name == name).unwrap();
+    let function = named(name);
+    let is_for_peer = |wait: &RangeInclusive<u64>| {
+        wait.clone().step_by(16).any(|pc| function.at(pc).unwrap().opcode() == "LDG")
+    };
+    let wait = waits(function).into_iter().filter(is_for_peer).nth(nth).unwrap();
+    let call = named(KERNEL).instructions.iter().find(|found| found.opcode() == "CALL").unwrap();
+    let thread = Thread::at(module.address_of(name) + wait.end())
+        .returning_to(module.address_of(KERNEL) + call.offset + 16);
+    let grid = Grid { registers: 8, ..Grid::new(module, KERNEL, [2, 1, 1], [32, 1, 1]) };
+    analyse(
+        sandbox,
+        module,
+        vec![grid.resident(2, |_, index| (index == 0).then(|| thread.clone()))],
+    )
+}
+
+fn merged<'a>(sandbox: &Sandbox, ranks: impl Iterator<Item = (usize, &'a Value)>) -> Value {
+    let labelled = ranks.map(|(rank, summary)| {
+        let mut summary = summary.clone();
+        summary["label"] = format!("rank{rank}").into();
+        summary
+    });
+    sandbox
+        .write("all.json", json!({"schema": 1, "snapshots": Vec::from_iter(labelled)}).to_string());
+    sandbox.run(&["hang", "all.json", "--json"]).exits(0).documents().remove(0)
+}
+
+#[test]
+fn a_missing_rank_comes_first_and_every_collective_has_words() {
+    let sandbox = Sandbox::new(env!("CARGO_BIN_EXE_pcmap"));
+    let code = load(&sandbox, "sm_90");
+    let [usual, elsewhere] = [0, 1].map(|nth| rank_in(&sandbox, &code, FUNCTIONS[0], nth));
+    assert_ne!(
+        usual["sites"][0]["location"]["offset"],
+        elsewhere["sites"][0]["location"]["offset"]
+    );
+    let present = (0..8).filter(|&rank| rank != 5);
+    let report =
+        merged(&sandbox, present.map(|rank| (rank, if rank == 4 { &elsewhere } else { &usual })));
+    let (first, findings) = (&report["findings"][0], report["findings"].as_array().unwrap());
+    assert_eq!(
+        [&first["kind"], &first["certainty"], &first["labels"][0]],
+        ["missing_rank", "likely", "rank5"]
+    );
+    assert!(findings.iter().all(|finding| finding["kind"] != "odd_rank"), "{findings:?}");
+    assert_eq!(
+        report["groups"][0]["text"],
+        "NCCL all-reduce (sum, float32, ring, Simple protocol): a poll"
+    );
+
+    let mut symbols = Toolkit::newest().command("cuobjdump");
+    let symbols = stdout_of(symbols.args(["-symbols", "-arch", "sm_90"]).arg(Library::Nccl.path()));
+    let is_collective = regex::Regex::new(r"^_Z\d+nccl(DevFunc|DevKernel|SymkDevKernel)_").unwrap();
+    let names = symbols.split_whitespace().filter(|it| is_collective.is_match(it) && *it != KERNEL);
+    let renamed = Vec::from_iter(BTreeSet::from_iter(names).into_iter().map(|name| {
+        let mut summary = usual.clone();
+        summary["sites"][0]["location"]["kernel"] = name.into();
+        summary
+    }));
+    assert!(renamed.len() > 500, "{}", renamed.len());
+    for group in merged(&sandbox, renamed.iter().enumerate())["groups"].as_array().unwrap() {
+        let text = group["text"].as_str().unwrap();
+        let details = text.matches(',').count() + usize::from(text.contains('('));
+        let has_type = ["float", "integers"].iter().any(|word| text.contains(word));
+        assert!(text.starts_with("NCCL ") && text.contains("reduce") == has_type, "{text}");
+        assert!(!text.contains("protocol") || details == if has_type { 4 } else { 2 }, "{text}");
     }
 }

@@ -1,7 +1,8 @@
 //! What a comparison of ranks can say, as data.
 
 use super::RankGroup;
-use crate::report::Certainty;
+use super::steps::Step;
+use crate::report::{Certainty, Needs};
 
 pub struct RankFinding<'a> {
     pub cause: Cause<'a>,
@@ -19,6 +20,7 @@ pub enum Cause<'a> {
         difference: Difference,
         evidence: Vec<OddEvidence>,
     },
+    Behind(&'a RankGroup<'a>, &'a Lag),
     Missing(Vec<MissingEvidence>),
     /// `absent` of `total` ranks are missing, and the labels don't tell which.
     MissingUnnamed {
@@ -33,6 +35,39 @@ pub enum Cause<'a> {
         all_move: bool,
         all_wait: bool,
         partial: Vec<String>,
+        values: Option<ValueEvidence>,
+    },
+}
+
+/// Some ranks need an earlier value than the others that wait at the same place.
+pub struct Lag {
+    /// Indexes into their group's members.
+    pub members: Vec<usize>,
+    /// The first one's step.
+    pub own: Step,
+    /// The step of `peers` others.
+    pub theirs: Step,
+    pub peers: usize,
+    /// Whose steps these are, if blocks differ.
+    pub block: Option<u64>,
+    /// Every further rank needs one step more.
+    pub is_staircase: bool,
+    /// None of them has moved since the earlier snapshots.
+    pub is_still: bool,
+    pub is_clear: bool,
+}
+
+pub enum ValueEvidence {
+    NeedsDiffer {
+        low: u64,
+        high: u64,
+    },
+    /// All need the same. `labels` last saw `low`, and most others `usual`.
+    SawLess {
+        labels: Vec<String>,
+        needs: Needs,
+        low: u64,
+        usual: u64,
     },
 }
 
@@ -46,6 +81,7 @@ pub enum Difference {
     FewerKernels,
     MoreKernels,
     OtherKernel,
+    OtherCollective,
     StillWorking {
         has_moved: bool,
     },
@@ -60,6 +96,7 @@ pub enum OddEvidence {
     PartialSnapshot,
     OtherBuild,
     SharedWait,
+    OtherStep,
 }
 
 pub enum MissingEvidence {

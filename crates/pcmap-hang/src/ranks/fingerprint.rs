@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use pcmap_core::internal::names::build_independent;
 
+use super::nccl::{self, Collective};
 use super::outline::{CodePoint, Outline, SuspectSite};
 use crate::report::Wait;
 
@@ -20,12 +21,14 @@ pub struct Fingerprint {
 pub struct Suspect {
     pub wait: Wait,
     exception: Option<String>,
-    /// The instruction that waits, and the calls that lead to it.
+    /// The instruction that waits, and the calls that lead to it. Empty within a collective, whose
+    /// ranks stop at any of its waits.
     path: Vec<CodeKey>,
+    collective: Option<Collective>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum CodeKey {
+pub enum CodeKey {
     /// The kernel and the inline chain: the same in an unrolled copy and on another architecture.
     Lines(String, Vec<(String, u32)>),
     Offset(String, u64),
@@ -51,6 +54,11 @@ impl<'a> Lines<'a> {
         Self(known)
     }
 
+    /// The same for one place in any rank.
+    pub fn place(&self, site: &SuspectSite) -> Vec<CodeKey> {
+        site.path.iter().map(|point| self.code_key(point)).collect()
+    }
+
     fn code_key(&self, point: &CodePoint) -> CodeKey {
         let by_offset = || CodeKey::Offset(build_independent(&point.kernel), point.offset);
         self.0.get(&key(point)).cloned().unwrap_or_else(by_offset)
@@ -62,7 +70,8 @@ impl Fingerprint {
         let suspect = |site: &SuspectSite| Suspect {
             wait: site.wait,
             exception: site.exception.clone(),
-            path: site.path.iter().map(|point| lines.code_key(point)).collect(),
+            path: if site.collective.is_some() { Vec::new() } else { lines.place(site) },
+            collective: site.collective.clone(),
         };
         Self {
             kernels: outline.kernels.iter().map(|kernel| build_independent(kernel)).collect(),
@@ -77,6 +86,24 @@ impl Fingerprint {
 
     pub fn is_idle(&self) -> bool {
         self.is_informative && self.kernels.is_empty() && self.suspects.is_empty()
+    }
+
+    /// Its collectives, if it polls in some of NCCL's and waits for nothing else.
+    pub fn collectives(&self) -> Option<Vec<&Collective>> {
+        let all: Option<Vec<_>> = self.suspects.iter().map(|it| it.collective.as_ref()).collect();
+        all.filter(|all| !all.is_empty())
+    }
+
+    /// Whether the two wait in the same collectives, though NCCL's kernels may be named differently.
+    pub fn has_collectives_of(&self, other: &Self) -> bool {
+        let Some((own, theirs)) = self.collectives().zip(other.collectives()) else { return false };
+        let is_within = |some: &[&Collective], all: &[&Collective]| {
+            some.iter().all(|it| all.iter().any(|other| it.may_be(other)))
+        };
+        let is_foreign = |kernel: &&String| !nccl::is_kernel(kernel);
+        is_within(&own, &theirs)
+            && is_within(&theirs, &own)
+            && self.kernels.iter().filter(is_foreign).eq(other.kernels.iter().filter(is_foreign))
     }
 
     pub fn is_part_of(&self, other: &Self) -> bool {

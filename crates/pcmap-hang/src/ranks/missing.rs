@@ -100,7 +100,7 @@ pub(super) fn missing_ranks(summaries: &Summaries) -> Option<RankFinding<'static
     evidence.extend((strays > 0).then_some(MissingEvidence::Strays(strays as u64)));
     // With most ranks absent, the user has more likely picked a few dumps by hand.
     let is_sample = 2 * never_seen as u64 > total;
-    let is_awaited = summaries.snapshots.iter().any(|it| it.outline.causes().next().is_some());
+    let is_awaited = summaries.snapshots.iter().any(|it| it.outline.may_await_peer());
     let is_likely = never_seen > strays && !is_sample && is_awaited;
     let certainty = if is_likely { Certainty::Likely } else { Certainty::Possible };
     Some(RankFinding { cause: Cause::Missing(evidence), certainty, labels })

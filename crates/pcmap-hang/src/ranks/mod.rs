@@ -3,16 +3,20 @@
 //! A report is a function of the *set* of its summaries. Nothing that was derived from a part of
 //! them is read back, so merges may come in any order and grouping.
 
+mod behind;
 mod cause;
 mod fingerprint;
 pub mod labels;
 mod merged;
 mod missing;
+mod nccl;
 mod odd;
 mod outline;
 mod packed;
 mod phrases;
 mod since;
+mod sites;
+mod steps;
 mod stored;
 mod trim;
 mod words;
@@ -24,14 +28,18 @@ use pcmap_core::Result;
 use xxhash_rust::xxh3::xxh3_128;
 
 pub use self::merged::{Group, Report};
+pub use self::nccl::{CollectiveLines, collective_lines};
 pub use self::packed::{Packer, Rank};
+pub use self::phrases::{awaited_state, reached_by};
 pub use self::since::{Progress, compare_with_earlier};
+pub use self::sites::by_block;
 pub use self::stored::{may_be_summary, read_stream, read_summaries};
 
+use self::cause::{Cause, Lag, RankFinding};
 use self::fingerprint::{Fingerprint, Lines};
 use self::outline::Outline;
 use crate::phrases::FlagNames;
-use crate::report::{Certainty, Finding, Summary, Unreadable};
+use crate::report::{Certainty, Finding, Kind, Summary, Unreadable};
 
 /// All that a report is made from.
 #[derive(Clone, Debug, Default)]
@@ -39,6 +47,20 @@ pub struct Summaries {
     pub snapshots: Vec<Rank>,
     pub expected: Option<u64>,
     pub unreadable: Vec<Unreadable>,
+}
+
+/// The order of a report's findings. Within a tier, the likelier comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Tier {
+    /// An odd rank that has a fault or a proof.
+    SureOddRank,
+    /// A fault or a proof, which no other rank can explain.
+    Sure,
+    /// A missing rank, and then the odd ones.
+    Ranks,
+    InOddRank,
+    InOtherRanks,
+    NoOutlier,
 }
 
 /// The snapshots that have the same fingerprint.
@@ -50,7 +72,38 @@ struct RankGroup<'a> {
     example: usize,
 }
 
-impl RankGroup<'_> {
+impl<'a> RankGroup<'a> {
+    /// `indexes` ascend, and are not empty.
+    fn new(fingerprint: Fingerprint, indexes: Vec<usize>, snapshots: &'a [Rank]) -> Self {
+        let members: Vec<&Rank> = indexes.iter().map(|&index| &snapshots[index]).collect();
+        let example = members.iter().position(|member| member.outline.is_whole).unwrap_or(0);
+        Self { fingerprint, indexes, members, example }
+    }
+
+    /// The ranks that are behind, and the rest.
+    fn split(&self, lag: &Lag, snapshots: &'a [Rank]) -> [Self; 2] {
+        [true, false].map(|is_behind| {
+            let members =
+                (0..self.size()).filter(|at| lag.members.binary_search(at).is_ok() == is_behind);
+            Self::new(
+                self.fingerprint.clone(),
+                members.map(|at| self.indexes[at]).collect(),
+                snapshots,
+            )
+        })
+    }
+
+    fn describe(&self, is_odd: bool) -> Group {
+        Group {
+            labels: self.labels(),
+            text: phrases::describe(&self.example().summary()),
+            is_odd,
+            example: self.indexes[self.example],
+            members: self.indexes.clone(),
+            findings: self.findings(),
+        }
+    }
+
     fn example(&self) -> &Rank {
         self.members[self.example]
     }
@@ -139,63 +192,81 @@ impl Summaries {
 
     pub fn report(mut self, flags: &FlagNames) -> Report {
         self.settle();
-        let alike = group(&self.snapshots);
-        let odd = odd::odd_groups(&alike);
-        let describe = |(index, alike): (usize, &RankGroup<'_>)| Group {
-            labels: alike.labels(),
-            text: phrases::describe(&alike.example().summary()),
-            is_odd: odd.iter().any(|(group, _)| *group == index),
-            example: alike.indexes[alike.example],
-            members: alike.indexes.clone(),
-            findings: alike.findings(),
-        };
-        let groups: Vec<Group> = alike.iter().enumerate().map(describe).collect();
-
-        // A fault or a proof outranks the mere fact that a rank differs, unless it is that rank's.
-        let is_sure =
-            |found: &Finding| found.kind.is_cause() && found.certainty == Certainty::Proved;
-        let mut ranked: Vec<(u8, Finding)> = Vec::new();
-        let has_odd = !odd.is_empty();
-        for (group, finding) in odd {
-            let is_explained = groups[group].findings.iter().any(is_sure);
-            ranked.push((if is_explained { 0 } else { 2 }, words::word(finding, flags)));
-        }
-        let missing = missing::missing_ranks(&self);
+        let lines = Lines::of(self.snapshots.iter().map(|rank| &*rank.outline));
+        let alike = group(&self.snapshots, &lines);
+        let (odd, missing) = (odd::odd_groups(&alike), missing::missing_ranks(&self));
+        // Behind a rank that is gone or elsewhere, its neighbours fall behind too.
+        let is_explained = (odd.iter().map(|(_, finding)| finding).chain(&missing))
+            .any(|finding| finding.certainty <= Certainty::Likely);
         let is_any_missing = missing.is_some();
-        ranked.extend(missing.map(|finding| (3, words::word(finding, flags))));
+        let mut ranked = Vec::from_iter(missing.map(|it| (Tier::Ranks, words::word(it, flags))));
+
+        let mut odd_indexes = HashSet::new();
+        for (index, finding) in odd {
+            let mut causes = alike[index].members.iter().flat_map(|rank| rank.outline.causes());
+            let tier = if causes.any(is_sure) { Tier::SureOddRank } else { Tier::Ranks };
+            ranked.push((tier, words::word(finding, flags)));
+            odd_indexes.insert(index);
+        }
+        let mut groups = Vec::new();
+        for (index, group) in alike.iter().enumerate() {
+            let is_odd = odd_indexes.contains(&index);
+            let lag = if is_odd || is_explained { None } else { behind::lag(group, &lines) };
+            let Some(mut lag) = lag else {
+                groups.push(group.describe(is_odd));
+                continue;
+            };
+            lag.is_clear &= !is_any_missing && odd_indexes.is_empty();
+            let [behind, rest] = group.split(&lag, &self.snapshots);
+            let certainty = if lag.is_clear { Certainty::Likely } else { Certainty::Possible };
+            let finding = RankFinding {
+                cause: Cause::Behind(&behind, &lag),
+                certainty,
+                labels: behind.labels(),
+            };
+            ranked.push((Tier::Ranks, words::word(finding, flags)));
+            let mut described = behind.describe(true);
+            described.text += &format!("; behind, and needs {}", lag.own.needs);
+            groups.extend([described, rest.describe(false)]);
+        }
+        groups.sort_by_key(|group| (Reverse(group.members.len()), group.members[0]));
+
         for group in &groups {
             ranked.extend(group.findings.iter().map(|finding| match finding {
-                _ if is_sure(finding) => (1, finding.clone()),
-                _ if group.is_odd && finding.kind.is_cause() => (4, finding.clone()),
-                _ => (5, finding.clone()),
+                _ if is_sure((finding.kind, finding.certainty)) => (Tier::Sure, finding.clone()),
+                _ if group.is_odd && finding.kind.is_cause() => (Tier::InOddRank, finding.clone()),
+                _ => (Tier::InOtherRanks, finding.clone()),
             }));
         }
-        if !has_odd && self.snapshots.len() > 1 {
-            ranked.push((6, words::word(odd::no_outlier(&alike, is_any_missing), flags)));
+        if self.snapshots.len() > 1 && !groups.iter().any(|group| group.is_odd) {
+            let values = behind::values(&alike[0], &lines).filter(|_| !is_any_missing);
+            let finding = odd::no_outlier(&alike, is_any_missing, values);
+            ranked.push((Tier::NoOutlier, words::word(finding, flags)));
         }
-        ranked.sort_by_key(|(rank, finding)| (*rank, finding.order()));
+        ranked.sort_by_key(|(tier, finding)| (*tier, finding.order()));
         let findings = ranked.into_iter().map(|(_, finding)| finding).collect();
         let Self { snapshots, expected, unreadable } = self;
         Report { snapshots, groups, findings, expected, unreadable }
     }
 }
 
+fn is_sure((kind, certainty): (Kind, Certainty)) -> bool {
+    kind == Kind::Fault || kind.is_cause() && certainty == Certainty::Proved
+}
+
 /// Largest first, and then by their first labels.
-fn group(snapshots: &[Rank]) -> Vec<RankGroup<'_>> {
-    let lines = Lines::of(snapshots.iter().map(|rank| &*rank.outline));
+fn group<'a>(snapshots: &'a [Rank], lines: &Lines<'_>) -> Vec<RankGroup<'a>> {
     let mut by_outline: HashMap<&Outline, Vec<usize>> = HashMap::new();
     for (index, rank) in snapshots.iter().enumerate() {
         by_outline.entry(&rank.outline).or_default().push(index);
     }
     let mut by_fingerprint: HashMap<Fingerprint, Vec<usize>> = HashMap::new();
     for (outline, indexes) in by_outline {
-        by_fingerprint.entry(Fingerprint::of(outline, &lines)).or_default().extend(indexes);
+        by_fingerprint.entry(Fingerprint::of(outline, lines)).or_default().extend(indexes);
     }
     let alike = |(fingerprint, mut indexes): (Fingerprint, Vec<usize>)| {
         indexes.sort_unstable();
-        let members: Vec<&Rank> = indexes.iter().map(|&index| &snapshots[index]).collect();
-        let example = members.iter().position(|member| member.outline.is_whole).unwrap_or(0);
-        RankGroup { fingerprint, indexes, members, example }
+        RankGroup::new(fingerprint, indexes, snapshots)
     };
     let mut groups: Vec<RankGroup<'_>> = by_fingerprint.into_iter().map(alike).collect();
     groups.sort_by_key(|group| (Reverse(group.size()), group.indexes[0]));

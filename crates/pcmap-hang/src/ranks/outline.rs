@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use pcmap_core::{Location, Note};
 
-use crate::report::{Certainty, Kind, Role, Site, Summary, Wait};
+use super::nccl::{self, Collective};
+use super::sites::{path, suspects};
+use crate::report::{Certainty, Kind, Site, Summary, Wait};
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Outline {
@@ -26,6 +28,8 @@ pub struct SuspectSite {
     pub exception: Option<String>,
     /// The instruction that waits, and the calls that lead to it.
     pub path: Vec<CodePoint>,
+    /// The one of NCCL's that it polls in.
+    pub collective: Option<Collective>,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -35,14 +39,6 @@ pub struct CodePoint {
     pub offset: u64,
     /// The inline chain's file names and lines, if they are exact.
     pub lines: Option<Vec<(String, u32)>>,
-}
-
-pub fn path(site: &Site) -> impl Iterator<Item = &Location> {
-    site.location.iter().chain(&site.callers)
-}
-
-pub fn suspects(summary: &Summary) -> impl Iterator<Item = &Site> {
-    summary.sites.iter().filter(|site| site.role == Role::Suspect)
 }
 
 impl Summary {
@@ -75,6 +71,7 @@ impl Outline {
             wait: site.wait,
             exception: site.awaits.as_ref().and_then(|awaits| awaits.exception.clone()),
             path: path(site).map(CodePoint::of).collect(),
+            collective: (site.wait == Wait::Poll).then(|| nccl::of_site(site)).flatten(),
         };
         let running = summary.grids.iter().filter(|grid| grid.resident_blocks > 0);
         let notes = summary.sites.iter().flat_map(|site| &site.location).flat_map(|it| &it.notes);
@@ -90,6 +87,18 @@ impl Outline {
             is_whole: summary.is_whole(),
             is_answer: summary.is_answer(),
         }
+    }
+
+    /// Whether it waits on memory, which is the only thing that another rank could change.
+    pub fn may_await_peer(&self) -> bool {
+        self.suspects.iter().any(|site| matches!(site.wait, Wait::Poll | Wait::Lock))
+    }
+
+    /// Whether it is likely stuck by itself, whatever the other ranks do.
+    pub fn has_own_cause(&self) -> bool {
+        self.causes().any(|(kind, certainty)| {
+            kind == Kind::Fault || kind != Kind::WaitingOnPeer && certainty <= Certainty::Likely
+        })
     }
 
     pub fn causes(&self) -> impl Iterator<Item = (Kind, Certainty)> {

@@ -1,6 +1,6 @@
 //! Holds each rank's summary in a few hundred bytes: its JSON, compressed against an alike rank's.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
@@ -10,6 +10,7 @@ use zstd::bulk::{Compressor, Decompressor};
 use zstd::dict::{DecoderDictionary, EncoderDictionary};
 
 use super::outline::Outline;
+use super::steps::Step;
 use crate::report::Summary;
 
 const LEVEL: i32 = 3;
@@ -28,6 +29,7 @@ pub struct Rank {
     /// Since an earlier snapshot.
     pub has_moved: Option<bool>,
     pub(super) outline: Arc<Outline>,
+    pub(super) steps: Arc<[Step]>,
     dictionary: Arc<Dictionary>,
     packed: Box<[u8]>,
     json_size: usize,
@@ -73,6 +75,7 @@ pub struct Packer(Mutex<Shared>);
 #[derive(Debug, Default)]
 struct Shared {
     outlines: HashMap<Arc<Outline>, Arc<Dictionary>>,
+    steps: HashSet<Arc<[Step]>>,
     last_dictionary: Option<Arc<Dictionary>>,
     count: usize,
     /// Bytes that a report on the ranks so far may need.
@@ -84,11 +87,11 @@ struct Shared {
 impl Packer {
     pub fn pack(&self, summary: &Summary) -> Result<Rank> {
         let json = serde_json::to_vec(summary).expect("its maps have no keys but strings");
-        let outline = Outline::of(summary);
-        let (outline, dictionary) = {
+        let (outline, steps) = (Outline::of(summary), Step::all(summary));
+        let ((outline, dictionary), steps) = {
             let mut shared = locked(&self.0);
             shared.reserve(summary, json.len())?;
-            shared.intern(outline, &json)
+            (shared.intern(outline, &json), shared.intern_steps(steps))
         };
         let packed = Compressor::with_prepared_dictionary(&dictionary.encoder)
             .and_then(|mut zstd| zstd.compress(&json))
@@ -97,6 +100,7 @@ impl Packer {
             label: summary.label.clone(),
             has_moved: summary.has_moved(),
             outline,
+            steps,
             dictionary,
             packed: packed.as_slice().into(),
             json_size: json.len(),
@@ -127,6 +131,14 @@ impl Shared {
         }
         self.count += 1;
         self.refusal.clone().map_or(Ok(()), Err)
+    }
+
+    fn intern_steps(&mut self, steps: Vec<Step>) -> Arc<[Step]> {
+        self.steps.get(&*steps).cloned().unwrap_or_else(|| {
+            let steps = Arc::from(steps);
+            self.steps.insert(Arc::clone(&steps));
+            steps
+        })
     }
 
     fn intern(&mut self, outline: Outline, json: &[u8]) -> (Arc<Outline>, Arc<Dictionary>) {

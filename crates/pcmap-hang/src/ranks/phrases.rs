@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use pcmap_core::internal::FrameExt;
 use pcmap_core::internal::names::plain_name;
 
-use super::outline::{path, suspects};
-use crate::phrases::position;
-use crate::report::{Site, Summary};
+use super::nccl;
+use super::sites::{path, suspects};
+use crate::phrases::{number, plural, position};
+use crate::report::{BlockAwaits, Releaser, ReleaserThreads, Site, Summary, Wait};
 
 /// Kernels or sites that a sentence names.
 const MOST_NAMED: usize = 3;
@@ -28,10 +29,18 @@ pub fn kernel_name(mangled: &str) -> String {
     if mangled.is_empty() { "a kernel".into() } else { format!("`{}`", plain_name(mangled)) }
 }
 
-/// "`gemm` and `ring`".
+/// "`gemm` and `ring`". One of NCCL's goes by the collectives that it is seen to run.
 pub fn kernel_names(summary: &Summary) -> String {
-    let running = summary.grids.iter().filter(|grid| grid.resident_blocks > 0);
-    listed(running.map(|grid| kernel_name(grid.kernel.as_deref().unwrap_or_default())))
+    let running = summary.grids.iter().enumerate().filter(|(_, grid)| grid.resident_blocks > 0);
+    listed(running.flat_map(|(index, grid)| {
+        let seen = nccl::of_grid(summary, index).into_iter().filter(|it| !it.sites.is_empty());
+        match Vec::from_iter(seen.map(|it| nccl::name(&it.collective))) {
+            names if names.is_empty() => {
+                vec![kernel_name(grid.kernel.as_deref().unwrap_or_default())]
+            }
+            names => names,
+        }
+    }))
 }
 
 /// With the outermost line too: one helper's line is the innermost of many waits.
@@ -51,8 +60,49 @@ pub fn wait_at(site: &Site) -> String {
     place(site).map_or(wait.clone(), |place| format!("{wait} at {place}"))
 }
 
+/// Without the place of a poll in one of NCCL's collectives: the ranks of a group differ in it.
 pub fn waits<'a>(sites: impl Iterator<Item = &'a Site>) -> String {
-    listed(sites.map(wait_at))
+    listed(sites.map(|site| match site.wait {
+        Wait::Poll if nccl::of_site(site).is_some() => site.wait.phrase(None),
+        _ => wait_at(site),
+    }))
+}
+
+/// "holds 6, needs at least 8", or "stage 2 of 4, 8 of 9 arrivals". Empty if nothing is known.
+pub fn awaited_state(awaits: &BlockAwaits) -> String {
+    let stage = awaits.stage.map(|stage| match stage.of {
+        Some(stages) => format!("stage {} of {stages}", stage.index),
+        None => format!("stage {}", stage.index),
+    });
+    let parity = awaits.parity.map(|parity| format!("waits for parity {parity}"));
+    let word = match (awaits.mbarrier, awaits.value, awaits.last_read) {
+        (Some(state), ..) => {
+            let arrived = state.expected.saturating_sub(state.pending);
+            Some(format!("{arrived} of {}", plural(state.expected, "arrival")))
+        }
+        (None, Some(value), _) => Some(format!("holds {}", number(value.0))),
+        (None, None, read) => read.map(|value| format!("last read as {}", number(value.0))),
+    };
+    let bytes = awaits.mbarrier.map(|state| state.pending_bytes).filter(|&bytes| bytes != 0);
+    let bytes = bytes.map(|bytes| {
+        let state = if bytes > 0 { "pending" } else { "more than expected" };
+        format!("{} {state}", plural(bytes.unsigned_abs(), "byte"))
+    });
+    let needs = awaits.needs.map(|needs| format!("needs {needs}"));
+    Vec::from_iter([stage, parity, word, bytes, needs].into_iter().flatten()).join(", ")
+}
+
+/// Who can reach a releaser, to follow "which".
+pub fn reached_by(releaser: &Releaser, summary: &Summary) -> String {
+    match (releaser.threads, releaser.site.and_then(|site| summary.sites.get(site))) {
+        (ReleaserThreads::Running, _) => "working threads can reach".into(),
+        (ReleaserThreads::Waiting, Some(site)) => {
+            format!("lies beyond the wait on {}", wait_at(site))
+        }
+        (ReleaserThreads::Waiting, None) => "lies beyond another wait".into(),
+        (ReleaserThreads::NotStarted, _) => "only blocks that have not started can reach".into(),
+        (ReleaserThreads::Exited, _) => "no live thread can reach".into(),
+    }
 }
 
 /// For a row of the table of groups.

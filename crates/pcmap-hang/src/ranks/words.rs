@@ -1,11 +1,13 @@
 //! Each finding about ranks in sentences.
 
 use super::RankGroup;
-use super::cause::{Cause, Difference, MissingEvidence, OddEvidence, RankFinding};
+use super::cause::{
+    Cause, Difference, Lag, MissingEvidence, OddEvidence, RankFinding, ValueEvidence,
+};
 use super::labels::abridged;
-use super::outline::suspects;
-use super::phrases::{describe, kernel_names, waits};
-use crate::phrases::{FlagNames, Sentences, agree, plural};
+use super::phrases::{describe, kernel_names, wait_at, waits};
+use super::sites::suspects;
+use crate::phrases::{FlagNames, Sentences, agree, number, plural};
 use crate::report::{Finding, Kind, Role, Wait};
 
 const FIND_THE_RANK: &str = "Check that it is alive, and read its log: a rank that has crashed or never started leaves the others waiting. If it is alive, its capture failed.";
@@ -27,6 +29,12 @@ pub fn word(
             let sentences = Sentences::new(text).evidence(rest.into_iter().map(beside));
             (Kind::OddRank, sentences.evidence(evidence.into_iter().map(odd_evidence)).fix(fix))
         }
+        Cause::Behind(group, lag) => {
+            let summary = group.members[0].summary();
+            let all = summary.sites.iter().enumerate().filter(|(_, it)| it.role == Role::Suspect);
+            sites.extend(all.map(|(at, _)| at).nth(lag.own.suspect));
+            (Kind::OddRank, behind(&labels, &wait_at(&summary.sites[sites[0]]), lag, flags))
+        }
         Cause::Missing(evidence) => {
             let have = agree(labels.len() as u64, "has", "have");
             missing(format!("{} {have} no snapshot.", abridged(&labels)), &evidence)
@@ -38,7 +46,7 @@ pub fn word(
                 &evidence,
             )
         }
-        Cause::NoOutlier { ranks, groups, all_move, all_wait, partial } => {
+        Cause::NoOutlier { ranks, groups, all_move, all_wait, partial, values } => {
             let text = match groups {
                 _ if all_move => format!("All {ranks} have moved since the earlier snapshots."),
                 1 if ranks == 2 => "Both look alike.".to_owned(),
@@ -51,7 +59,8 @@ pub fn word(
                 "Every rank waits for another. Check that none is missing (`{} N`), that all passed the same sizes, and the network between them.",
                 flags.expect
             );
-            let sentences = Sentences::new(text).evidence((!partial.is_empty()).then_some(doubt));
+            let sentences = Sentences::new(text).evidence(values.map(value_evidence));
+            let sentences = sentences.evidence((!partial.is_empty()).then_some(doubt));
             (Kind::NoOutlier, Sentences { fix: all_wait.then_some(fix), ..sentences })
         }
     };
@@ -68,11 +77,15 @@ fn differs(
     let verb = |one, many| agree(odd.size() as u64, one, many);
     let example = &odd.members[0].summary();
     let kernels = kernel_names(example);
+    let may_be_slow =
+        format!("It may only be slow. Take second snapshots, and compare them with `{since}`.");
     let runs = |which: &str| {
         let is_named_alike = kernels == kernel_names(&peers.example().summary());
         let instance = if is_named_alike { "another instance of " } else { "" };
         let fix = "Check that every rank launches the same collectives in the same order, and whether that kernel can end.";
-        (format!("{} {which} ({instance}{kernels})", verb("runs", "run")), fix.into())
+        let computes = odd.fingerprint.suspects.is_empty() && example.since.is_none();
+        let fix = if computes { format!("{fix} {may_be_slow}") } else { fix.into() };
+        (format!("{} {which} ({instance}{kernels})", verb("runs", "run")), fix)
     };
     match difference {
         Difference::Fault => {
@@ -88,15 +101,17 @@ fn differs(
         Difference::FewerKernels => runs("fewer kernels"),
         Difference::MoreKernels => runs("more kernels"),
         Difference::OtherKernel => runs("another kernel"),
+        Difference::OtherCollective => {
+            let fix = "Check that every rank calls the same collectives in the same order, with the same types and sizes: the size chooses the algorithm and the protocol.";
+            (format!("{} in {kernels}", verb("waits", "wait")), fix.into())
+        }
         Difference::StillWorking { has_moved } => {
             let fix = match has_moved {
                 true => {
                     "It is slow, not stuck: look at its share of the work, and at its GPU's clocks."
                         .into()
                 }
-                false => format!(
-                    "It may only be slow. Take second snapshots, and compare them with `{since}`."
-                ),
+                false => may_be_slow,
             };
             (format!("{} still at work in {kernels}", verb("is", "are")), fix)
         }
@@ -105,6 +120,66 @@ fn differs(
             let waits = waits(suspects(example));
             (format!("{} at another site ({waits})", verb("waits", "wait")), fix.into())
         }
+    }
+}
+
+fn behind(labels: &[String], wait: &str, lag: &Lag, flags: &FlagNames) -> Sentences {
+    let verb = |one, many| agree(labels.len() as u64, one, many);
+    let others = match lag.peers {
+        1 if lag.is_staircase => "the next needs".to_owned(),
+        peers => format!("{peers} others need"),
+    };
+    let block = lag.block.map_or(String::new(), |block| format!(" in block {block}"));
+    let text = format!(
+        "{} {} behind: at {wait}{block}, {} {}, while {others} {}.",
+        abridged(labels),
+        verb("is", "are"),
+        verb("it needs", "they need"),
+        lag.own.needs,
+        lag.theirs.needs,
+    );
+    let seen = lag.own.seen.zip(lag.theirs.seen).map(|(own, theirs)| {
+        format!(
+            "{} last saw {}, and a rank that is ahead saw {}.",
+            labels[0],
+            number(own),
+            number(theirs)
+        )
+    });
+    let doubt = match lag.is_still {
+        true => "Ranks may need different values by design.",
+        false => {
+            "Ranks may need different values by design, and a healthy job is a step apart for a moment."
+        }
+    };
+    let mut fix =
+        "Check whether it skipped a step, and the rank and the link that it waits for.".to_owned();
+    if !lag.is_still {
+        fix += &format!(
+            " To see that it stays behind, compare second snapshots with `{}`.",
+            flags.since
+        );
+    }
+    Sentences::new(text)
+        .evidence(seen)
+        .evidence(lag.is_still.then_some(odd_evidence(OddEvidence::NeitherMoved)))
+        .evidence((!lag.is_clear).then_some(doubt))
+        .fix(fix)
+}
+
+fn value_evidence(evidence: ValueEvidence) -> String {
+    match evidence {
+        ValueEvidence::NeedsDiffer { low, high } => format!(
+            "At one wait they need values from {} to {}, which may be by design.",
+            number(low),
+            number(high)
+        ),
+        ValueEvidence::SawLess { labels, needs, low, usual } => format!(
+            "At one wait they all need {needs}. Most last saw {}, and {} only {}: look at who writes that word.",
+            number(usual),
+            abridged(&labels),
+            number(low)
+        ),
     }
 }
 
@@ -129,6 +204,9 @@ fn odd_evidence(evidence: OddEvidence) -> &'static str {
         OddEvidence::PartialSnapshot => "Its snapshot does not show everything.",
         OddEvidence::OtherBuild => {
             "It runs another build of the kernel, and without exact lines their sites can't be matched."
+        }
+        OddEvidence::OtherStep => {
+            "Both poll in one kernel, and the ranks of one collective stop at different waits."
         }
         OddEvidence::SharedWait => {
             "It also shares a wait with the others, as a neighbour of the culprit might."

@@ -1,7 +1,7 @@
 //! A report as text: what sets ranks apart, the groups, and one snapshot of each.
 
 use anstyle::Style;
-use pcmap_hang::ranks::{Group, Report, labels};
+use pcmap_hang::ranks::{Group, Report, collective_lines, labels};
 use pcmap_hang::report::{Finding, Kind, Since, Summary};
 
 use super::{Palette, Table, abridged, paint, plural, snapshot};
@@ -113,8 +113,19 @@ fn example(group: &Group, report: &Report, palette: Palette) -> String {
     format!("{heading}\n{}", one(&example_of(group, report), palette))
 }
 
+/// NCCL's, with a blank line after each.
+fn collectives(summary: &Summary, palette: Palette) -> String {
+    let mut text = String::new();
+    for collective in collective_lines(summary) {
+        text += &(paint(palette.strong, &collective.heading) + "\n");
+        text.extend(collective.steps.iter().map(|step| format!("  {step}\n")));
+        text += "\n";
+    }
+    text
+}
+
 fn one(summary: &Summary, palette: Palette) -> String {
-    let text = snapshot::snapshot(summary, palette);
+    let text = collectives(summary, palette) + &snapshot::snapshot(summary, palette);
     let Some(since) = &summary.since else { return text };
     let changes =
         since.changes.iter().map(|change| format!("  - {}\n", paint(Style::new(), change)));

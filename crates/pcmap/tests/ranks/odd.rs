@@ -27,7 +27,10 @@ fn among_512_dumps_each_kind_of_odd_rank_is_named_first_and_a_uniform_set_blames
     ] {
         job.plant(rank, scene);
         let report = job.report(&["dumps"]);
-        assert_eq!(blamed(&report), [format!("odd_rank likely rank{rank}")]);
+        // It may be at another step of the same collective, or only slow.
+        let is_doubted = [0, 100].contains(&rank);
+        let certainty = if is_doubted { "possible" } else { "likely" };
+        assert_eq!(blamed(&report), [format!("odd_rank {certainty} rank{rank}")]);
         assert_eq!(group_sizes(&report), [511, 1]);
         let first = text(&report["findings"][0]["text"]);
         assert!(
@@ -57,7 +60,10 @@ fn large_groups_are_shown_as_they_are_and_an_odd_rank_is_set_beside_its_own() {
     job.plant(30, Scene::Idle);
     job.plant(31, Scene::Faulted);
     let report = job.report(&["dumps"]);
-    assert_eq!(blamed(&report), [31, 30, 3].map(|rank| format!("odd_rank likely rank{rank}")));
+    assert_eq!(
+        blamed(&report),
+        ["likely rank31", "likely rank30", "possible rank3"].map(|it| format!("odd_rank {it}"))
+    );
     assert_eq!(report["findings"][1]["kind"], "fault");
 }
 
@@ -148,4 +154,50 @@ fn only_numbers_that_count_ranks_have_gaps() {
         let found = blamed(&job.report(&Vec::from_iter(flags.chain(["all.json"])))).concat();
         assert_eq!(found.trim_start_matches("missing_rank "), expected, "{labels}");
     }
+}
+
+#[test]
+fn ranks_that_all_compute_have_no_culprit() {
+    let scene = |rank| match rank {
+        2 => Scene::Working,
+        5 => Scene::Broadcasting,
+        _ => Scene::Settling,
+    };
+    let job = Job::of(0..8, scene);
+    let report = job.report(&["dumps"]);
+    assert_eq!(group_sizes(&report), [6, 1, 1]);
+    let kinds = list(&report["findings"]).iter().map(|finding| text(&finding["kind"]));
+    assert!(
+        kinds.clone().all(|kind| ["no_hang_evident", "no_outlier"].contains(&kind)),
+        "{report}"
+    );
+    // Nor have they if their loops are long.
+    job.summarise(&["dumps"], "earlier.json");
+    assert_eq!(blamed(&job.report(&["dumps", "--since", "earlier.json"])), NOBODY);
+
+    // A rank that polls or idles is ahead of them, and one that has faulted is not.
+    for (scene, expected) in
+        [(USUAL, ""), (Scene::Idle, ""), (Scene::Faulted, "odd_rank likely rank7")]
+    {
+        job.plant(7, scene);
+        assert_eq!(blamed(&job.report(&["dumps"])).concat(), expected);
+    }
+}
+
+#[test]
+fn a_fault_comes_first_and_then_a_missing_rank() {
+    let scene = |rank| match rank {
+        1 => Scene::Waits(BROADCAST),
+        4 => Scene::Waits(SEND),
+        9 => Scene::Faulted,
+        _ => USUAL,
+    };
+    let report = Job::of((0..12).filter(|&rank| rank != 5), scene).report(&["dumps"]);
+    let expected = [
+        "odd_rank likely rank9",
+        "missing_rank likely rank5",
+        "odd_rank likely rank1",
+        "odd_rank possible rank4",
+    ];
+    assert_eq!(blamed(&report), expected);
 }

@@ -40,6 +40,8 @@ pub enum Scene {
     Faulted,
     /// In `all_reduce`, before its second wait.
     Working,
+    /// In `broadcast`, past its wait.
+    Broadcasting,
     Settling,
     Idle,
 }
@@ -99,6 +101,7 @@ impl Scene {
                 grid
             }
             Self::Working => all_at("all_reduce", STORE),
+            Self::Broadcasting => all_at("broadcast", BROADCAST.barrier + 48),
             Self::Settling => all_at("settle", CONVERGE),
             Self::Idle => return Dump::of_devices(vec![Device::new(vec![module], Vec::new())]),
         };

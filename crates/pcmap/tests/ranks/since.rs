@@ -29,7 +29,7 @@ fn compared(earlier: &Dump, later: &Dump) -> Value {
     report["snapshots"][0].take()
 }
 
-fn verdicts(summary: &Value) -> Vec<String> {
+pub fn verdicts(summary: &Value) -> Vec<String> {
     let verdict = |it: &Value| format!("{} {}", text(&it["kind"]), text(&it["certainty"]));
     list(&summary["findings"]).iter().map(verdict).collect()
 }
@@ -159,9 +159,9 @@ fn ranks_are_paired_by_label_and_in_a_job_that_moves_none_is_odd() {
     write("earlier", &|rank| rank);
     write("stuck", &|rank| rank);
     write("moving", &|rank| rank + 1);
-    let stuck = job.hang(&["stuck", "--since", "earlier"]).prints("Likely cause: rank3 waits");
+    let stuck = job.hang(&["stuck", "--since", "earlier"]).prints("Possible cause: rank3 waits");
     stuck.prints("Neither side has moved").prints("of 5 compared with earlier ones, 0 moved");
-    assert_eq!(blamed(&job.report(&["moving"])), ["odd_rank likely rank3"]);
+    assert_eq!(blamed(&job.report(&["moving"])), ["odd_rank possible rank3"]);
     job.hang(&["moving", "--since", "earlier"]).prints("No rank stands out: All 5 have moved");
 
     job.hang(&["stuck", "--since", "earlier/rank1.nvcudmp"]).exits(0).warns("for rank[0,2-4]");
