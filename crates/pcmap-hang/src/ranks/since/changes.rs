@@ -1,10 +1,13 @@
 //! What differs between two snapshots of one process.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use pcmap_core::Location;
+
+use super::awaited::{self, AwaitedChange};
 use super::warps::Warps;
 use crate::ranges::Ranges;
-use crate::report::{Awaits, Grid, Hex, Since, Site, Summary, Wait};
+use crate::report::{Grid, Since, Site, Summary, Wait};
 
 /// One sign that a process has moved.
 pub enum Change<'a> {
@@ -20,14 +23,8 @@ pub enum Change<'a> {
         count: u64,
         which: Option<Warps>,
     },
-    Awaited(&'a Site, AwaitedChange),
-}
-
-/// Each pair is from before and from now.
-pub enum AwaitedChange {
-    Address(Hex, Hex),
-    Value(Hex, Hex),
-    Phase,
+    /// With the blocks, unless it is so for the whole site.
+    Awaited(&'a Site, Option<Ranges>, AwaitedChange),
 }
 
 /// What became of the later snapshot's grids and sites, by index.
@@ -45,6 +42,10 @@ pub struct Comparison<'a> {
     pub lasting_sites: BTreeSet<usize>,
     /// Sites whose polled value is seen to be the same.
     pub same_values: BTreeSet<usize>,
+    /// For each lasting loop whose registers are seen both times, whether they have changed.
+    pub computes: BTreeMap<usize, bool>,
+    /// Threads are at other PCs in code that is not understood, and may be a wait.
+    is_unclear: bool,
 }
 
 fn is_same_launch(a: &Grid, b: &Grid) -> bool {
@@ -57,30 +58,38 @@ fn is_same_launch(a: &Grid, b: &Grid) -> bool {
         && agree(&a.grid_dim, &b.grid_dim)
 }
 
+/// Releases may differ in what they call a wait, and in which of its instructions they name.
 fn is_same_site(a: &Site, b: &Site) -> bool {
-    let offsets = |site: &Site| -> Vec<_> {
-        site.location.iter().chain(&site.callers).map(|it| (it.kernel.clone(), it.offset)).collect()
+    let is_same = |a: &Location, b: &Location| (&a.kernel, a.offset) == (&b.kernel, b.offset);
+    let is_at_same_place = match a.location.as_ref().zip(b.location.as_ref()) {
+        Some((here, there)) => {
+            let is_spin = |site: &Site| matches!(site.wait, Wait::Loop | Wait::Poll | Wait::Lock);
+            let is_in_loop = |it: &Location, other: &Location| {
+                it.in_loop.is_some_and(|around| (around.start..=around.end).contains(&other.offset))
+            };
+            // A site of the same kind elsewhere in the loop is another one.
+            let is_renamed =
+                a.wait != b.wait && is_spin(a) && is_spin(b) && here.kernel == there.kernel;
+            let is_same_loop = match here.in_loop.zip(there.in_loop) {
+                Some((own, other)) => own.start == other.start,
+                None => is_in_loop(here, there) || is_in_loop(there, here),
+            };
+            is_same(here, there) || is_renamed && is_same_loop
+        }
+        None => a.wait == b.wait,
+    };
+    let shares_pc = || {
+        a.location.is_some()
+            && b.location.is_some()
+            && a.pcs.iter().any(|pc| b.pcs.binary_search(pc).is_ok())
     };
     // A transcript has no call paths.
-    a.wait == b.wait && offsets(a).iter().zip(offsets(b)).all(|(a, b)| *a == b)
+    (is_at_same_place || shares_pc())
+        && a.callers.iter().zip(&b.callers).all(|(a, b)| is_same(a, b))
 }
 
 fn add(sum: &mut u64, more: u64) {
     *sum = sum.saturating_add(more);
-}
-
-/// How what a site awaits has changed, if it has.
-fn changed(before: &Awaits, now: &Awaits) -> Option<AwaitedChange> {
-    let pair = |a: Option<_>, b: Option<_>| a.zip(b).filter(|(a, b)| a != b);
-    if let Some((before_at, now_at)) = pair(before.address, now.address) {
-        // Which of several addresses a summary gives is chance.
-        let is_informative = !before.address_varies && !now.address_varies;
-        return is_informative.then_some(AwaitedChange::Address(before_at, now_at));
-    }
-    let values = pair(before.value, now.value).or(pair(before.last_read, now.last_read));
-    let phases = before.parity.zip(now.parity).filter(|(a, b)| a != b);
-    let values = values.map(|(before, now)| AwaitedChange::Value(before, now));
-    values.or(phases.map(|_| AwaitedChange::Phase))
 }
 
 impl<'a> Comparison<'a> {
@@ -96,11 +105,15 @@ impl<'a> Comparison<'a> {
             moving_sites,
             lasting_sites,
             same_values,
+            computes: BTreeMap::new(),
+            is_unclear: false,
         };
         comparison.grids();
         comparison.sites();
         comparison.since.has_moved = match comparison.changes[..] {
-            [] => (earlier.is_whole() && later.is_whole()).then_some(false),
+            [] => {
+                (earlier.is_whole() && later.is_whole() && !comparison.is_unclear).then_some(false)
+            }
             _ => Some(true),
         };
         comparison
@@ -156,13 +169,22 @@ impl<'a> Comparison<'a> {
                 most_left = most_left.max(self.wait(site, &now, &mut left));
             }
             add(&mut self.since.warps_left, left.count().max(most_left));
-            let straight = |site: &&Site| site.wait == Wait::None && site.location.is_some();
-            let pcs = |site: &Site| site.pcs.clone();
-            let before_at: BTreeSet<_> =
-                before.iter().copied().filter(straight).flat_map(pcs).collect();
-            let now_at: BTreeSet<_> =
-                now.iter().map(|it| it.1).filter(straight).flat_map(pcs).collect();
-            if earlier.is_whole() && later.is_whole() && !before.is_empty() && before_at != now_at {
+            let sides = [&before, &Vec::from_iter(now.iter().map(|it| it.1))];
+            let is_any_elsewhere = |wait: Wait| {
+                [(sides[0], sides[1]), (sides[1], sides[0])].iter().any(|(own, other)| {
+                    let other: BTreeSet<_> = other.iter().flat_map(|site| &site.pcs).collect();
+                    let own =
+                        own.iter().filter(|site| site.wait == wait && site.location.is_some());
+                    own.flat_map(|site| &site.pcs).any(|pc| !other.contains(pc))
+                })
+            };
+            if is_any_elsewhere(Wait::Unknown) {
+                self.is_unclear = true;
+            } else if earlier.is_whole()
+                && later.is_whole()
+                && !before.is_empty()
+                && is_any_elsewhere(Wait::None)
+            {
                 self.changes.push(Change::RanOn(launch));
             }
             if self.changes.len() > changes {
@@ -191,14 +213,17 @@ impl<'a> Comparison<'a> {
         if let [&(index, site)] = same[..] {
             self.value(before, index, site);
             let hashes = before.register_hash.zip(site.register_hash);
-            let is_computing = hashes.is_some_and(|(before, now)| before != now);
-            self.since.loops_computing +=
-                u64::from(is_computing && self.lasting_sites.contains(&index));
+            if let Some((before, now)) = hashes.filter(|_| self.lasting_sites.contains(&index)) {
+                self.since.loops_computing += u64::from(before != now);
+                self.computes.insert(index, before != now);
+            }
         }
         // A busy grid's smaller sites are taken together, and this one may be among them.
         let is_pooled = same.is_empty() && now.iter().any(|(_, site)| site.location.is_none());
         let number = left.as_ref().map_or(at_least, Warps::count);
-        if number == 0 || !self.later.is_complete || is_pooled {
+        let is_unknown = before.wait == Wait::Unknown
+            || same.is_empty() && now.iter().any(|(_, site)| site.wait == Wait::Unknown);
+        if number == 0 || !self.later.is_complete || is_pooled || is_unknown {
             return 0;
         }
         left.iter().for_each(|left| all_left.add(left));
@@ -207,13 +232,15 @@ impl<'a> Comparison<'a> {
     }
 
     fn value(&mut self, before: &Site, index: usize, now: &'a Site) {
-        let Some((was, is)) = before.awaits.as_ref().zip(now.awaits.as_ref()) else { return };
-        let is_seen = was.value.and(is.value).or(was.last_read.and(is.last_read)).is_some();
-        if let Some(change) = changed(was, is) {
+        let found = awaited::compare((before, self.earlier), (now, self.later));
+        if let Some(change) = found.change {
             self.since.values_changed += 1;
-            self.changes.push(Change::Awaited(now, change));
-            self.moving_sites.insert(index);
-        } else if is_seen && was.address == is.address {
+            // Blocks that get on do not clear the ones that are stuck beside them.
+            if found.blocks.is_none() {
+                self.moving_sites.insert(index);
+            }
+            self.changes.push(Change::Awaited(now, found.blocks, change));
+        } else if found.is_value_seen {
             self.same_values.insert(index);
         }
     }

@@ -1,5 +1,6 @@
 //! Two snapshots of one process: stuck, or only slow?
 
+mod awaited;
 mod changes;
 mod warps;
 mod words;
@@ -11,7 +12,8 @@ use pcmap_core::internal::names::plain_name;
 use self::changes::Comparison;
 use crate::notes::{Obstacle, Remark};
 use crate::phrases::FlagNames;
-use crate::report::{Certainty, Finding, Kind, Role, Since, Summary, Wait};
+use crate::ranks::sites::by_block;
+use crate::report::{Certainty, Finding, Kind, ReleaserThreads, Role, Since, Summary, Wait};
 
 /// What a comparison says of a whole process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +33,19 @@ enum Verdict {
         sites: Vec<usize>,
         is_computing: bool,
     },
+}
+
+/// What a comparison in which nothing moved says of the doubt in a cause.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Doubt {
+    /// These bytes were pending both times, so they are not in flight.
+    BytesOverdue(u32),
+    /// The loop's registers are the same, so it gets nowhere.
+    LoopIsStill,
+    /// The loop's registers have changed, or are not seen, so it may only be long.
+    LoopMayBeSlow { computes: bool },
+    /// Threads that are in a loop may yet end the wait.
+    ReleaserMayBeSlow,
 }
 
 impl Summary {
@@ -124,6 +139,7 @@ impl Comparison<'_> {
         finding.certainty != Certainty::Proved
             && !finding.sites.is_empty()
             && (is_of_grid && finding.sites.iter().any(in_moving_grid)
+                || finding.kind == Kind::WaitCycle && finding.sites.iter().any(has_moved)
                 || finding.sites.iter().all(has_moved))
     }
 
@@ -141,7 +157,11 @@ impl Comparison<'_> {
                 findings.push(Finding { evidence: withdrawn.collect(), ..moved });
             }
             (None, Some(false)) if !self.lasting_sites.is_empty() => {
-                findings.push(words::verdict(self.no_progress(), self.later));
+                let mut finding = words::verdict(self.no_progress(), self.later);
+                finding
+                    .evidence
+                    .extend(words::lacking(self.lasting_sites.iter().copied(), self.later));
+                findings.push(finding);
             }
             (None, _) => findings.extend(verdicts.into_iter().cloned()),
         }
@@ -157,13 +177,42 @@ impl Comparison<'_> {
             return finding;
         }
         finding.evidence.push(words::waited_before(all_in(&self.same_values)));
+        if self.since.has_moved != Some(false) {
+            return finding;
+        }
+        let doubt = self.doubt(&finding);
+        finding.evidence.extend(words::lacking(finding.sites.iter().copied(), self.later));
+        finding.evidence.extend(doubt.map(words::doubt));
+        finding.fix = doubt.and_then(words::fix).or(finding.fix);
         // Never a proof: between the two, a warp may have left and come back. And time does not
         // tell whether a grid's absent blocks have finished or not yet started.
-        let is_doubted_otherwise = finding.kind == Kind::GridNotResident;
-        if self.since.has_moved == Some(false) && !is_doubted_otherwise {
+        let is_doubted = finding.kind == Kind::GridNotResident
+            || matches!(doubt, Some(Doubt::LoopMayBeSlow { .. } | Doubt::ReleaserMayBeSlow));
+        if !is_doubted {
             finding.certainty = finding.certainty.min(Certainty::Likely);
         }
         finding
+    }
+
+    fn doubt(&self, finding: &Finding) -> Option<Doubt> {
+        let sites = || finding.sites.iter().map(|&site| &self.later.sites[site]);
+        let mut releasers = sites().flat_map(|site| &site.released_by).flatten();
+        if finding.certainty != Certainty::Possible {
+            None
+        } else if finding.kind == Kind::StuckLanes {
+            let loops = finding.sites.iter().filter(|&&it| self.later.sites[it].wait == Wait::Loop);
+            match loops.filter_map(|site| self.computes.get(site)).max() {
+                Some(false) => Some(Doubt::LoopIsStill),
+                computes => Some(Doubt::LoopMayBeSlow { computes: computes.is_some() }),
+            }
+        } else if releasers.any(|releaser| releaser.threads == ReleaserThreads::Running) {
+            Some(Doubt::ReleaserMayBeSlow)
+        } else {
+            let blocks = sites().flat_map(|site| by_block(site, self.later).into_owned());
+            let bytes = blocks.filter_map(|it| it.mbarrier).map(|it| it.pending_bytes).max();
+            let bytes = bytes.filter(|&bytes| bytes > 0 && finding.kind == Kind::MbarrierWait);
+            bytes.map(|bytes| Doubt::BytesOverdue(bytes.unsigned_abs()))
+        }
     }
 
     fn no_progress(&self) -> Verdict {
