@@ -3,11 +3,12 @@
 //! All text is written here, where maud escapes it. The script only draws the two maps and shows
 //! one group at a time, so the page still reads where scripts are off.
 
+mod awaited;
 mod maps;
 mod sites;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use pcmap_hang::ranks::{Group, Report, labels};
+use pcmap_hang::ranks::{Group, Report, collective_lines, labels};
 use pcmap_hang::report::Finding;
 
 use super::{abridged, plural, printable, ranks, snapshot};
@@ -111,6 +112,10 @@ fn section(index: usize, group: &Group, report: &Report) -> Markup {
         section id={ "group-" (index) } {
             @if report.snapshots.len() > 1 { h2 { (ranks::group_heading(group, report)) } }
             @for launch in launches.lines() { p.launch { (launch) } }
+            @for collective in collective_lines(&example) {
+                p { b { (collective.heading) } }
+                ul { @for step in &collective.steps { li { (step) } } }
+            }
             @for found in example.findings.iter().take(MOST_FINDINGS) { (finding(found)) }
             @if let Some(since) = &example.since {
                 article.finding {
@@ -119,7 +124,7 @@ fn section(index: usize, group: &Group, report: &Report) -> Markup {
                 }
             }
             @for note in &example.notes { p.note { (prose(&note.text)) } }
-            (sites::sites(&example))
+            (sites::sites(&example, index))
             (maps::warps(&example))
         }
     }

@@ -25,6 +25,11 @@ function* names(runs) {
     }
 }
 
+function reveal(site) {
+    site.open = true;
+    site.scrollIntoView({ block: "nearest" });
+}
+
 function drawWarps(map, sites) {
     const colours = map.dataset.colours.split(" ");
     const patterns = new Map();
@@ -39,11 +44,7 @@ function drawWarps(map, sites) {
             const doing = site ? site.querySelector("summary").children[4].textContent : "";
             const title = `SM ${id}, warp slot ${slot}` + (site ? `: waits on ${doing}` : "");
             const cell = add(tile, "i", mark === "." ? "idle" : colours[index] ?? "other", title);
-            if (!site) return;
-            cell.onclick = () => {
-                site.open = true;
-                site.scrollIntoView({ block: "nearest" });
-            };
+            if (site) cell.onclick = () => reveal(site);
         });
     }
 }
@@ -79,6 +80,12 @@ links.forEach((link, index) => {
         show(index);
     };
 });
+for (const link of document.querySelectorAll(".releasers a")) {
+    link.onclick = (event) => {
+        event.preventDefault();
+        reveal(document.getElementById(link.hash.slice(1)));
+    };
+}
 // A long line is cut short in its column.
 for (const cell of document.querySelectorAll(".code td")) cell.title = cell.textContent;
 document.querySelectorAll("#ranks").forEach(drawRanks);

@@ -6,7 +6,7 @@ use pcmap_core::internal::{FrameExt, SassExt};
 use pcmap_core::{Basis, Frame, Location, Offset, PtxLine, Sass, Source};
 use pcmap_hang::report::{Role, Site, Summary};
 
-use super::prose;
+use super::{awaited, prose};
 use crate::render::{abridged, location, plural, snapshot};
 
 /// As many as the map of warps tells apart.
@@ -24,7 +24,8 @@ pub fn colours(summary: &Summary) -> impl Iterator<Item = String> {
     })
 }
 
-pub fn sites(summary: &Summary) -> Markup {
+/// `group` is the index of the section that they are in.
+pub fn sites(summary: &Summary, group: usize) -> Markup {
     html! {
         @if !summary.sites.is_empty() {
             h3 { "Sites" }
@@ -34,7 +35,7 @@ pub fn sites(summary: &Summary) -> Markup {
                     span { "waiting on" } span { "where" }
                 }
                 @for (index, (it, colour)) in summary.sites.iter().zip(colours(summary)).enumerate() {
-                    (site(it, summary, &colour, index == 0))
+                    (site(it, summary, &colour, [group, index]))
                 }
             }
         }
@@ -44,7 +45,8 @@ pub fn sites(summary: &Summary) -> Markup {
     }
 }
 
-fn site(site: &Site, summary: &Summary, colour: &str, is_open: bool) -> Markup {
+fn site(site: &Site, summary: &Summary, colour: &str, [group, index]: [usize; 2]) -> Markup {
+    let id = |site: usize| (site < MOST_SITES).then(|| format!("group-{group}-site-{site}"));
     let [offset, place] = snapshot::place(site, summary);
     let role = match site.role {
         Role::Suspect => "suspect",
@@ -52,7 +54,7 @@ fn site(site: &Site, summary: &Summary, colour: &str, is_open: bool) -> Markup {
         Role::Running => "running",
     };
     html! {
-        details.site open[is_open] {
+        details.site id=[id(index)] open[index == 0] {
             summary.row {
                 i class=(colour) {}
                 span class=(role) { (role) }
@@ -62,6 +64,7 @@ fn site(site: &Site, summary: &Summary, colour: &str, is_open: bool) -> Markup {
                 code { (offset) " " (place) }
             }
             div.detail {
+                (awaited::awaited(site, summary, id))
                 @match &site.location {
                     Some(at) => (detail(at, &site.callers)),
                     None => p.note { "No single instruction is known for these threads." },
