@@ -1,13 +1,17 @@
 //! `pcmap hang` on many ranks: synthetic dumps around the cubins of `tests/kernels/ranks/ring.cu`.
 
+mod behind;
 mod browser;
+mod edits;
 mod examples;
 mod files;
 mod memory;
+mod nccl;
 mod odd;
 mod page;
 mod scenes;
 mod since;
+mod since_graph;
 mod summaries;
 
 use pcmap_testkit::dump::Dump;

@@ -3,9 +3,9 @@
 use pcmap_testkit::dump::{Dump, Grid, Thread};
 use serde_json::{Value, json};
 
-use crate::Job;
 use crate::browser::Browser;
 use crate::scenes::{self, BROADCAST, SEND, Scene, USUAL};
+use crate::{Job, edits};
 
 const PLAIN_NAME: &str = "renamed_by_the_tests_into_markup____";
 const MARKUP_NAME: &str = "\"'></p><script>window.ran=1</script>";
@@ -142,4 +142,56 @@ fn the_page_replaces_only_a_page_and_its_failure_does_not_cost_the_report() {
         .exits(2)
         .warns("no/hang.html")
         .prints("2 snapshots");
+}
+
+/// A cycle whose blocks are at different stages, and one of whose releasers has markup in its line.
+fn write_cycle_page(job: &Job, kind: &str) -> String {
+    let mut summary = edits::blaming(&edits::cycle(job), kind, &[0, 2]);
+    let mut gone = summary["sites"][0]["released_by"][0].clone();
+    (gone["threads"], gone["site"]) = (json!("exited"), Value::Null);
+    gone["location"]["source"]["frames"][0]["text"] = json!(MARKUP_NAME);
+    let entry = |blocks, index: u64| json!({"blocks": blocks, "address": edits::hex(0x400 + 8 * index), "stage": {"index": index, "of": 4}, "mbarrier": edits::mbarrier(1, 512)});
+    let site = &mut summary["sites"][0];
+    site["awaits_by_block"] = json!([entry("0-2", 2), entry("3", 0)]);
+    site["initialized_at"] = site["location"].clone();
+    site["released_by"].as_array_mut().unwrap().push(gone);
+    summary["sites"][1]["awaits"] = json!({"value": "0x6", "needs": edits::needs("ge", 8)});
+    summary["sites"][1]["released_by"] = json!([]);
+    job.write_ranks("one.json", [summary]);
+    job.hang(&["one.json", "--html", "hang.html"]).exits(0);
+    std::fs::read_to_string(job.0.path("hang.html")).unwrap()
+}
+
+#[test]
+fn a_site_shows_what_it_awaits_and_links_to_where_its_releasers_wait() {
+    let job = Job::new();
+    for kind in ["wait_cycle", "exited_without_arriving", "stuck_lanes"] {
+        let page = write_cycle_page(&job, kind);
+        for part in [
+            &format!("<b>Possible cause: </b>It is <code>{kind}</code>."),
+            "<td>3</td><td>0x400</td><td>stage 0 of 4, 8 of 9 arrivals, 512 bytes pending</td>",
+            "Awaited: holds 6, needs at least 8.",
+            "Its count was given at <code>ring.cu:6",
+            r##"<a href="#group-0-site-2">lies beyond the wait on an mbarrier at ring.cu:16</a>"##,
+            r#"id="group-0-site-2""#,
+            "&lt;/script&gt;</code>), which no live thread can reach",
+            "No code in the snapshot can end this wait.",
+        ] {
+            assert!(page.contains(part), "no {part} in {page}");
+        }
+        assert_eq!(page.matches("<script").count(), 1);
+    }
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn in_chromium_a_releasers_link_opens_its_site() {
+    let job = Job::new();
+    write_cycle_page(&job, "wait_cycle");
+    let mut browser = Browser::start();
+    browser.open(&job.0.path("hang.html"));
+    let is_open = "document.getElementById('group-0-site-2').open";
+    assert_eq!(browser.eval(is_open), false);
+    browser.click("#group-0-site-0 .releasers a");
+    assert_eq!(browser.eval(&format!("[{is_open}, window.ran ?? 0]")), json!([true, 0]));
 }
