@@ -46,6 +46,12 @@ impl Block {
         let registers = grid.registers.next_multiple_of(8);
         let warp = |number| Warp::new(number, (threads - number * 32).min(32), registers);
         let mut shared = vec![0; grid.shared_size as usize];
+        if grid.launch.code.iter().any(|it| it.opcode == "UTCATOMSWS" && it.has("2CTA")) {
+            // A pair allocates tensor memory through an mbarrier and a parity in the reserved 1 KiB.
+            // No code sets them up, so these values are inferred from how ptxas uses them.
+            shared[0x48..0x50].copy_from_slice(&Mbarrier::new(1).word().to_le_bytes());
+            shared[0x50] = u8::from(rank.is_multiple_of(2));
+        }
         for (offset, bytes) in &grid.launch.shared {
             shared[*offset as usize..][..bytes.len()].copy_from_slice(bytes);
         }
