@@ -144,6 +144,16 @@ fn an_unknown_instruction_is_named() {
     finish(&mut Machine::new(Gpu::with_sms(1)), launch);
 }
 
+#[test]
+#[ignore = "needs a CUDA toolkit and CUTLASS"]
+fn cutlass_runs_to_its_end_once_its_loads_come() {
+    for (_, mut state) in Case::named("healthy_gemm").states() {
+        state.machine.holds_copies = false;
+        state.machine.settle();
+        assert!(state.machine.has_finished());
+    }
+}
+
 /// A hung case stays as it is, and in a healthy one some block gets to its end.
 fn check_outcome(case: &Case) {
     for (arch, state) in case.states() {

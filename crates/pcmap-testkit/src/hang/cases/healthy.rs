@@ -38,7 +38,7 @@ pub fn producer_running(stage: &Stage) -> Machine {
 }
 
 /// Block 6 is slow: it is inside the first `grid.sync()`, just before its arrival.
-pub fn inside_grid_sync(stage: &Stage) -> Machine {
+pub fn before_last_arrival(stage: &Stage) -> Machine {
     let mut machine = Machine::new(Gpu::with_sms(132));
     let values = machine.zeros(8 * 128 * 4);
     machine.launch(stage.launch("coop", 8, 128).with_arguments(&[values, 4]).cooperative());
@@ -46,5 +46,13 @@ pub fn inside_grid_sync(stage: &Stage) -> Machine {
     machine.settle_only(|block, warp| {
         block.number != 6 || warp.next_offset().is_none_or(|next| !arrivals.contains(&next))
     });
+    machine
+}
+
+/// Then it arrives, and no block has read the barrier's word since.
+pub fn after_last_arrival(stage: &Stage) -> Machine {
+    let mut machine = before_last_arrival(stage);
+    let poll = *stage.kernel_like("coop").spin("grid_sync", "LD|LDG").start();
+    machine.settle_only(|block, warp| block.number == 6 && warp.next_offset() != Some(poll));
     machine
 }

@@ -75,7 +75,8 @@ pub const CASES: &[Case] = &[
     case("healthy_lanelock", HEALTHY, BOTH, healthy::before_unlock),
     case("healthy_tma", HEALTHY, BOTH, healthy::copies_in_flight),
     case("healthy_worker", HEALTHY, BOTH, healthy::producer_running),
-    case("healthy_coop", HEALTHY, BOTH, healthy::inside_grid_sync),
+    case("healthy_coop", HEALTHY, BOTH, healthy::after_last_arrival),
+    case("healthy_coop_late", HEALTHY, BOTH, healthy::before_last_arrival),
 ];
 
 impl Case {
