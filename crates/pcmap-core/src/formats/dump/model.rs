@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
+use super::sections::{Extent, extent_of};
 use crate::io::span::Span;
 use crate::{Error, VirtualPc};
 
@@ -28,13 +29,7 @@ pub struct Dump {
     /// By address.
     pub(super) memory: Vec<(u64, Extent)>,
     pub(super) span: Span,
-}
-
-/// A part of the file. It may lie past the end of a truncated one.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Extent {
-    pub offset: u64,
-    pub size: u64,
+    pub(super) headers: Span,
 }
 
 #[derive(Clone, Debug)]
@@ -122,7 +117,8 @@ pub struct Lane {
     /// An index into [`Dump::stacks`].
     pub stack: u32,
     pub(super) call_depth: u32,
-    pub(super) registers: Extent,
+    /// The index of its register file's section.
+    pub(super) registers: Option<u32>,
 }
 
 /// A `CUDBGException_t`. It displays as a phrase.
@@ -149,7 +145,7 @@ impl Dump {
 
     /// All of a lane's registers, as the dump has them.
     pub fn register_file(&self, lane: &Lane) -> Option<Vec<u8>> {
-        self.read_up_to(lane.registers, REGISTER_FILE_SIZE)
+        self.read_up_to(self.registers_of(lane)?, REGISTER_FILE_SIZE)
     }
 
     /// All of a warp's uniform registers, as the dump has them.
@@ -168,7 +164,7 @@ impl Dump {
     }
 
     pub fn register(&self, lane: &Lane, number: u8) -> Option<u32> {
-        self.read_in(lane.registers, u64::from(number) * 4).map(u32::from_le_bytes)
+        self.read_in(self.registers_of(lane)?, u64::from(number) * 4).map(u32::from_le_bytes)
     }
 
     pub fn uniform_register(&self, warp: &Warp, number: u8) -> Option<u32> {
@@ -194,6 +190,10 @@ impl Dump {
         let after = self.memory.partition_point(|&(start, _)| start <= address);
         let &(start, extent) = self.memory[..after].last()?;
         self.read_in(extent, address - start)
+    }
+
+    fn registers_of(&self, lane: &Lane) -> Option<Extent> {
+        extent_of(&self.headers, lane.registers?).ok()
     }
 
     fn read_in<const N: usize>(&self, extent: Extent, at: u64) -> Option<[u8; N]> {

@@ -1,10 +1,12 @@
 //! A dump's section headers. A full GPU has about a million, so they are read in one pass and only
 //! what is needed of each is kept.
 
+use std::ops::Range;
+
 use object::elf::{FileHeader64, SHN_XINDEX, SHT_LOUSER, SHT_STRTAB, SectionHeader64};
 use object::{LittleEndian as LE, pod};
+use rayon::prelude::*;
 
-use super::model::Extent;
 use crate::io::span::Span;
 use crate::{Error, Result, limits};
 
@@ -12,7 +14,8 @@ use crate::{Error, Result, limits};
 pub const LARGE_MEMORY: u64 = 4 << 20;
 pub const HEADER_SIZE: u64 = 64;
 /// Small enough to stay in the processor's cache.
-const READ_SIZE: u64 = 256 << 10;
+const READ_SIZE: u64 = 64 << 10;
+const HEADERS_A_TASK: u64 = 32 << 10;
 
 macro_rules! kinds {
     ($($number:pat => $kind:ident $noun:literal,)*) => {
@@ -63,6 +66,13 @@ impl Kind {
     }
 }
 
+/// A part of the file. It may lie past the end of a truncated one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extent {
+    pub offset: u64,
+    pub size: u64,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Section {
     pub offset: u64,
@@ -87,8 +97,43 @@ impl Section {
         }
     }
 
+    /// Its size, less what lies past the end of a truncated file.
+    pub fn size_in(&self, file: &Span) -> u64 {
+        self.size.min(file.len().saturating_sub(self.offset))
+    }
+
     pub fn extent(&self) -> Extent {
         Extent { offset: self.offset, size: self.size }
+    }
+}
+
+/// The register files of consecutive lanes of one table, whose headers are evenly spaced. Every
+/// lane has one and few are ever read, so only this much is kept of them.
+#[derive(Clone, Copy, Debug)]
+struct Run {
+    link: u32,
+    first_row: u32,
+    first_index: u32,
+    step: u32,
+    count: u32,
+}
+
+impl Run {
+    fn of(section: &Section) -> Self {
+        let Section { link, row: first_row, index: first_index, .. } = *section;
+        Self { link, first_row, first_index, step: 0, count: 1 }
+    }
+
+    /// False if this later section does not continue it.
+    fn extend(&mut self, section: &Section) -> bool {
+        let step = section.index - (self.first_index + (self.count - 1) * self.step);
+        let continues = section.link == self.link
+            && section.row.checked_sub(self.first_row) == Some(self.count)
+            && (self.count == 1 || step == self.step);
+        if continues {
+            (self.step, self.count) = (step, self.count + 1);
+        }
+        continues
     }
 }
 
@@ -111,8 +156,11 @@ impl Unpacked {
 #[derive(Debug)]
 pub struct Index {
     pub span: Span,
-    /// Each in the order of its headers. Empty sections are left out.
-    by_kind: Vec<Vec<Section>>,
+    pub headers: Span,
+    /// Each in the order of its headers. Empty sections are left out, and so are register files.
+    by_kind: [Vec<Section>; Kind::ALL.len()],
+    /// By table, and then in the order of their headers.
+    register_files: Vec<Run>,
     pub memory: Vec<(u64, Extent)>,
     pub strings: Option<Span>,
     pub has_all_headers: bool,
@@ -159,52 +207,114 @@ fn header_at<Header: pod::Pod>(span: &Span, offset: u64) -> Result<Header> {
     Ok(*pod::from_bytes(&bytes).expect("both kinds of header have 64 bytes").0)
 }
 
+/// Where the section with this index is.
+pub fn extent_of(headers: &Span, index: u32) -> Result<Extent> {
+    Ok(Section::new(index, &header_at(headers, u64::from(index) * HEADER_SIZE)?).extent())
+}
+
+/// What a range of the headers adds to the [`Index`].
+#[derive(Default)]
+struct Part {
+    by_kind: [Vec<Section>; Kind::ALL.len()],
+    register_files: Vec<Run>,
+    memory: Vec<(u64, Extent)>,
+    string_tables: Vec<Section>,
+    /// By kind: how many sections end past the end of the file.
+    cut: [u64; Kind::ALL.len()],
+}
+
+impl Part {
+    fn read(
+        file: &Unpacked,
+        headers: &Span,
+        indexes: Range<u64>,
+        is_wanted: &impl Fn(Kind) -> bool,
+    ) -> Result<Self> {
+        let (mut part, mut buffer) = (Self::default(), vec![0; READ_SIZE as usize]);
+        for first in indexes.clone().step_by((READ_SIZE / HEADER_SIZE) as usize) {
+            let chunk = &mut buffer[..READ_SIZE.min((indexes.end - first) * HEADER_SIZE) as usize];
+            headers.read_into(first * HEADER_SIZE, chunk)?;
+            let chunk = pod::slice_from_all_bytes(chunk).expect("it holds whole headers");
+            for (index, header) in (first as u32..).zip(chunk) {
+                let section = Section::new(index, header);
+                let section_type = header.sh_type.get(LE);
+                let Some(kind) = Kind::from_type(section_type.0).filter(|_| section.size > 0)
+                else {
+                    if section_type == SHT_STRTAB {
+                        part.string_tables.push(section);
+                    }
+                    continue;
+                };
+                if section.offset.saturating_add(section.size) > file.span.len() {
+                    part.cut[kind as usize] += 1;
+                }
+                match kind {
+                    _ if !is_wanted(kind) => {}
+                    Kind::Registers => part.add_register_file(&section),
+                    Kind::Memory if file.leaves_out(section.size) => {}
+                    Kind::Memory => part.memory.push((header.sh_addr.get(LE), section.extent())),
+                    _ => part.by_kind[kind as usize].push(section),
+                }
+            }
+        }
+        Ok(part)
+    }
+
+    fn add_register_file(&mut self, section: &Section) {
+        if !self.register_files.last_mut().is_some_and(|run| run.extend(section)) {
+            self.register_files.push(Run::of(section));
+        }
+    }
+
+    fn followed_by(mut self, next: Self) -> Self {
+        self.by_kind.iter_mut().zip(next.by_kind).for_each(|(all, more)| all.extend(more));
+        self.register_files.extend(next.register_files);
+        self.memory.extend(next.memory);
+        self.string_tables.extend(next.string_tables);
+        self.cut.iter_mut().zip(next.cut).for_each(|(all, more)| *all += more);
+        self
+    }
+}
+
 impl Index {
-    pub fn read(file: &Unpacked, is_wanted: impl Fn(Kind) -> bool) -> Result<Self> {
+    pub fn read(file: &Unpacked, is_wanted: impl Fn(Kind) -> bool + Sync) -> Result<Self> {
         let span = &file.span;
         let directory = Directory::read(span)?;
         let headers = span.clamped(directory.offset, directory.count.unwrap_or(0) * HEADER_SIZE);
         let present = headers.len() / HEADER_SIZE;
+        let read_part = |task: u64| {
+            let indexes = task * HEADERS_A_TASK..present.min((task + 1) * HEADERS_A_TASK);
+            Part::read(file, &headers, indexes, &is_wanted)
+        };
+        let tasks = (0..present.div_ceil(HEADERS_A_TASK)).into_par_iter();
+        let parts: Vec<Part> = tasks.map(read_part).collect::<Result<_>>()?;
+        let Part { by_kind, mut register_files, memory, string_tables, cut } =
+            parts.into_iter().fold(Part::default(), Part::followed_by);
+        register_files.sort_by_key(|run| run.link);
+        // The last, and that of the sections' names only if there is no other.
+        let strings = string_tables.iter().max_by_key(|table| table.index != directory.names);
         let mut index = Self {
             span: span.clone(),
-            by_kind: vec![Vec::new(); Kind::ALL.len()],
-            memory: Vec::new(),
-            strings: None,
+            headers,
+            by_kind,
+            register_files,
+            memory,
+            strings: strings.map(|table| span.clamped(table.offset, table.size)),
             has_all_headers: present > 0 && Some(present) == directory.count,
             has_all_threads: true,
             problems: file.problem.iter().cloned().collect(),
         };
-        let mut cut = vec![0u64; Kind::ALL.len()];
-        let mut buffer = vec![0; READ_SIZE.min(present * HEADER_SIZE) as usize];
-        for start in (0..present * HEADER_SIZE).step_by(READ_SIZE as usize) {
-            let chunk = &mut buffer[..READ_SIZE.min(present * HEADER_SIZE - start) as usize];
-            headers.read_into(start, chunk)?;
-            let numbers = (start / HEADER_SIZE) as u32..;
-            let chunk = pod::slice_from_all_bytes(chunk).expect("it holds whole headers");
-            for (number, header) in numbers.zip(chunk) {
-                let section = Section::new(number, header);
-                let section_type = header.sh_type.get(LE);
-                let Some(kind) = Kind::from_type(section_type.0).filter(|_| section.size > 0)
-                else {
-                    let is_names = number == directory.names;
-                    if section_type == SHT_STRTAB && (!is_names || index.strings.is_none()) {
-                        index.strings = Some(span.clamped(section.offset, section.size));
-                    }
-                    continue;
-                };
-                if section.offset.saturating_add(section.size) > span.len() {
-                    cut[kind as usize] += 1;
-                }
-                match kind {
-                    _ if !is_wanted(kind) => {}
-                    Kind::Memory if file.leaves_out(section.size) => {}
-                    Kind::Memory => index.memory.push((header.sh_addr.get(LE), section.extent())),
-                    _ => index.by_kind[kind as usize].push(section),
-                }
-            }
-        }
         index.report_losses(directory, present, &cut);
         Ok(index)
+    }
+
+    /// The row and section index of each register file that belongs to this table of lanes.
+    pub fn register_files_of(&self, table: &Section) -> impl Iterator<Item = (u32, u32)> {
+        let first = self.register_files.partition_point(|run| run.link < table.index);
+        let runs = self.register_files[first..].iter().take_while(|run| run.link == table.index);
+        runs.flat_map(|run| {
+            (0..run.count).map(|at| (run.first_row + at, run.first_index + at * run.step))
+        })
     }
 
     pub fn of(&self, kind: Kind) -> &[Section] {
@@ -242,7 +352,7 @@ pub struct Batches<'a> {
 
 impl<'a> Batches<'a> {
     /// Copying this much costs about as much as one more system call.
-    const WORTHWHILE_GAP: u64 = 4 << 10;
+    const WORTHWHILE_GAP: u64 = 2 << 10;
 
     pub fn new(span: &'a Span) -> Self {
         Self { span, start: 0, buffer: Vec::new() }

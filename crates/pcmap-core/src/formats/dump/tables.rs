@@ -3,12 +3,18 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::model::{Block, Device, Dump, Exception, Extent, Grid, Lane, Module, Sm, Warp};
-use super::sections::{Batches, Index, Kind, Section, Unpacked};
+use bytes::Buf;
+use rayon::prelude::*;
+
+use super::model::{Block, Device, Dump, Exception, Grid, Lane, Module, Sm, Warp};
+use super::sections::{Batches, Extent, Index, Kind, Section, Unpacked};
 use super::{Entry, salvage};
 use crate::{Error, Result, VirtualPc, limits};
 
 const GRID_PENDING: u32 = 1;
+/// Bytes of a lane's entry that are read. Every driver writes more.
+const LANE_FIELDS: usize = 40;
+const LANE_TABLES_A_TASK: usize = 256;
 
 /// The entries of all tables of one kind.
 struct Level<T> {
@@ -65,7 +71,7 @@ pub fn read(file: &Unpacked) -> Result<Dump> {
     let stacks = reader.stacks(&mut lanes)?;
 
     let Reader { problems, has_all_threads, .. } = reader;
-    let Index { span, mut memory, .. } = index;
+    let Index { span, headers, mut memory, .. } = index;
     memory.sort_unstable_by_key(|&(address, _)| address);
     let mut dump = Dump {
         devices: devices.items,
@@ -80,21 +86,37 @@ pub fn read(file: &Unpacked) -> Result<Dump> {
         problems,
         memory,
         span,
+        headers,
     };
     report_unlisted_threads(&mut dump);
     Ok(dump)
 }
 
 impl Reader<'_> {
-    /// Gives `visit` each sound table of a kind, with its parent's index.
+    /// Gives `visit` the entries of each sound table of a kind, with its parent's index.
     fn each_table(
         &mut self,
         kind: Kind,
         parents: Option<&Rows>,
         mut visit: impl FnMut(&Section, usize, &mut dyn Iterator<Item = Entry>) -> Option<()>,
     ) -> Result<()> {
-        let sections = self.index.of(kind);
         let mut batches = Batches::new(&self.index.span);
+        self.each_section(kind, parents, |section, parent, next| {
+            let bytes = batches.read(section, next)?;
+            let mut entries = bytes.chunks_exact(section.entry_size as usize).map(Entry);
+            Ok(visit(section, parent, &mut entries).is_some())
+        })
+    }
+
+    /// The same with nothing read. `visit` also gets the tables that follow, and says whether this
+    /// one is usable.
+    fn each_section(
+        &mut self,
+        kind: Kind,
+        parents: Option<&Rows>,
+        mut visit: impl FnMut(&Section, usize, &[Section]) -> Result<bool>,
+    ) -> Result<()> {
+        let sections = self.index.of(kind);
         // Sound tables don't overlap, so together they are no larger than the file.
         let mut room = self.index.span.len();
         let mut sizes = limits::Tally::new("the size of the dump's tables", limits::DUMP_TABLES);
@@ -106,7 +128,7 @@ impl Reader<'_> {
                 unusable += usize::from(self.problems.is_empty());
                 continue;
             };
-            let size = section.size.min(self.index.span.len().saturating_sub(section.offset));
+            let size = section.size_in(&self.index.span);
             if section.entry_size < 8 || size > room {
                 unusable += 1;
                 continue;
@@ -121,9 +143,7 @@ impl Reader<'_> {
                 break;
             }
             room -= size;
-            let bytes = batches.read(section, &sections[at + 1..])?;
-            let mut entries = bytes.chunks_exact(section.entry_size as usize).map(Entry);
-            unusable += usize::from(visit(section, parent, &mut entries).is_none());
+            unusable += usize::from(!visit(section, parent, &sections[at + 1..])?);
         }
         if unusable > 0 {
             self.has_all_threads &= !kind.lists_threads();
@@ -223,17 +243,34 @@ impl Reader<'_> {
         Ok(grids.items)
     }
 
+    /// Lanes are most of a dump. Each table is given its place first, so that all can be read at once.
     fn lanes(&mut self, warps: &mut Level<Warp>) -> Result<Level<Lane>> {
-        let mut count = 0;
-        let mut lanes = self.level(Kind::Lanes, Some(&warps.rows), |entry, warp| {
-            let lane = lane(entry)?;
-            let range = &mut warps.items[warp].lanes;
-            *range = if range.end == count { range.start } else { count }..count + 1;
-            count += 1;
-            Some(lane)
+        let index = self.index;
+        let (mut tables, mut rows, mut total) = (Vec::new(), Vec::new(), 0);
+        self.each_section(Kind::Lanes, Some(&warps.rows), |table, warp, _| {
+            let count = (table.size_in(&index.span) / u64::from(table.entry_size)) as usize;
+            let is_usable = count == 0 || table.entry_size as usize >= LANE_FIELDS;
+            if is_usable {
+                let lanes = &mut warps.items[warp].lanes;
+                if count > 0 {
+                    *lanes = if lanes.end == total { lanes.start } else { total }..total + count;
+                }
+                tables.push(*table);
+                rows.push((table.index, total..total + count));
+                total += count;
+            }
+            Ok(is_usable)
         })?;
-        self.attach(Kind::Registers, &mut lanes, |lane| &mut lane.registers);
-        Ok(lanes)
+
+        let mut items: Vec<Lane> = rayon::iter::repeat_n(lane(&[0; LANE_FIELDS]), total).collect();
+        let mut rest = &mut items[..];
+        let parts = rows.chunks(LANE_TABLES_A_TASK).map(|rows| {
+            let count = rows.iter().map(|(_, lanes)| lanes.len()).sum();
+            rest.split_off_mut(..count).expect("the counts add up to the total")
+        });
+        let tasks: Vec<_> = tables.chunks(LANE_TABLES_A_TASK).zip(parts).collect();
+        tasks.into_par_iter().try_for_each(|(tables, lanes)| read_lanes(index, tables, lanes))?;
+        Ok(Level { items, rows: Rows(rows) })
     }
 
     fn stacks(&mut self, lanes: &mut Level<Lane>) -> Result<Vec<Vec<VirtualPc>>> {
@@ -261,6 +298,25 @@ impl Reader<'_> {
         })?;
         Ok(stacks)
     }
+}
+
+/// Fills `rest`, which has room for just the entries of these tables.
+fn read_lanes(index: &Index, tables: &[Section], mut rest: &mut [Lane]) -> Result<()> {
+    let mut batches = Batches::new(&index.span);
+    for (at, table) in tables.iter().enumerate() {
+        let entries =
+            batches.read(table, &tables[at + 1..])?.chunks_exact(table.entry_size as usize);
+        let lanes = rest.split_off_mut(..entries.len()).expect("its entries were counted");
+        for (slot, entry) in lanes.iter_mut().zip(entries) {
+            *slot = lane(entry.first_chunk().expect("its entries' size was checked"));
+        }
+        for (row, section) in index.register_files_of(table) {
+            if let Some(lane) = lanes.get_mut(row as usize) {
+                lane.registers = Some(section);
+            }
+        }
+    }
+    Ok(())
 }
 
 fn report_unlisted_threads(dump: &mut Dump) {
@@ -312,14 +368,15 @@ fn warp(entry: Entry, block: usize) -> Option<Warp> {
     })
 }
 
-fn lane(entry: Entry) -> Option<Lane> {
-    Some(Lane {
-        pc: VirtualPc(entry.u64(0)?),
-        number: entry.u32(16)?,
-        thread: entry.xyz(20)?,
-        exception: Exception::from_code(entry.u32(32)?),
+fn lane(fields: &[u8; LANE_FIELDS]) -> Lane {
+    let word = |at: usize| (&fields[at..]).get_u32_le();
+    Lane {
+        pc: VirtualPc((&fields[..]).get_u64_le()),
+        number: word(16),
+        thread: [word(20), word(24), word(28)],
+        exception: Exception::from_code(word(32)),
         stack: 0,
-        call_depth: entry.u32(36)?,
-        registers: Extent::default(),
-    })
+        call_depth: word(36),
+        registers: None,
+    }
 }
