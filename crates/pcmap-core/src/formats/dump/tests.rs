@@ -93,6 +93,33 @@ fn reads_more_sections_than_the_elf_header_can_count() {
 }
 
 #[test]
+fn finds_each_lanes_registers_in_any_order_of_sections() {
+    const REGISTERS: [u8; 4] = 0x8000_0005u32.to_le_bytes();
+    let module = module(BASE);
+    let grid = synthetic::Grid::new(&module, "pull", [12, 1, 1], [1024, 1, 1]);
+    let thread = |block, thread| Some(Thread::at(BASE).with_register(4, block << 10 | thread));
+    let mut bytes = synthetic::Dump::of(module, grid.resident(12, thread)).bytes();
+    let table = u64::from_le_bytes(bytes[40..48].try_into().unwrap()) as usize;
+    let headers = (table..bytes.len()).step_by(64);
+    let files: Vec<_> = headers.filter(|&at| bytes[at + 4..at + 8] == REGISTERS).collect();
+    // As written, with some out of place, and with all.
+    for step in [files.len(), 7, 1] {
+        for (from, &one) in files.iter().enumerate().step_by(step) {
+            let other = files[from * 31 % files.len()];
+            (0..64).for_each(|byte| bytes.swap(one + byte, other + byte));
+        }
+        let dump = read(bytes.clone()).unwrap();
+        assert_eq!(thread_count(&dump), files.len());
+        for warp in &dump.warps {
+            let block = dump.blocks[warp.block].index[0];
+            for lane in dump.lanes(warp) {
+                assert_eq!(dump.register(lane, 4), Some(block << 10 | lane.thread[0]));
+            }
+        }
+    }
+}
+
+#[test]
 fn gives_each_relocated_image_however_the_dump_is_packed() {
     let (dump, bytes) = (sample(), sample().bytes());
     let expected: Vec<&[u8]> =
