@@ -77,8 +77,12 @@ impl Arch {
 
 impl fmt::Display for Arch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let suffix = self.suffix.map(String::from).unwrap_or_default();
-        f.pad(&format!("sm_{}{suffix}", self.number))
+        let mut buffer = [0; 4];
+        let suffix: &str = self.suffix.map_or("", |suffix| suffix.encode_utf8(&mut buffer));
+        match f.width() {
+            Some(_) => f.pad(&format!("sm_{}{suffix}", self.number)),
+            None => write!(f, "sm_{}{suffix}", self.number),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Finds the functions that a name, an architecture and an image id leave, unpacking little else.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -16,9 +17,6 @@ use crate::io::cache::Cache;
 use crate::names::{Pattern, Rank};
 use crate::progress::{self, Task};
 use crate::{Arch, Error, ImageRef, Query, Result, VirtualPc};
-
-/// Few, so that little work waits behind a thread that stops to unpack an image.
-const PEEKS_A_TASK: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct Filter {
@@ -251,10 +249,14 @@ impl Binary {
             (id, names)
         };
         let make = || {
-            let ids = self.cubins(tier, arch)?;
+            let mut ids = self.cubins(tier, arch)?;
             let count_one = progress::start(self.shows_progress(), Task::SearchImages(ids.len()));
-            let ids = ids.into_par_iter().with_max_len(PEEKS_A_TASK);
-            Ok(ids.map(peek_at).inspect(|_| count_one()).collect())
+            // Largest first, so that no thread is left with a long job at the end.
+            ids.sort_by_cached_key(|&id| Reverse(self.entry(id).map_or(0, |it| it.payload.size())));
+            let peeks = ids.into_iter().par_bridge().map(peek_at);
+            let mut index: NameIndex = peeks.inspect(|_| count_one()).collect();
+            index.sort_unstable_by_key(|(id, _)| id.index);
+            Ok(index)
         };
         let is_worth_keeping =
             |index: &NameIndex| index.len() > 8 && index.iter().all(|(_, names)| names.is_ok());

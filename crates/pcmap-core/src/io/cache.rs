@@ -1,7 +1,7 @@
 //! A disk cache of small values. It is only an accelerator: every failure is a miss.
 
-use std::fs::{self, DirEntry};
-use std::io::{self, Write};
+use std::fs::{self, DirEntry, File};
+use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use postcard::ser_flavors::Size;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
+use xxhash_rust::xxh3::{Xxh3, xxh3_128, xxh3_128_with_seed};
 
 use crate::io::span::Span;
 use crate::{Error, Result};
@@ -78,7 +78,7 @@ impl Cache {
         let (path, seed) = self.slot(key)?;
         let stored =
             Span::open(&path).ok().filter(|file| file.len() <= SHARD_LIMIT)?.bytes().ok()?;
-        let (checksum, value) = stored.split_first_chunk()?;
+        let (value, checksum) = stored.split_last_chunk()?;
         let is_sound = u128::from_le_bytes(*checksum) == xxh3_128_with_seed(value, seed);
         is_sound.then(|| postcard::from_bytes(value).ok()).flatten()
     }
@@ -87,11 +87,9 @@ impl Cache {
         let Some((path, seed)) = self.slot(key) else { return };
         // Sized first, since a name that is shared in memory is written out for each use.
         let size = postcard::serialize_with_flavor(value, Size::default());
-        if size.is_ok_and(|size| size as u64 + BLOCK <= SHARD_LIMIT)
-            && let Ok(value) = postcard::to_stdvec(value)
-        {
+        if let Some(room) = size.ok().and_then(|it| (SHARD_LIMIT - BLOCK).checked_sub(it as u64)) {
             // A read-only or full disk costs speed and nothing else.
-            let _ = write(&path, xxh3_128_with_seed(&value, seed), &value);
+            let _ = write(&path, seed, value, room);
         }
     }
 
@@ -130,16 +128,33 @@ fn entries(shard: &Path) -> impl Iterator<Item = DirEntry> + use<> {
     all.filter(|entry| entry.file_name().as_encoded_bytes().ends_with(EXTENSION.as_bytes()))
 }
 
-/// Renames a whole file into place, which is atomic on NFS too.
-fn write(path: &Path, checksum: u128, value: &[u8]) -> io::Result<()> {
+/// A file, and the checksum of what has been written to it.
+struct Checksummed<'a>(&'a File, Xxh3);
+
+impl Write for Checksummed<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes).inspect(|&count| self.1.update(&bytes[..count]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// Renames a whole file into place, which is atomic on NFS too. `room` is for the other entries.
+fn write(path: &Path, seed: u64, value: &impl Serialize, room: u64) -> io::Result<()> {
     let shard = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     fs::DirBuilder::new().recursive(true).mode(0o700).create(shard)?;
-    evict_oldest(shard, SHARD_LIMIT - BLOCK - value.len() as u64);
+    evict_oldest(shard, room);
     let _no_interrupt = crate::io::cleanup::postpone();
     // It has the extension so that one left by a crash is evicted like any entry.
-    let mut file = tempfile::Builder::new().suffix(EXTENSION).tempfile_in(shard)?;
-    file.write_all(&checksum.to_le_bytes())?;
-    file.write_all(value)?;
+    let file = tempfile::Builder::new().suffix(EXTENSION).tempfile_in(shard)?;
+    // A library's index takes megabytes, and a buffer for all of it costs more than the writing.
+    let out =
+        BufWriter::with_capacity(64 << 10, Checksummed(file.as_file(), Xxh3::with_seed(seed)));
+    let out = postcard::to_io(value, out).map_err(io::Error::other)?;
+    let Checksummed(mut out, checksum) = out.into_inner()?;
+    out.write_all(&checksum.digest128().to_le_bytes())?;
     file.persist(path)?;
     Ok(())
 }

@@ -5,5 +5,6 @@ pub mod cleanup;
 pub mod span;
 pub mod stamp;
 pub mod text;
+pub mod threads;
 pub mod toolkit;
 pub mod walk;

@@ -8,11 +8,13 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
 
 use bytes::Bytes;
 use memmap2::{Advice, MmapMut};
 
 use crate::io::stamp::FileStamp;
+use crate::io::threads::joined;
 use crate::{Error, ErrorKind, Result, limits};
 
 #[derive(Clone, Debug)]
@@ -97,6 +99,11 @@ impl Span {
 
     /// A part of this range, which must lie inside it.
     pub fn slice(&self, at: u64, len: u64) -> Result<Self> {
+        self.check(at, len).map(|()| self.clamped(at, len))
+    }
+
+    #[inline]
+    fn check(&self, at: u64, len: u64) -> Result<()> {
         if at.checked_add(len).is_none_or(|end| end > self.len) {
             return Err(Error::damaged(format!(
                 "truncated: {len} bytes are needed at offset {:#x}, and only {} are there",
@@ -104,7 +111,7 @@ impl Span {
                 self.len.saturating_sub(at),
             )));
         }
-        Ok(self.clamped(at, len))
+        Ok(())
     }
 
     /// As much of a part as lies inside this range.
@@ -121,6 +128,12 @@ impl Span {
         Self { backing: Backing::ReadAhead(Arc::new(ahead)), ..this }
     }
 
+    /// Whether its first `len` bytes have been read ahead.
+    pub fn has_read_ahead(&self, len: u64) -> bool {
+        let Backing::ReadAhead(ahead) = &self.backing else { return false };
+        self.start + len.min(self.len) <= ahead.start + ahead.bytes.len() as u64
+    }
+
     /// For a span that is kept, which should not hold on to the copy.
     pub fn without_read_ahead(self) -> Self {
         match &self.backing {
@@ -131,7 +144,8 @@ impl Span {
 
     /// Fills `buffer` from `at`.
     pub fn read_into(&self, at: u64, buffer: &mut [u8]) -> Result<()> {
-        let start = self.slice(at, buffer.len() as u64)?.start;
+        self.check(at, buffer.len() as u64)?;
+        let start = self.start + at;
         match &self.backing {
             Backing::Memory(bytes) => {
                 buffer.copy_from_slice(&bytes[start as usize..][..buffer.len()]);
@@ -161,6 +175,24 @@ impl Span {
                 }
             }),
         }
+    }
+
+    /// As [`Span::read_into`], with a large buffer shared among threads: one alone can't copy and
+    /// fault in pages as fast as memory takes them.
+    pub fn read_in_parallel(&self, at: u64, buffer: &mut [u8]) -> Result<()> {
+        const WORTH_A_THREAD: usize = 8 << 20;
+        if buffer.len() < 2 * WORTH_A_THREAD {
+            return self.read_into(at, buffer);
+        }
+        self.check(at, buffer.len() as u64)?;
+        let share = buffer.len().div_ceil(rayon::current_num_threads()).max(WORTH_A_THREAD);
+        // Not on the pool, whose threads may be waiting for these very bytes.
+        thread::scope(|scope| {
+            let parts = (at..).step_by(share).zip(buffer.chunks_mut(share));
+            let reads: Vec<_> =
+                parts.map(|(at, part)| scope.spawn(move || self.read_into(at, part))).collect();
+            reads.into_iter().try_for_each(joined)
+        })
     }
 
     pub fn array<const N: usize>(&self, at: u64) -> Result<[u8; N]> {
@@ -233,5 +265,18 @@ impl Seek for SpanReader {
         }
         .ok_or(io::ErrorKind::InvalidInput)?;
         Ok(self.position)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn threads_fill_each_part_of_a_large_buffer() {
+        let bytes = b"a period of 23 letters.".repeat(1 << 20);
+        let (span, mut buffer) = (Span::of_bytes(bytes.clone()), vec![0; bytes.len() - 5]);
+        span.read_in_parallel(5, &mut buffer).unwrap();
+        assert!(buffer == bytes[5..] && span.read_in_parallel(6, &mut buffer).is_err());
     }
 }

@@ -10,6 +10,7 @@ use std::time::Duration;
 use crate::function::Function;
 use crate::io::cache::Cache;
 use crate::io::stamp::FileStamp;
+use crate::io::threads::joined;
 use crate::memo::locked;
 use crate::notes::Remark;
 use crate::resolve::nvdisasm::{self, Window};
@@ -81,9 +82,7 @@ impl Disassemblers {
                 .iter()
                 .map(|(&arch, batch)| scope.spawn(move || self.run(arch, batch)))
                 .collect();
-            runs.into_iter()
-                .map(|run| run.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect()
+            runs.into_iter().map(joined).collect()
         });
         for (batch, outcome) in missing.values().zip(outcomes) {
             match outcome {

@@ -86,6 +86,8 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
             args.binary.display()
         );
     }
+    // The process is about to end, which frees a library's thousands of names at once.
+    std::mem::forget(session.binary);
     Ok(session.status)
 }
 

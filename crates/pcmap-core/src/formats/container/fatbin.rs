@@ -16,7 +16,9 @@ const SHORTEST_ENTRY_HEADER: u64 = 48;
 const ENTRY_STARTS: [&[u8]; 2] = [b"\x01\x00\x01\x01", b"\x02\x00\x01\x01"];
 
 /// Enough for a fatbin's header and its first entry's, with the texts that it usually has.
-const READ_AHEAD: u64 = 512;
+const HEADERS: u64 = 512;
+/// Copying this much costs about as much as a system call.
+const SMALL: u64 = 4 << 10;
 
 const LEGACY_COMPRESSION: u64 = 0x1000;
 const LZ4: u64 = 0x2000;
@@ -24,13 +26,22 @@ const ZSTD: u64 = 0x8000;
 const SUFFIX_A: u64 = 0x10_0000;
 const SUFFIX_F: u64 = 0x20_0000;
 
+/// What follows the first `size` bytes, with its headers read. Small images come in long rows, so
+/// after one the next few are read too.
+fn after(span: &Span, size: u64) -> Span {
+    let rest = span.clamped(size, u64::MAX);
+    if rest.is_empty() || rest.has_read_ahead(HEADERS) {
+        return rest;
+    }
+    rest.read_ahead(if (1..SMALL).contains(&size) { 4 * SMALL } else { HEADERS })
+}
+
 /// Reads fatbins that lie back to back, with any zeros between them.
 pub(super) fn read_all(section: &Span, found: &mut Collector) {
-    let mut at = 0;
-    while at < section.len() {
-        let rest = section.clamped(at, u64::MAX).read_ahead(READ_AHEAD);
+    let mut rest = after(section, 0);
+    while !rest.is_empty() {
         if rest.array::<8>(0).is_ok_and(|head| head == MAGIC) {
-            at += read_one(&rest, found);
+            rest = after(&rest, read_one(&rest, found));
             continue;
         }
         let gap = search::find_first(&rest, &[MAGIC]).unwrap_or(rest.len()).max(1);
@@ -42,7 +53,7 @@ pub(super) fn read_all(section: &Span, found: &mut Collector) {
             found
                 .damaged(Error::damaged(format!("no fatbin header at offset {:#x}", rest.start())));
         }
-        at += gap;
+        rest = after(&rest, gap);
     }
 }
 
@@ -56,16 +67,13 @@ pub(super) fn read_one(rest: &Span, found: &mut Collector) -> u64 {
             format!("truncated: it declares {declared} bytes, and {} are there", body.len());
         found.damaged(Error::damaged(message).within(place));
     }
-    let mut at = 0;
-    let mut resuming = false;
-    while at < body.len() && found.contents.entries.len() as u64 <= limits::IMAGES {
-        let entry = body.clamped(at, u64::MAX);
-        let entry = if at == 0 { entry } else { entry.read_ahead(READ_AHEAD) };
+    let (mut entry, mut resuming) = (body.clone(), false);
+    while !entry.is_empty() && found.contents.entries.len() as u64 <= limits::IMAGES {
         match read_entry(&entry, rest.start(), found) {
-            Ok(size) => (at, resuming) = (at + size, false),
+            Ok(size) => (entry, resuming) = (after(&entry, size), false),
             // A wrong size has swallowed the next fatbin.
             Err(_) if entry.array::<8>(0).is_ok_and(|head| head == MAGIC) => {
-                return HEADER_SIZE + at;
+                return entry.start() - rest.start();
             }
             Err(error) => {
                 if !resuming {
@@ -75,7 +83,7 @@ pub(super) fn read_one(rest: &Span, found: &mut Collector) -> u64 {
                 }
                 let starts = [ENTRY_STARTS[0], ENTRY_STARTS[1], MAGIC];
                 let next = search::find_first(&entry.clamped(1, u64::MAX), &starts);
-                (at, resuming) = (next.map_or(body.len(), |next| at + 1 + next), true);
+                (entry, resuming) = (after(&entry, next.map_or(u64::MAX, |next| 1 + next)), true);
             }
         }
     }
@@ -115,7 +123,7 @@ fn read_entry(entry: &Span, fatbin: u64, found: &mut Collector) -> Result<u64> {
         Payload::plain(stored)
     };
 
-    let sources = text_in(&header, u32_at(32), u32_at(36)).unwrap_or_default();
+    let sources = (u32_at(36) > 0).then(|| text_in(&header, u32_at(32), u32_at(36))).flatten();
     let ptxas_options = (kind == ImageKind::Ptx && u32_at(20) != 0)
         .then(|| {
             let pair: [u8; 8] = header.array(u32_at(20)).ok()?;
@@ -123,7 +131,7 @@ fn read_entry(entry: &Span, fatbin: u64, found: &mut Collector) -> Result<u64> {
             text_in(&header, pair.get_u32_le().into(), pair.get_u32_le().into())
         })
         .flatten();
-    let name = found.next_name(kind, arch, &sources);
+    let name = found.next_name(kind, arch, sources.as_deref().unwrap_or_default());
     found.contents.entries.push(Entry {
         listing: None,
         name,

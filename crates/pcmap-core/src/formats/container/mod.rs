@@ -12,6 +12,7 @@ pub mod ptx_outline;
 mod scan;
 mod search;
 
+use std::fmt::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -208,13 +209,6 @@ impl Collector {
     /// `sources` holds the space-separated paths that a fatbin entry records, if any.
     fn next_name(&mut self, kind: ImageKind, arch: Arch, sources: &str) -> String {
         self.counts[kind as usize] += 1;
-        let stem = if sources.trim().is_empty() {
-            format!("{}.{}", self.stem, self.counts[kind as usize])
-        } else {
-            let stems: Vec<_> =
-                sources.split_whitespace().map(|path| stem(path.as_ref())).collect();
-            stems.join("-")
-        };
         let shown = Arch::new(arch.number(), arch.suffix().filter(|&suffix| suffix == 'a'));
         let extension = match kind {
             ImageKind::Cubin => "cubin",
@@ -222,7 +216,16 @@ impl Collector {
             ImageKind::LtoIr => "ltoir",
             ImageKind::Other => "bin",
         };
-        format!("{stem}.{shown}.{extension}")
+        // A library has thousands, so the name is made in one piece.
+        let mut name = String::with_capacity(self.stem.len() + 24);
+        let _ = if sources.trim().is_empty() {
+            write!(name, "{}.{}.{shown}.{extension}", self.stem, self.counts[kind as usize])
+        } else {
+            let stems: Vec<_> =
+                sources.split_whitespace().map(|path| stem(path.as_ref())).collect();
+            write!(name, "{}.{shown}.{extension}", stems.join("-"))
+        };
+        name
     }
 
     fn add_cubin(&mut self, payload: Payload, name: Option<String>) {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::fmt;
 use std::io::{self, BufReader, Read};
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
 use bytes::Bytes;
 use zstd::zstd_safe::{DCtx, InBuffer, OutBuffer, ResetDirective, get_error_name};
@@ -114,49 +114,63 @@ impl Payload {
 
     /// A prefix for which `is_enough` holds, or else the whole image.
     pub fn prefix_until(&self, mut is_enough: impl FnMut(&[u8]) -> bool) -> Result<Bytes> {
+        self.scan(|prefix| match is_enough(prefix) {
+            true => ControlFlow::Break(()),
+            false => ControlFlow::Continue(0),
+        })
+    }
+
+    /// Shows `visit` more and more of the image, until it breaks or has seen the end. It continues
+    /// with how many bytes it is done with, which are not shown again. Returns what it saw last.
+    pub fn scan(&self, mut visit: impl FnMut(&[u8]) -> ControlFlow<(), usize>) -> Result<Bytes> {
         const FIRST_STEP: u64 = 4 << 10;
         match self.compression {
             Compression::None => {
-                let mut len = FIRST_STEP;
+                let (mut start, mut len) = (0, FIRST_STEP);
                 loop {
-                    let prefix = self.stored.clamped(0, len).bytes()?;
-                    if len >= self.size || is_enough(&prefix) {
-                        return Ok(prefix);
+                    let shown = self.stored.clamped(start, len).bytes()?;
+                    match visit(&shown) {
+                        ControlFlow::Continue(done) if start + len < self.size => {
+                            (start, len) = (start + done as u64, len * 4);
+                        }
+                        _ => return Ok(shown),
                     }
-                    len *= 4;
                 }
             }
-            Compression::Zstd => ZSTD.with_borrow_mut(|context| {
-                context
-                    .reset(ResetDirective::SessionOnly)
-                    .map_err(|code| undecodable(get_error_name(code)))?;
-                let (mut prefix, mut consumed) = (Vec::new(), 0);
-                // zstd asks for one block at a time, so no more is unpacked than is looked at.
-                let mut wanted = 16;
-                while wanted > 0 && !is_enough(&prefix) {
-                    limits::check(
-                        "its unpacked size",
-                        prefix.len() as u64,
-                        self.size.min(limits::IMAGE_SIZE),
-                    )?;
-                    let stored = self.stored.clamped(consumed, wanted as u64).bytes()?;
-                    let mut input = InBuffer::around(&stored);
-                    let before = prefix.len();
-                    prefix.reserve(DCtx::out_size());
-                    wanted = context
-                        .decompress_stream(
-                            &mut OutBuffer::around_pos(&mut prefix, before),
-                            &mut input,
-                        )
-                        .map_err(|code| undecodable(get_error_name(code)))?;
-                    if wanted > 0 && input.pos() == 0 && prefix.len() == before {
-                        return Err(undecodable("the frame ends early"));
-                    }
-                    consumed += input.pos() as u64;
-                }
-                Ok(prefix.into())
-            }),
-            Compression::Lz4 | Compression::Legacy => self.bytes(),
+            Compression::Zstd => ZSTD.with_borrow_mut(|context| self.scan_zstd(context, visit)),
+            Compression::Lz4 | Compression::Legacy => self.bytes().inspect(|all| _ = visit(all)),
+        }
+    }
+
+    fn scan_zstd(
+        &self,
+        context: &mut DCtx<'_>,
+        mut visit: impl FnMut(&[u8]) -> ControlFlow<(), usize>,
+    ) -> Result<Bytes> {
+        const FRAME_HEADER: usize = 16;
+        let failed = |code| undecodable(get_error_name(code));
+        context.reset(ResetDirective::SessionOnly).map_err(failed)?;
+        let (mut shown, mut consumed, mut unpacked) = (Vec::new(), 0, 0);
+        // zstd asks for one block at a time, so no more is unpacked than is looked at. An image of
+        // one block is read at once.
+        let is_one_block = self.size <= DCtx::out_size() as u64;
+        let mut wanted = if is_one_block { DCtx::in_size() } else { FRAME_HEADER };
+        loop {
+            limits::check("its unpacked size", unpacked, self.size.min(limits::IMAGE_SIZE))?;
+            let stored = self.stored.clamped(consumed, wanted as u64).bytes()?;
+            let (mut input, before) = (InBuffer::around(&stored), shown.len());
+            shown.reserve(DCtx::out_size());
+            let mut output = OutBuffer::around_pos(&mut shown, before);
+            wanted = context.decompress_stream(&mut output, &mut input).map_err(failed)?;
+            if wanted > 0 && input.pos() == 0 && shown.len() == before {
+                return Err(undecodable("the frame ends early"));
+            }
+            consumed += input.pos() as u64;
+            unpacked += (shown.len() - before) as u64;
+            match visit(&shown) {
+                ControlFlow::Continue(done) if wanted > 0 => drop(shown.drain(..done)),
+                _ => return Ok(shown.into()),
+            }
         }
     }
 
@@ -194,7 +208,7 @@ impl fmt::Debug for Unpacked {
 impl Unpacked {
     pub fn read_into(&mut self, at: u64, buffer: &mut [u8]) -> Result<()> {
         let (stored, slot, position) = match &mut self.0 {
-            Access::Random(span) => return span.read_into(at, buffer),
+            Access::Random(span) => return span.read_in_parallel(at, buffer),
             Access::Forward { stored, decoder, position } => (stored, decoder, position),
         };
         let decoder = match slot {

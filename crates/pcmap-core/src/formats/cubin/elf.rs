@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use object::LittleEndian as LE;
 use object::elf::{
-    FileHeader32, FileHeader64, SHT_NOBITS, SHT_REL, SHT_RELA, SHT_SYMTAB, STT_FUNC,
+    FileHeader32, FileHeader64, SHT_NOBITS, SHT_REL, SHT_RELA, SHT_STRTAB, SHT_SYMTAB,
+    SHT_SYMTAB_SHNDX, STT_FUNC,
 };
 use object::read::elf::{FileHeader, Rel, Rela, SectionHeader, Sym};
 
@@ -87,6 +88,18 @@ pub(super) fn section_names_range(data: &[u8]) -> Result<Range<u64>> {
         Ok(start..start.saturating_add(size))
     }
     for_class!(data, find(data)).map_err(unreadable("section table"))
+}
+
+/// Where the last table of symbols or strings ends. It too needs only the section table.
+pub(super) fn names_end(data: &[u8]) -> Option<u64> {
+    fn find<Elf: FileHeader<Endian = LE>>(data: &[u8]) -> Option<u64> {
+        let sections = Elf::parse(data).ok()?.section_headers(LE, data).ok()?.iter();
+        let kinds = [SHT_STRTAB, SHT_SYMTAB, SHT_SYMTAB_SHNDX];
+        let tables = sections.filter(|section| kinds.contains(&section.sh_type(LE)));
+        let ranges = tables.filter_map(|table| table.file_range(LE));
+        ranges.map(|(start, size)| start.saturating_add(size)).max()
+    }
+    for_class!(data, find(data))
 }
 
 pub(super) fn sections(data: &[u8]) -> Result<Vec<Section>> {

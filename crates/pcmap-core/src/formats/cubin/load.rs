@@ -19,7 +19,7 @@ use crate::{Arch, Error, ImageRef, Result};
 /// Streaming unpacks a zstd image twice, since its section table is last. That pays from here on.
 const STREAM_ABOVE: u64 = 32 << 20;
 /// The tables of nearly every cubin lie within this many bytes of its start.
-const LIKELY_TABLES: u64 = 8 << 20;
+pub(super) const LIKELY_TABLES: u64 = 8 << 20;
 
 #[derive(Debug)]
 enum Form {

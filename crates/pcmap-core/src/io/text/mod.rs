@@ -33,6 +33,11 @@ pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
     UTF_8.decode_without_bom_handling(bytes).0
 }
 
+/// As [`lossy`], with no copy of bytes that are text already.
+pub fn into_lossy(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| lossy(error.as_bytes()).into_owned())
+}
+
 /// Turns UTF-16 into UTF-8, and passes any other bytes through.
 pub fn utf8_reader(input: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).build(input)
