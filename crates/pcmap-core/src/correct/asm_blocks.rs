@@ -4,7 +4,6 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-static BLOCK_OPERAND: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"\t$L__BB"));
 static WAIT: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"_wait"));
 
 /// A line that is not empty.
@@ -60,7 +59,8 @@ impl Line<'_> {
     }
 
     pub fn is_branch(&self) -> bool {
-        BLOCK_OPERAND.find(self.text).is_some()
+        memchr::memchr_iter(b'$', self.text)
+            .any(|at| self.text[..at].ends_with(b"\t") && self.text[at..].starts_with(b"$L__BB"))
     }
 
     /// Only such lines of an `asm` are given a `.loc`.

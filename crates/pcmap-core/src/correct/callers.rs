@@ -13,7 +13,7 @@ use super::loc_writer::{LocWriter, Reading, Seen};
 use super::stretches::Stretches;
 use crate::Offset;
 use crate::formats::ptx::inlined_at;
-use crate::function::{Candidate, TableFrame};
+use crate::function::Candidate;
 
 /// The chance that a guess is right, by what it rests on.
 const LIKELY_COPY: f32 = 0.8;
@@ -30,26 +30,28 @@ pub(super) fn from_stretches(draft: &mut Draft, stretches: &Stretches) {
     let mut answers = Vec::with_capacity(seen.len());
     for (reading, seen) in readings.into_iter().zip(seen) {
         answers.push(reading.map(|Reading { loc, is_guess }| {
-            let chain: Vec<usize> = outwards(loc).collect();
             let fork =
-                chain.iter().enumerate().find_map(|(at, &it)| Some((at, callers[it]?.rival?)));
-            let rival = fork.map(|(at, rival)| chain[..=at].iter().copied().chain(outwards(rival)));
+                outwards(loc).enumerate().find_map(|(at, it)| Some((at, callers[it]?.rival?)));
+            let rival = fork.map(|(at, rival)| outwards(loc).take(at + 1).chain(outwards(rival)));
             let rival = rival.map(|chain| draft.add(chain.map(|at| frames[at].clone()).collect()));
-            let read: Vec<TableFrame> = chain.iter().map(|&at| frames[at].clone()).collect();
+            let read = || outwards(loc).map(|at| &frames[at]);
+            let is_as_read = |chain| positions(chain).eq(read().map(|it| (it.file, it.line)));
+            if let Seen::Chain(stated) = seen
+                && is_as_read(draft.chain(stated))
+            {
+                return (stated, rival, (is_guess || rival.is_some()).then_some(LIKELY_COPY));
+            }
+            let read = draft.add(read().cloned().collect());
             match seen {
-                Seen::Chain(stated) if positions(draft.chain(stated)).eq(positions(&read)) => {
-                    (stated, rival, (is_guess || rival.is_some()).then_some(LIKELY_COPY))
-                }
-                Seen::Chain(stated) => (draft.add(read), Some(stated), Some(LIKELY_COPY)),
-                _ if is_guess => (draft.add(read), rival, Some(UNSEEN_CALL)),
-                _ => (draft.add(read), rival, rival.map(|_| LIKELY_COPY)),
+                Seen::Chain(stated) => (read, Some(stated), Some(LIKELY_COPY)),
+                _ if is_guess => (read, rival, Some(UNSEEN_CALL)),
+                _ => (read, rival, rival.map(|_| LIKELY_COPY)),
             }
         }));
     }
     for index in 0..draft.pieces.len() {
         let piece = &draft.pieces[index];
-        let Some((&(stretch, _), own)) = stretches.of_line.get(&piece.ptx_line).zip(piece.chain())
-        else {
+        let Some(((stretch, _), own)) = stretches.of_line(piece.ptx_line).zip(piece.chain()) else {
             continue;
         };
         // ptxas compares only the numbers, so even the file may be left over.
@@ -97,8 +99,7 @@ fn seen(draft: &Draft, stretches: &Stretches) -> Vec<Seen> {
     let mut seen = vec![Seen::Nothing; stretches.all.len()];
     let mut misread = Vec::new();
     for piece in &draft.pieces {
-        let Some((&(at, _), chain)) = stretches.of_line.get(&piece.ptx_line).zip(piece.chain())
-        else {
+        let Some(((at, _), chain)) = stretches.of_line(piece.ptx_line).zip(piece.chain()) else {
             continue;
         };
         seen[at] = match seen[at] {

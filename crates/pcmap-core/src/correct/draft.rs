@@ -1,6 +1,7 @@
 //! A source table while it is being corrected.
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use crate::Offset;
 use crate::function::{Candidate, Doubt, Function, SourceRow, SourceTable, TableFrame};
@@ -23,7 +24,7 @@ pub(super) struct Draft {
     /// By start.
     pub pieces: Vec<Piece>,
     /// The chains that were added.
-    added: HashMap<Vec<(u32, u32)>, u32>,
+    added: HashMap<SmallVec<[(u32, u32); 4]>, u32>,
 }
 
 /// Files and lines, without the names.
@@ -107,7 +108,7 @@ impl Draft {
         let confidence = chance * self.pieces[index].row.candidates[0].confidence;
         let rival = rival.filter(|&rival| !self.is_same(rival, chain));
         let rival = rival.map(|chain| Candidate { chain, confidence: 1.0 - chance });
-        let candidates: Vec<_> =
+        let candidates: SmallVec<[_; 2]> =
             [Candidate { chain, confidence }].into_iter().chain(rival).collect();
         self.set(index, &candidates, Some(Doubt::Inferred));
     }

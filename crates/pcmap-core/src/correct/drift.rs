@@ -13,7 +13,7 @@ const CONFIRMED: f32 = 0.98;
 pub(super) fn undo(draft: &mut Draft, stretches: &Stretches) {
     let place = |draft: &Draft, index: usize| {
         let piece = &draft.pieces[index];
-        let &(stretch, drift) = stretches.of_line.get(&piece.ptx_line)?;
+        let (stretch, drift) = stretches.of_line(piece.ptx_line)?;
         Some((stretch, drift, piece.chain()?))
     };
     let mut true_lines = vec![None; stretches.all.len()];

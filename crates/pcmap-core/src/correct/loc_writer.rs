@@ -1,6 +1,7 @@
 //! Writes a function's `.loc` lines as LLVM would have, from what its rows give away.
 
 use foldhash::{HashMap, HashSet};
+use smallvec::SmallVec;
 
 use super::draft::{Draft, positions};
 use super::stretches::{Stretch, Stretches};
@@ -35,7 +36,7 @@ fn has_one_site(calls: &[Call]) -> bool {
 }
 
 fn fingerprint(chain: &[TableFrame]) -> u64 {
-    let words: Vec<[u32; 2]> = positions(chain).map(Into::into).collect();
+    let words: SmallVec<[[u32; 2]; 16]> = positions(chain).map(Into::into).collect();
     xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(&words))
 }
 

@@ -4,8 +4,6 @@
 
 use std::ops::RangeInclusive;
 
-use foldhash::HashMap;
-
 use super::asm_blocks::{AsmBlock, Compiler, Drift, Line};
 use super::draft::Draft;
 use crate::function::BlankedPtx;
@@ -29,9 +27,12 @@ pub(super) struct Stretch {
 pub(super) struct Stretches {
     /// In the order of the text.
     pub all: Vec<Stretch>,
-    /// For each PTX line: its stretch's index, and its drift if it may have one.
-    pub of_line: HashMap<u32, (usize, Option<Drift>)>,
+    /// Runs of lines, in order: the first one's number, and what is known of each.
+    runs: Vec<(u32, Vec<Option<Placed>>)>,
 }
+
+/// As [`Stretches::of_line`] gives it.
+type Placed = (u32, Option<Drift>);
 
 pub(super) fn split(ptx: BlankedPtx<'_>, draft: &Draft) -> Stretches {
     let is_python = draft.table.files.iter().any(|file| file.path.ends_with(".py"));
@@ -46,10 +47,14 @@ pub(super) fn split(ptx: BlankedPtx<'_>, draft: &Draft) -> Stretches {
     let mut stretches = Stretches::default();
     for range in ranges_with_code(draft) {
         let lines = lines_in(ptx, range);
-        stretches.of_line.reserve(lines.len());
+        let Some((first, last)) = lines.first().zip(lines.last()) else { continue };
+        let mut run = (first.number, vec![None; (last.number - first.number) as usize + 1]);
         for function in lines.chunk_by(|_, next| !next.starts_a_function()) {
-            stretches.add(from_its_brace(function), compiler);
+            stretches.add(from_its_brace(function), compiler, |number, placed| {
+                run.1[(number - run.0) as usize] = Some(placed);
+            });
         }
+        stretches.runs.push(run);
     }
     stretches
 }
@@ -89,7 +94,14 @@ fn from_its_brace<'a>(lines: &'a [Line<'a>]) -> &'a [Line<'a>] {
 }
 
 impl Stretches {
-    fn add(&mut self, lines: &[Line<'_>], compiler: Compiler) {
+    /// A PTX line's stretch, by its index, and its drift if it may have one.
+    pub fn of_line(&self, number: u32) -> Option<(usize, Option<Drift>)> {
+        let (first, run) = self.runs[..self.runs.partition_point(|run| run.0 <= number)].last()?;
+        let (stretch, drift) = (*run.get((number - first) as usize)?)?;
+        Some((stretch as usize, drift))
+    }
+
+    fn add(&mut self, lines: &[Line<'_>], compiler: Compiler, mut place: impl FnMut(u32, Placed)) {
         // Nothing is known of what came before.
         self.all.push(Stretch { most_locs: u32::MAX, least_locs: 1, follows_branch: true });
         let (mut at, mut next, mut after) = (0, Stretch::default(), (0, 0));
@@ -110,12 +122,13 @@ impl Stretches {
             if next.most_locs > 0 && !line.is_block_label() {
                 self.all.push(std::mem::take(&mut next));
             }
-            next.follows_branch = line.is_branch() || line.is_block_label() && next.follows_branch;
+            let is_branch = line.is_branch();
+            next.follows_branch = is_branch || line.is_block_label() && next.follows_branch;
             // nvcc leaves an empty line after a branch.
-            after = asm.as_ref().map_or((0, u32::from(line.is_branch())), |asm| asm.after);
+            after = asm.as_ref().map_or((0, u32::from(is_branch)), |asm| asm.after);
             for &drift in asm.as_ref().map_or(&[None][..], |asm| &asm.drifts) {
                 lingering = drift.or(lingering);
-                self.of_line.insert(lines[at].number, (self.all.len() - 1, lingering));
+                place(lines[at].number, (self.all.len() as u32 - 1, lingering));
                 at += 1;
             }
         }

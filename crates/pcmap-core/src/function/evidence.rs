@@ -5,7 +5,7 @@
 pub struct BlankedPtx<'a> {
     pub text: &'a [u8],
     /// Where each line ends.
-    pub ends: &'a [usize],
+    pub ends: &'a [u32],
 }
 
 impl<'a> BlankedPtx<'a> {
@@ -14,7 +14,7 @@ impl<'a> BlankedPtx<'a> {
         let index = (number as usize).checked_sub(1)?;
         let end = *self.ends.get(index)?;
         let start = index.checked_sub(1).map_or(0, |before| self.ends[before] + 1);
-        Some(&self.text[start..end])
+        Some(&self.text[start as usize..end as usize])
     }
 }
 

@@ -33,17 +33,17 @@ impl PtxTable {
 /// A line of PTX with its tabs and runs of spaces closed up.
 pub fn tidy_ptx(line: &[u8]) -> String {
     const LONGEST_SHOWN: usize = 1024;
-    let line = text::lossy(line[..line.len().min(LONGEST_SHOWN)].trim_ascii());
-    let (mut tidy, mut copied_to) = (String::with_capacity(line.len()), 0);
-    for (at, pair) in line.as_bytes().windows(2).enumerate() {
-        // Most lines have one such gap, after the opcode.
-        if pair[0].is_ascii_whitespace() && (pair[0] != b' ' || pair[1].is_ascii_whitespace()) {
-            tidy.push_str(&line[copied_to..at]);
-            tidy.extend((!pair[1].is_ascii_whitespace()).then_some(' '));
-            copied_to = at + 1;
-        }
+    let line = line[..line.len().min(LONGEST_SHOWN)].trim_ascii();
+    let (mut tidy, mut len, mut follows_space) = (line.to_vec(), 0, false);
+    // With no branch to mispredict, since a listing has a million lines.
+    for byte in line {
+        let is_space = byte.is_ascii_whitespace();
+        tidy[len] = if is_space { b' ' } else { *byte };
+        len += usize::from(!(is_space & follows_space));
+        follows_space = is_space;
     }
-    tidy + &line[copied_to..]
+    tidy.truncate(len);
+    text::into_lossy(tidy)
 }
 
 #[cfg(test)]

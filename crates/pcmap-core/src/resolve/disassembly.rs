@@ -122,10 +122,10 @@ impl Prepared {
             let row: Option<&SourceRow> = source_row.map(|index| &source_rows[index]);
             let best = row.and_then(|row| row.candidates.first());
             let chain = best.map_or(&[][..], |best| &chains[best.chain as usize]);
-            let main = chain.iter().find(|it| !is_library[it.file as usize]).or(chain.first());
+            let depth = chain.iter().position(|it| !is_library[it.file as usize]).unwrap_or(0);
             let key = LocationKey {
                 routine: function.routine_at(offset).map(|routine| routine.range.start),
-                line: main.map(|frame| (frame.file, frame.line)),
+                line: chain.get(depth).map(|frame| (frame.file, frame.line)),
                 doubt: row.and_then(|row| row.doubt),
             };
             let start = text.len();
@@ -137,7 +137,7 @@ impl Prepared {
             }
             let known = shared.get(&key).copied().filter(|_| !may_add_a_note);
             let location = known.unwrap_or_else(|| {
-                locations.push(self.location_with(Frames::Main, offset, 0, operands));
+                locations.push(self.location_with(Frames::Main(depth), offset, 0, operands));
                 *shared.entry(key).insert_entry(locations.len() - 1).get()
             });
             if !has_text {

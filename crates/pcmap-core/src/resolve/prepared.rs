@@ -40,8 +40,8 @@ pub struct Prepared {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Frames {
     All,
-    /// For a listing, which shows only this one, and no function's name.
-    Main,
+    /// For a listing, which shows only this one, and no function's name. It holds its depth.
+    Main(usize),
 }
 
 impl Prepared {
@@ -119,14 +119,13 @@ impl Prepared {
             let (confidence, user_frame) = (rounded(other.confidence), table.user_frame(chain));
             Alternative { confidence, frames: frames(chain), user_frame }
         });
-        let user_frame = table.user_frame(chain);
         let (frames, user_frame, recorded, alternatives) = match detail {
             Frames::All => {
                 let recorded = row.recorded.map(|chain| frames(&table.chains[chain as usize]));
-                (frames(chain), user_frame, recorded, alternatives.collect())
+                (frames(chain), table.user_frame(chain), recorded, alternatives.collect())
             }
-            Frames::Main => {
-                let main = chain.get(user_frame.unwrap_or(0)).map(|it| self.unnamed_frame(it));
+            Frames::Main(depth) => {
+                let main = chain.get(depth).map(|it| self.unnamed_frame(it));
                 (Vec::from_iter(main), None, None, Vec::new())
             }
         };
@@ -240,7 +239,7 @@ impl Prepared {
             offset,
             address: function.load_address.map(|start| VirtualPc(start.0.wrapping_add(offset.0))),
             sass,
-            ptx: self.ptx(offset),
+            ptx: matches!(frames, Frames::All).then(|| self.ptx(offset)).flatten(),
             source,
             in_loop: function.loop_at(offset),
             notes,

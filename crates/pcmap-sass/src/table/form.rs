@@ -36,7 +36,7 @@ pub(crate) struct Form {
 #[derive(Debug)]
 pub(super) enum Part {
     Text(&'static str),
-    Choice { bits: Vec<Term>, texts: Vec<Option<&'static str>> },
+    Choice { bits: Vec<Term>, mask: u128, texts: Vec<Option<&'static str>> },
     Number(Number),
 }
 
@@ -122,6 +122,11 @@ fn mask_of(terms: &[Term]) -> u128 {
 
 fn sum(terms: &[Term], word: u128) -> i128 {
     terms.iter().map(|term| term.value(word)).sum()
+}
+
+/// Which text of a choice these bits of a word select. Most often none is set.
+fn selected(bits: &[Term], set: u128) -> usize {
+    if set == 0 { 0 } else { sum(bits, set) as usize }
 }
 
 impl Number {
@@ -213,14 +218,15 @@ impl Part {
         let bits = parse_bits(bits)?;
         let mut texts: Vec<_> =
             texts.split('/').map(|text| (text != "?").then_some(text)).collect();
-        texts.resize(1 << mask_of(&bits).count_ones(), None);
-        Some(Self::Choice { bits, texts })
+        let mask = mask_of(&bits);
+        texts.resize(1 << mask.count_ones(), None);
+        Some(Self::Choice { bits, mask, texts })
     }
 
     fn mask(&self) -> u128 {
         match self {
             Self::Text(_) => 0,
-            Self::Choice { bits, .. } => mask_of(bits),
+            Self::Choice { mask, .. } => *mask,
             Self::Number(number) => number.mask,
         }
     }
@@ -246,7 +252,7 @@ impl Part {
     fn admits(&self, word: u128) -> bool {
         match self {
             Self::Text(_) => true,
-            Self::Choice { bits, texts } => texts[sum(bits, word) as usize].is_some(),
+            Self::Choice { bits, mask, texts } => texts[selected(bits, word & mask)].is_some(),
             Self::Number(number) => !number.excluded.contains(&(word & number.mask)),
         }
     }
@@ -313,7 +319,7 @@ impl Form {
         self.parts.iter().try_for_each(|part| match part {
             Part::Text(text) => out.write_str(text).ok(),
             // Most are empty, and a copy of nothing still costs a call.
-            Part::Choice { bits, texts } => match texts[sum(bits, word) as usize]? {
+            Part::Choice { bits, mask, texts } => match texts[selected(bits, word & mask)]? {
                 "" => Some(()),
                 text => out.write_str(text).ok(),
             },

@@ -48,7 +48,10 @@ impl Table {
         let (first, start) = (self.cells.len(), self.text.len());
         for cell in cells {
             let start = self.text.len();
-            self.text += cell.as_ref();
+            // Half of a listing's are empty, and a copy of nothing still costs a call.
+            if !cell.as_ref().is_empty() {
+                self.text += cell.as_ref();
+            }
             self.cells.push(Cell { bytes: start..self.text.len(), width: self.text.len() - start });
         }
         // One look at the whole row clears nearly all of them.
@@ -80,8 +83,9 @@ impl Table {
     }
 
     pub fn render_into(&self, out: &mut String, indent: &str) {
-        let spaces = " ".repeat(WIDEST_PADDING + 2);
-        out.reserve(self.rows.len() * self.widths.iter().map(|width| width + 2).sum::<usize>());
+        let line = self.widths.iter().map(|width| width + 2).sum::<usize>();
+        let spaces = " ".repeat(line);
+        out.reserve(self.rows.len() * line);
         for row in &self.rows {
             match row {
                 Row::Aside(text) => *out += text,
@@ -100,19 +104,21 @@ impl Table {
     }
 
     fn write_cells(&self, out: &mut String, cells: &[Cell], spaces: &str) {
-        let start = out.len();
-        let shown = cells.iter().rposition(|cell| cell.width > 0).map_or(0, |last| last + 1);
-        for (column, (cell, &width)) in cells[..shown].iter().zip(&self.widths).enumerate() {
-            let text = &self.text[cell.bytes.clone()];
+        // The spaces between two texts are written at once, and only if the second comes.
+        let (start, mut gap) = (out.len(), 0);
+        for (column, (cell, &width)) in cells.iter().zip(&self.widths).enumerate() {
             let padding = width.saturating_sub(cell.width);
-            match width {
-                0 => {}
-                _ if self.right_aligned.contains(&column) => {
-                    out.extend([&spaces[..padding], text, "  "])
-                }
-                _ => out.extend([text, &spaces[..padding + 2]]),
+            if cell.width > 0 {
+                let before = if self.right_aligned.contains(&column) { padding } else { 0 };
+                *out += &spaces[..gap + before];
+                *out += &self.text[cell.bytes.clone()];
+                gap = padding - before + 2;
+            } else if width > 0 {
+                gap += width + 2;
             }
         }
-        out.truncate(start + out[start..].trim_end().len());
+        if out.ends_with(char::is_whitespace) {
+            out.truncate(start + out[start..].trim_end().len());
+        }
     }
 }

@@ -5,6 +5,7 @@
 //! unrolled loop comes back to the first: one wait is then given another's callers.
 
 use foldhash::{HashMap, HashSet};
+use smallvec::{SmallVec, smallvec};
 
 /// File, line and column.
 pub type Place = [u32; 3];
@@ -44,6 +45,9 @@ pub struct Caller {
 /// Each line's caller. `None` if it is not inlined, or names a place that was never printed.
 pub fn callers(locs: &[Loc]) -> Vec<Option<Caller>> {
     let mut history = History { locs, ..History::default() };
+    // These get an entry for most lines, and growing them costs as much as filling them.
+    history.first_with.reserve(locs.len() / 2);
+    history.printed.reserve(locs.len() / 2);
     (0..locs.len()).for_each(|index| history.add(index));
     history.callers
 }
@@ -172,10 +176,10 @@ impl History<'_> {
         Some((*left.last()?, left.len() == 1 && !is_disputed && self.are_sure[previous]))
     }
 
-    fn outermost_first(&self, index: usize) -> Vec<usize> {
+    fn outermost_first(&self, index: usize) -> SmallVec<[usize; 8]> {
         let outwards = std::iter::successors(Some(index), |&at| Some(self.callers[at]?.loc));
         let limit = crate::limits::INLINE_DEPTH as usize;
-        let mut chain: Vec<usize> = outwards.take(limit).map(|at| self.chains[at]).collect();
+        let mut chain: SmallVec<_> = outwards.take(limit).map(|at| self.chains[at]).collect();
         chain.reverse();
         chain
     }
@@ -191,10 +195,10 @@ impl History<'_> {
 
     /// The place of the first statement that is past this call and the calls inside it.
     fn exit_after(&self, index: usize, call: Call) -> Option<Place> {
-        let mut inside = vec![self.locs[index].place];
+        let mut inside: SmallVec<[Place; 16]> = smallvec![self.locs[index].place];
         let mut is_past = false;
         for loc in self.locs[index + 1..].iter().take(LONGEST_CALL) {
-            is_past |= inside == [loc.place];
+            is_past |= inside[..] == [loc.place];
             is_past |= !loc.call.is_some_and(|own| own == call || inside.contains(&own.site));
             if is_past && loc.has_statement {
                 return Some(loc.place);

@@ -38,11 +38,12 @@ pub(super) fn source_table(
         stating_rows: HashMap::default(),
     };
     let mut chain_indexes: HashMap<Vec<TableFrame>, u32> = HashMap::default();
-    let mut symbols: HashMap<&str, Arc<str>> = HashMap::default();
+    let mut symbols: HashMap<Option<Offset>, Arc<str>> = HashMap::default();
     let mut frames =
         limits::Tally::new("the number of frames in its chains", limits::FUNCTION_FRAMES);
     let mut rows: Vec<SourceRow> = Vec::with_capacity(starts.len());
     let (mut upcoming, mut open_calls) = (calls.iter().peekable(), Vec::<&InlinedCall>::new());
+    let (mut later_steps, mut step, mut chain) = (steps.iter().peekable(), None, Vec::new());
     for start in starts {
         let address = addresses.start + start.0;
         open_calls.extend(std::iter::from_fn(|| {
@@ -52,19 +53,25 @@ pub(super) fn source_table(
         limits::check("the depth of inlining", open_calls.len() as u64, limits::INLINE_DEPTH)?;
         open_calls.sort_by_key(|call| std::cmp::Reverse(call.depth));
 
-        let step = steps[..steps.partition_point(|(offset, _)| *offset <= start)].last();
+        step = later_steps.next_if(|(offset, _)| *offset == start).or(step);
         let mut row = SourceRow::empty(start);
         if let Some((sequence, index)) = step
             .and_then(|(_, row)| *row)
             .filter(|(sequence, index)| has_whole_chain(sequence, *index))
         {
-            let symbol = function.symbol_at(start);
-            let symbol = symbols.entry(symbol).or_insert_with(|| names::callee_of(symbol).into());
+            // By its place, since a name can take longer to hash than the row to build.
+            let routine = function.routine_at(start).map(|routine| routine.range.start);
+            let callee = || names::callee_of(function.symbol_at(start)).into();
+            let symbol = symbols.entry(routine).or_insert_with(callee);
             let mut add = |site_of: fn(&Row) -> u32| {
-                let chain = builder.chain(sequence, index, site_of, &open_calls, symbol)?;
+                builder.chain(sequence, index, site_of, &open_calls, symbol, &mut chain)?;
                 frames.add(chain.len())?;
                 let next = chain_indexes.len() as u32;
-                Ok::<_, Error>(*chain_indexes.entry(chain).or_insert(next))
+                let known = chain_indexes.get(&chain).copied();
+                Ok::<_, Error>(known.unwrap_or_else(|| {
+                    chain_indexes.insert(std::mem::take(&mut chain), next);
+                    next
+                }))
             };
             row.candidates.push(Candidate { chain: add(|row| row.true_site)?, confidence: 1.0 });
             if outwards(sequence, index).any(|row| row.true_site != row.call_site) {
@@ -106,6 +113,7 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
+    /// Replaces what is in `frames`, which most rows only use to find a chain that is known.
     fn chain(
         &mut self,
         sequence: &Sequence,
@@ -113,8 +121,9 @@ impl Builder<'_> {
         site_of: fn(&Row) -> u32,
         calls: &[&InlinedCall],
         symbol: &Arc<str>,
-    ) -> Result<Vec<TableFrame>> {
-        let mut frames = Vec::new();
+        frames: &mut Vec<TableFrame>,
+    ) -> Result<()> {
+        frames.clear();
         loop {
             let row = &sequence.rows[index];
             let file = self.file(sequence.program, row.file)?;
@@ -134,11 +143,11 @@ impl Builder<'_> {
             let headers = &self.tables.source.headers;
             let program = headers.binary_search_by_key(&call.program_offset, |(offset, _)| *offset);
             let file = self.file(program.unwrap_or(sequence.program), call.call_file)?;
-            name_outermost(&mut frames, call.callee.clone());
+            name_outermost(frames, call.callee.clone());
             frames.push(TableFrame { file, line: call.call_line, function: None });
         }
-        name_outermost(&mut frames, Some(symbol.clone()));
-        Ok(frames)
+        name_outermost(frames, Some(symbol.clone()));
+        Ok(())
     }
 
     fn inlined_name(&mut self, sequence: &Sequence, index: usize) -> Option<Arc<str>> {

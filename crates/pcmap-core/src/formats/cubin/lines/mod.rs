@@ -22,6 +22,7 @@ use self::program::{Programs, Sequence};
 use self::relocate::{addresses_of, patched_section};
 use super::Cubin;
 use crate::function::{BlankedPtx, Evidence, Function, PtxRow, PtxTable, is_compiler_made};
+use crate::io::threads::joined;
 use crate::notes::Remark;
 use crate::{Basis, Offset, Result};
 
@@ -41,7 +42,7 @@ pub(super) struct Tables {
     inlined_calls: Result<Vec<InlinedCall>>,
     ptx: Programs,
     /// For each section of PTX text, where its lines end.
-    ptx_line_ends: HashMap<String, Vec<usize>>,
+    ptx_line_ends: HashMap<String, Vec<u32>>,
 }
 
 /// Which row holds from an offset on: its sequence and index, or none.
@@ -55,22 +56,24 @@ impl Tables {
                 if cubin.header.is_64_bit { patched_section(cubin, name) } else { Ok(Vec::new()) };
             Programs::read(section, name)
         };
-        let read_ptx = || {
+        let read_ptx = || programs(PTX_LINES);
+        let find_line_ends = || {
             let texts = cubin.section_by_name.keys().filter(|name| name.starts_with(PTX_TEXT));
-            let ends = |name| memchr::memchr_iter(0, cubin.optional_section(name)).collect();
-            (programs(PTX_LINES), texts.map(|name| (name.clone(), ends(name))).collect())
+            let ends = |name| memchr::memchr_iter(0, cubin.optional_section(name));
+            texts.map(|name| (name.clone(), ends(name).map(|at| at as u32).collect())).collect()
         };
         // Not on the pool, whose threads may be waiting for these very tables.
         std::thread::scope(|scope| {
             let is_large = cubin.optional_section(PTX_LINES).len() > WORTH_A_THREAD;
-            let beside = is_large.then(|| scope.spawn(read_ptx));
+            let beside = is_large.then(|| (scope.spawn(read_ptx), scope.spawn(find_line_ends)));
             let source = programs(SOURCE_LINES);
             let names = InlineNames::gather(&source, cubin.optional_section(".debug_str"));
             let inlined_calls =
                 if source.sequences.is_empty() { Ok(Vec::new()) } else { debug_info::read(cubin) };
-            let (ptx, ptx_line_ends) = beside.map_or_else(read_ptx, |thread| {
-                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            });
+            let (ptx, ptx_line_ends) = match beside {
+                Some((ptx, ends)) => (joined(ptx), joined(ends)),
+                None => (read_ptx(), find_line_ends()),
+            };
             Self { source, names, inlined_calls, ptx, ptx_line_ends }
         })
     }
