@@ -23,7 +23,11 @@ impl Step<'_> {
                 }
             }
             "ELECT" => {
-                let candidates = self.lanes_where(|t| t.flag(&i.operands[2]));
+                // The members are given by a mask or by a predicate.
+                let candidates = match i.data.get(1) {
+                    Some(mask) => lanes & self.leader().int(mask),
+                    None => self.lanes_where(|t| t.flag(&i.operands[2])),
+                };
                 let leader = candidates.trailing_zeros();
                 for lane in lanes_of(lanes) {
                     self.thread(lane).set_flag(&i.operands[0], lane as u32 == leader);

@@ -121,7 +121,12 @@ impl Machine {
     }
 
     pub fn run(&mut self, rounds: u64) {
-        (0..rounds).for_each(|_| self.round(&|_, _| true));
+        self.run_only(rounds, |_, _| true);
+    }
+
+    /// The same, while the warps that fail `may_run` stand still.
+    pub fn run_only(&mut self, rounds: u64, may_run: impl Fn(&Block, &Warp) -> bool) {
+        (0..rounds).for_each(|_| self.round(&may_run));
     }
 
     /// Stops after the first round that makes `is_reached` true.
