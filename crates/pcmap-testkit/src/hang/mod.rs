@@ -5,3 +5,4 @@ pub mod idioms;
 pub mod moments;
 pub mod scenes;
 pub mod stage;
+pub mod trials;

@@ -78,10 +78,10 @@ impl Stage {
         }
     }
 
-    /// The line that ends in `// @mark`.
+    /// The line that ends in `// @mark`, or in Python `# @mark`.
     pub fn line(&self, mark: &str) -> u64 {
         let text = std::fs::read_to_string(repo(self.source)).unwrap();
-        let index = text.lines().position(|line| line.ends_with(&format!("// @{mark}")));
+        let index = text.lines().position(|line| line.ends_with(&format!(" @{mark}")));
         index.unwrap_or_else(|| panic!("no line is marked {mark}")) as u64 + 1
     }
 

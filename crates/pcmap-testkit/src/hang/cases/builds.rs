@@ -43,21 +43,27 @@ impl Source {
                 nvcc(path, &["--expt-relaxed-constexpr", "-DNDEBUG", &include])
             }
             // Triton has its own ptxas, whose output an older cuobjdump may not read.
-            Self::Triton(path) => Stage::of_cubin(&Toolkit::newest(), path, triton(path, arch)),
+            Self::Triton(path) => Stage::of_cubin(&Toolkit::newest(), path, triton(path, &[arch])),
         }
     }
 }
 
-fn triton(script: &str, arch: &str) -> PathBuf {
+/// Runs `SCRIPT CUBIN ARGUMENTS`, unless the cubin is cached.
+pub(in crate::hang) fn triton(script: &str, arguments: &[&str]) -> PathBuf {
     let (script, builds) = (repo(script), repo("target/test-builds"));
     let key = xxh3_64(&std::fs::read(&script).expect("a source is readable"));
-    let cubin = builds.join(format!("triton-{key:016x}.{arch}.cubin"));
+    let cubin = builds.join(format!("triton-{key:016x}.{}.cubin", arguments.join(".")));
     if !cubin.exists() {
         std::fs::create_dir_all(&builds).expect("target/ is writable");
         let scratch = tempfile::tempdir_in(&builds).expect("target/ is writable");
         let output = scratch.path().join("case.cubin");
         let mut python = Command::new("python3");
-        python.arg("-B").arg(script).arg(&output).arg(arch).env("PYTHONPATH", kernel_compilers());
+        python
+            .arg("-B")
+            .arg(script)
+            .arg(&output)
+            .args(arguments)
+            .env("PYTHONPATH", kernel_compilers());
         stdout_of(python.env("TRITON_CACHE_DIR", scratch.path()));
         std::fs::rename(output, &cubin).expect("target/ is writable");
     }

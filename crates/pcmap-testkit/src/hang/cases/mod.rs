@@ -11,6 +11,7 @@ mod pipelines;
 use std::sync::Arc;
 
 pub use builds::Source;
+pub(super) use builds::triton;
 
 use super::stage::Stage;
 use crate::Toolkit;

@@ -1,0 +1,94 @@
+//! How a trial's kernel is compiled.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use crate::dump::Module;
+use crate::hang::cases::triton;
+use crate::hang::stage::{BASE, Stage};
+use crate::oracle::{self, SassFunction};
+use crate::{Toolkit, kernel_compilers};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Build {
+    /// A path in the repository.
+    pub source: &'static str,
+    pub arch: &'static str,
+    compiler: Compiler,
+    pub has_lines: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Compiler {
+    Nvcc { release: &'static str },
+    Triton { kernel: &'static str },
+}
+
+impl Build {
+    pub(super) const fn nvcc(
+        source: &'static str,
+        arch: &'static str,
+        release: &'static str,
+    ) -> Self {
+        Self { source, arch, compiler: Compiler::Nvcc { release }, has_lines: true }
+    }
+
+    pub(super) const fn triton(kernel: &'static str, arch: &'static str) -> Self {
+        let source = "tests/kernels/hang/trials/triton_kernels.py";
+        Self { source, arch, compiler: Compiler::Triton { kernel }, has_lines: true }
+    }
+
+    pub(super) const fn without_lines(self) -> Self {
+        Self { has_lines: false, ..self }
+    }
+
+    pub fn compiler(self) -> &'static str {
+        match self.compiler {
+            Compiler::Nvcc { release } => release,
+            Compiler::Triton { .. } => "Triton",
+        }
+    }
+
+    pub(super) fn stage(self) -> Arc<Stage> {
+        type Slot = Arc<OnceLock<Arc<Stage>>>;
+        static STAGES: Mutex<BTreeMap<Build, Slot>> = Mutex::new(BTreeMap::new());
+        let slot = STAGES.lock().unwrap().entry(self).or_default().clone();
+        slot.get_or_init(|| Arc::new(self.compile())).clone()
+    }
+
+    fn compile(self) -> Stage {
+        match self.compiler {
+            Compiler::Nvcc { release } => self.with_nvcc(release),
+            Compiler::Triton { kernel } => {
+                let cubin = triton(self.source, &[self.arch, kernel]);
+                Stage::of_cubin(&Toolkit::newest(), self.source, cubin)
+            }
+        }
+    }
+
+    /// A build with no line table takes its marks from a twin that has one.
+    fn with_nvcc(self, release: &str) -> Stage {
+        let toolkit = Toolkit::all().into_iter().find(|toolkit| toolkit.name() == release);
+        let toolkit = toolkit.unwrap_or_else(|| panic!("the trial needs CUDA {release}"));
+        let headers = kernel_compilers().join("cutlass_library/source/include");
+        let (include, arch) = (format!("-I{}", headers.display()), format!("-arch={}", self.arch));
+        let flags = ["-O3", "-std=c++17", "-w", "-cubin", "-DNDEBUG", "--expt-relaxed-constexpr"];
+        let build = |more: &[&str]| {
+            let flags = [&flags[..], &[&include, &arch], more].concat();
+            toolkit.build(&[self.source], &flags, "trial.cubin")
+        };
+        let mut stage = Stage::of_cubin(&toolkit, self.source, build(&["-lineinfo"]));
+        if !self.has_lines {
+            stage.cubin = build(&[]);
+            let is_twin = text(&oracle::sass(&toolkit, &stage.cubin)) == text(&stage.functions);
+            assert!(is_twin, "-lineinfo changes the code of {}", stage.name);
+            stage.module = Module::load(&std::fs::read(&stage.cubin).unwrap(), BASE);
+        }
+        stage
+    }
+}
+
+fn text(functions: &[SassFunction]) -> BTreeMap<&String, Vec<&String>> {
+    let pairs = functions.iter().map(|it| (&it.name, &it.instructions));
+    pairs.map(|(name, code)| (name, code.iter().map(|it| &it.text).collect())).collect()
+}
