@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::{Disassembly, Effort, Fetched, Found, Prepared, Resolver, reasons};
 use crate::binary::FunctionRef;
 use crate::io::cache::Cache;
+use crate::io::threads::joined;
 use crate::notes::{NoteCode, NoteKind, Remark};
 use crate::{Binary, Error, Location, Note, Offset, Query, Result};
 
@@ -43,7 +44,7 @@ impl WholeFunctions<'_> {
         &self,
         mut visit: impl FnMut(Vec<Location>) -> Result<(), E>,
     ) -> Result<Vec<Note>, E> {
-        self.for_each_batch(|batch| {
+        self.for_each_batch(self.resolver.select(self.binary, self.query)?, |batch| {
             batch.iter().try_for_each(|ready| {
                 let locate = |offset| ready.prepared.location(offset, 0, ready.text.as_ref());
                 visit(ready.offsets().into_iter().map(locate).collect())
@@ -57,18 +58,27 @@ impl WholeFunctions<'_> {
         render: impl Fn(&Disassembly) -> String + Sync,
         mut visit: impl FnMut(String) -> Result<(), E>,
     ) -> Result<Vec<Note>, E> {
+        let found = self.resolver.select(self.binary, self.query)?;
         let list = |it: &Ready| render(&it.prepared.disassembly(&it.offsets(), it.text.as_ref()));
-        self.for_each_batch(|batch| {
-            batch.par_iter().map(list).collect::<Vec<_>>().into_iter().try_for_each(&mut visit)
+        // On a thread of its own, so that the pool has work while `visit` writes.
+        std::thread::scope(|scope| {
+            let (sender, batches) = mpsc::sync_channel::<Vec<String>>(0);
+            let renderer = scope.spawn(move || {
+                self.for_each_batch(found, |batch| {
+                    sender.send(batch.par_iter().map(list).collect())
+                })
+            });
+            batches.into_iter().flatten().try_for_each(&mut visit)?;
+            Ok(joined(renderer).expect("every batch was received"))
         })
     }
 
     /// The next batch is prepared while `visit` has this one.
-    fn for_each_batch<E: From<Error>>(
+    fn for_each_batch<E>(
         &self,
+        Found { selection, mut notes, .. }: Found,
         mut visit: impl FnMut(&[Ready]) -> Result<(), E>,
     ) -> Result<Vec<Note>, E> {
-        let Found { selection, mut notes, .. } = self.resolver.select(self.binary, self.query)?;
         let effort = match Effort::for_functions(selection.functions.len()) {
             Effort::Survey => Effort::Once,
             effort => effort,
