@@ -1,15 +1,98 @@
 //! The parts that single instructions play in the code that ptxas emits.
 
-use crate::effects::category_of;
+use crate::effects::{Roles, category_of};
 use crate::{
-    Access, AccessKind, Barrier, Category, Decoded, Flow, Mbarrier, OperandKind, Register, Scalar,
-    Sm, Synchronization,
+    Access, AccessKind, Barrier, Category, Decoded, Flow, Guard, Mbarrier, OperandKind, Register,
+    RegisterName, Scalar, Sign, Sm, Synchronization,
 };
 
 /// `BAR.RED` leaves its result for `B2R` in a place with no name. No real register has this one.
 const BARRIER_RESULT: Register = Register::UniformPredicate(7);
 
+/// How an instruction gets its result from the other lanes of the warp.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LaneExchange {
+    /// `value`, as the lane with that number has it.
+    Shuffle { value: Register, lane: Scalar },
+    /// Whether `test` holds in all the active lanes, or else in any.
+    Vote { test: Guard, needs_all: bool },
+    /// True for one active lane.
+    Elect,
+}
+
 impl Decoded {
+    /// With the register that gets the result. `None` for the forms that are not described.
+    pub fn lane_exchange(&self) -> Option<(Register, LaneExchange)> {
+        const WHOLE_WARP: u64 = 0x1f;
+        let roles = Roles::of(self.instruction()?)?;
+        let (result, exchange) = match (roles.opcode, roles.inputs) {
+            ("SHFL", [value, lane, width])
+                if roles.has("IDX") && width.integer()? == WHOLE_WARP =>
+            {
+                let (value, lane) = (value.register()?, Scalar::of(lane)?);
+                (roles.results.last(), LaneExchange::Shuffle { value, lane })
+            }
+            ("VOTE", [test]) if roles.has_any(&["ALL", "ANY"]) => {
+                let test = Guard::new(test.register_name()?, test.sign != Sign::Plain)?;
+                (roles.results.last(), LaneExchange::Vote { test, needs_all: roles.has("ALL") })
+            }
+            // A block votes through a barrier, whose result another instruction fetches.
+            ("BAR", [.., test]) if roles.has("RED") && roles.has_any(&["AND", "OR"]) => {
+                let test = Guard::new(test.register_name()?, test.sign != Sign::Plain)?;
+                return Some((
+                    BARRIER_RESULT,
+                    LaneExchange::Vote { test, needs_all: roles.has("AND") },
+                ));
+            }
+            ("B2R", _) if roles.has("RESULT") && roles.results.last()?.is_predicate() => {
+                let test = Guard::new(RegisterName::Numbered(BARRIER_RESULT), false)?;
+                (roles.results.last(), LaneExchange::Vote { test, needs_all: true })
+            }
+            ("ELECT", _) => (roles.results.first(), LaneExchange::Elect),
+            _ => return None,
+        };
+        Some((result?.register()?, exchange))
+    }
+
+    /// A load that is not marked as seeing other threads' stores.
+    pub fn is_plain_load(&self) -> bool {
+        let is_plain = |it: &Access| !it.strength.is_some_and(crate::Strength::is_strong);
+        self.scalar_access().is_some_and(|it| it.kind == AccessKind::Load && is_plain(it))
+    }
+
+    /// Whether a copy or an arrival goes to the same place in several blocks of the cluster.
+    pub fn is_multicast(&self) -> bool {
+        self.instruction().is_some_and(|it| it.has("MULTICAST") || it.has("BROADCAST"))
+    }
+
+    /// Whether it runs once for a warp, and not once for each lane.
+    pub fn is_uniform(&self) -> bool {
+        self.opcode().is_some_and(|opcode| opcode.starts_with('U'))
+    }
+
+    /// The format of the numbers that it compares or computes, if they are floating point.
+    pub fn float_bits(&self) -> Option<u32> {
+        match self
+            .opcode()
+            .filter(|_| self.effects().category == Category::Float)?
+            .trim_start_matches('U')
+        {
+            "DADD" | "DMUL" | "DFMA" | "DSETP" => Some(64),
+            "FADD" | "FMUL" | "FFMA" | "FSETP" | "FMNMX" => Some(32),
+            _ => None,
+        }
+    }
+
+    pub fn compares(&self) -> bool {
+        self.is_any_of(&["ISETP", "UISETP", "FSETP", "UFSETP", "DSETP"])
+    }
+
+    /// Whether it can write memory or signal a wait. Most opcodes need no operands to tell.
+    pub fn may_signal(&self) -> bool {
+        let category = self.opcode().and_then(category_of);
+        category.is_none_or(|it| matches!(it, Category::Memory | Category::Synchronization))
+    }
+
     fn is_any_of(&self, opcodes: &[&str]) -> bool {
         self.opcode().is_some_and(|opcode| opcodes.contains(&opcode))
     }

@@ -47,6 +47,7 @@ pub use effects::{
     Access, AccessKind, Atomic, Barrier, BarrierMode, Category, Class, Constant, Effects, Flow,
     Mbarrier, Memory, Registers, Scalar, Signature, Space, Strength, Synchronization,
 };
+pub use idioms::LaneExchange;
 pub use instruction::{
     Address, AddressRegister, AddressWidth, Float, Instruction, Operand, OperandKind, Sign,
 };

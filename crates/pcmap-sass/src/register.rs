@@ -64,6 +64,20 @@ impl Register {
     /// One more than the largest [`Register::index`].
     pub const COUNT: usize = 528;
 
+    /// The numbers of those in which the calling convention passes arguments, and returns results.
+    pub const ARGUMENTS: std::ops::Range<u8> = 4..16;
+    pub const RESULTS: std::ops::Range<u8> = 4..8;
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        let files = [File::General, File::Uniform, File::Predicate, File::UniformPredicate];
+        files.into_iter().flat_map(|file| (0..=u8::MAX).map_while(move |it| file.register(it)))
+    }
+
+    /// Whether a function that follows the calling convention may leave another value in it.
+    pub fn is_caller_saved(self) -> bool {
+        !matches!(self, Self::General(1 | 2 | 16..))
+    }
+
     /// A dense number, for tables.
     pub fn index(self) -> usize {
         match self {

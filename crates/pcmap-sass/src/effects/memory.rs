@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::space::{Space, access_size, is_global, space};
 use super::{Roles, Scalar, widths};
-use crate::{Operand, OperandKind, Register, Sm};
+use crate::{Operand, OperandKind, Register};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Access {
@@ -147,17 +147,6 @@ impl Constant {
         let mut parts = address.base.iter().chain(&address.uniform);
         let index = parts.find_map(|part| part.name.register());
         Some(Self { bank, offset: address.offset as i32, index })
-    }
-}
-
-impl Sm {
-    /// Where a kernel's arguments start in constant bank 0.
-    pub fn first_argument(self) -> u32 {
-        match self.0 {
-            ..90 => 0x160,
-            90..100 => 0x210,
-            100.. => 0x380,
-        }
     }
 }
 

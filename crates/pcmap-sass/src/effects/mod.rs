@@ -58,7 +58,7 @@ pub enum Scalar {
 
 impl Scalar {
     /// `RZ` is 0. `None` for any other kind of operand, and for a negated register.
-    fn of(operand: &Operand) -> Option<Self> {
+    pub(crate) fn of(operand: &Operand) -> Option<Self> {
         if let Some(integer) = operand.integer() {
             return Some(Self::Immediate(integer as u32));
         }

@@ -128,11 +128,6 @@ impl<P: Position, V: Copy + Eq + Hash, I: Indexed<P, V>> Definitions<P, V, I> {
         self.search(flow, at, variable, |writer| !self.is_conditional(writer))
     }
 
-    /// The last writer on each path to `at`, even if it is conditional.
-    pub fn nearest(&self, flow: &ControlFlow<P>, at: P, variable: V) -> Reaching<P> {
-        self.search(flow, at, variable, |_| true)
-    }
-
     /// The writers on each path to `at`, back to the first that `hides_earlier` ones.
     pub fn search(
         &self,
@@ -188,32 +183,6 @@ impl<P: Position, V: Copy + Eq + Hash, I: Indexed<P, V>> Definitions<P, V, I> {
             writers.push(writer);
             !hides_earlier(writer)
         })
-    }
-
-    /// Whether the variable is written on no path from the last run of `from` to `to`.
-    pub fn is_unchanged(&self, flow: &ControlFlow<P>, variable: V, from: P, to: P) -> bool {
-        if from == to {
-            return true;
-        }
-        // Only the blocks that can run after `from` matter.
-        let mut after = HashSet::new();
-        let mut pending = Vec::from_iter(flow.block_at(from));
-        while let Some(block) = pending.pop() {
-            pending
-                .extend(flow.blocks[block].successors.iter().filter(|&&next| after.insert(next)));
-        }
-        let (mut is_reached, mut is_written) = (false, false);
-        walk_back(flow, to, |range| {
-            let holds_from = range.contains(&from);
-            let goes_on = flow.block_at(range.start).is_some_and(|block| after.contains(&block));
-            if holds_from || goes_on {
-                let start = if holds_from { from } else { range.start };
-                is_written |= !self.writers_in(variable, start..range.end).is_empty();
-            }
-            is_reached |= holds_from;
-            goes_on && !holds_from && !is_written
-        });
-        is_reached && !is_written
     }
 
     /// The steps that may read what the step at `writer` put in a variable, in order.

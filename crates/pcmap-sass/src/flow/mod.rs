@@ -5,6 +5,7 @@
 mod definitions;
 mod loops;
 mod nearby;
+mod passed;
 
 use std::ops::Range;
 
@@ -15,6 +16,7 @@ pub use self::definitions::{
 };
 pub use self::loops::Loop;
 pub use self::nearby::NearbyDefinitions;
+pub use self::passed::Passed;
 use crate::{INSTRUCTION_SIZE, Offset};
 
 define_index_type! {

@@ -141,15 +141,15 @@ fn nearby_definitions_are_the_reaching_ones_where_those_are_few() {
 }
 
 #[test]
-fn a_variable_is_unchanged_if_no_writer_lies_on_the_way() {
-    for_random_programs(|program, definitions, all| {
+fn the_steps_passed_are_those_that_lie_on_the_way() {
+    for_random_programs(|program, _, all| {
         for (from, to) in all.clone().flat_map(|from| all.clone().map(move |to| (from, to))) {
             let leads_on = |step| program.after(step, |other| other != from).contains(&to);
             let mut between = program.after(from, |step| step != from);
             between.insert(from);
-            let is_written = between.into_iter().any(|it| program.may_write(it, 0) && leads_on(it));
-            let expected = from == to || leads_on(from) && !is_written;
-            assert_eq!(definitions.is_unchanged(&program.flow, 0, from, to), expected);
+            between.retain(|&step| from != to && leads_on(step));
+            let passed = Passed::between(&program.flow, from, to).map(|passed| passed.run);
+            assert_eq!(passed, (from == to || leads_on(from)).then_some(between));
         }
     });
 }

@@ -1,23 +1,24 @@
-//! What a register holds: run forwards by a [`Thread`], or traced backwards by a [`Tracer`].
+//! What a register holds: run forwards by a [`Thread`], or traced backwards through a [`graph`].
 //!
 //! Both rest on one description of the integer, address and predicate instructions. All else,
 //! floating point included, gives [`Value::Unknown`].
 
+mod builtin;
+pub mod graph;
 mod operator;
 mod semantics;
 #[cfg(test)]
 mod tests;
 mod thread;
-mod trace;
 
 use std::fmt;
 use std::sync::Arc;
 
 use compact_str::CompactString;
 
+pub use self::builtin::{Builtin, LaunchConstants};
 pub use self::operator::{Operator, Test};
 pub use self::thread::{Next, Thread};
-pub use self::trace::{Snapshot, Tracer};
 use crate::{Memory, Offset, Register};
 
 /// An expression of more nodes is taken as unknown, so that walking one is always cheap.
@@ -69,7 +70,7 @@ impl Value {
     }
 
     /// It and all its parts.
-    fn nodes(&self) -> impl Iterator<Item = &Self> {
+    pub fn nodes(&self) -> impl Iterator<Item = &Self> {
         let mut pending = vec![self];
         std::iter::from_fn(move || {
             let node = pending.pop()?;

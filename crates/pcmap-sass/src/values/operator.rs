@@ -105,7 +105,7 @@ fn logic(table: u8, operands: [u32; 3]) -> u32 {
 
 impl Operator {
     /// `None` for the wrong number of operands.
-    fn evaluate(self, operands: &[u32]) -> Option<u32> {
+    pub(super) fn evaluate(self, operands: &[u32]) -> Option<u32> {
         let sum = || operands.iter().copied().map(u64::from).sum::<u64>();
         let join = |low: u32, high: u32, is_signed| {
             i128::from(widen(high, is_signed)) << 32 | i128::from(low)

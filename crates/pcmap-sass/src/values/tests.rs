@@ -1,5 +1,6 @@
 //! Cases that the kernels in `tests/` do not reach. The words are sm_90's, as cuobjdump shows them.
 
+use super::graph::{Node, ValueGraph};
 use super::*;
 use crate::{Code, Layout, Sm};
 
@@ -32,8 +33,9 @@ fn other_lanes_may_write_a_uniform_register_where_this_one_does_not() {
     assert_eq!(*thread.get(Register::Uniform(4)), Value::Unknown);
 
     let code = code(&[UMOV, R2UR, LDS], &Layout::default());
-    let traced = Tracer::new(&code, Offset(0x20)).register(Register::Uniform(4));
-    assert_eq!(traced.substitute(&|_| Some(0)), Value::Unknown);
+    let graph = ValueGraph::new(&code);
+    let traced = graph.node(graph.operand(Offset(0x20), Register::Uniform(4)));
+    assert_eq!(*traced, Node::Opaque { at: Offset(0x10) });
 }
 
 #[test]
@@ -41,7 +43,8 @@ fn an_address_that_the_loader_patches_is_unknown() {
     for (relocated, expected) in [(vec![], Some(0x17)), (vec![Offset(0x10)], None)] {
         let code = code(&[UMOV, LDS], &Layout { relocated, ..Layout::default() });
         let memory = code.instructions[1].effects().memory().unwrap();
-        assert_eq!(Tracer::new(&code, Offset(0x10)).address(&memory).known(), expected);
+        let graph = ValueGraph::new(&code);
+        assert_eq!(graph.known(graph.address(Offset(0x10), memory).low), expected);
     }
 }
 

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use pcmap_sass::values::Tracer;
+use pcmap_sass::values::Source;
+use pcmap_sass::values::graph::{Node, NodeId, ValueGraph};
 use pcmap_sass::{
     AccessKind, Atomic, BarrierMode, Category, Code, Decoded, Flow, Mbarrier, Offset, Register,
     Scalar, Sm, Space, Strength, Synchronization,
@@ -131,22 +132,22 @@ fn so_are_those_of_forms_that_our_kernels_lack() {
 /// An instruction's effects in the words of the kernels' names. Operands are traced, and given as
 /// the kernel's parameter that they come from.
 fn describe(code: &Code, instruction: &Decoded) -> Vec<String> {
-    let mut tracer = Tracer::new(code, instruction.offset);
-    let name = |value: pcmap_sass::values::Value| {
-        let names = [("0x10", "global"), ("0x18", "first"), ("0x1c", "second"), ("0x20", "number")];
-        let text = value.to_string();
-        let found =
-            names.iter().filter(|(offset, _)| text.contains(&format!("argument[{offset}]")));
-        let found = found.map(|(_, name)| *name).collect::<Vec<_>>().join("&");
-        value.known().map_or(found, |number| number.to_string())
+    let (graph, at) = (ValueGraph::new(code), instruction.offset);
+    let name = |node: NodeId| {
+        let names = [(0x10, "global"), (0x18, "first"), (0x1c, "second"), (0x20, "number")];
+        let parts = graph.slice(&[node], 4096, |it| graph.node(it).operands()).unwrap();
+        let has = |offset| {
+            parts.iter().any(|&it| *graph.node(it) == Node::Source(Source::Argument { offset }))
+        };
+        let found = Vec::from_iter(names.iter().filter(|it| has(it.0)).map(|it| it.1)).join("&");
+        graph.known(node).map_or(found, |number| number.to_string())
     };
-    let mut number = |scalar: Scalar| match scalar {
+    let number = |scalar: Scalar| match scalar {
         Scalar::Immediate(number) => number.to_string(),
-        Scalar::Register(register) => name(tracer.register(register)),
+        Scalar::Register(register) => name(graph.operand(at, register)),
     };
-    let mut tracer = Tracer::new(code, instruction.offset);
-    let mut place =
-        |memory: Option<_>| memory.map_or("?".to_owned(), |it| name(tracer.address(&it).low));
+    let place =
+        |memory: Option<_>| memory.map_or("?".to_owned(), |it| name(graph.address(at, it).low));
     let effects = instruction.effects();
     let mut words = Vec::new();
     for access in &effects.accesses {
@@ -162,8 +163,7 @@ fn describe(code: &Code, instruction: &Decoded) -> Vec<String> {
     }
     words.extend(effects.synchronization.map(|it| match it {
         Synchronization::Barrier(barrier) => {
-            let (mode, threads): (BarrierMode, _) =
-                (barrier.mode, barrier.threads.map(&mut number));
+            let (mode, threads): (BarrierMode, _) = (barrier.mode, barrier.threads.map(number));
             format!(
                 "Barrier {mode:?} {} of {}",
                 number(barrier.id),
@@ -176,8 +176,7 @@ fn describe(code: &Code, instruction: &Decoded) -> Vec<String> {
                     format!("Init {}", number(Scalar::Register(word.unwrap())))
                 }
                 Mbarrier::Update { arrivals, expected_bytes, completed_bytes, drops } => {
-                    let counts =
-                        [arrivals, expected_bytes, completed_bytes].map(&mut number).join("/");
+                    let counts = [arrivals, expected_bytes, completed_bytes].map(number).join("/");
                     format!("Update {counts}{}", if drops { " drops" } else { "" })
                 }
                 Mbarrier::Wait { parity, is_try } => format!("Wait {is_try} {}", number(parity)),

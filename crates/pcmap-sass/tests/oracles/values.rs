@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::process::Command;
 
-use pcmap_sass::values::{Next, Snapshot, Source, Thread, Tracer, Value};
+use pcmap_sass::flow::Passed;
+use pcmap_sass::values::graph::{BaseKind, Evaluator, Inputs, Lanes, Node, ValueGraph};
+use pcmap_sass::values::{Builtin, Next, Source, Thread, Value};
 use pcmap_sass::{AccessKind, Code, Offset, Scalar, Space};
 use pcmap_testkit::{repo, stdout_of};
 
@@ -132,6 +134,23 @@ impl Run {
     }
 }
 
+/// A run's arguments, and where they start.
+struct Launch<'a>(Option<&'a Run>, u32);
+
+impl Inputs for Launch<'_> {
+    fn builtin(&self, builtin: Builtin) -> Lanes {
+        Lanes::each(|lane| self.0.and(Some(lane)).filter(|_| builtin == Builtin::ThreadIndex(0)))
+    }
+
+    fn constant(&self, _: u8, offset: u32) -> Option<u32> {
+        self.0?.number_of(&Source::Argument { offset: offset.checked_sub(self.1)? })
+    }
+
+    fn elected(&self) -> Option<u32> {
+        None
+    }
+}
+
 /// Each kernel's label, its function's name and its code.
 fn all_kernels() -> impl Iterator<Item = (String, String, Code)> {
     targets().into_iter().flat_map(|(toolkit, arch)| {
@@ -178,22 +197,24 @@ fn tracing_backwards_gives_it_too_and_a_snapshot_never_misleads() {
             let store = code.at(run.steps[run.store.unwrap().0].0).unwrap();
             let access = store.effects().accesses[0];
             let Some(Scalar::Register(low)) = access.data[0] else { panic!("{label}") };
-            let mut tracer = Tracer::new(&code, store.offset);
-            let address = tracer.address(&access.address.unwrap());
-            let number_of = |source: &Source| run.number_of(source);
-            assert!(
-                address.low.sources().any(|it| *it == Source::Argument { offset: 0 }),
-                "{label}"
-            );
-            assert_eq!(
-                address.substitute(&number_of).known(),
-                Some(OUT + 8 * u64::from(LANE)),
-                "{label}"
-            );
+            let graph = ValueGraph::new(&code);
+            let address = graph.address(store.offset, access.address.unwrap());
+            let base = graph.bases(address.high, &|_| true).only().map(|base| base.kind);
+            let offset = store.sm.first_argument();
+            assert_eq!(base, Some(BaseKind::Constant { bank: 0, offset }), "{label}");
+            let mut evaluator = Evaluator::new(&graph, Launch(Some(&run), offset), None);
+            let halves = [address.low, address.high].map(|half| evaluator.lanes(half).get(LANE));
+            let place = OUT + 8 * u64::from(LANE);
+            assert_eq!(halves, [Some(place as u32), Some((place >> 32) as u32)], "{label}");
+            let loaded = |node| match graph.node(node) {
+                Node::Source(source) => run.number_of(source),
+                _ => None,
+            };
             let is_narrow =
                 |at: &Offset| code.at(*at).unwrap().effects().accesses[0].size < Some(4);
             for (register, half) in [(low, expected), (low.plus(1).unwrap(), expected >> 32)] {
-                let traced = tracer.register(register).substitute(&number_of).known();
+                let traced =
+                    evaluator.in_snapshot(graph.operand(store.offset, register), LANE, &loaded);
                 // A loop has no formula, and some formulas are too long to keep.
                 let may_be_unknown = function.starts_with("flow") || function == "packed_flags";
                 let is_right = traced == Some(half as u32) || traced.is_none() && may_be_unknown;
@@ -202,28 +223,32 @@ fn tracing_backwards_gives_it_too_and_a_snapshot_never_misleads() {
                     "{label}: {traced:x?}, not {half:x}"
                 );
             }
-            from_snapshots += check_snapshots(&label, &code, &run);
+            from_snapshots += check_snapshots(&label, &code, &graph, &run);
         }
     }
     assert!(from_snapshots > 10_000, "{from_snapshots}");
 }
 
 /// Stops the thread at some steps, and asks what earlier instructions read. Counts the answers.
-fn check_snapshots(label: &str, code: &Code, run: &Run) -> usize {
+fn check_snapshots(label: &str, code: &Code, graph: &ValueGraph, run: &Run) -> usize {
     let mut answers = 0;
     for (stop, (at, thread)) in run.steps.iter().enumerate().step_by(5) {
-        let register = |register| thread.get(register).known();
         let last_runs: HashMap<_, _> =
             run.steps[..=stop].iter().map(|(at, before)| (*at, before)).collect();
         for (user, before) in last_runs {
             let instruction = code.at(user).unwrap();
-            let mut tracer =
-                Tracer::with_snapshot(code, user, Snapshot { at: *at, register: &register });
+            let Some(passed) = Passed::between(&code.flow, user, *at) else { continue };
+            let registers = graph.registers_since(code, *at, &passed);
+            let held = |node| {
+                registers.iter().filter(|it| it.1 == node).find_map(|it| thread.get(it.0).known())
+            };
+            let mut evaluator = Evaluator::new(graph, Launch(None, 0), None);
             for read in
                 instruction.reads().iter().filter(|_| before.takes(instruction) == Value::Known(1))
             {
-                if let Some((traced, truth)) =
-                    tracer.register(read).known().zip(before.get(read).known())
+                if let Some((traced, truth)) = evaluator
+                    .in_snapshot(graph.operand(user, read), LANE, &held)
+                    .zip(before.get(read).known())
                 {
                     assert_eq!(traced, truth, "{label}: {read} at {user}, seen from {at}");
                     answers += 1;

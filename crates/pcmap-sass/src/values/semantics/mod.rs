@@ -8,6 +8,7 @@ mod predicates;
 mod sources;
 
 use super::Operator::*;
+use super::Source;
 use super::Value::{self, Known, Unknown};
 use super::operator::{Test, compare, not, select};
 use crate::effects::Roles;
@@ -36,6 +37,14 @@ pub(super) fn results(
         }
     }
     results
+}
+
+/// The same for an instruction that the loader patches.
+pub(super) fn relocated(writer: &Decoded) -> Vec<(Register, Value)> {
+    let is_move =
+        matches!(writer.opcode(), Some("MOV" | "UMOV")) && writer.writes().iter().count() == 1;
+    let patched = Value::Source(Source::Relocation { at: writer.offset });
+    writer.writes().iter().filter(|_| is_move).map(|register| (register, patched.clone())).collect()
 }
 
 /// Whether the register may change even if this thread skips the instruction, as in `@P0 R2UR`.
