@@ -111,7 +111,10 @@ fn the_example_dump_holds_the_example_programs_code_and_waits_in_its_grid_barrie
         })
     };
     let grid = Grid::new(&module, KERNEL, [4096, 1, 1], [64, 1, 1]).resident(resident, thread);
-    let bytes = Dump::of(module, grid).with_memory(arrived, &resident.to_le_bytes()).bytes();
+    let mut dump = Dump::of(module, grid).with_memory(arrived, &resident.to_le_bytes());
+    // A GPU so small that these blocks fill it.
+    dump.devices[0].warps_per_sm = 4;
+    let bytes = dump.bytes();
     let path = repo("examples/spin.nvcudmp");
     if std::env::var_os("PCMAP_REWRITE_EXAMPLES").is_some() {
         std::fs::write(&path, &bytes).unwrap();

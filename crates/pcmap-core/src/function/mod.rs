@@ -35,6 +35,8 @@ pub struct Function {
     pub relocations: Vec<CodeRelocation>,
     /// Each `BRX` and its possible targets.
     pub indirect_branches: Vec<(Offset, Vec<Offset>)>,
+    /// Where a kernel's arguments are in constant bank 0.
+    pub arguments: Option<Arguments>,
     /// Registers for each thread.
     pub registers: Option<u32>,
     pub source: Option<SourceTable>,
@@ -45,6 +47,13 @@ pub struct Function {
     pub is_all_known: bool,
     /// Remarks that hold for every instruction.
     pub notes: Vec<Remark>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Arguments {
+    /// Where their memory starts. Alignment may put the first one later.
+    pub start: u32,
+    pub each: Vec<Range<u32>>,
 }
 
 /// The instructions as a saved listing prints them.
@@ -124,6 +133,14 @@ impl Function {
             relocated: self.relocations.iter().map(|patch| patch.offset).collect(),
         };
         Code::new(self.arch().into(), &self.code, &layout)
+    }
+
+    /// The index of the argument that has the pointer at `offset` in constant bank 0, and where in
+    /// it that is if the argument holds more.
+    pub fn argument_at(&self, offset: u32) -> Option<(usize, Option<u32>)> {
+        let mut all = self.arguments.as_ref()?.each.iter().enumerate();
+        let (index, argument) = all.find(|(_, argument)| argument.contains(&offset))?;
+        Some((index, (argument.len() > size_of::<u64>()).then(|| offset - argument.start)))
     }
 
     pub fn routine_at(&self, offset: Offset) -> Option<&Routine> {

@@ -4,9 +4,14 @@ use bytes::Buf;
 use serde::{Deserialize, Serialize};
 
 use crate::Offset;
+use crate::function::Arguments;
 use crate::io::toolkit::parse_release;
 
 const SIZED_FORMAT: u8 = 4;
+const ARGUMENT_BANK: u8 = 0x0a;
+const ARGUMENT: u8 = 0x17;
+/// Replaces [`ARGUMENT`] in a kernel with more than 4 KiB of them.
+const LARGE_ARGUMENT: u8 = 0x45;
 const REGISTER_COUNT: u8 = 0x2f;
 const INDIRECT_BRANCHES: u8 = 0x34;
 const COMPAT_IS_ARCH_SPECIFIC: u8 = 9;
@@ -47,6 +52,22 @@ pub(super) fn indirect_branches(function_info: &[u8]) -> Vec<(Offset, Vec<Offset
         }
     }
     branches
+}
+
+pub(super) fn arguments(function_info: &[u8]) -> Option<Arguments> {
+    let bank = words_of(function_info, ARGUMENT_BANK).find_map(|mut words| words.nth(1));
+    let first = bank? & 0xffff;
+    let mut arguments = Vec::new();
+    for (attribute, size_shift) in [(ARGUMENT, 18), (LARGE_ARGUMENT, 0)] {
+        for mut words in words_of(function_info, attribute) {
+            if let (Some(place), Some(layout)) = (words.nth(1), words.next()) {
+                let start = first + (place >> 16);
+                arguments.push(start..start + (layout >> size_shift & 0xffff));
+            }
+        }
+    }
+    arguments.sort_by_key(|argument| argument.start);
+    Some(Arguments { start: first, each: arguments })
 }
 
 pub(super) fn is_arch_specific(compat: &[u8]) -> bool {

@@ -192,6 +192,7 @@ impl Cubin {
             symbol: self.symbols[relocation.symbol].name.clone(),
             addend: relocation.addend.unwrap_or(0),
         });
+        let own_info = self.optional_section(&format!(".nv.info.{}", summary.name));
         let mut function = Function {
             image: image.clone(),
             name: summary.name.clone(),
@@ -201,9 +202,8 @@ impl Cubin {
             load_address: summary.load_address,
             routines: summary.routines.clone(),
             relocations: relocations.collect(),
-            indirect_branches: info::indirect_branches(
-                self.optional_section(&format!(".nv.info.{}", summary.name)),
-            ),
+            indirect_branches: info::indirect_branches(own_info),
+            arguments: info::arguments(own_info),
             registers: registers.map(|(_, count)| count),
             source: None,
             ptx: None,

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use pcmap_sass::values::LaunchConstants;
 use pcmap_sass::{
     Category, Class, Constant, Effects, Flow, INSTRUCTION_SIZE, Instruction, Register, Scalar,
     Signature, Sm, modernize,
@@ -144,21 +145,13 @@ fn add_constant(sm: Sm, Constant { bank, offset, .. }: Constant, operation: &mut
         operation.tokens.push(Token::modifier(&format!("c{bank}:{offset}")));
         return;
     }
-    // Where bank 0 holds each of these, in bytes.
-    let (shape, stack, descriptor, parameters) = match sm.0 {
-        ..20 => (0x2, None, None, 0x10),
-        20..30 => (0x8, None, None, 0x20),
-        30..50 => (0x28, Some(0x44), None, 0x140),
-        50..70 => (0x8, Some(0x20), None, 0x140),
-        70..90 => (0, Some(0x28), Some(0x118), sm.first_argument()),
-        90..100 => (0, Some(0x28), Some(0x208), sm.first_argument()),
-        100.. => (0x360, Some(0x37c), Some(0x358), sm.first_argument()),
-    };
+    let LaunchConstants { shape, stack, descriptor, arguments: parameters, .. } =
+        sm.launch_constants();
     let (names, name_size) =
         if sm < Sm(20) { (&TESLA_LAUNCH_SHAPE[..], 2) } else { (&LAUNCH_SHAPE[..], 4) };
     let is_load = operation.class == Class::Literal;
     if is_load {
-        operation.class = match Some(offset) {
+        operation.class = match Some(offset.cast_unsigned()) {
             at if at == stack => Class::Entry,
             at if at == descriptor => Class::Descriptor,
             _ => Class::Parameter,
