@@ -9,13 +9,13 @@ use pcmap_testkit::oracle;
 use serde_json::Value;
 
 use crate::figure::{self, Goal};
-use crate::measure::measure;
+use crate::measure::{Cost, measure};
 use crate::setting::Setting;
 
 const ROUNDS: usize = 3;
 const SMS: u32 = 132;
 /// Eight such blocks fill an SM's 64 warps.
-const BLOCK: u32 = 256;
+const BLOCK: u32 = 186;
 const KERNEL: &str = "_Z5relaxPfPKfi";
 
 /// `examples/spin.cu` with too many blocks: 270,336 threads wait in its grid barrier.
@@ -50,7 +50,36 @@ pub fn run(setting: &Setting) -> Result<()> {
     compare(setting, &path, "a full H100")?;
     dump.sparse_memory = (1..=20).map(|index| (index << 36, 1_000_000_000)).collect();
     dump.write(&path);
-    compare(setting, &path, "with 20 GB of memory sections")
+    compare(setting, &path, "with 20 GB of memory sections")?;
+    let [small, large] = [10_000, 100_000].map(|instructions| long_kernel(setting, instructions));
+    figure::growth("10,000 to 100,000 instructions: pcmap hang --json", small?, large?);
+    Ok(())
+}
+
+/// The least that it costs to explain a kernel of about so many instructions, whose length is in
+/// waits, branches and stores alike. Each of its 32 warps waits somewhere else.
+fn long_kernel(setting: &Setting, instructions: u32) -> Result<Cost> {
+    const INSTRUCTIONS_IN_A_STEP: u32 = 25;
+    let steps = format!("-DSTEPS={}", instructions / INSTRUCTIONS_IN_A_STEP);
+    let flags = ["-cubin", "-lineinfo", "-arch=sm_90", &steps];
+    let cubin = setting.toolkit.build(&["tests/kernels/hang/long.cu"], &flags, "long.cubin");
+    let module = Module::load(&std::fs::read(&cubin)?, 0x7f3a_5d2b_0000);
+    let code = oracle::sass(&setting.toolkit, &cubin).remove(0).instructions;
+    let polls = Vec::from_iter(code.iter().filter(|it| it.text.starts_with("LDG.E.STRONG")));
+    println!("  {} instructions, {} polls", code.len(), polls.len());
+    let grid = Grid::new(&module, "relay", [8, 1, 1], [1024, 1, 1]).resident(8, |_, thread| {
+        let poll = polls[(thread as usize / 32) * polls.len() / 32];
+        Some(Thread::at(module.address_of("relay") + poll.offset))
+    });
+    let path = setting.scratch("long.nvcudmp");
+    Dump::of(module.clone(), grid).write(&path);
+    let mut costs = Vec::new();
+    for _ in 0..ROUNDS {
+        let (cost, answer) = measure(setting.pcmap().args(["hang", "--json"]).arg(&path), None)?;
+        ensure!(answer.contains(r#""threads":"waiting""#), "no releaser in {answer}");
+        costs.push(cost);
+    }
+    costs.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).context("no rounds")
 }
 
 fn compare(setting: &Setting, dump: &Path, what: &str) -> Result<()> {
@@ -65,7 +94,7 @@ fn compare(setting: &Setting, dump: &Path, what: &str) -> Result<()> {
         for (pairs, flags) in pairs.iter_mut().zip(jobs) {
             drop(std::fs::remove_dir_all(setting.scratch("cache")));
             let (ours, answer) = pcmap(flags)?;
-            ensure!(answer.contains("3040 blocks are not running"), "no cause in {answer}");
+            ensure!(answer.contains("3040 blocks of `relax` can't start"), "no cause in {answer}");
             pairs.push((ours, peer));
         }
     }
