@@ -5,11 +5,13 @@ use std::io::Read;
 use pcmap_core::internal::BinaryExt;
 use pcmap_core::{Binary, Options, Query, Resolver, Result};
 
+use crate::graph::WaitGraph;
 use crate::phrases::FlagNames;
 use crate::program::{Loader, Program};
 use crate::report::Summary;
 use crate::scene::Scene;
 use crate::snapshot::{self, Snapshot};
+use crate::values::Values;
 use crate::{findings, summary};
 
 /// Analyses snapshots, from any number of threads. It decodes a function and finds its lines once,
@@ -43,13 +45,6 @@ impl Analyzer {
         Self { trims: true, ..self }
     }
 
-    /// Leaves out the instructions' operand text, which takes a run of nvdisasm for each function.
-    #[must_use]
-    pub fn without_operands(mut self) -> Self {
-        self.loader.wants_operands = false;
-        self
-    }
-
     /// `dump` is an opened core dump. A damaged one gives what survives, with notes.
     pub fn dump(&self, dump: &Binary, label: &str) -> Result<Summary> {
         Ok(self.summarize(&snapshot::of_dump(dump.dump()?), Some(dump), label))
@@ -68,7 +63,9 @@ impl Analyzer {
 
     fn summarize(&self, snapshot: &Snapshot, dump: Option<&Binary>, label: &str) -> Summary {
         let scene = Scene::new(snapshot, &mut Program::new(&self.loader, snapshot, dump));
-        let mut summary = summary::summarize(&findings::diagnose(&scene), label, &self.flags);
+        let values = Values::new(&scene);
+        let graph = WaitGraph::new(&values);
+        let mut summary = summary::summarize(&findings::diagnose(&graph), label, &self.flags);
         if self.trims {
             summary.trim();
         }

@@ -1,10 +1,12 @@
 //! What a thread is doing, from its PC and its stack.
 
+use std::collections::BTreeMap;
+
 use pcmap_core::internal::{ArchExt, is_compiler_made};
 use pcmap_core::{Offset, VirtualPc};
 use pcmap_sass::{Decoded, INSTRUCTION_SIZE};
 
-use crate::code::{Activity, BlockedPc};
+use crate::code::{Activity, BlockedPc, BlockedPcs};
 use crate::program::{LoadedPc, Program};
 use crate::report::Wait;
 use crate::snapshot::{Launch, Snapshot};
@@ -60,11 +62,11 @@ impl Backtrace {
         Self { own, calls }
     }
 
-    pub fn frame(&self, blocked_pc: BlockedPc, is_warp_split: bool) -> Option<StackFrame> {
+    pub fn frame(&self, blocked_pcs: &BlockedPcs, is_warp_split: bool) -> Option<StackFrame> {
         let own = self.own.as_ref()?;
-        let activity = own.code.activity_at(own.offset, blocked_pc, is_warp_split);
+        let activity = own.code.activity_at(own.offset, blocked_pcs, is_warp_split);
         let is_waiting = match activity.wait {
-            Wait::None => false,
+            Wait::None | Wait::Unknown => false,
             Wait::Loop => activity.endless.is_some(),
             // A single try may be a function of its own.
             Wait::Mbarrier => own.code.spin_at(own.offset).is_some(),
@@ -119,11 +121,15 @@ impl StackFrame {
     }
 }
 
-/// Whether blocked warps report the instruction that holds them, or the next: by majority.
-pub fn blocked_pc<'a>(places: impl Iterator<Item = &'a LoadedPc>) -> BlockedPc {
-    let shown = places.filter_map(|place| place.code.blocked_pc_shown_at(place.offset));
-    let lead: i64 = shown.map(|shown| if shown == BlockedPc::TheNext { 1 } else { -1 }).sum();
-    if lead > 0 { BlockedPc::TheNext } else { BlockedPc::ThatInstruction }
+/// For each opcode, whether the warps that it blocks report it or the next: by majority.
+pub fn blocked_pcs<'a>(places: impl Iterator<Item = &'a LoadedPc>) -> BlockedPcs {
+    let mut leads: BTreeMap<&str, i64> = BTreeMap::new();
+    for (opcode, shown) in places.filter_map(|it| it.code.blocked_pc_shown_at(it.offset)) {
+        *leads.entry(opcode).or_default() += if shown == BlockedPc::TheNext { 1 } else { -1 };
+    }
+    leads.retain(|_, lead| *lead != 0);
+    let shown = |lead| if lead > 0 { BlockedPc::TheNext } else { BlockedPc::ThatInstruction };
+    leads.into_iter().map(|(opcode, lead)| (opcode, shown(lead))).collect()
 }
 
 /// The trap at this place, or just before it: a warp may have stepped past one.

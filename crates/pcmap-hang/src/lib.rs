@@ -8,9 +8,11 @@
 //! 1. `snapshot`: the live threads, from a core dump or from cuda-gdb's tables.
 //! 2. `program`: the function that each PC is in.
 //! 3. `code`: what a thread at that PC waits for, from the instructions alone.
-//! 4. `scene`: the threads by site, from their `frames`, and what each site `awaits`.
-//! 5. `findings`: who can end which wait, and what that suggests.
-//! 6. `summary`: all of it as a [`report::Summary`], which needs neither dump nor binary.
+//! 4. `scene`: the threads by site, from their `frames`.
+//! 5. `awaits`: the word that each waits on and what it needs, from the `values` that it computes.
+//! 6. `graph`: what would end each wait, and who can still do that.
+//! 7. `findings`: the graph's roots and cycles.
+//! 8. `summary`: all of it as a [`report::Summary`], which needs neither dump nor binary.
 //!
 //! `ranks` then compares any number of summaries, with each other and with earlier ones.
 //! `inputs` finds the snapshots under some paths and takes each through those steps.
@@ -29,12 +31,14 @@ mod awaits;
 mod code;
 mod findings;
 mod frames;
+mod graph;
 mod notes;
 mod phrases;
 mod program;
 mod scene;
 mod snapshot;
 mod summary;
+mod values;
 
 #[doc(hidden)]
 pub use {

@@ -6,7 +6,10 @@ use pcmap_core::Location;
 use pcmap_core::internal::FrameExt;
 use pcmap_core::internal::names::plain_name;
 
-use crate::report::{Awaits, Certainty, Comparison, Finding, Kind, MemorySpace, Needs, Site, Wait};
+use crate::report::{
+    ArgumentOffset, Awaits, Certainty, Comparison, Finding, Kind, MemorySpace, Needs, Site, Stage,
+    Wait,
+};
 
 /// What a front end calls the settings that advice speaks of.
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,6 +37,16 @@ pub fn agree(number: u64, one: &'static str, many: &'static str) -> &'static str
     if number == 1 { one } else { many }
 }
 
+/// "a, b and c".
+pub fn listed(items: impl Iterator<Item = String>, conjunction: &str) -> String {
+    match &Vec::from_iter(items)[..] {
+        [first @ .., last] if !first.is_empty() => {
+            format!("{} {conjunction} {last}", first.join(", "))
+        }
+        few => few.concat(),
+    }
+}
+
 pub fn triple([x, y, z]: [u32; 3]) -> String {
     format!("({x},{y},{z})")
 }
@@ -55,6 +68,29 @@ impl Display for Needs {
             Comparison::Ge => "at least ",
         };
         write!(f, "{test}{}", number(self.value.0))
+    }
+}
+
+/// "stage 2 of 4".
+impl Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "stage {}", self.index)?;
+        self.of.map_or(Ok(()), |count| write!(f, " of {count}"))
+    }
+}
+
+/// "argument 1+0x40", or "the pointer at +16 in argument 0".
+impl Display for ArgumentOffset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let offset = self.offset.filter(|offset| offset.0 != 0);
+        match (self.member, offset) {
+            (None, None) => write!(f, "argument {}", self.index),
+            (None, Some(offset)) => write!(f, "argument {}+{offset}", self.index),
+            (Some(member), _) => {
+                offset.map_or(Ok(()), |offset| write!(f, "{offset} past "))?;
+                write!(f, "the pointer at +{} in argument {}", member.0, self.index)
+            }
+        }
     }
 }
 
@@ -102,7 +138,23 @@ impl Sentences {
 impl Site {
     /// What its threads wait on, as in "a poll of `arrived`".
     pub fn waiting_on(&self) -> String {
-        self.wait.phrase(self.awaits.as_ref())
+        let Some(awaits) = self.awaits.as_ref().filter(|awaits| awaits.address_varies) else {
+            return self.wait.phrase(self.awaits.as_ref());
+        };
+        let within = match (&awaits.symbol, awaits.argument) {
+            (Some(symbol), _) => {
+                format!(" in `{}`", symbol.split(['+', '-']).next().unwrap_or(symbol))
+            }
+            (_, Some(argument)) => {
+                format!(" behind {}", ArgumentOffset { offset: None, ..argument })
+            }
+            _ => String::new(),
+        };
+        match self.wait {
+            Wait::Mbarrier => "several mbarriers".into(),
+            Wait::Lock => format!("several locks{within}"),
+            _ => format!("a poll of several words{within}"),
+        }
     }
 }
 
@@ -145,7 +197,8 @@ impl Awaits {
     pub fn memory(&self) -> Option<String> {
         let space = if self.space == Some(MemorySpace::Shared) { "shared " } else { "" };
         let name = self.symbol.as_ref().map(|symbol| format!("`{symbol}`"));
-        let place = name.or_else(|| Some(format!("{space}{}", self.address?)))?;
-        Some(if self.address_varies { place + " and others" } else { place })
+        let place = name.or_else(|| Some(format!("{space}{}", self.address?)));
+        let place = place.or_else(|| self.argument.map(|argument| argument.to_string()))?;
+        Some(place + &self.stage.map_or(String::new(), |stage| format!(" ({stage})")))
     }
 }

@@ -14,6 +14,10 @@ const MOST_SHOWN: usize = 12;
 pub struct Ranges(RangeInclusiveSet<u64>);
 
 impl Ranges {
+    pub fn of_runs(runs: impl Iterator<Item = std::ops::Range<u64>>) -> Self {
+        Self(runs.filter(|run| !run.is_empty()).map(|run| run.start..=run.end - 1).collect())
+    }
+
     pub fn len(&self) -> u64 {
         let lengths = self.0.iter().map(|range| (range.end() - range.start()).saturating_add(1));
         lengths.fold(0, u64::saturating_add)

@@ -8,14 +8,14 @@ use std::rc::Rc;
 use index_vec::{IndexVec, define_index_type};
 use pcmap_core::internal::TableFrame;
 use pcmap_core::{Location, Offset, VirtualPc};
+use pcmap_sass::Sm;
 
-use crate::awaits::{self, Operands};
 use crate::frames::{
-    Backtrace, BacktraceKey, StackFrame, blocked_pc, is_in_compiler_routine, trap_near,
+    Backtrace, BacktraceKey, StackFrame, blocked_pcs, is_in_compiler_routine, trap_near,
 };
 use crate::notes::Remark;
-use crate::program::{LoadedPc, Loader, Program};
-use crate::report::{Awaits, Wait};
+use crate::program::{CallGraph, LoadedPc, Loader, Program};
+use crate::report::Wait;
 use crate::snapshot::{Block, Bundle, BundleId, FaultKind, Launch, Snapshot};
 
 define_index_type! {
@@ -29,6 +29,7 @@ pub struct Scene<'a> {
     loader: &'a Loader,
     /// For each launch, its kernel's first instruction.
     pub kernels: Vec<Option<LoadedPc>>,
+    pub calls: CallGraph,
     pub sites: IndexVec<SiteId, Site>,
     /// Each bundle's site, and its frame where the code is at hand. Thousands share a frame.
     placed: IndexVec<BundleId, (SiteId, Option<Rc<StackFrame>>)>,
@@ -46,7 +47,6 @@ pub struct Site {
     pub fault: Option<usize>,
     /// Ascending.
     pub bundles: Vec<BundleId>,
-    pub awaits: Option<Awaits>,
     location: OnceCell<Option<Location>>,
 }
 
@@ -77,10 +77,11 @@ impl<'a> Scene<'a> {
         }
         let sound = snapshot.bundles.iter().filter(|bundle| bundle.fault.is_none());
         let sound: HashSet<BacktraceKey> = sound.map(key_of).collect();
-        let blocked_pc = blocked_pc(sound.iter().filter_map(|key| backtraces[key].own.as_ref()));
+        let blocked_pcs = blocked_pcs(sound.iter().filter_map(|key| backtraces[key].own.as_ref()));
 
-        let (sites, placed, kernels, notes) = Default::default();
-        let mut scene = Self { snapshot, loader: program.loader, kernels, sites, placed, notes };
+        let (sites, placed, kernels, calls, notes) = Default::default();
+        let mut scene =
+            Self { snapshot, loader: program.loader, kernels, calls, sites, placed, notes };
         let mut ids: HashMap<SiteKey, SiteId> = HashMap::new();
         let mut known = HashMap::new();
         for warp in snapshot.bundles.raw.chunk_by(|a, b| (a.block, a.warp) == (b.block, b.warp)) {
@@ -88,7 +89,7 @@ impl<'a> Scene<'a> {
                 let (key, is_split) = (key_of(bundle), warp.len() > 1);
                 let placed = known.entry((key, is_split, bundle.fault)).or_insert_with(|| {
                     let backtrace = &backtraces[&key];
-                    let frame = backtrace.frame(blocked_pc, is_split);
+                    let frame = backtrace.frame(&blocked_pcs, is_split);
                     let (key, site) = site_of(snapshot, program, bundle, backtrace, frame.as_ref());
                     (*ids.entry(key).or_insert_with(|| scene.sites.push(site)), frame.map(Rc::new))
                 });
@@ -97,20 +98,31 @@ impl<'a> Scene<'a> {
         }
         scene.add_faults_without_threads(program);
         scene.find_kernels(program, &backtraces);
-        for id in scene.sites.indices() {
-            scene.sites[id].awaits = scene.awaits(&scene.sites[id]);
-        }
+        scene.find_functions(program, &backtraces);
         scene.notes = [&snapshot.notes[..], &program.notes].concat();
         scene.explain_missing_code();
         scene
     }
 
-    fn awaits(&self, site: &Site) -> Option<Awaits> {
-        let Some(fault) = site.fault else {
-            return awaits::of_bundles(site.wait, &site.bundles, |bundle| self.operands(bundle));
-        };
-        let exception = Some(self.snapshot.faults[fault].exception.clone());
-        Some(Awaits { exception, ..Awaits::default() })
+    fn find_functions(
+        &mut self,
+        program: &mut Program<'_>,
+        backtraces: &HashMap<BacktraceKey, Backtrace>,
+    ) {
+        for (launch, kernel) in self.kernels.iter().enumerate() {
+            self.calls.add_stack(launch, kernel.iter());
+        }
+        for (&(launch, ..), backtrace) in BTreeMap::from_iter(backtraces) {
+            self.calls.add_stack(launch, backtrace.own.iter().chain(&backtrace.calls));
+        }
+        for site in &self.sites {
+            site.launch.into_iter().for_each(|it| self.calls.add_stack(it, site.anchor.iter()));
+        }
+        // Only a wait needs the code that no thread is in.
+        let waits = |site: &Site| !matches!(site.wait, Wait::None | Wait::Loop | Wait::WarpSync);
+        if self.sites.iter().any(waits) {
+            (0..self.kernels.len()).for_each(|launch| self.calls.follow_calls(launch, program));
+        }
     }
 
     fn add_faults_without_threads(&mut self, program: &mut Program<'_>) {
@@ -185,8 +197,16 @@ impl<'a> Scene<'a> {
         self.placed[bundle].1.as_deref()
     }
 
-    pub fn operands(&self, bundle: BundleId) -> Option<Operands<'_>> {
-        Operands::new(self.snapshot, bundle, self.frame(bundle)?)
+    /// Where a launch's arguments start in the constant bank that `function` reads.
+    pub fn first_argument(&self, launch: usize, function: &LoadedPc) -> u32 {
+        let kernel = self.kernels[launch].as_ref().unwrap_or(function).code.function();
+        kernel.arguments.as_ref().map_or(Sm::from(kernel.arch()).first_argument(), |it| it.start)
+    }
+
+    /// For each thread, in the steps in which registers are given out.
+    pub fn registers_at_launch(&self, launch: usize) -> Option<u32> {
+        let built = || self.kernels[launch].as_ref()?.code.function().registers;
+        Some(self.snapshot.launches[launch].registers.or_else(built)?.min(256).next_multiple_of(8))
     }
 
     /// The site with the most threads comes first.
@@ -224,8 +244,8 @@ impl Site {
         callers: Vec<LoadedPc>,
         fault: Option<usize>,
     ) -> Self {
-        let (bundles, awaits, location) = Default::default();
-        Self { wait, launch, anchor, callers, fault, bundles, awaits, location }
+        let (bundles, location) = Default::default();
+        Self { wait, launch, anchor, callers, fault, bundles, location }
     }
 }
 

@@ -151,13 +151,13 @@ const EVIDENCE: &[Case] = &[
         "relax",
         |k| blocks_at_the_grids_barrier(k, [7, 8]),
         &["grid_not_resident possible"],
-        "the 7 blocks before the first resident one must have finished",
+        "other blocks of the grid have ended",
     ),
     (
         "relax",
         |k| blocks_at_the_grids_barrier(k, [98, 99]),
-        &["waiting_on_peer possible", "grid_not_resident possible"],
-        "98 blocks of 100 seem to have finished",
+        &["exited_without_arriving possible"],
+        "Blocks 0-97 have exited",
     ),
     (
         "short_count",
@@ -165,8 +165,8 @@ const EVIDENCE: &[Case] = &[
             let thread = |_, number| (number < 64).then(|| k.held("short_count", "BAR"));
             k.grid(1, 256).resident(1, thread)
         },
-        &["barrier_count likely"],
-        "expects 256 threads, and only 64 of block (0,0,0) have not exited",
+        &["exited_without_arriving likely"],
+        "Warps 2-7 of block (0,0,0) have exited",
     ),
     (
         "shared_lock",
@@ -185,7 +185,7 @@ const EVIDENCE: &[Case] = &[
             k.grid(1, 32).resident(1, |_, _| Some(k.spinning(&spin, 0)))
         },
         &["waiting_on_peer possible"],
-        "wait on a poll at waits.cu:23.",
+        "at waits.cu:23; it needs",
     ),
     (
         "chase",
@@ -213,8 +213,8 @@ const LOOKALIKE_EVIDENCE: &[Case] = &[
                 Some(if number == 0 { k.syncing(*spin.end()) } else { k.spinning(&spin, 1) })
             })
         },
-        &["grid_not_resident possible"],
-        "Past the poll",
+        &["wait_cycle possible"],
+        "wait to reconverge",
     ),
     (
         "halves",

@@ -12,6 +12,8 @@ use super::section::Section;
 use super::slices::Slice;
 use crate::report::Wait;
 
+/// Instructions in a loop that is still examined. The analysis is quadratic in them.
+const LARGEST_LOOP: usize = 2048;
 /// Stores to shared memory in a loop that only passes a flag on to the rest of its block.
 const MOST_RELAYS: usize = 2;
 
@@ -50,6 +52,10 @@ impl<'a> Body<'a> {
 
     pub fn instructions(&self) -> impl Iterator<Item = &'a Decoded> {
         self.blocks.iter().flat_map(|&block| self.section.instructions_of(block))
+    }
+
+    pub fn is_small(&self) -> bool {
+        self.instructions().nth(LARGEST_LOOP).is_none()
     }
 
     pub fn has_barrier(&self) -> bool {

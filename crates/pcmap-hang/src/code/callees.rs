@@ -18,9 +18,6 @@ use crate::report::Wait;
 const DEEPEST_CALL: usize = 32;
 /// A larger function computes something.
 const LARGEST_CALLEE: u64 = 4096 * INSTRUCTION_SIZE;
-/// Where the calling convention passes arguments and results.
-const ARGUMENTS: Range<u8> = 4..16;
-const RESULTS: Range<u8> = 4..8;
 
 /// Follows calls, into other sections of the image too.
 pub struct CallReader<'a> {
@@ -78,9 +75,9 @@ impl<'a> CallReader<'a> {
             self.read(&function, &Section::of(&function), Offset(0)..Offset(function.size()))?;
         // It saves and restores the other registers that it uses.
         callee.reads.retain(
-            |register| matches!(register, Register::General(number) if ARGUMENTS.contains(number)),
+            |register| matches!(register, Register::General(number) if Register::ARGUMENTS.contains(number)),
         );
-        callee.writes = RESULTS.map(Register::General).collect();
+        callee.writes = Register::RESULTS.map(Register::General).collect();
         Some(callee)
     }
 
@@ -124,8 +121,6 @@ impl<'a> CallReader<'a> {
             let inner = inner.unwrap_or_default();
             callee.computes |= inner.computes || operation == Operation::Math;
             callee.has_barrier |= inner.has_barrier || operation == Operation::Wait(Wait::Barrier);
-            callee.has_strong_store |=
-                inner.has_strong_store || operation == Operation::Store && is_strong(instruction);
             // A return reads only where to go back to.
             let operands =
                 instruction.reads().iter().filter(|_| instruction.flow() != Flow::Return);

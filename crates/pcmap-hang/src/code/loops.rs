@@ -8,16 +8,17 @@ use std::collections::BTreeSet;
 
 use pcmap_core::Offset;
 use pcmap_sass::flow::{BlockId, LoopId};
-use pcmap_sass::{Decoded, Register, Space, Strength, Synchronization};
+use pcmap_sass::{
+    Access, AccessKind, Atomic, Decoded, Flow, Register, Scalar, Space, Strength, Synchronization,
+};
 
 use super::body::{Body, ExitTest};
-use super::operations::{Operation, address_registers, conditions, space};
+use super::operations::{Operation, address_registers, conditions, likely_space, space};
 use super::probes::{Probe, ReadKind};
 use super::section::Section;
+use super::slices::Slice;
 use crate::report::{Certainty, Wait};
 
-/// Instructions in a loop that is still examined. The analysis is quadratic in them.
-const LARGEST_LOOP: usize = 2048;
 /// Instructions in one round of a wait. A longer round computes something.
 const LONGEST_ROUND: usize = 160;
 
@@ -27,6 +28,8 @@ pub enum LoopKind {
     /// Nothing in it can change its exit test.
     Endless(Certainty),
     Working,
+    /// It has an instruction that is not known, so it may wait or work.
+    Unknown,
 }
 
 #[derive(Debug)]
@@ -35,17 +38,20 @@ pub struct Spin {
     pub anchor: Offset,
     /// Those that a waiting thread passes, sorted. The rest run once it has what it waited for.
     pub blocks: Vec<BlockId>,
+    /// The instructions among them that run only once the wait is over.
+    pub predicated: Vec<Offset>,
     pub does_nothing_else: bool,
 }
 
 pub fn classify(section: &Section, index: LoopId) -> LoopKind {
     let body = Body::new(section, index);
-    if body.instructions().count() > LARGEST_LOOP {
+    if !body.is_small() {
         return LoopKind::Working;
     }
     let test = body.exit_test();
-    match body.spin(index, &test) {
+    match body.spin(index, &test, Vec::new()).or_else(|| body.spin_around_work(index, &test)) {
         Some(spin) => LoopKind::Spin(spin),
+        None if body.instructions().any(|it| it.flow() == Flow::Unknown) => LoopKind::Unknown,
         None => body.endlessness(&test).map_or(LoopKind::Working, LoopKind::Endless),
     }
 }
@@ -69,6 +75,9 @@ impl Body<'_> {
                     space,
                 ))),
             },
+            Operation::Atomic(_) if self.is_undone(instruction) => {
+                Some(Probe::new(ReadKind::Strong, Wait::Poll, likely_space(instruction)))
+            }
             _ => {
                 let probe = section.probe(instruction, section.callee(instruction))?;
                 let is_repeated = self.are_invariant(instruction, section.operands(instruction));
@@ -110,6 +119,7 @@ impl Body<'_> {
         let is_guarded = instruction.guard().is_some();
         let is_on_stack = || self.section.space_of(instruction) == Space::Local;
         match Operation::of(instruction) {
+            Operation::Atomic(_) | Operation::Other if self.is_undone(instruction) => false,
             Operation::Math => !test.slice.contains(instruction),
             Operation::Load { .. } => !self.has_invariant_address(instruction),
             // A wait may spill a register, pass a flag on, or note that it has given up.
@@ -136,18 +146,8 @@ impl Body<'_> {
     /// A search that sets the flag which stops it is not waiting for anyone.
     fn ends_itself(&self, read: &Decoded) -> bool {
         let section = self.section;
-        let offset = |i: &Decoded| i.effects().memory().map(|memory| memory.offset);
         let is_same_address = |store: &&Decoded| {
-            let is_same_base = || match section.origin_of_address(read) {
-                Some(base) => section.origin_of_address(store) == Some(base),
-                None => {
-                    store.effects().memory() == read.effects().memory()
-                        && self.slice_of(read, address_registers(read)).members.node_count() == 0
-                }
-            };
-            Operation::of(store) == Operation::Store
-                && offset(store) == offset(read)
-                && is_same_base()
+            Operation::of(store) == Operation::Store && section.share_address(store, read)
         };
         let follows_from_computing = |store: &Decoded| {
             let mut block = section.flow.block_at(store.offset);
@@ -165,7 +165,44 @@ impl Body<'_> {
         self.instructions().filter(is_same_address).any(follows_from_computing)
     }
 
-    fn spin(&self, index: LoopId, test: &ExitTest<'_>) -> Option<Spin> {
+    /// A loop whose work is all predicated on a word that it polls goes round idle until that changes.
+    fn spin_around_work<'b>(&'b self, index: LoopId, test: &ExitTest<'b>) -> Option<Spin> {
+        let is_poll = |it: &Decoded| {
+            let probe = self.section.probe(it, None);
+            probe.is_some_and(|probe| probe.wait == Wait::Poll) && self.has_invariant_address(it)
+        };
+        self.instructions().find(|it| is_poll(it))?;
+        let (mut predicated, mut guards) = (Vec::new(), Slice::default());
+        for work in self.instructions().filter(|it| it.guard().is_some() && it.flow() == Flow::Next)
+        {
+            let slice = self.slice_of(work, conditions(work));
+            if !slice.is_carried && self.members(&slice).any(is_poll) {
+                predicated.push(work.offset);
+                guards = slice;
+            }
+        }
+        let test = ExitTest { slice: guards, branches: test.branches.clone() };
+        (!predicated.is_empty()).then(|| self.spin(index, &test, predicated))?
+    }
+
+    /// Whether its atomic additions to one word cancel out, as a failed try of a semaphore does.
+    fn is_undone(&self, atomic: &Decoded) -> bool {
+        let graph = self.section.values();
+        let addend = |it: &Decoded| match it.effects().accesses.first()? {
+            Access {
+                kind: AccessKind::Atomic(Atomic::Add),
+                data: [Some(Scalar::Register(addend)), _],
+                ..
+            } => self.section.share_address(it, atomic).then(|| graph.operand(it.offset, *addend)),
+            _ => None,
+        };
+        let addends = || Vec::from_iter(self.instructions().filter_map(addend));
+        addend(atomic).is_some()
+            && matches!(addends()[..], [a, b] if graph.are_opposite(a, b))
+            && self.has_invariant_address(atomic)
+    }
+
+    fn spin(&self, index: LoopId, test: &ExitTest<'_>, predicated: Vec<Offset>) -> Option<Spin> {
         let section = self.section;
         let reads = self.blocks.iter().flat_map(|&block| {
             let reads = section.instructions_of(block).iter();
@@ -177,8 +214,8 @@ impl Body<'_> {
         if reads.is_empty() {
             return None;
         }
-        let works =
-            |&block: &BlockId| section.instructions_of(block).iter().any(|i| self.is_work(i, test));
+        let is_work = |it: &Decoded| !predicated.contains(&it.offset) && self.is_work(it, test);
+        let works = |&block: &BlockId| section.instructions_of(block).iter().any(is_work);
         let busy: BTreeSet<BlockId> = self.blocks.iter().copied().filter(works).collect();
         let is_idle = |block| !busy.contains(&block);
         let has_barrier = self.has_barrier();
@@ -229,7 +266,7 @@ impl Body<'_> {
         let mut blocks: Vec<BlockId> =
             from_header.into_keys().filter(|block| behind_header.contains_key(block)).collect();
         blocks.sort_unstable();
-        Some(Spin { probe, anchor, blocks, does_nothing_else: busy.is_empty() })
+        Some(Spin { probe, anchor, blocks, does_nothing_else: busy.is_empty(), predicated })
     }
 
     /// Whether the comparison that takes this load also takes a value that feeds on itself.

@@ -2,43 +2,33 @@
 
 mod body;
 mod callees;
+mod exit_condition;
 mod loops;
 mod operations;
 mod paths;
 mod probes;
 mod section;
+mod signals;
 mod slices;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use pcmap_core::Offset;
 use pcmap_core::internal::{Function, Prepared};
 use pcmap_sass::flow::LoopId;
-use pcmap_sass::{Flow, INSTRUCTION_SIZE, Space};
+use pcmap_sass::{Decoded, Flow, INSTRUCTION_SIZE, Register, Space};
 
+pub use exit_condition::ExitCondition;
 pub use operations::{Operation, access_size};
 pub use paths::RegisterCounts;
 pub use section::Section;
+pub use signals::{Signal, SignalKind, stored_operand};
 
+use self::body::Body;
 use self::callees::CallReader;
-use self::loops::LoopKind;
+use self::loops::{LoopKind, Spin};
 use crate::report::{Certainty, Wait};
-
-/// A value that is the same on every path.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Origin {
-    Immediate(u32),
-    /// A word of a constant bank. Bank 0 holds the parameters, and bank 4 variables' addresses.
-    Constant {
-        bank: u8,
-        offset: u32,
-    },
-    /// Half of a symbol's address, patched into the instruction.
-    Symbol {
-        name: String,
-        addend: i64,
-    },
-}
 
 /// A function and its loops. It holds nothing that depends on where it was loaded.
 #[derive(Debug)]
@@ -55,6 +45,9 @@ pub enum BlockedPc {
     ThatInstruction,
     TheNext,
 }
+
+/// By opcode, for those that a snapshot shows it of.
+pub type BlockedPcs = BTreeMap<&'static str, BlockedPc>;
 
 /// What a thread at some PC is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,34 +86,55 @@ impl DecodedFunction {
         &self.prepared.function
     }
 
-    /// Which [`BlockedPc`] would have a thread at `offset` wait, if only one would.
-    pub fn blocked_pc_shown_at(&self, offset: Offset) -> Option<BlockedPc> {
-        match self.blockers_at(offset) {
-            _ if self.spin_at(offset).is_some() => None,
-            [Some(_), None] => Some(BlockedPc::ThatInstruction),
-            [None, Some(_)] => Some(BlockedPc::TheNext),
-            _ => None,
-        }
+    /// The opcode that would hold a thread at `offset`, and by which [`BlockedPc`], if only one would.
+    pub fn blocked_pc_shown_at(&self, offset: Offset) -> Option<(&'static str, BlockedPc)> {
+        let (blocker, shown) = match self.blockers_at(offset) {
+            _ if self.spin_at(offset).is_some() => return None,
+            [Some(here), None] => (here, BlockedPc::ThatInstruction),
+            [None, Some(before)] => (before, BlockedPc::TheNext),
+            _ => return None,
+        };
+        Some((self.section.at(blocker.anchor)?.opcode()?, shown))
     }
 
-    /// `blocked_pc` settles the matter only where two blocking instructions are adjacent.
     pub fn activity_at(
         &self,
         offset: Offset,
-        blocked_pc: BlockedPc,
+        blocked_pcs: &BlockedPcs,
         is_warp_split: bool,
     ) -> Activity {
+        if self.section.instructions.is_empty() {
+            return Activity::plain(Wait::Unknown, offset);
+        }
         let [here, before] = self.blockers_at(offset);
-        // A warp that is all in one place has nothing to sync with.
-        let is_passed = !is_warp_split && before.is_some_and(|sync| sync.wait == Wait::WarpSync);
-        let blocked = match blocked_pc {
-            _ if is_passed => here.or(before),
-            BlockedPc::ThatInstruction => here.or(before),
-            BlockedPc::TheNext => before.or(here),
+        let reports_next = |blocker: &Activity| {
+            let opcode = self.section.at(blocker.anchor).and_then(Decoded::opcode);
+            // Public transcripts show lanes at a warp sync, and warps after a barrier.
+            let usual = blocker.wait == Wait::Barrier;
+            opcode.and_then(|it| blocked_pcs.get(it)).map_or(usual, |&it| it == BlockedPc::TheNext)
+        };
+        let blocked = match (here, before) {
+            // A warp that is all in one place has nothing to sync with.
+            (Some(_), Some(sync)) if sync.wait == Wait::WarpSync && !is_warp_split => here,
+            // Lanes that are apart from their warp have not come through a barrier with it.
+            (Some(sync), Some(_))
+                if sync.wait == Wait::WarpSync && is_warp_split && !reports_next(&sync) =>
+            {
+                here
+            }
+            (Some(_), Some(before)) if reports_next(&before) => Some(before),
+            // Nor have they come through a sync with it, if that is all that could hold them here.
+            (Some(here), Some(sync)) if sync.wait == Wait::WarpSync && reports_next(&here) => {
+                Some(sync)
+            }
+            _ => here.or(before),
         };
         let spin = self.spin_at(offset);
         spin.or_else(|| self.endless_loop_at(offset)).or(blocked).unwrap_or_else(|| {
             match self.section.flow.loops_at(offset).next() {
+                Some(index) if matches!(self.loop_kind(index), LoopKind::Unknown) => {
+                    Activity { wait: Wait::Unknown, ..self.looping(index, None) }
+                }
                 Some(index) => self.looping(index, None),
                 None => Activity::plain(Wait::None, offset),
             }
@@ -158,11 +172,45 @@ impl DecodedFunction {
         found
     }
 
-    /// Whether `offset` is in the loop that waits at `anchor`, if only in a part that does work.
-    pub fn is_in_spin_of(&self, anchor: Offset, offset: Offset) -> bool {
-        let is_its =
-            |index| matches!(self.loop_kind(index), LoopKind::Spin(spin) if spin.anchor == anchor);
-        self.section.flow.loops_at(offset).any(is_its)
+    /// The loop that waits at `anchor`.
+    fn spin_of(&self, anchor: Offset) -> Option<&Spin> {
+        self.section.flow.loops_at(anchor).find_map(|index| match self.loop_kind(index) {
+            LoopKind::Spin(spin) if spin.anchor == anchor => Some(spin),
+            _ => None,
+        })
+    }
+
+    /// Whether a thread that waits at `anchor` passes `offset` in each round.
+    pub fn is_round_of(&self, anchor: Offset, offset: Offset) -> bool {
+        let is_unguarded =
+            || self.spin_of(anchor).is_some_and(|spin| !spin.predicated.contains(&offset));
+        let block = self.section.flow.block_at(offset);
+        self.spin_of(anchor).zip(block).is_some_and(|(spin, block)| spin.blocks.contains(&block))
+            && is_unguarded()
+    }
+
+    pub fn written_in_round(&self, anchor: Offset) -> Vec<Register> {
+        let blocks = self.spin_of(anchor).into_iter().flat_map(|spin| &spin.blocks);
+        let round = blocks.flat_map(|&block| self.section.instructions_of(block));
+        round
+            .filter(|it| self.is_round_of(anchor, it.offset))
+            .flat_map(|it| it.writes().iter())
+            .collect()
+    }
+
+    pub fn exit_condition(&self, anchor: Offset) -> Option<ExitCondition> {
+        ExitCondition::of(&self.section, &self.spin_of(anchor)?.blocks, self.section.at(anchor)?)
+    }
+
+    /// The instructions that decide whether the innermost loop around `offset` is left.
+    pub fn exit_test_at(&self, offset: Offset) -> Vec<&Decoded> {
+        let Some(index) = self.section.flow.loops_at(offset).next() else { return Vec::new() };
+        let body = Body::new(&self.section, index);
+        let mut members = Vec::from_iter(
+            body.is_small().then(|| body.exit_test().slice).iter().flat_map(|it| body.members(it)),
+        );
+        members.sort_by_key(|member| member.offset);
+        members
     }
 
     fn endless_loop_at(&self, offset: Offset) -> Option<Activity> {

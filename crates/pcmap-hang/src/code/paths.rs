@@ -6,9 +6,7 @@ use pcmap_core::Offset;
 use pcmap_sass::flow::{Position, walk_back};
 use pcmap_sass::{Decoded, Scalar, Synchronization};
 
-use super::operations::{Operation, address_registers, likely_space, suits_a_lock};
 use super::section::Section;
-use crate::report::Wait;
 
 /// What a backward search met.
 #[derive(Default)]
@@ -50,40 +48,6 @@ impl Section {
         self.search_back(sync, opens).passed
     }
 
-    /// Whether every path from the entry to `at` has such an instruction.
-    pub fn always_follows(&self, at: Offset, is_wanted: impl Fn(Offset) -> bool) -> bool {
-        !self.search_back(at, |instruction| is_wanted(instruction.offset)).reaches_entry
-    }
-
-    /// Whether a thread at `at` may hold the lock taken at `acquire`, an atomic or a call.
-    ///
-    /// `Some(true)` if it must have taken it, and `Some(false)` if it may also have skipped it.
-    pub fn may_hold(&self, acquire: Offset, at: Offset) -> Option<bool> {
-        let acquire = self.at(acquire)?;
-        let address =
-            |i: &Decoded| (likely_space(i), i.effects().memory().map(|memory| memory.offset));
-        let lock = self.origin_of_address(acquire);
-        // The first attempt is often a copy, in front of the loop.
-        let takes = |i: &Decoded| i.offset == acquire.offset || is_same_attempt(i, acquire);
-        let releases = |i: &Decoded| match Operation::of(i) {
-            _ if takes(i) || i.guard().is_some() => false,
-            Operation::Atomic(atomic) => suits_a_lock(atomic),
-            // An unlock is often a function of its own, and always is under `-G`.
-            Operation::Call => self.callee(i).is_none_or(|callee| {
-                callee.probe.is_some_and(|probe| probe.wait == Wait::Lock)
-                    || callee.has_strong_store
-            }),
-            Operation::Store if address(i) == address(acquire) => {
-                address_registers(i) == address_registers(acquire)
-                    || lock.is_some() && self.origin_of_address(i) == lock
-            }
-            _ => false,
-        };
-        let is_past =
-            self.search_back(at, |i| takes(i) || releases(i)).stops.contains(&acquire.offset);
-        is_past.then(|| !self.search_back(at, |i| takes(i) && i.guard().is_none()).reaches_entry)
-    }
-
     /// What `setmaxnreg` has done to a warp at `at`, and may yet do.
     pub fn register_counts_at(&self, at: Offset) -> RegisterCounts {
         use Synchronization::{LowerRegisters, RaiseRegisters};
@@ -109,12 +73,4 @@ impl Section {
                 .min(),
         }
     }
-}
-
-/// The same atomic on the same address, with its result used. A release throws the result away.
-fn is_same_attempt(instruction: &Decoded, acquire: &Decoded) -> bool {
-    matches!(Operation::of(acquire), Operation::Atomic(_))
-        && Operation::of(instruction) == Operation::of(acquire)
-        && instruction.effects().memory() == acquire.effects().memory()
-        && !instruction.writes().is_empty()
 }

@@ -2,26 +2,23 @@
 
 use std::collections::HashMap;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use pcmap_core::Offset;
-use pcmap_core::internal::{CodeRelocation, Function, Memo};
+use pcmap_core::internal::{CodeRelocation, Function};
 use pcmap_sass::flow::{BlockId, Step};
-use pcmap_sass::values::{Source, Tracer, Value};
-use pcmap_sass::{Decoded, Guard, Register, Scalar, Space};
+use pcmap_sass::values::Source;
+use pcmap_sass::values::graph::{Node, NodeId, ValueGraph, Variation};
+use pcmap_sass::{Atomic, Decoded, Guard, Register, Scalar, Space};
 
-use super::Origin;
-use super::operations::{
-    Operation, access_size, address_registers, conditions, is_strong, likely_space, space,
-};
-use super::probes::{Probe, ReadKind};
+use super::operations::{Operation, access_size, conditions, is_strong, likely_space, space};
+use super::probes::{Operand, Probe, ReadKind};
+use super::signals::Signals;
 use crate::report::Wait;
 
 const STACK_POINTER: Register = Register::General(1);
 /// After a 64-bit pointer, this is where `atomicAdd` and its kin get their operand.
 const SECOND_ARGUMENT: Register = Register::General(6);
-/// Traced operands that are kept. Every warp at a barrier asks for the same ones.
-const MOST_ORIGINS: u64 = 1 << 20;
 
 #[derive(Debug)]
 pub struct Section {
@@ -29,7 +26,8 @@ pub struct Section {
     pub(super) patches: HashMap<Offset, CodeRelocation>,
     /// By call, for those that are understood.
     callees: HashMap<Offset, Arc<Callee>>,
-    origins: Memo<(Offset, Register), Option<Origin>>,
+    values: OnceLock<ValueGraph>,
+    signals: OnceLock<Signals>,
 }
 
 /// What a call does, as far as a loop around it cares.
@@ -42,8 +40,6 @@ pub struct Callee {
     /// It has [`Operation::Math`], which is work unless the loop's test needs it.
     pub computes: bool,
     pub has_barrier: bool,
-    /// As an unlock has.
-    pub has_strong_store: bool,
     pub reads: Vec<Register>,
     pub writes: Vec<Register>,
 }
@@ -63,7 +59,8 @@ impl Section {
             code: function.analyze(),
             patches: patches.collect(),
             callees: HashMap::new(),
-            origins: Memo::new(MOST_ORIGINS),
+            values: OnceLock::new(),
+            signals: OnceLock::new(),
         }
     }
 
@@ -80,7 +77,7 @@ impl Section {
         };
         let steps = Vec::from_iter(callees.iter().filter_map(step));
         self.code.describe_calls(steps);
-        Self { callees, origins: Memo::new(MOST_ORIGINS), ..self }
+        Self { callees, ..self }
     }
 
     pub(super) fn callee(&self, call: &Decoded) -> Option<&Callee> {
@@ -129,41 +126,47 @@ impl Section {
             .filter_map(|(at, is_earlier)| Some((self.at(at)?, is_earlier)))
     }
 
-    /// Whether a thread at `at` has in `register` what `user` reads there.
-    pub fn holds_operand(&self, at: Offset, user: &Decoded, register: Register) -> bool {
-        // A thread stops at an instruction whether or not its guard holds.
-        let writers = |at| self.writers(at, register, None);
-        // A load that overwrites its own address may have done so before the warp stopped.
-        !user.writes().contains(register) && writers(at) == writers(user.offset)
+    pub fn values(&self) -> &ValueGraph {
+        self.values.get_or_init(|| ValueGraph::new(self))
     }
 
-    /// Whether a thread at `at` has in `register` what `writer` put there.
-    pub fn holds_result(&self, at: Offset, writer: &Decoded, register: Register) -> bool {
-        let reaching = self.definitions().reaching(&self.flow, at, register);
-        reaching.writers == [writer.offset] && !reaching.is_from_entry
+    pub fn signals(&self) -> &Signals {
+        self.signals.get_or_init(|| Signals::of(self))
     }
 
-    /// What `user` reads in `register`, if that is the same for every thread at any time.
-    pub fn origin(&self, user: &Decoded, register: Register) -> Option<Origin> {
-        let trace = || match Tracer::new(self, user.offset).register(register) {
-            Value::Known(number) => Some(Origin::Immediate(number)),
-            Value::Source(Source::Argument { offset }) => {
-                Some(Origin::Constant { bank: 0, offset: user.sm.first_argument() + offset })
-            }
-            Value::Source(Source::Constant { bank, offset }) => {
-                Some(Origin::Constant { bank, offset })
-            }
-            Value::Source(Source::Relocation { at }) => {
-                let patch = self.patches.get(&at)?;
-                Some(Origin::Symbol { name: patch.symbol.clone(), addend: patch.addend })
-            }
+    pub fn patch_at(&self, at: Offset) -> Option<&CodeRelocation> {
+        self.patches.get(&at)
+    }
+
+    pub fn symbol_patched_at(&self, at: Offset) -> Option<&str> {
+        Some(&self.patch_at(at)?.symbol)
+    }
+
+    /// Whether a call goes to another section.
+    pub fn leaves(&self, call: &Decoded) -> bool {
+        self.is_relocated(call.offset) || call.target().is_none()
+    }
+
+    /// For a call through constant bank 4, as of the driver's `printf`: the offset there.
+    pub fn slot_of_callee(&self, call: Offset) -> Option<u64> {
+        let graph = self.values();
+        match *graph.node(graph.operand(call, self.at(call)?.reads().iter().next()?)) {
+            Node::Source(Source::Constant { bank: 4, offset }) => Some(offset.into()),
             _ => None,
-        };
-        self.origins.get_or_make((user.offset, register), 1, trace)
+        }
     }
 
-    pub(super) fn origin_of_address(&self, access: &Decoded) -> Option<Origin> {
-        self.origin(access, *address_registers(access).first()?)
+    /// Whether two accesses have the same address.
+    pub(super) fn share_address(&self, a: &Decoded, b: &Decoded) -> bool {
+        let address = |it: &Decoded| Some(self.values().address(it.offset, it.effects().memory()?));
+        address(a).is_some_and(|it| it.low != NodeId::UNKNOWN && address(b) == Some(it))
+    }
+
+    /// Whether the atomic at `at` leaves its word as it was.
+    pub fn only_reads(&self, at: Offset) -> bool {
+        let keeps = |it: &&Decoded| matches!(Operation::of(it), Operation::Atomic(kind) if !matches!(kind, Atomic::Min | Atomic::Max));
+        let probe = self.at(at).filter(keeps).and_then(|atomic| self.probe(atomic, None));
+        probe.is_some_and(|probe| probe.wait == Wait::Poll)
     }
 
     /// Where an access leads. Unoptimized code reaches its stack through generic addresses.
@@ -194,12 +197,23 @@ impl Section {
         let space = likely_space(instruction);
         let read = |kind, wait| Some(Probe::new(kind, wait, space));
         let of_atomic = |atomic, space, operands: [Option<Scalar>; 2]| {
-            let origin = |operand: usize, word| match operands[operand]? {
+            let word = |operand: usize, word| match operands[operand]? {
                 // Only `RZ` gives one, and it stands for every word.
-                Scalar::Immediate(number) => Some(Origin::Immediate(number)),
-                Scalar::Register(first) => self.origin(instruction, first.plus(word)?),
+                Scalar::Immediate(number) => Some(Operand::Known(number)),
+                Scalar::Register(first) => {
+                    let graph = self.values();
+                    let node = graph.operand(instruction.offset, first.plus(word)?);
+                    Some(match graph.known(node) {
+                        _ if node == NodeId::UNKNOWN => return None,
+                        Some(number) => Operand::Known(number),
+                        None if graph.variation(node) == Variation::default() => {
+                            Operand::Fixed(node)
+                        }
+                        None => Operand::Varying(node),
+                    })
+                }
             };
-            Probe::of_atomic(atomic, space, origin)
+            Probe::of_atomic(atomic, space, word)
         };
         match Operation::of(instruction) {
             Operation::Wait(Wait::Mbarrier) => read(ReadKind::Dedicated, Wait::Mbarrier),

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::graph::Absent;
+use crate::program::LoadedPc;
 use crate::report::Kind;
 use crate::scene::SiteId;
 use crate::snapshot::BundleId;
@@ -9,49 +11,156 @@ use crate::snapshot::BundleId;
 #[derive(Clone, Debug)]
 pub enum Cause {
     /// `unlisted` counts the further faults that get no finding.
-    Fault { site: SiteId, fault: usize, is_at_trap: bool, unlisted: usize },
+    Fault {
+        site: SiteId,
+        fault: usize,
+        is_at_trap: bool,
+        unlisted: usize,
+    },
     /// A loop has no exit, or nothing in it changes its exit's test.
-    SelfLoop { has_exit: bool },
+    SelfLoop {
+        has_exit: bool,
+    },
+    /// A few lanes go round a loop, and the rest of their grid waits or has ended.
+    StuckLanes {
+        readings: Vec<Reading>,
+        test: Option<LoadedPc>,
+    },
     /// A block's threads, by their registers, need a `total` above the launch's `pool`.
-    RegisterBudget { terms: RegisterTerms, total: u64, threads: u64, at_launch: u32, pool: u64 },
-    /// Warps wait for registers in a block of unknown size.
+    RegisterBudget {
+        terms: RegisterTerms,
+        total: u64,
+        threads: u64,
+        at_launch: u32,
+        pool: u64,
+    },
+    /// No warp is left to give registers back, and the sum fits or is not known.
     RegisterWait,
-    /// A lock's holders are in the warps that spin on it.
-    LockInWarp { holders: Vec<BundleId>, is_holder_held: bool },
-    /// A lock's holders are in another wait.
-    LockHolderWaits { holders: Vec<BundleId> },
-    /// No thread is seen past a lock.
-    LockWithoutHolder,
     /// A barrier expects more threads than can come.
-    BarrierCount { id: u32, count: u64, shortage: Shortage, doubts: Vec<BarrierDoubt> },
-    /// A block's threads are all at barriers that don't release each other.
-    DivergentBarrier { block: [u32; 3], doubts: Vec<BarrierDoubt> },
-    /// No warp of the cluster runs that could arrive.
-    MbarrierWait,
-    /// No warp of the cluster runs that could write the word.
-    SharedPoll,
+    BarrierCount {
+        id: u32,
+        count: u64,
+        shortage: Shortage,
+    },
+
+    /// Each wait can be ended only by threads that another holds.
+    WaitCycle {
+        waits: usize,
+    },
+    /// Such a cycle of waits on one counter.
+    DifferentCalls,
+    /// Such a cycle of barriers and warp syncs.
+    DivergentBarrier,
+    /// Such a cycle of a lock and the warp sync that its holder is at.
+    LockInWarp,
+
+    /// Threads that could have ended the wait are gone. `exits` skip the releasers, if any do.
+    Exited {
+        absent: Vec<Absent>,
+        exits: Vec<LoadedPc>,
+        skips: bool,
+    },
+    /// No thread holds a lock, and these exits leave without unlocking it.
+    LeftWithLock {
+        exits: Vec<LoadedPc>,
+    },
+    /// Blocks of `launch` that could end the wait have no room to start.
+    GridNotResident {
+        launch: usize,
+    },
+    /// The same blocks have ended or not started, and nothing tells which.
+    BlocksAbsent {
+        launch: usize,
+    },
+
+    /// An mbarrier has all its arrivals, and not all its bytes.
+    BytesPending,
+    /// Every thread that arrives on an mbarrier has done so, which makes only this many.
+    ShortRound {
+        brings: u32,
+    },
+    /// No thread can still arrive on an mbarrier.
+    NoArrival,
+    /// Nothing on the GPU can write a polled word.
+    WaitingOnPeer,
+    /// No thread can still write a polled word, though the code has its writers.
+    NoWriterLeft,
+    /// A plain load polls a word that memory already has.
+    CachedLoad,
+    LockWithoutHolder,
     /// Nothing on the GPU runs that could free any.
     TensorMemory,
     /// A dependent launch waits for a grid that is not there.
     NoEarlierGrid,
-    /// Blocks may wait for others that can't start. `finished` counts those before the first.
-    GridNotResident { absent: AbsentBlocks, finished: u64, past_the_poll: Vec<BundleId> },
-    /// The blocks that are absent have ended, and may have been the ones awaited.
-    BlocksFinished(AbsentBlocks),
-    /// A grid polls what others must write. `others` are the GPU's other launches.
-    WaitingOnPeer { residency: Residency, others: Vec<(usize, OtherLaunch)> },
 
     // These name no cause.
-    /// The snapshot is not complete, or the code of these threads is not at hand.
-    NoVerdict { unknown: Vec<BundleId> },
+    /// The snapshot is not complete, or the code of these threads is not understood.
+    NoVerdict {
+        unknown: Vec<BundleId>,
+    },
     /// No kernel runs.
     Idle,
     /// No thread works, and no wait is to blame.
-    PassingWaits { spinning: Vec<BundleId> },
+    PassingWaits {
+        spinning: Vec<BundleId>,
+    },
     /// All the working threads are in one loop.
-    OneLoop { working: Vec<BundleId>, spinning: Vec<BundleId> },
+    OneLoop {
+        working: Vec<BundleId>,
+        spinning: Vec<BundleId>,
+    },
     /// Threads work at this many sites.
-    Running { sites: usize, working: Vec<BundleId>, spinning: Vec<BundleId> },
+    Running {
+        sites: usize,
+        working: Vec<BundleId>,
+        spinning: Vec<BundleId>,
+    },
+}
+
+/// Why a healthy job could look the same. A finding with one is only possible.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    /// Threads may be missing, or their code is not at hand.
+    Incomplete,
+    OthersWork,
+    InFlight,
+    PhaseIsOver,
+    /// The word's present value is not known.
+    Unconfirmed,
+    /// Another instruction may write the word.
+    Unresolved,
+    /// The writer's index into the awaited array is not known.
+    SameArray,
+    UnseenArrivals,
+    MayHavePassed,
+    /// The hardware can let lanes out of a wait to reconverge.
+    Reconvergence,
+    /// Blocks of the grid have ended, so it is hardly a barrier for all of it.
+    SomeEnded,
+    /// The code shows no way for the absent threads to have ended without their part.
+    NoWayOut,
+    /// Nothing more than that one snapshot can't tell slow from stuck.
+    OneSnapshot,
+}
+
+/// A number that a loop's exit test depends on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub operand: Operand,
+    pub number: Number,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operand {
+    Register(pcmap_sass::Register),
+    Constant(pcmap_sass::Constant),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Number {
+    Integer(i64),
+    Single(f32),
+    Double(f64),
 }
 
 /// Threads, by how they come to count and by the registers of each.
@@ -70,39 +179,7 @@ pub enum Allotment {
 #[derive(Clone, Copy, Debug)]
 pub enum Shortage {
     BlockSize(u64),
-    Exits { block: [u32; 3], live: u64 },
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum BarrierDoubt {
-    UnseenArrivals,
-    ExitedWarps,
-    MayHavePassed,
-}
-
-/// The blocks of a grid that are not resident.
-#[derive(Clone, Copy, Debug)]
-pub struct AbsentBlocks {
-    pub count: u64,
-    pub total: u64,
-    pub has_last_started: bool,
-    pub idle_sms: u64,
-}
-
-/// How much of a grid is resident.
-#[derive(Clone, Copy, Debug)]
-pub enum Residency {
-    Whole,
-    /// All but those that have finished.
-    Remainder(AbsentBlocks),
-    Unknown,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum OtherLaunch {
-    NotStarted,
-    Running,
-    Waiting,
+    Reach(u64),
 }
 
 impl Cause {
@@ -111,18 +188,22 @@ impl Cause {
         match self {
             Fault { .. } => Kind::Fault,
             SelfLoop { .. } => Kind::SelfLoop,
+            StuckLanes { .. } => Kind::StuckLanes,
             RegisterBudget { .. } | RegisterWait => Kind::RegisterBudget,
-            LockInWarp { .. } => Kind::LockInWarp,
+            LockInWarp => Kind::LockInWarp,
             BarrierCount { .. } => Kind::BarrierCount,
-            DivergentBarrier { .. } => Kind::DivergentBarrier,
-            MbarrierWait => Kind::MbarrierWait,
-            LockHolderWaits { .. }
+            DivergentBarrier => Kind::DivergentBarrier,
+            WaitCycle { .. } | DifferentCalls => Kind::WaitCycle,
+            Exited { .. } | LeftWithLock { .. } => Kind::ExitedWithoutArriving,
+            BytesPending | ShortRound { .. } | NoArrival => Kind::MbarrierWait,
+            BlocksAbsent { .. }
+            | NoWriterLeft
+            | CachedLoad
             | LockWithoutHolder
-            | SharedPoll
             | TensorMemory
             | NoEarlierGrid => Kind::UnansweredWait,
-            GridNotResident { .. } | BlocksFinished(_) => Kind::GridNotResident,
-            WaitingOnPeer { .. } => Kind::WaitingOnPeer,
+            GridNotResident { .. } => Kind::GridNotResident,
+            WaitingOnPeer => Kind::WaitingOnPeer,
             NoVerdict { .. } => Kind::NoVerdict,
             Idle | PassingWaits { .. } | OneLoop { .. } | Running { .. } => Kind::NoHangEvident,
         }

@@ -1,142 +1,121 @@
-//! Waits that only a store, an arrival or a release by someone else can end.
+//! Waits on memory that no thread outside them can end.
 
-use super::cause::Cause;
-use super::locks::Holders;
-use super::{Diagnoser, ResidentGrid};
-use crate::report::{Certainty, MemorySpace, Wait};
-use crate::snapshot::BundleId;
+use super::Claim;
+use super::absences::not_resident;
+use super::cause::{Cause, Doubt};
+use super::cycles::different_calls;
+use crate::awaits::Word;
+use crate::code::SignalKind;
+use crate::graph::{Room, WaitGraph, WaitId};
+use crate::values::Object;
 
-/// Who could end a wait.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Scope {
-    /// A thread of the same block or cluster.
-    Cluster,
-    /// Any thread, another GPU or the host.
-    System,
-    /// Another kernel on the same GPU.
-    Device,
+/// Whether the word, as memory has it or as some thread last read it, is seen to fall short.
+pub fn is_confirmed(graph: &WaitGraph<'_, '_>, wait: WaitId) -> bool {
+    let mut waiters = graph.waits[wait].bundles.iter().filter_map(|&it| graph.waiters[it].as_ref());
+    waiters.any(|waiter| waiter.seen().and_then(|word| waiter.is_met_by(word)) == Some(false))
 }
 
-impl Diagnoser<'_> {
-    fn scope(&self, bundle: BundleId) -> Option<Scope> {
-        let site = self.scene.site_of(bundle);
-        let is_shared =
-            site.awaits.as_ref().and_then(|awaits| awaits.space) == Some(MemorySpace::Shared);
-        match site.wait {
-            Wait::Poll | Wait::Lock if !is_shared => Some(Scope::System),
-            Wait::Poll | Wait::Lock | Wait::Mbarrier | Wait::RegisterPool => Some(Scope::Cluster),
-            Wait::TensorMemory | Wait::DependentLaunch => Some(Scope::Device),
-            _ => None,
+pub fn doubts_of_mbarrier(graph: &WaitGraph<'_, '_>, wait: WaitId) -> Vec<Doubt> {
+    let node = &graph.waits[wait];
+    let has = |kind| node.release.releasers.iter().any(|it| it.kind == kind);
+    let may_be_in_flight = match node.word.state() {
+        Some(state) => {
+            state.pending == 0 && node.release.awaited.is_empty() || has(SignalKind::ArriveLater)
         }
-    }
+        None => has(SignalKind::ArriveLater) || has(SignalKind::CompleteBytes),
+    };
+    let doubts = [
+        may_be_in_flight.then_some(Doubt::InFlight),
+        (node.word == Word::PhaseIsOver).then_some(Doubt::PhaseIsOver),
+        graph.hides_peers(wait, &node.release).then_some(Doubt::Incomplete),
+    ];
+    doubts.into_iter().flatten().collect()
+}
 
-    pub(super) fn waits_on_memory(&mut self, grid: &ResidentGrid) {
-        let is_working = self.stall.is_launch_working[grid.launch];
-        let has_cause = grid.bundles.iter().any(|bundle| self.is_suspect[bundle]);
-        // Clusters that are stuck by themselves, and those that also wait for the world outside.
-        let (mut alone, mut alone_clusters, mut behind) = (Vec::new(), 0, Vec::new());
-        for cluster in self.stall.stalled_clusters(grid.launch) {
-            let this = &*self;
-            let with = |scope| {
-                cluster.bundles.iter().copied().filter(move |&b| this.scope(b) == Some(scope))
-            };
-            if cluster.bundles.iter().any(|&bundle| self.is_suspect[bundle]) {
-                continue;
-            } else if with(Scope::System).chain(with(Scope::Device)).next().is_some() {
-                behind.extend(with(Scope::Cluster));
-            } else {
-                alone_clusters += usize::from(with(Scope::Cluster).next().is_some());
-                alone.extend(with(Scope::Cluster));
-            }
+pub fn unanswered_mbarrier(graph: &WaitGraph<'_, '_>, wait: WaitId) -> Claim {
+    let node = &graph.waits[wait];
+    // Code that never arrives is less likely than an address that was not followed.
+    let unresolved = (node.release.has_unresolved || node.release.releasers.is_empty())
+        .then_some(Doubt::Unresolved);
+    let (cause, doubt) = match (node.word.state(), graph.short_round(wait)) {
+        (Some(state), _) if state.pending == 0 => (Cause::BytesPending, None),
+        (_, Some(brings)) => (Cause::ShortRound { brings }, unresolved),
+        (Some(_), None) => (Cause::NoArrival, unresolved),
+        (None, None) => {
+            (Cause::NoArrival, (node.word == Word::Unknown).then_some(Doubt::Unconfirmed))
         }
-        if !self.stall.is_widespread(grid.launch, alone_clusters) {
-            alone.clear();
-        }
-        let certainty = if is_working { Certainty::Possible } else { Certainty::Likely };
-        self.cluster_waits(grid, &alone, self.as_far_as_seen(grid, certainty));
-        if is_working {
-            return;
-        }
-        // The rest of a grid soon waits for its one stuck block.
-        if !has_cause && alone.is_empty() {
-            let with = |scope| {
-                Vec::from_iter(grid.bundles.iter().filter(|&b| self.scope(b) == Some(scope)))
-            };
-            let (on_system, on_device) = (with(Scope::System), with(Scope::Device));
-            self.global_waits(grid, &on_system);
-            self.device_waits(grid, &on_device);
-            if grid.bundles.iter().any(|bundle| self.is_suspect[bundle]) {
-                self.cluster_waits(grid, &behind, Certainty::Possible);
-            }
-        }
-    }
+    };
+    Claim::new(cause, [wait]).doubting(doubts_of_mbarrier(graph, wait)).doubting(doubt)
+}
 
-    fn at(&self, bundles: &[BundleId], wait: Wait) -> Vec<BundleId> {
-        bundles.iter().copied().filter(|&bundle| self.scene.site_of(bundle).wait == wait).collect()
-    }
+pub fn abandoned_lock(graph: &WaitGraph<'_, '_>, wait: WaitId) -> Claim {
+    let release = &graph.waits[wait].release;
+    let is_held = graph
+        .waiter(wait)
+        .is_some_and(|it| it.value.and_then(|word| it.is_met_by(word)) == Some(false));
+    let exits =
+        if release.absent().next().is_some() { graph.exits_with_lock(wait) } else { Vec::new() };
+    let cause =
+        if exits.is_empty() { Cause::LockWithoutHolder } else { Cause::LeftWithLock { exits } };
+    // The holder may have let go a moment ago, or be another GPU's.
+    let doubts = [
+        (!is_held).then_some(Doubt::Unconfirmed),
+        release.has_unresolved.then_some(Doubt::Unresolved),
+        release.absent().next().is_none().then_some(Doubt::OneSnapshot),
+    ];
+    Claim::new(cause, [wait]).doubting(doubts.into_iter().flatten())
+}
 
-    fn cluster_waits(&mut self, grid: &ResidentGrid, bundles: &[BundleId], certainty: Certainty) {
-        self.blame(&self.at(bundles, Wait::Mbarrier), Cause::MbarrierWait, certainty);
-        self.blame(&self.at(bundles, Wait::Poll), Cause::SharedPoll, certainty);
-        // A sum that is known and has no finding fits, so its warps are about to get their registers.
-        if self.scene.snapshot.launches[grid.launch].block_dim.is_none() {
-            let waiting = self.at(bundles, Wait::RegisterPool);
-            self.blame(&waiting, Cause::RegisterWait, Certainty::Possible);
-        }
-        self.locks(grid, &self.at(bundles, Wait::Lock), certainty);
+pub fn unanswered_poll(graph: &WaitGraph<'_, '_>, wait: WaitId) -> Option<Claim> {
+    let (node, waiter) = (&graph.waits[wait], graph.waiter(wait)?);
+    let (release, object) = (&node.release, &waiter.awaited.target.object);
+    if let Some(claim) = different_calls(graph, wait) {
+        return Some(claim);
     }
+    let claim = |cause| {
+        Claim::new(cause, [wait]).doubting(release.has_unresolved.then_some(Doubt::Unresolved))
+    };
+    let in_memory = waiter.value.and_then(|word| waiter.is_met_by(word));
+    let unconfirmed = (in_memory != Some(false)).then_some(Doubt::Unconfirmed);
+    if !graph.is_global(wait) {
+        let unseen = release.releasers.is_empty().then_some(Doubt::OneSnapshot);
+        return Some(claim(Cause::NoWriterLeft).doubting(unconfirmed).doubting(unseen));
+    }
+    if in_memory == Some(true) {
+        return Some(claim(Cause::CachedLoad).doubting([Doubt::OneSnapshot]));
+    }
+    let is_unresolved = release.has_unresolved && release.releasers.is_empty();
+    if let Some(launch) = is_unresolved.then(|| starved_launch(graph, wait)).flatten() {
+        return Some(not_resident(graph, wait, launch).doubting([Doubt::Unresolved]));
+    }
+    // Each GPU adds its share to such a counter, and a thread does not answer itself.
+    let is_for_others = release.releasers.iter().all(|it| {
+        it.kind == SignalKind::Atomic { is_system_wide: true }
+            || it.kind == SignalKind::StrongStore
+                && it.passed.is_empty()
+                && graph.scene.snapshot.threads(&node.bundles) == 1
+    });
+    match object {
+        // The driver's barrier counts every block of a launch that is all resident.
+        Object::Driver { .. } => None,
+        _ if is_unresolved && object.is_named() => {
+            Some(claim(Cause::NoWriterLeft).doubting(unconfirmed))
+        }
+        _ if is_for_others => Some(claim(Cause::WaitingOnPeer).doubting([Doubt::OneSnapshot])),
+        _ if graph.residency[graph.launch_of(wait)].is_none() => {
+            Some(claim(Cause::NoWriterLeft).doubting([Doubt::Incomplete]))
+        }
+        // With every block there, the barrier is about to open unless its word says otherwise.
+        _ => is_confirmed(graph, wait).then(|| claim(Cause::NoWriterLeft).doubting(unconfirmed)),
+    }
+}
 
-    fn locks(&mut self, grid: &ResidentGrid, spinners: &[BundleId], certainty: Certainty) {
-        let sites = self.scene.by_site(spinners);
-        if sites.is_empty() {
-            return;
-        }
-        let mut known = Holders::default();
-        let holds = |&other: &BundleId| {
-            sites.iter().any(|(_, lock)| self.may_hold(&mut known, lock[0], other) == Some(true))
-        };
-        let holders: Vec<BundleId> = grid.bundles.iter().filter(holds).collect();
-        if holders.is_empty() {
-            // The holder may have let go a moment ago.
-            self.blame(spinners, Cause::LockWithoutHolder, Certainty::Possible);
-        } else {
-            self.blame(spinners, Cause::LockHolderWaits { holders }, certainty);
-        }
-    }
-
-    fn global_waits(&mut self, grid: &ResidentGrid, bundles: &[BundleId]) {
-        self.polls(grid, &self.at(bundles, Wait::Poll));
-        let certainty = self.as_far_as_seen(grid, Certainty::Likely);
-        // The holder of a lock may be among those that poll.
-        let is_alone = self.at(bundles, Wait::Poll).is_empty();
-        self.locks(
-            grid,
-            &self.at(bundles, Wait::Lock),
-            if is_alone { certainty } else { Certainty::Possible },
-        );
-    }
-
-    fn device_waits(&mut self, grid: &ResidentGrid, bundles: &[BundleId]) {
-        if bundles.is_empty() {
-            return;
-        }
-        let snapshot = self.scene.snapshot;
-        let device = snapshot.launches[grid.launch].device;
-        let is_other =
-            |launch: usize| launch != grid.launch && snapshot.launches[launch].device == device;
-        let others = Vec::from_iter(snapshot.blocks.iter().filter(|block| is_other(block.launch)));
-        let is_dependent =
-            |bundle: BundleId| self.scene.site_of(bundle).wait == Wait::DependentLaunch;
-        let has_earlier_grid = others.iter().any(|block| !block.bundles.iter().any(is_dependent));
-        let is_other_working =
-            others.iter().any(|block| self.stall.is_launch_working[block.launch]);
-        if !is_other_working {
-            let certainty = self.as_far_as_seen(grid, Certainty::Likely);
-            self.blame(&self.at(bundles, Wait::TensorMemory), Cause::TensorMemory, certainty);
-        }
-        if !has_earlier_grid {
-            let waiting = self.at(bundles, Wait::DependentLaunch);
-            self.blame(&waiting, Cause::NoEarlierGrid, Certainty::Possible);
-        }
-    }
+/// A launch on the same GPU whose blocks seem to have no room to start.
+fn starved_launch(graph: &WaitGraph<'_, '_>, wait: WaitId) -> Option<usize> {
+    let (launches, own) = (&graph.scene.snapshot.launches, graph.launch_of(wait));
+    let others = (0..launches.len()).filter(|&it| launches[it].device == launches[own].device);
+    [own].into_iter().chain(others).find(|&launch| {
+        let residency = graph.residency[launch].as_ref().filter(|it| !it.trailing.is_empty());
+        residency.is_some_and(|it| matches!(it.room, Room::Full(_) | Room::HeldByOthers))
+    })
 }

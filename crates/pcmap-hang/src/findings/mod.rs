@@ -1,33 +1,34 @@
-//! Who can end which wait, and what that suggests.
+//! What the graph of waits suggests. Its roots and cycles are the suspects, and all else that waits
+//! is a victim.
 //!
-//! By the time that anyone looks at a hung job, all that could finish has finished. So a wait is
-//! blamed only if no thread is seen working to end it, or if the code proves that none can.
-//!
-//! A new finding is a variant in `cause`, the check that makes it, and its sentences in `words`.
+//! A new finding is a variant in `cause`, the check that claims it, and its sentences in `words`.
 
+mod absences;
 mod barriers;
 mod cause;
+mod cycles;
 mod faults;
-mod locks;
-mod loops;
+mod lanes;
 mod memory;
-mod polls;
 mod registers;
-mod stall;
 mod verdict;
 mod words;
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::mem::discriminant;
+
+use foldhash::HashMap;
 use index_vec::{IndexVec, index_vec};
 
-use self::cause::Cause;
-use self::stall::{Stall, State};
-use crate::report::{Certainty, Role, Wait};
-use crate::scene::{Scene, SiteId};
-use crate::snapshot::{BundleId, BundleRange};
+use self::cause::{Cause, Doubt};
+use crate::graph::{State, WaitGraph, WaitId};
+use crate::report::{Certainty, Kind, Role, Wait};
+use crate::scene::SiteId;
+use crate::snapshot::BundleId;
 
-pub struct Diagnosis<'a> {
-    pub scene: &'a Scene<'a>,
-    stall: Stall<'a>,
+pub struct Diagnosis<'g, 'v, 'a> {
+    pub graph: &'g WaitGraph<'v, 'a>,
     pub roles: IndexVec<BundleId, Role>,
     /// Most likely first.
     pub findings: Vec<Finding>,
@@ -37,98 +38,214 @@ pub struct Diagnosis<'a> {
 pub struct Finding {
     cause: Cause,
     certainty: Certainty,
-    /// The waiting threads that it blames.
+    doubts: BTreeSet<Doubt>,
+    /// The waits that it blames, with those of its example first.
+    pub waits: Vec<WaitId>,
     suspects: Vec<BundleId>,
     pub sites: Vec<SiteId>,
 }
 
-/// The diagnosis so far.
-struct Diagnoser<'a> {
-    scene: &'a Scene<'a>,
-    stall: Stall<'a>,
-    is_suspect: IndexVec<BundleId, bool>,
-    findings: Vec<Finding>,
+/// Why one root or one cycle is stuck. Those that are alike become one finding.
+#[derive(Debug)]
+struct Claim {
+    cause: Cause,
+    waits: Vec<WaitId>,
+    doubts: BTreeSet<Doubt>,
+    /// The code itself rules out progress.
+    is_proved: bool,
 }
 
-/// One launch's share of a scene.
-struct ResidentGrid {
-    launch: usize,
-    blocks: std::ops::Range<usize>,
-    bundles: BundleRange,
-}
-
-pub fn diagnose<'a>(scene: &'a Scene<'a>) -> Diagnosis<'a> {
-    let is_suspect = index_vec![false; scene.snapshot.bundles.len()];
-    let mut diagnoser =
-        Diagnoser { scene, stall: Stall::new(scene), is_suspect, findings: Vec::new() };
-    diagnoser.faults();
-    let mut start = 0;
-    for blocks in scene.snapshot.blocks.chunk_by(|a, b| a.launch == b.launch) {
-        let bundles =
-            BundleRange { end: blocks[blocks.len() - 1].bundles.end, ..blocks[0].bundles };
-        let grid =
-            ResidentGrid { launch: blocks[0].launch, blocks: start..start + blocks.len(), bundles };
-        start += blocks.len();
-        // A cause that is found first keeps the waits behind it from being given one too.
-        diagnoser.self_loops(&grid);
-        diagnoser.register_budget(&grid);
-        diagnoser.locks_in_warps(&grid);
-        diagnoser.barriers(&grid);
-        diagnoser.waits_on_memory(&grid);
+impl Claim {
+    fn new(cause: Cause, waits: impl Into<Vec<WaitId>>) -> Self {
+        Self { cause, waits: waits.into(), doubts: BTreeSet::new(), is_proved: false }
     }
-    if diagnoser.findings.is_empty() {
-        diagnoser.findings.push(diagnoser.verdict());
-    }
-    let roles = diagnoser.roles();
-    let Diagnoser { stall, mut findings, .. } = diagnoser;
-    findings.sort_by_key(|finding| finding.cause.kind().order(finding.certainty));
-    Diagnosis { scene, stall, roles, findings }
-}
 
-impl Diagnoser<'_> {
-    /// Adds a finding that makes suspects of `bundles`, if there are any.
-    fn blame(&mut self, bundles: &[BundleId], cause: Cause, certainty: Certainty) {
-        if bundles.is_empty() {
-            return;
+    fn doubting(mut self, doubts: impl IntoIterator<Item = Doubt>) -> Self {
+        self.doubts.extend(doubts);
+        self
+    }
+
+    fn certainty(&self) -> Certainty {
+        match self.doubts.is_empty() {
+            _ if self.is_proved => Certainty::Proved,
+            true => Certainty::Likely,
+            false => Certainty::Possible,
         }
-        bundles.iter().for_each(|&bundle| self.is_suspect[bundle] = true);
-        let sites = self.scene.by_site(bundles).into_iter().map(|(site, _)| site).collect();
-        self.findings.push(Finding { cause, certainty, suspects: bundles.to_vec(), sites });
     }
+}
 
-    /// For a finding that rests on nobody else running: threads that the snapshot hides might be.
-    fn as_far_as_seen(&self, grid: &ResidentGrid, certainty: Certainty) -> Certainty {
-        let is_all_seen = self.scene.snapshot.is_complete
-            && grid.bundles.iter().all(|bundle| self.stall.states[bundle] != State::Unknown);
-        if is_all_seen { certainty } else { Certainty::Possible }
+impl Finding {
+    fn of(cause: Cause, certainty: Certainty, suspects: Vec<BundleId>, sites: Vec<SiteId>) -> Self {
+        Self { cause, certainty, doubts: BTreeSet::new(), waits: Vec::new(), suspects, sites }
     }
+}
 
-    fn roles(&self) -> IndexVec<BundleId, Role> {
-        let (scene, stall) = (self.scene, &self.stall);
-        let mut is_cluster_stuck = vec![false; stall.clusters.len()];
-        let mut is_device_stuck = vec![false; scene.snapshot.devices.len()];
-        for bundle in self.is_suspect.indices().filter(|&bundle| self.is_suspect[bundle]) {
-            is_cluster_stuck[stall.cluster_of(bundle)] = true;
-            is_device_stuck[scene.launch_of(bundle).device] = true;
+pub fn diagnose<'g, 'v, 'a>(graph: &'g WaitGraph<'v, 'a>) -> Diagnosis<'g, 'v, 'a> {
+    let is_live = graph.live_waits(|bundle| graph.stall.may_move(bundle));
+    let (mut claims, mut is_explained) = (Vec::new(), index_vec![false; graph.waits.len()]);
+    let mut budgets = registers::Budgets::default();
+    for wait in graph.waits.indices() {
+        let mut own = match graph.waits[wait].kind {
+            Wait::Loop => Vec::from_iter(lanes::self_loop(graph, wait)),
+            Wait::RegisterPool => Vec::from_iter(budgets.overdrawn(graph, wait)),
+            Wait::Barrier => Vec::from_iter(barriers::short_count(graph, wait)),
+            Wait::Poll | Wait::Mbarrier if !is_live[wait] => absences::of_word(graph, wait),
+            _ => Vec::new(),
+        };
+        own.retain(|claim| claim.is_proved || !is_live[wait]);
+        is_explained[wait] = !own.is_empty();
+        claims.append(&mut own);
+    }
+    let stuck =
+        Vec::from_iter(graph.waits.indices().filter(|&it| !is_live[it] || is_explained[it]));
+    for root in graph.roots(&stuck, |wait| is_explained[wait]) {
+        claims.extend(match root[..] {
+            [only] => lone_root(graph, only),
+            _ => cycles::of(graph, &root),
+        });
+    }
+    absences::prefer_residency(graph, &mut claims);
+
+    let mut findings = faults::of(graph.scene);
+    findings.extend(merge(graph, claims));
+    findings.extend((0..graph.scene.kernels.len()).filter_map(|it| lanes::stuck_lanes(graph, it)));
+    if findings.is_empty() {
+        findings.push(verdict::of(graph));
+    }
+    findings.sort_by_key(|it| {
+        (
+            it.cause.kind().order(it.certainty),
+            it.doubts.contains(&Doubt::SomeEnded),
+            it.cause.kind(),
+        )
+    });
+    Diagnosis { graph, roles: roles(graph, &findings), findings }
+}
+
+/// A wait that no live thread outside it could end, and that nothing else explains.
+fn lone_root(graph: &WaitGraph<'_, '_>, wait: WaitId) -> Option<Claim> {
+    let node = &graph.waits[wait];
+    let claim = |cause| Claim::new(cause, [wait]);
+    match node.kind {
+        Wait::Poll => memory::unanswered_poll(graph, wait),
+        Wait::Lock => Some(memory::abandoned_lock(graph, wait)),
+        Wait::Mbarrier => Some(memory::unanswered_mbarrier(graph, wait)),
+        Wait::RegisterPool => Some(claim(Cause::RegisterWait).doubting([Doubt::OneSnapshot])),
+        Wait::TensorMemory => Some(claim(Cause::TensorMemory)),
+        Wait::DependentLaunch if node.release.awaited.is_empty() => {
+            Some(claim(Cause::NoEarlierGrid).doubting([Doubt::OneSnapshot]))
         }
-        // A barrier holds its threads even if its number is not known.
-        let state = |bundle: BundleId| match stall.states[bundle] {
-            State::Unknown if scene.site_of(bundle).wait == Wait::Barrier => State::Held,
-            known => known,
-        };
-        let role = |bundle: BundleId| match state(bundle) {
-            _ if self.is_suspect[bundle] => Role::Suspect,
-            State::Held | State::Spinning if is_cluster_stuck[stall.cluster_of(bundle)] => {
-                Role::Victim
-            }
-            State::Held | State::Spinning
-                if is_device_stuck[scene.launch_of(bundle).device]
-                    && !stall.is_launch_working[scene.block_of(bundle).launch] =>
-            {
-                Role::Victim
-            }
-            _ => Role::Running,
-        };
-        self.is_suspect.indices().map(role).collect()
+        _ => None,
     }
+}
+
+/// One finding for each cause and launch.
+fn merge(graph: &WaitGraph<'_, '_>, claims: Vec<Claim>) -> Vec<Finding> {
+    let (mut groups, mut numbers) = (Vec::<Vec<Claim>>::new(), HashMap::default());
+    for claim in claims {
+        let key = (graph.launch_of(claim.waits[0]), discriminant(&claim.cause));
+        let number = *numbers.entry(key).or_insert(groups.len());
+        groups.resize_with(groups.len().max(number + 1), Vec::new);
+        groups[number].push(claim);
+    }
+    let finding = |mut claims: Vec<Claim>| {
+        weigh(graph, &mut claims);
+        let sizes =
+            BTreeSet::from_iter(claims.iter().map(|claim| graph.waits[claim.waits[0]].site));
+        let size =
+            |site: SiteId| (site, graph.scene.snapshot.threads(&graph.scene.sites[site].bundles));
+        let sizes = HashMap::from_iter(sizes.into_iter().map(size));
+        claims.sort_by_key(|it| (it.certainty(), Reverse(sizes[&graph.waits[it.waits[0]].site])));
+        let waits = Vec::from_iter(claims.iter().flat_map(|claim| &claim.waits).copied());
+        let mut suspects =
+            Vec::from_iter(waits.iter().flat_map(|&it| &graph.waits[it].bundles).copied());
+        suspects.sort_unstable();
+        suspects.dedup();
+        let mut sites = Vec::new();
+        for site in waits.iter().map(|&wait| graph.waits[wait].site) {
+            sites.extend((!sites.contains(&site)).then_some(site));
+        }
+        let mut claims = claims.into_iter();
+        let first = claims.next()?;
+        let (certainty, mut cause) = (first.certainty(), first.cause);
+        if let Cause::Exited { absent, .. } = &mut cause {
+            absent.extend(claims.flat_map(|it| match it.cause {
+                Cause::Exited { absent, .. } => absent,
+                _ => Vec::new(),
+            }));
+        }
+        Some(Finding { cause, certainty, doubts: first.doubts, waits, suspects, sites })
+    };
+    groups.into_iter().filter_map(finding).collect()
+}
+
+/// By the time that anyone looks at a hung job, all that could finish has finished. So while some
+/// of a grid works, a stuck part of it is more likely to be a passing moment.
+fn weigh(graph: &WaitGraph<'_, '_>, claims: &mut Vec<Claim>) {
+    let (stall, launch) = (&graph.stall, graph.launch_of(claims[0].waits[0]));
+    let cluster_of = |claim: &Claim| stall.cluster_of(graph.waits[claim.waits[0]].bundles[0]);
+    let stalled = claims.iter().map(cluster_of).filter(|&it| !stall.clusters[it].may_move);
+    let is_widespread = 2 * BTreeSet::from_iter(stalled).len() >= stall.clusters_of(launch).len();
+    let mut bundles = stall.clusters_of(launch).iter().flat_map(|cluster| &cluster.bundles);
+    let is_all_seen = graph.scene.snapshot.is_complete
+        && bundles.all(|&it| !matches!(stall.states[it], State::Unknown | State::Hidden));
+    claims.retain_mut(|claim| {
+        if claim.is_proved {
+            return true;
+        }
+        let kinds = || claim.waits.iter().map(|&wait| graph.waits[wait].kind);
+        let is_of_barriers =
+            kinds().all(|it| matches!(it, Wait::Barrier | Wait::WarpSync | Wait::ClusterBarrier));
+        let is_stalled = !stall.clusters[cluster_of(claim)].may_move;
+        if is_of_barriers && !(is_stalled && graph.scene.snapshot.is_complete) {
+            return false;
+        }
+        if stall.may_launch_move[launch] && !(is_of_barriers && claim.doubts.is_empty()) {
+            let is_firm = claim.doubts.is_empty()
+                && matches!(claim.cause.kind(), Kind::WaitCycle | Kind::ExitedWithoutArriving);
+            let looks_outside = claim.waits.iter().any(|&it| graph.is_global(it))
+                || kinds().any(|it| {
+                    matches!(it, Wait::Loop | Wait::TensorMemory | Wait::DependentLaunch)
+                });
+            if looks_outside || !(is_firm || is_widespread && is_stalled) {
+                return false;
+            }
+            claim.doubts.insert(Doubt::OthersWork);
+        }
+        claim.doubts.extend((!is_all_seen).then_some(Doubt::Incomplete));
+        true
+    });
+}
+
+fn roles(graph: &WaitGraph<'_, '_>, findings: &[Finding]) -> IndexVec<BundleId, Role> {
+    let (scene, stall) = (graph.scene, &graph.stall);
+    let mut roles = index_vec![Role::Running; scene.snapshot.bundles.len()];
+    let mut is_cluster_stuck = vec![false; stall.clusters.len()];
+    let mut is_device_stuck = vec![false; scene.snapshot.devices.len()];
+    let faulted = stall.states.indices().filter(|&it| stall.states[it] == State::Faulted);
+    for bundle in findings.iter().flat_map(|it| &it.suspects).copied().chain(faulted) {
+        roles[bundle] = Role::Suspect;
+        is_cluster_stuck[stall.cluster_of(bundle)] = true;
+        is_device_stuck[scene.launch_of(bundle).device] = true;
+    }
+    let works = |bundle| stall.states[bundle] == State::Working && roles[bundle] != Role::Suspect;
+    let mut is_launch_working = vec![false; scene.kernels.len()];
+    roles
+        .indices()
+        .filter(|&it| works(it))
+        .for_each(|it| is_launch_working[scene.block_of(it).launch] = true);
+    let is_live = graph.live_waits(works);
+    for (id, wait) in graph.waits.iter_enumerated() {
+        for &bundle in &wait.bundles {
+            // A barrier needs every thread, so those that work can't make up for a suspect.
+            let is_behind = is_cluster_stuck[stall.cluster_of(bundle)]
+                && (!is_live[id] || stall.states[bundle] == State::Held);
+            let is_left = is_device_stuck[scene.launch_of(bundle).device]
+                && !is_launch_working[graph.launch_of(id)];
+            if roles[bundle] != Role::Suspect && (is_behind || is_left) {
+                roles[bundle] = Role::Victim;
+            }
+        }
+    }
+    roles
 }

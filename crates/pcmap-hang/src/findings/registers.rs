@@ -4,14 +4,13 @@ use std::collections::HashMap;
 
 use pcmap_core::VirtualPc;
 
+use super::Claim;
 use super::cause::{Allotment, Cause, RegisterTerms};
-use super::{Diagnoser, ResidentGrid};
 use crate::code::RegisterCounts;
-use crate::report::{Certainty, Wait};
-use crate::snapshot::{BundleId, WARP_SIZE};
+use crate::graph::{WaitGraph, WaitId};
+use crate::report::Wait;
+use crate::snapshot::{BundleId, BundleRange, WARP_SIZE};
 
-/// Registers are given out in steps of this many for each thread.
-const GRANULE: u32 = 8;
 /// The warps of a warpgroup all run the same `setmaxnreg`.
 const WARPS_IN_A_GROUP: usize = 4;
 
@@ -21,68 +20,47 @@ struct Budget {
     terms: RegisterTerms,
     /// The sum, if every warp gave back all that its code ever does.
     least: u64,
-    waiting: Vec<BundleId>,
     /// For each warp where paths with different counts have joined, the least and the most.
     undecided: Vec<(u32, u32)>,
 }
 
-impl Diagnoser<'_> {
-    pub(super) fn register_budget(&mut self, grid: &ResidentGrid) {
-        let scene = self.scene;
-        let launch = &scene.snapshot.launches[grid.launch];
-        let built =
-            scene.kernels[grid.launch].as_ref().and_then(|kernel| kernel.code.function().registers);
-        let Some((at_launch, warps)) = launch.registers.or(built).zip(launch.warps_per_block())
-        else {
-            return;
-        };
-        let at_launch = at_launch.min(256).next_multiple_of(GRANULE);
+/// Remembers the counts at each PC, which most blocks share.
+#[derive(Default)]
+pub struct Budgets(HashMap<VirtualPc, RegisterCounts>);
+
+impl Budgets {
+    pub fn overdrawn(&mut self, graph: &WaitGraph<'_, '_>, wait: WaitId) -> Option<Claim> {
+        let (scene, node) = (graph.scene, &graph.waits[wait]);
+        let at_launch = scene.registers_at_launch(graph.launch_of(wait))?;
+        let warps = scene.launch_of(node.bundles[0]).warps_per_block()?;
         let threads = warps.saturating_mul(WARP_SIZE.into());
         let pool = threads.saturating_mul(at_launch.into());
-
-        let (mut counts, mut waiting, mut example) = (HashMap::new(), Vec::new(), None);
-        for block in grid.blocks.clone() {
-            let Some(mut budget) = self.budget(block, at_launch, threads, &mut counts) else {
-                continue;
-            };
-            let is_stalled =
-                !self.stall.clusters[self.stall.cluster_of(budget.waiting[0])].is_working;
-            if is_stalled && budget.least <= pool {
-                budget.infer_grants(pool);
-            }
-            let has_exits =
-                budget.terms.keys().any(|&(allotment, _)| allotment == Allotment::HeldAtExit);
-            let certainty = match budget.least > pool {
-                true if !has_exits => Certainty::Proved,
-                true => Certainty::Likely,
-                false if is_stalled && budget.total() > pool => {
-                    self.as_far_as_seen(grid, Certainty::Likely)
-                }
-                false => continue,
-            };
-            waiting.extend_from_slice(&budget.waiting);
-            example.get_or_insert((certainty, budget));
+        let mut budget =
+            self.budget(graph, scene.block_of(node.bundles[0]).bundles, at_launch, threads)?;
+        if budget.least <= pool {
+            // What a waiting warp is yet to give back makes a cycle.
+            node.release.awaited.is_empty().then_some(())?;
+            budget.infer_grants(pool);
         }
-        let Some((certainty, budget)) = example else { return };
-        let (total, terms) = (budget.total(), budget.terms);
-        let cause = Cause::RegisterBudget { terms, total, threads, at_launch, pool };
-        self.blame(&waiting, cause, certainty);
+        let has_exits =
+            budget.terms.keys().any(|&(allotment, _)| allotment == Allotment::HeldAtExit);
+        let (total, is_proved) = (budget.total(), budget.least > pool && !has_exits);
+        let cause = Cause::RegisterBudget { terms: budget.terms, total, threads, at_launch, pool };
+        (total > pool).then(|| Claim { is_proved, ..Claim::new(cause, [wait]) })
     }
 
     /// `None` if no warp of the block waits for registers, or if a count is not known.
     fn budget(
-        &self,
-        block: usize,
+        &mut self,
+        graph: &WaitGraph<'_, '_>,
+        bundles: BundleRange,
         at_launch: u32,
         threads: u64,
-        counts: &mut HashMap<VirtualPc, RegisterCounts>,
     ) -> Option<Budget> {
-        let scene = self.scene;
-        let bundles = scene.snapshot.blocks[block].bundles;
+        let (scene, counts) = (graph.scene, &mut self.0);
         let is_waiting = |&bundle: &BundleId| scene.site_of(bundle).wait == Wait::RegisterPool;
-        let mut budget =
-            Budget { waiting: bundles.iter().filter(is_waiting).collect(), ..Budget::default() };
-        let first = scene.frame(*budget.waiting.first()?)?;
+        let mut budget = Budget::default();
+        let first = scene.frame(bundles.iter().find(is_waiting)?)?;
         let warps = scene.snapshot.warps(bundles);
         for warp in &warps {
             let waiting = warp.iter().find(is_waiting);
@@ -93,7 +71,7 @@ impl Diagnoser<'_> {
                 .entry(place.address())
                 .or_insert_with(|| place.code.section.register_counts_at(place.offset));
             let (allotment, registers) = match waiting {
-                Some(bundle) => (Allotment::Asked, scene.operands(bundle)?.registers()?),
+                Some(bundle) => (Allotment::Asked, graph.awaits_of(bundle)?.registers?),
                 None => {
                     let possible = || counts.so_far.iter().map(|count| count.unwrap_or(at_launch));
                     let dumped = scene

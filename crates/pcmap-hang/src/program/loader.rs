@@ -64,14 +64,13 @@ pub struct Loader {
     pub resolver: Resolver,
     /// What the user said of the kernel.
     pub query: Query,
-    pub wants_operands: bool,
     /// By identity and name, neither of which depends on the load address.
     decoded: Memo<(Identity, String), Arc<DecodedFunction>>,
 }
 
 impl Loader {
     pub fn new(resolver: Resolver, query: Query) -> Self {
-        Self { resolver, query, wants_operands: true, decoded: Memo::new(DECODED_BUDGET) }
+        Self { resolver, query, decoded: Memo::new(DECODED_BUDGET) }
     }
 
     pub fn code(&self, image: &Image, function: usize) -> Result<Arc<DecodedFunction>> {
@@ -87,10 +86,6 @@ impl Loader {
     }
 
     pub fn locate(&self, code: &DecodedFunction, offset: Offset) -> Location {
-        if self.wants_operands {
-            self.resolver.locate(&code.prepared, offset, self.query.context)
-        } else {
-            code.prepared.location(offset, self.query.context, None)
-        }
+        self.resolver.locate(&code.prepared, offset, self.query.context)
     }
 }

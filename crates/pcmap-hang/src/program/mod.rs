@@ -1,6 +1,7 @@
 //! From a PC to the function that holds it.
 
 mod by_name;
+mod calls;
 mod loader;
 
 use std::collections::HashMap;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use pcmap_core::internal::{ArchExt, BinaryExt, Function};
 use pcmap_core::{Binary, Location, Offset, VirtualPc};
 
+pub use calls::CallGraph;
 pub use loader::{Image, Loader};
 
 use crate::code::DecodedFunction;
@@ -106,6 +108,16 @@ impl<'a> Program<'a> {
             .find_map(|module| holds(self.module(module)?))
             .or_else(|| self.files.iter().cloned().find_map(holds))?;
         self.load(image, function, base)?.at_address(pc)
+    }
+
+    /// A function of the image of `caller`, by its mangled name, if its address is known.
+    fn function_beside(&mut self, caller: &LoadedPc, name: &str) -> Option<LoadedPc> {
+        let named = self.named.iter().find(|it| it.code.function().name == name).cloned();
+        named.or_else(|| {
+            let functions = caller.image.functions();
+            let index = functions.iter().position(|function| function.summary.name == name)?;
+            self.load(caller.image.clone(), index, functions[index].summary.load_address?)
+        })
     }
 
     fn load(&mut self, image: Arc<Image>, function: usize, base: VirtualPc) -> Option<LoadedPc> {

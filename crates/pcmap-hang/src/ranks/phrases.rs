@@ -70,10 +70,7 @@ pub fn waits<'a>(sites: impl Iterator<Item = &'a Site>) -> String {
 
 /// "holds 6, needs at least 8", or "stage 2 of 4, 8 of 9 arrivals". Empty if nothing is known.
 pub fn awaited_state(awaits: &BlockAwaits) -> String {
-    let stage = awaits.stage.map(|stage| match stage.of {
-        Some(stages) => format!("stage {} of {stages}", stage.index),
-        None => format!("stage {}", stage.index),
-    });
+    let stage = awaits.stage.map(|stage| stage.to_string());
     let parity = awaits.parity.map(|parity| format!("waits for parity {parity}"));
     let word = match (awaits.mbarrier, awaits.value, awaits.last_read) {
         (Some(state), ..) => {

@@ -15,7 +15,7 @@ const UNKNOWN_EXCEPTION: &str = "unknown exception";
 pub fn of_dump(dump: Dump) -> Snapshot {
     let mut snapshot = Snapshot {
         devices: dump.devices.iter().map(device).collect(),
-        launches: dump.grids.iter().map(launch).collect(),
+        launches: dump.grids.iter().map(|grid| launch(&dump, grid)).collect(),
         stacks: dump.stacks.clone(),
         is_complete: dump.has_all_threads,
         notes: dump.problems.iter().map(|it| Remark::DamagedDump(it.to_string())).collect(),
@@ -47,7 +47,7 @@ fn device(device: &dump::Device) -> Device {
     }
 }
 
-fn launch(grid: &dump::Grid) -> Launch {
+fn launch(dump: &Dump, grid: &dump::Grid) -> Launch {
     Launch {
         device: grid.device,
         id: Some(grid.id),
@@ -58,6 +58,8 @@ fn launch(grid: &dump::Grid) -> Launch {
         block_dim: Some(grid.block_dim),
         cluster_dim: grid.cluster_dim.filter(|&size| size != [1; 3]),
         registers: Some(grid.registers).filter(|&count| count > 0),
+        sms: None,
+        arguments: dump.parameters(grid).unwrap_or_default(),
     }
 }
 

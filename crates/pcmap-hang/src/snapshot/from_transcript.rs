@@ -190,8 +190,16 @@ impl Snapshot {
 
     fn add_launch(&mut self, kernel: &Kernel, warps: &Warps, faulted: Option<Thread>) {
         let (launch, device) = (self.launches.len(), self.device(kernel.device));
-        let Kernel { grid: id, name, grid_dim, block_dim, .. } = kernel.clone();
-        self.launches.push(Launch { device, id, name, grid_dim, block_dim, ..Launch::default() });
+        let Kernel { grid: id, name, grid_dim, block_dim, sms, .. } = kernel.clone();
+        self.launches.push(Launch {
+            device,
+            id,
+            name,
+            grid_dim,
+            block_dim,
+            sms,
+            ..Launch::default()
+        });
         let faulted = faulted.map(|thread| warps.position(thread.block, thread.thread));
         for (&(number, position), warp) in
             warps.by_position.iter().filter(|(_, warp)| !warp.lanes.is_empty())

@@ -6,10 +6,11 @@ mod thread_rows;
 mod transcript;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use index_vec::{IndexVec, define_index_type};
-use pcmap_core::internal::{Dump, SymbolicAddress};
+use pcmap_core::internal::{Dump, SymbolicAddress, dump};
 use pcmap_core::{Arch, VirtualPc};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -20,6 +21,8 @@ use crate::notes::Remark;
 use crate::report::volume;
 
 pub const WARP_SIZE: u32 = 32;
+const LARGEST_BLOCK: u64 = 1024;
+const LARGEST_CLUSTER: u64 = 16;
 /// Each costs a read of the dump.
 const MOST_SAMPLES: usize = 64;
 
@@ -71,6 +74,10 @@ pub struct Launch {
     pub cluster_dim: Option<[u32; 3]>,
     /// For each thread, at launch.
     pub registers: Option<u32>,
+    /// How many SMs a transcript shows it on.
+    pub sms: Option<u32>,
+    /// The bytes of its kernel's arguments. Empty if they are not at hand.
+    pub arguments: Vec<u8>,
 }
 
 #[derive(Debug)]
@@ -96,6 +103,10 @@ pub struct BundleRange {
 }
 
 impl BundleRange {
+    pub fn contains(self, bundle: BundleId) -> bool {
+        (self.start..self.end).contains(&bundle)
+    }
+
     pub fn iter(self) -> impl ExactSizeIterator<Item = BundleId> + Clone {
         (self.start.index()..self.end.index()).map(BundleId::new)
     }
@@ -174,6 +185,67 @@ impl Snapshot {
         all.chunk_by(|a, b| (a.block, a.warp) == (b.block, b.warp)).map(range).collect()
     }
 
+    /// The indexes of a launch's resident blocks.
+    pub fn blocks_of(&self, launch: usize) -> Range<usize> {
+        let before = |end: usize| self.blocks.partition_point(|block| block.launch < end);
+        before(launch)..before(launch + 1)
+    }
+
+    pub fn find_block(&self, launch: usize, [x, y, z]: [u32; 3]) -> Option<usize> {
+        let order = |&Block { launch, index: [x, y, z], .. }: &Block| (launch, [z, y, x]);
+        self.blocks.binary_search_by_key(&(launch, [z, y, x]), order).ok()
+    }
+
+    /// `None` for a transcript, which does not show clusters.
+    pub fn rank_in_cluster(&self, launch: usize, block: [u32; 3]) -> Option<u32> {
+        let size = self.launches[launch].cluster_dim.or(self.dump.as_ref().map(|_| [1; 3]))?;
+        linear([0, 1, 2].map(|axis| block[axis] % size[axis]), size).try_into().ok()
+    }
+
+    /// The block with some rank in the cluster of `member`.
+    pub fn peer(&self, launch: usize, member: [u32; 3], rank: u32) -> Option<[u32; 3]> {
+        let size = self.launches[launch].cluster_dim.unwrap_or([1; 3]);
+        let within = coordinates(rank.into(), size);
+        let index =
+            |axis: usize| (member[axis] - member[axis] % size[axis]).saturating_add(within[axis]);
+        (u64::from(rank) < volume(size).min(LARGEST_CLUSTER)).then(|| [0, 1, 2].map(index))
+    }
+
+    pub fn dumped_block(&self, block: &Block) -> Option<&dump::Block> {
+        let dump = self.dump.as_ref()?;
+        Some(&dump.blocks[dump.warps[self.bundles[block.bundles.start].dumped_warp?].block])
+    }
+
+    /// A word of up to 8 bytes, in the shared memory of a `block` or else in global memory.
+    pub fn read(
+        &self,
+        launch: usize,
+        block: Option<[u32; 3]>,
+        address: u64,
+        size: u32,
+    ) -> Option<u64> {
+        fn word<const N: usize>(
+            dump: &Dump,
+            block: Option<&dump::Block>,
+            address: u64,
+        ) -> Option<u64> {
+            let bytes: [u8; N] =
+                block.map_or_else(|| dump.global(address), |it| dump.shared(it, address))?;
+            Some(bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)))
+        }
+        let block = match block {
+            Some(index) => Some(self.dumped_block(&self.blocks[self.find_block(launch, index)?])?),
+            None => None,
+        };
+        let read = match size {
+            1 => word::<1>,
+            2 => word::<2>,
+            4 => word::<4>,
+            _ => word::<8>,
+        };
+        read(self.dump.as_ref()?, block, address)
+    }
+
     pub fn threads(&self, bundles: &[BundleId]) -> u64 {
         bundles.iter().map(|&bundle| self.bundles[bundle].threads()).sum()
     }
@@ -204,6 +276,18 @@ impl Bundle {
 impl Launch {
     pub fn total_blocks(&self) -> Option<u64> {
         self.grid_dim.map(volume)
+    }
+
+    /// A block's place in the grid's linear order.
+    pub fn number_of(&self, block: [u32; 3]) -> u64 {
+        self.grid_dim.map_or(block[0].into(), |size| linear(block, size))
+    }
+
+    /// Each warp of a block, and the lanes that it starts with.
+    pub fn lanes_by_warp(&self) -> impl Iterator<Item = (u32, u32)> + use<> {
+        let threads = self.block_dim.map_or(0, volume).min(LARGEST_BLOCK) as u32;
+        let lanes = move |warp| !u32::MAX.unbounded_shl(threads - warp * WARP_SIZE);
+        (0..threads.div_ceil(WARP_SIZE)).map(move |warp| (warp, lanes(warp)))
     }
 
     /// Barriers and registers count whole warps.

@@ -18,7 +18,7 @@ mod tables;
 use std::path::Path;
 
 pub use gdb::{cuda_gdb, cuda_gdb_command, threads_by_pc};
-pub use module::Module;
+pub use module::{Module, section_of};
 
 /// Generic addresses of shared memory start here. A cluster's blocks are 16 MiB apart.
 pub const SHARED_WINDOW: u64 = 0x7ff0_0000_0000;

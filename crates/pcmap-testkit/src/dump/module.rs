@@ -115,6 +115,15 @@ impl Module {
     }
 }
 
+/// Where a section's bytes are in a cubin.
+pub fn section_of(cubin: &[u8], name: &str) -> Range<usize> {
+    let sections = FileHeader64::<LE>::parse(cubin)
+        .and_then(|it| it.sections(LE, cubin))
+        .expect("a sound cubin");
+    let (_, section) = sections.section_by_name(LE, name.as_bytes()).expect("the section is there");
+    section.sh_offset(LE) as usize..(section.sh_offset(LE) + section.sh_size(LE)) as usize
+}
+
 fn register_counts(mut records: &[u8]) -> Vec<(usize, u32)> {
     let mut counts = Vec::new();
     while let [format, attribute, low, high, rest @ ..] = records {

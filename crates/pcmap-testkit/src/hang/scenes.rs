@@ -101,7 +101,7 @@ pub const SCENES: &[Scene] = &[
             k.grid(1, 96)
                 .resident(1, |_, thread| (thread >= 32).then(|| k.spinning(&spin, thread / 32)))
         },
-        finding: "unanswered_wait likely",
+        finding: "unanswered_wait possible",
         suspect: ("poll", "shared_poll"),
         waits: "poll",
     },
@@ -184,7 +184,7 @@ pub const SCENES: &[Scene] = &[
                 })
             })
         },
-        finding: "mbarrier_wait likely",
+        finding: "mbarrier_wait possible",
         suspect: ("mbarrier", "mbarrier_wait"),
         waits: "barrier mbarrier",
     },

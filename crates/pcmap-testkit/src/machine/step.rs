@@ -137,6 +137,7 @@ impl Step<'_> {
             "SR_GTMASK" => u64::MAX << lane << 1,
             "SR_VIRTUALSMID" => block.sm.into(),
             "SR_SWINHI" => SHARED_WINDOW >> 32,
+            "SR_SWINLO" => 0,
             "SR_SMEMSZ" => grid.shared_size.into(),
             "SR_CLOCKLO" | "SR_GLOBALTIMERLO" => time,
             "SR_CLOCKHI" | "SR_GLOBALTIMERHI" => time >> 32,

@@ -72,7 +72,7 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
         bail!("{} is given as both the earlier and the later snapshot", path.display());
     }
     args.html.as_deref().map(check_page_path).transpose()?;
-    let analyzer = analyzer(args, inputs.count())?;
+    let analyzer = analyzer(args)?;
     let packer = Packer::default();
     let (mut summaries, mut has_failed) = read(inputs, &args.snapshots, &analyzer, &packer)?;
     if let Some(label) = &args.label {
@@ -122,15 +122,11 @@ fn check_page_path(path: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn analyzer(args: &Args, files: usize) -> anyhow::Result<Analyzer> {
+fn analyzer(args: &Args) -> anyhow::Result<Analyzer> {
     let mut query = args.narrow.query();
     let default = if args.html.is_some() { PAGE_CONTEXT } else { SUMMARY_CONTEXT };
     (query.base, query.context) = (args.base, args.context.unwrap_or(default));
-    let mut analyzer = Analyzer::new(args.resolver.options()?, query).with_flags(HANG_FLAGS);
-    // Only a lone snapshot: with several, dumps must give the same report as their summaries.
-    if !args.output.json && args.html.is_none() && files == 1 {
-        analyzer = analyzer.without_operands();
-    }
+    let analyzer = Analyzer::new(args.resolver.options()?, query).with_flags(HANG_FLAGS);
     Ok(if args.context.is_some() || args.html.is_some() { analyzer } else { analyzer.trimming() })
 }
 

@@ -1,12 +1,14 @@
 //! One snapshot as text: its grids, its findings and its sites. It needs only the summary.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use anstyle::Style;
 use pcmap_core::Location;
 use pcmap_core::internal::names::plain_name;
 use pcmap_core::internal::{NoteCode, NoteKind, SassExt};
-use pcmap_hang::report::{Certainty, Finding, Grid, Kind, Role, Site, Summary, Wait};
+use pcmap_hang::ranks::awaited_state;
+use pcmap_hang::report::{BlockAwaits, Certainty, Finding, Grid, Kind, Role, Site, Summary, Wait};
 use pcmap_sass::Instruction;
 
 use super::{Palette, Table, abridged, location, paint, plural};
@@ -14,6 +16,7 @@ use super::{Palette, Table, abridged, location, paint, plural};
 const WIDTH: usize = 100;
 /// Rows of the table, so that the answer fits on a screen. JSON holds them all.
 const MOST_SITES: usize = 16;
+const MOST_TARGETS: usize = 6;
 const MOST_GRIDS: usize = 8;
 const MOST_CALLERS: usize = 4;
 
@@ -143,6 +146,21 @@ pub fn place(site: &Site, summary: &Summary) -> [String; 2] {
             pcs => [String::new(), format!("{} other PCs", pcs.len())],
         };
     };
+    // Sites inside one call of a library differ only in its own lines.
+    let line = |site: &Site| site.location.as_ref()?.source.as_ref()?.main_frame().cloned();
+    let is_alike = |other: &Site| {
+        other.wait == site.wait
+            && other != site
+            && line(other) == line(site)
+            && other.callers == site.callers
+    };
+    let mut location = Cow::Borrowed(location);
+    if (site.wait == Wait::Unknown || summary.sites.iter().take(MOST_SITES).any(is_alike))
+        && let Some(source) = &mut location.to_mut().source
+    {
+        source.user_frame = source.user_frame.map(|frame| frame.saturating_sub(1));
+    }
+    let location = &*location;
     // A library's own frames say little, unless there are no others.
     let is_library =
         |at: &&Location| at.source.as_ref().is_some_and(|source| source.user_frame.is_none());
@@ -191,6 +209,9 @@ pub fn sites(summary: &Summary, palette: Palette) -> String {
             place.trim_start().to_owned(),
         ];
         table.row(style, cells);
+        targets(site)
+            .into_iter()
+            .for_each(|line| table.aside(paint(palette.faint, &format!("{:12}{line}", ""))));
     }
     if let Some(rest @ [_, ..]) = summary.sites.get(MOST_SITES..) {
         let threads = rest.iter().fold(0u64, |sum, site| sum.saturating_add(site.threads));
@@ -201,6 +222,21 @@ pub fn sites(summary: &Summary, palette: Palette) -> String {
         ));
     }
     table.render("  ")
+}
+
+/// What each of a site's blocks waits for, where that differs.
+fn targets(site: &Site) -> Vec<String> {
+    let line = |block: &BlockAwaits| {
+        let parts = [block.address.map(|address| address.to_string()), Some(awaited_state(block))];
+        let parts = Vec::from_iter(parts.into_iter().flatten().filter(|part| !part.is_empty()));
+        let noun = if block.blocks.len() == 1 { "block" } else { "blocks" };
+        format!("{noun} {}: {}", block.blocks.abridged(0), parts.join(", "))
+    };
+    let shown = &site.awaits_by_block[..site.awaits_by_block.len().min(MOST_TARGETS)];
+    let rest = shown.iter().fold(site.blocks, |rest, it| rest.saturating_sub(it.blocks.len()));
+    let rest = (rest > 0 && !shown.is_empty())
+        .then(|| format!("and {}; --json lists more", plural(rest, "other block")));
+    shown.iter().map(line).chain(rest).collect()
 }
 
 /// The place to start reading, with its source text.

@@ -99,7 +99,7 @@ fn an_mbarrier_has_its_address_parity_and_word() {
     );
     assert_eq!(hex(&found["value"]), 0x1122_3344_5566_7788);
     assert!(
-        digest(&snapshot).contains("1 warp of block (0,0,0) has exited"),
+        digest(&snapshot).contains("Warp 0 of block (0,0,0) has exited"),
         "{}",
         digest(&snapshot)
     );

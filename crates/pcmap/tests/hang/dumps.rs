@@ -95,13 +95,13 @@ fn the_signature_ignores_addresses_and_counts_but_not_the_kind_of_wait() {
 }
 
 #[test]
-fn absent_blocks_are_the_cause_only_if_they_may_not_have_started() {
+fn a_barrier_lacks_blocks_only_if_some_are_absent() {
     let module = module(BASE);
     let of = |grid| findings(&analyse(&Dump::of(module.clone(), grid)));
-    assert_eq!(of(stuck(&module, 4, 4)), ["waiting_on_peer possible"]);
+    assert_eq!(of(stuck(&module, 4, 4)), ["no_hang_evident possible"]);
     let mut first_has_finished = stuck(&module, 4, 4);
     first_has_finished.blocks.remove(0);
-    assert_eq!(of(first_has_finished), ["waiting_on_peer possible", "grid_not_resident possible"]);
+    assert_eq!(of(first_has_finished), ["exited_without_arriving possible"]);
 }
 
 #[test]

@@ -40,8 +40,8 @@ fn a_ticket_lock_is_not_taken_for_a_grid_barrier() {
         Some(if block + thread == 0 { k.syncing(*spin.end()) } else { k.spinning(&spin, 1) })
     });
     let snapshot = analyse(&Dump::of(stage.module.clone(), grid));
-    assert_eq!(findings(&snapshot), ["grid_not_resident possible"], "{}", digest(&snapshot));
-    assert!(snapshot["findings"][0]["evidence"].to_string().contains("Past the poll"));
+    assert_eq!(findings(&snapshot), ["wait_cycle possible"], "{}", digest(&snapshot));
+    assert!(snapshot["findings"][0]["evidence"].to_string().contains("wait to reconverge"));
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! `pcmap hang` on one snapshot. Every dump here is synthetic, around real nvcc output.
 
 mod awaits;
+mod cases;
 mod dumps;
 mod healthy;
 mod idioms;
+mod less_evidence;
 mod lookalikes;
 mod record;
 mod stuck;

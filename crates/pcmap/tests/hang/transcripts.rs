@@ -123,7 +123,7 @@ fn a_part_of_a_table_is_not_taken_for_the_whole() {
     let torn = format!("{start}\n(0,0,0)     1 0x00007f3a5d2b01e0\n");
     for text in [torn, start.clone() + "\nQuit\n", start + "\n...\n", one_sm, filtered] {
         let snapshot = snapshot_of(&with_binary(&text, &[]).exits(0).prints("may hide threads"));
-        assert_eq!(findings(&snapshot), ["waiting_on_peer possible"], "{text}");
+        assert_eq!(findings(&snapshot), ["unanswered_wait possible"], "{text}");
     }
 }
 
@@ -194,7 +194,7 @@ fn a_listing_that_is_dropped_is_mentioned() {
 fn blocks_below_the_resident_ones_have_finished() {
     let mut text = session("13.2", &[LAUNCH, INSTRUCTION]) + "Kernel 0\n";
     text += "(500,0,0) (0,0,0) (503,0,0) (63,0,0) 256 0x7f3a5d2b01e0\n";
-    let run = with_binary(&text, &[]).exits(0).prints("the 500 blocks before the first resident");
+    let run = with_binary(&text, &[]).exits(0).prints("other blocks of the grid have ended");
     assert_eq!(findings(&snapshot_of(&run)), ["grid_not_resident possible"]);
 }
 
@@ -206,7 +206,7 @@ fn a_filter_that_the_log_does_not_show_is_told_by_what_is_missing() {
     let row = |block| format!("({block},0,0) (32,0,0) ({block},0,0) (32,0,0) 1 0x7f3a5d2b0230\n");
     let one_thread: String = (0..4).map(row).collect();
     for (rows, expected) in
-        [(one_block, "waiting_on_peer possible"), (one_thread, "no_verdict possible")]
+        [(one_block, "unanswered_wait possible"), (one_thread, "no_verdict possible")]
     {
         let run = with_binary(&format!("{start}{rows}"), &[]).prints("may hide threads");
         assert_eq!(findings(&snapshot_of(&run)), [expected]);

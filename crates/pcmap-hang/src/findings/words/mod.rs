@@ -1,34 +1,36 @@
 //! Each cause in sentences: what it is, the evidence and the fix.
 
+mod absences;
+mod faults;
 mod threads;
+mod waits;
 
-use pcmap_core::internal::names::plain_name;
+use std::collections::BTreeSet;
 
-use self::threads::{describe, place, rest_of_cluster, thread, who};
-use super::cause::{
-    AbsentBlocks, Allotment, BarrierDoubt, Cause, OtherLaunch, Residency, Shortage,
-};
+use self::threads::{place, place_of, who};
+use super::cause::{Allotment, Cause, Doubt, Number, Operand, Reading, Shortage};
 use super::{Diagnosis, Finding};
-use crate::phrases::{FlagNames, Sentences, agree, capitalized, plural, position, triple};
-use crate::report;
-use crate::scene::{Scene, Site};
-use crate::snapshot::{BundleId, Fault, FaultKind};
+use crate::code::SignalKind;
+use crate::graph::WaitId;
+use crate::phrases::{FlagNames, Sentences, capitalized, listed, plural, triple};
+use crate::report::{self, Wait};
 
-/// Other launches that a finding names.
-const MOST_LAUNCHES: usize = 4;
-
-impl Diagnosis<'_> {
+impl Diagnosis<'_, '_, '_> {
     /// With no labels and no sites yet. The evidence starts with a line for each site of suspects.
     pub fn word(&self, finding: &Finding, flags: &FlagNames) -> report::Finding {
         let mut sentences = self.sentences(finding, flags);
-        sentences.evidence.splice(..0, describe(self.scene, &finding.suspects));
+        sentences.evidence.splice(..0, self.describe(&finding.suspects, Some(finding)));
+        // A comparison with an earlier snapshot settles that doubt, and rewrites the fix.
+        let is_in_fix =
+            |&&it: &&Doubt| it == Doubt::InFlight && matches!(finding.cause, Cause::BytesPending);
+        let doubts = finding.doubts.iter().filter(|it| !is_in_fix(it));
+        sentences.evidence.extend(doubts.filter_map(|&it| doubt(it, flags)));
         sentences.into_finding(finding.cause.kind(), finding.certainty)
     }
 
-    fn sentences(&self, Finding { cause, suspects, .. }: &Finding, flags: &FlagNames) -> Sentences {
-        let (scene, since) = (self.scene, flags.since);
-        let rest = || rest_of_cluster(scene, &self.stall, suspects);
-        let cluster = || scene.launch_of(suspects[0]).cluster_dim.map_or("block", |_| "cluster");
+    fn sentences(&self, finding: &Finding, flags: &FlagNames) -> Sentences {
+        let Finding { cause, suspects, waits, .. } = finding;
+        let (graph, scene, since) = (self.graph, self.graph.scene, flags.since);
         let second_look = || {
             format!(
                 "One snapshot can't tell slow from stuck. Take a second, and compare them with `{since}`."
@@ -37,7 +39,7 @@ impl Diagnosis<'_> {
         match cause {
             &Cause::Fault { site, fault: index, is_at_trap, unlisted } => {
                 let more = format!("The sites show {}.", plural(unlisted, "more fault"));
-                fault(scene, &scene.sites[site], &scene.snapshot.faults[index], is_at_trap)
+                faults::fault(scene, &scene.sites[site], &scene.snapshot.faults[index], is_at_trap)
                     .evidence((unlisted > 0).then_some(more))
             }
             Cause::SelfLoop { has_exit } => {
@@ -48,6 +50,20 @@ impl Diagnosis<'_> {
                 Sentences::new(format!("The loop at {} {reason}.", place(scene, suspects[0])))
                     .fix("If it waits for a flag, the optimizer has moved the load out of the loop, which `-G` would hide: read the flag through `cuda::atomic_ref` or a `volatile` pointer.")
             }
+            Cause::StuckLanes { readings, test } => {
+                let lanes = scene.snapshot.threads(suspects);
+                let subject = if lanes == 1 { "One lane goes".into() } else { format!("{lanes} lanes go") };
+                let values = listed(readings.iter().map(reading), "and");
+                let values = (!readings.is_empty()).then(|| format!(" For {} it rests on {values}.", threads::thread(scene, suspects[0])));
+                let test = test.as_ref().map(|it| format!("The loop's exit test is at {}.", place_of(scene, it, &[])));
+                let fix = match finding.doubts.is_empty() {
+                    true => "A NaN or an infinity never passes that test. Bound the loop's rounds, or leave it when the value is not finite.".into(),
+                    false => format!("Check whether those values can ever pass the test. {}", second_look()),
+                };
+                Sentences::new(format!("{subject} round the loop at {}, and the rest of the grid waits or has ended.", place(scene, suspects[0])))
+                    .evidence(test.map(|test| test + &values.unwrap_or_default()))
+                    .fix(fix)
+            }
             Cause::RegisterBudget { terms, total, threads, at_launch, pool } => {
                 let terms = Vec::from_iter(terms.iter().map(register_term)).join(" + ");
                 Sentences::new(format!("Warps wait in `setmaxnreg` for {total} registers in all, and their block was given {pool}."))
@@ -55,55 +71,87 @@ impl Diagnosis<'_> {
                     .fix("Ask for fewer in `setmaxnreg.inc`, or have the other warps give back more before they wait.")
             }
             Cause::RegisterWait => {
-                Sentences::new(format!("Warps wait in `setmaxnreg`, and no warp of their {} is still running.", cluster()))
-                    .evidence(rest())
-                    .fix("Add `info cuda kernels` to the cuda-gdb session: the sum needs the block's size.")
+                let sentences = Sentences::new("Warps wait in `setmaxnreg`, and no warp of their block can still give registers back.");
+                match scene.launch_of(suspects[0]).block_dim {
+                    Some(_) => sentences
+                        .evidence(["By the counts in the code the request fits, so it may be about to be granted."])
+                        .fix("Check that every warp of a warpgroup runs its `setmaxnreg`, and that the block was launched with the registers that the counts assume."),
+                    None => sentences.fix("Add `info cuda kernels` to the cuda-gdb session: the sum needs the block's size."),
+                }
             }
-            Cause::LockInWarp { holders, is_holder_held } => {
-                let text = match is_holder_held {
-                    true => "Lanes spin on a lock while a lane of their own warp is past it, and waits for them.",
-                    false => "Lanes spin on a lock while a lane of their own warp is past it. That ends only if the warp switches to the holder.",
+            Cause::BarrierCount { id, count, shortage } => {
+                let reason = match *shortage {
+                    Shortage::BlockSize(size) => format!("a block has only {size}"),
+                    Shortage::Reach(threads) => format!("only {threads} can come to it"),
                 };
-                let (who, place) = (who(scene, holders), place(scene, holders[0]));
-                Sentences::new(text)
-                    .evidence([format!("Past the lock, with no unlock on the way: {who}, at {place}.")])
+                Sentences::new(format!("Barrier {id} expects {count} threads, and {reason}."))
+                    .fix("Make the barrier's count the number of threads that reach it, in whole warps.")
+            }
+            &Cause::WaitCycle { waits: count } => {
+                let has = |kind| waits.iter().any(|&it| graph.waits[it].kind == kind);
+                let example = &waits[..count.min(waits.len())];
+                let fix = example.iter().find_map(|&it| self.miscount(it, graph.short_round(it)?));
+                let fix = fix.unwrap_or_else(|| match () {
+                    () if has(Wait::Lock) => "Unlock before any barrier or other wait, and take several locks in one order.".into(),
+                    () if has(Wait::Mbarrier) => "One side has missed an arrival, or waits before it gives one. Check that each arrives once in every round, on every path, and which phase each starts with.".into(),
+                    () => "Have one side do what the other waits for before it starts to wait itself.".into(),
+                });
+                let sites = BTreeSet::from_iter(example.iter().map(|&it| graph.waits[it].site)).len();
+                let count = if sites > 1 { sites } else { count };
+                Sentences::new(format!("{} waits hold each other up.", if count == 2 { "Two".into() } else { count.to_string() })).fix(fix)
+            }
+            Cause::DifferentCalls => {
+                Sentences::new("Blocks are in different calls of one barrier.")
+                    .fix("Blocks that go on to the next call change the counter before the last has seen it open. Use a counter that only grows, or one for each call.")
+            }
+            Cause::DivergentBarrier => {
+                Sentences::new(format!("The threads of block {} wait at barriers or warp syncs that can't release each other.", triple(scene.block_of(graph.waits[waits[0]].bundles[0]).index)))
+                    .fix("Have all the threads that a barrier or warp sync names reach the same one: move it out of the branch that parts them.")
+            }
+            Cause::LockInWarp => {
+                let holders = &graph.waits[waits[0]].release.awaited;
+                Sentences::new("Lanes spin on a lock while a lane of their own warp is past it, and waits for them.")
+                    .evidence([format!("Past the lock, and before its unlock: {}, at {}.", who(scene, holders), place(scene, holders[0]))])
                     .fix("Do the guarded work and the unlock inside the retry loop, with no sync in between, or let one lane take the lock for its warp.")
             }
-            Cause::LockHolderWaits { holders } => {
-                Sentences::new("Threads spin on a lock whose holder is itself waiting.")
-                    .evidence(describe(scene, holders).iter().map(|line| format!("Past the lock: {line}")))
-                    .fix("Unlock before any barrier or other wait, and take several locks in one order.")
+            Cause::Exited { absent, exits, skips } => self.exited(finding, absent, exits, *skips),
+            Cause::LeftWithLock { exits } => {
+                Sentences::new("Threads spin on a lock that no live thread holds, so its holder has exited.")
+                    .evidence([format!("A thread can leave at {} without unlocking.", self.places(exits))])
+                    .fix("Unlock on every path.")
+            }
+            &Cause::GridNotResident { launch } => self.not_resident(waits[0], launch),
+            &Cause::BlocksAbsent { launch } => self.blocks_absent(launch),
+            Cause::BytesPending => {
+                Sentences::new("An mbarrier has all its arrivals, and still waits for its bytes to add up.")
+                    .fix(format!("A copy may still be in flight, as a second snapshot and `{since}` would tell. If not, check that `expect_tx` announces just the bytes that the copies bring."))
+            }
+            &Cause::ShortRound { brings } => {
+                Sentences::new("An mbarrier expects more arrivals than the code makes.")
+                    .evidence(self.exited_warps(waits[0]))
+                    .fix(self.miscount(waits[0], brings).unwrap_or_default())
+            }
+            Cause::NoArrival => {
+                let copies = graph.waits[waits[0]].release.releasers.iter().any(|it| it.kind == SignalKind::CompleteBytes);
+                let bytes = if copies { " that `expect_tx` matches the bytes copied," } else { "" };
+                Sentences::new("Warps wait on an mbarrier, and no thread is seen that can still arrive on it.")
+                    .evidence(self.count_given(waits[0]))
+                    .evidence(self.exited_warps(waits[0]))
+                    .fix(format!("Check that the arrivals match its count,{bytes} and that the parity flips once in each round."))
+            }
+            Cause::WaitingOnPeer => self.waiting_on_peer(waits[0]),
+            Cause::NoWriterLeft => {
+                Sentences::new("Threads poll a word that no thread is seen to be still going to write.")
+                    .evidence(self.exited_warps(waits[0]).filter(|_| !graph.is_global(waits[0])))
+                    .fix("Check the value that they wait for against what the writers store, and what the word starts as: one that is used again must be reset.")
+            }
+            Cause::CachedLoad => {
+                Sentences::new("Memory has the value that threads poll for, and their plain load may never see it.")
+                    .fix("Read it through `cuda::atomic_ref` or a `volatile` pointer.")
             }
             Cause::LockWithoutHolder => {
                 Sentences::new("Threads spin on a lock, and no thread of the grid is seen to hold it.")
                     .fix("Look for a path that leaves without unlocking, and check that the lock starts out free.")
-            }
-            Cause::BarrierCount { id, count, shortage, doubts } => {
-                let reason = match *shortage {
-                    Shortage::BlockSize(size) => format!("a block has only {size}"),
-                    Shortage::Exits { block, live } => {
-                        format!("only {live} of block {} have not exited", triple(block))
-                    }
-                };
-                Sentences::new(format!("Barrier {id} expects {count} threads, and {reason}."))
-                    .evidence(doubts.iter().map(|&doubt| barrier_doubt(doubt, flags)))
-                    .fix("Make the barrier's count the number of threads that reach it, in whole warps.")
-            }
-            Cause::DivergentBarrier { block, doubts } => {
-                Sentences::new(format!("All the threads of block {} wait at barriers or warp syncs that can't release each other.", triple(*block)))
-                    .evidence(doubts.iter().map(|&doubt| barrier_doubt(doubt, flags)))
-                    .fix("Have all the threads that a barrier or warp sync names reach the same one: move it out of the branch that parts them.")
-            }
-            Cause::MbarrierWait => {
-                Sentences::new(format!("Warps wait on an mbarrier, and no warp of their {} is still running.", cluster()))
-                    .evidence(rest())
-                    .evidence(["A copy that is still in flight could yet complete the phase."])
-                    .fix("Check that the arrivals match the count in `mbarrier.init`, that `expect_tx` matches the bytes copied, and that the parity flips once in each round.")
-            }
-            Cause::SharedPoll => {
-                Sentences::new(format!("Threads poll shared memory, and no warp of their {} is still running to write it.", cluster()))
-                    .evidence(rest())
-                    .fix("Find the thread that should have written it: it has exited, or waits behind these.")
             }
             Cause::TensorMemory => {
                 Sentences::new("Warps wait to allocate tensor memory, and nothing is running that could free it.")
@@ -113,13 +161,6 @@ impl Diagnosis<'_> {
                 Sentences::new("Threads wait in `griddepcontrol.wait`, and no earlier grid is running on this GPU.")
                     .fix("The wait ends when the grid before has finished and its stores are flushed. Look at what that stream waits for on the host.")
             }
-            Cause::GridNotResident { absent, finished, past_the_poll } => {
-                grid_not_resident(scene, absent, *finished, past_the_poll)
-            }
-            Cause::BlocksFinished(absent) => blocks_absent(absent)
-                .evidence([seem_finished(absent)])
-                .fix("Look for a path on which a block ends without doing what the others wait for."),
-            Cause::WaitingOnPeer { residency, others } => waiting_on_peer(scene, residency, others),
             Cause::NoVerdict { unknown } => Sentences::new(match scene.snapshot.threads(unknown) {
                 0 => "The snapshot is not complete enough to name a cause.".to_owned(),
                 threads => format!("No cause can be named without knowing what {} wait for.", plural(threads, "thread")),
@@ -127,77 +168,56 @@ impl Diagnosis<'_> {
             Cause::Idle => Sentences::new("No kernel is running on the GPU.")
                 .fix("If the job hangs, it does so on the host: look at its threads with gdb or py-spy."),
             Cause::PassingWaits { spinning } => {
-                Sentences::new("The threads wait for things that are about to come.")
-                    .evidence(describe(scene, spinning))
+                Sentences::new("The threads wait for things that may be about to come.")
+                    .evidence(self.describe(spinning, None))
                     .fix(second_look())
             }
             Cause::OneLoop { working, spinning } => {
-                Sentences::new(format!("Every thread that can move is in one loop, at {}, which waits for nothing.", place(scene, working[0])))
-                    .evidence([describe(scene, working), describe(scene, spinning)].concat())
+                Sentences::new(format!("Every thread that can move is in one loop, at {}, which is not seen to wait.", place(scene, working[0])))
+                    .evidence([self.describe(working, None), self.describe(spinning, None)].concat())
                     .fix(format!("If the job hangs, check that loop's exit test. {}", second_look()))
             }
             Cause::Running { sites, working, spinning } => {
                 let threads = plural(scene.snapshot.threads(working), "thread");
                 Sentences::new(format!("{threads} can move, at {}.", plural(*sites as u64, "site")))
-                    .evidence(describe(scene, spinning))
+                    .evidence(self.describe(spinning, None))
                     .fix(second_look())
             }
         }
     }
+
+    fn miscount(&self, wait: WaitId, brings: u32) -> Option<String> {
+        let expected = self.graph.waits[wait].word.state()?.expected;
+        let init = self
+            .graph
+            .init_of(wait)
+            .map(|it| format!(" given at {}", place_of(self.graph.scene, &it.place, &[])));
+        Some(format!(
+            "The count{} is {expected}, and a round brings {brings}.",
+            init.unwrap_or_default()
+        ))
+    }
+
+    fn count_given(&self, wait: WaitId) -> Option<String> {
+        let init = self.graph.init_of(wait)?;
+        Some(capitalized(format!(
+            "its count is {}, given at {}.",
+            init.count?,
+            place_of(self.graph.scene, &init.place, &[])
+        )))
+    }
 }
 
-fn fault(scene: &Scene<'_>, site: &Site, fault: &Fault, is_at_trap: bool) -> Sentences {
-    let place = match (scene.location(site), fault.error_pc, site.callers.first()) {
-        (Some(location), ..) => format!(" at {}", position(location)),
-        (None, Some(pc), Some(call)) => {
-            format!(" at {pc}, under the call at {}", position(&scene.locate(call)))
-        }
-        (None, Some(pc), None) => format!(" at {pc}"),
-        (None, None, _) => String::new(),
+fn reading(Reading { operand, number }: &Reading) -> String {
+    let name = match operand {
+        Operand::Register(register) => register.to_string(),
+        Operand::Constant(constant) => format!("c[{:#x}][{:#x}]", constant.bank, constant.offset),
     };
-    let who = match (&site.bundles[..], fault.sm) {
-        ([], Some(sm)) => format!("a warp of SM {sm} that has since exited"),
-        ([], None) => "a warp that the snapshot does not list".to_owned(),
-        (bundles @ [first, ..], _) => match scene.snapshot.threads(bundles) - 1 {
-            0 => thread(scene, *first),
-            more => format!("{} and {more} more", thread(scene, *first)),
-        },
-    };
-    let own = site.bundles.first().and_then(|&bundle| scene.frame(bundle)).map(|frame| &frame.pc);
-    let ran_on = match (fault.error_pc, own) {
-        (None, own) => Some(format!(
-            "No error PC was recorded, so the instruction is not known{}.",
-            own.map_or(String::new(), |own| format!(
-                ": it ran before {}, where the thread stopped",
-                position(&scene.locate(own))
-            ))
-        )),
-        (Some(pc), Some(own)) if own.address() != pc => Some(format!(
-            "That is the error PC. The thread ran on to +{}, which is what cuda-gdb shows as `$pc`.",
-            own.offset
-        )),
-        _ => None,
-    };
-    let fix = match fault.kind {
-        _ if is_at_trap => {
-            "The code asked for this trap. If it is a wait's timeout, the thread is a victim: look at what it waited for."
-        }
-        FaultKind::Stop => {
-            "No trap instruction is seen there. Under a debugger this is its breakpoint, and no fault."
-        }
-        FaultKind::Assertion => "The assertion's own message is on the job's stderr.",
-        FaultKind::BadAddress => {
-            "Check the index and the pointer on that line. compute-sanitizer names the address and the nearest allocation."
-        }
-        FaultKind::Other => {
-            "Run the job under compute-sanitizer, which reports this with more detail."
-        }
-    };
-    let what = match fault.kind {
-        FaultKind::Stop if !is_at_trap => "trap or breakpoint",
-        _ => &fault.exception,
-    };
-    Sentences::new(capitalized(format!("{what}{place}, in {who}."))).evidence(ran_on).fix(fix)
+    match number {
+        Number::Integer(number) => format!("{name} = {number}"),
+        Number::Single(number) => format!("{name} = {number:?}"),
+        Number::Double(number) => format!("{name} = {number:?}"),
+    }
 }
 
 fn register_term((&(allotment, registers), threads): (&(Allotment, u32), &u64)) -> String {
@@ -210,93 +230,21 @@ fn register_term((&(allotment, registers), threads): (&(Allotment, u32), &u64)) 
     format!("{threads} x {registers} {what}")
 }
 
-fn barrier_doubt(doubt: BarrierDoubt, FlagNames { since, .. }: &FlagNames) -> String {
-    match doubt {
-        BarrierDoubt::UnseenArrivals => {
-            "The kernel also uses `bar.arrive`, whose arrivals a snapshot does not show.".into()
-        }
-        BarrierDoubt::ExitedWarps => {
-            "Warps that have exited are not counted as having arrived.".into()
-        }
-        BarrierDoubt::MayHavePassed => format!(
-            "Some may have just passed their barrier, or be predicated to skip it. A second snapshot and `{since}` would tell."
-        ),
-    }
-}
-
-fn blocks_absent(absent: &AbsentBlocks) -> Sentences {
-    let (blocks, are) = (plural(absent.count, "block"), agree(absent.count, "is", "are"));
-    Sentences::new(format!(
-        "Every resident block waits on global memory, and {blocks} {are} not running. If those are the ones awaited, the wait never ends."
-    ))
-}
-
-fn seem_finished(absent: &AbsentBlocks) -> String {
-    let reason = match absent.idle_sms {
-        _ if absent.has_last_started => "the grid's last block has started".to_owned(),
-        idle => format!("{} {} idle", plural(idle, "SM"), agree(idle, "is", "are")),
-    };
-    let (blocks, total) = (plural(absent.count, "block"), absent.total);
-    format!("{blocks} of {total} seem to have finished, since {reason}.")
-}
-
-fn grid_not_resident(
-    scene: &Scene<'_>,
-    absent: &AbsentBlocks,
-    finished: u64,
-    past_the_poll: &[BundleId],
-) -> Sentences {
-    let (resident, total) = (absent.total - absent.count, absent.total);
-    let mut sentences = blocks_absent(absent)
-        .evidence([format!(
-            "{resident} of {total} blocks are resident, and no block can start before another ends."
-        )])
-        .fix(format!("Launch cooperatively, or with at most {}.", plural(resident, "block")));
-    if absent.idle_sms > 0 {
-        let sms = plural(absent.idle_sms, "idle SM");
-        sentences
-            .evidence
-            .push(format!("But there is room on {sms}, so the others may have finished."));
-    }
-    if finished > 0 {
-        sentences = sentences
-            .evidence([format!("But blocks start in order, so the {} before the first resident one must have finished, and this is hardly a barrier for the whole grid.", plural(finished, "block"))])
-            .fix("If blocks wait for earlier ones, look for a path on which one ends without doing what the others wait for.");
-    }
-    if let Some(&first) = past_the_poll.first() {
-        let (who, place) = (who(scene, past_the_poll), place(scene, first));
-        sentences = sentences
-            .evidence([format!("Past the poll, and waiting for lanes of the same warp that still poll: {who}, at {place}.")])
-            .fix("If the pollers wait for those lanes, as in a ticket lock, do the guarded work inside the loop, or let one lane wait for its warp. If they wait for other blocks, launch cooperatively.");
-    }
-    sentences
-}
-
-fn waiting_on_peer(
-    scene: &Scene<'_>,
-    residency: &Residency,
-    others: &[(usize, OtherLaunch)],
-) -> Sentences {
-    let (lead, finished) = match residency {
-        Residency::Whole => ("The whole grid is resident and none of it runs. It polls", None),
-        Residency::Unknown => ("No thread that the snapshot shows is running. They poll", None),
-        Residency::Remainder(absent) => {
-            ("No block that is left is running. They poll", Some(seem_finished(absent)))
-        }
-    };
-    let other = |&(launch, state): &(usize, OtherLaunch)| {
-        let kernel = scene.kernel_name(launch).map(|name| format!("`{}`", plain_name(name)));
-        let state = match state {
-            OtherLaunch::NotStarted => {
-                "has been launched on this GPU and has no block running: it may have no room to start"
-            }
-            OtherLaunch::Running => "is still running on this GPU, and may yet write it",
-            OtherLaunch::Waiting => "is waiting on this GPU too",
-        };
-        format!("{} {state}.", kernel.as_deref().unwrap_or("The kernel"))
-    };
-    Sentences::new(format!("{lead} memory that the host, another kernel or another GPU must write."))
-        .evidence(others.iter().take(MOST_LAUNCHES).map(other))
-        .evidence(finished)
-        .fix("Find out what the writer is doing. In a job with several ranks, give `pcmap hang` all their dumps: the one that differs is the place to look.")
+fn doubt(doubt: Doubt, FlagNames { since, .. }: &FlagNames) -> Option<String> {
+    let second = format!("A second snapshot and `{since}` would tell.");
+    Some(match doubt {
+        Doubt::Incomplete => "The snapshot does not show what every thread is doing.".into(),
+        Doubt::OthersWork => "Other threads of the grid are still at work.".into(),
+        Doubt::InFlight => format!("A copy or a multiply that is still in flight could yet complete the phase. {second}"),
+        Doubt::PhaseIsOver => format!("By its word in the dump the phase is over, but that word can be stale. {second}"),
+        Doubt::Unconfirmed => format!("The snapshot does not show that the word still falls short, so the wait may be about to end. {second}"),
+        Doubt::Unresolved => "The code may write this word by an address that can't be followed.".into(),
+        Doubt::SameArray => "That write is to the same array, at an index that is not known.".into(),
+        Doubt::UnseenArrivals => "The kernel also uses `bar.arrive`, whose arrivals a snapshot does not show.".into(),
+        Doubt::MayHavePassed => format!("Some may have just passed their barrier, or be predicated to skip it. {second}"),
+        Doubt::Reconvergence => "Lanes that only wait to reconverge may be let go by the hardware.".into(),
+        Doubt::SomeEnded => "But other blocks of the grid have ended, so this is hardly a barrier for all of it.".into(),
+        Doubt::NoWayOut => "The code shows no exit that skips the write, so what was written may not be what is needed.".into(),
+        Doubt::OneSnapshot => return None,
+    })
 }

@@ -164,7 +164,9 @@ impl<'a> Comparison<'a> {
             let changes = self.changes.len();
             // A diverged warp leaves several sites at once, and counts once.
             let (mut left, mut most_left) = (Warps::default(), 0);
-            for &site in before.iter().filter(|site| !matches!(site.wait, Wait::None | Wait::Fault))
+            for &site in before
+                .iter()
+                .filter(|site| !matches!(site.wait, Wait::None | Wait::Unknown | Wait::Fault))
             {
                 most_left = most_left.max(self.wait(site, &now, &mut left));
             }

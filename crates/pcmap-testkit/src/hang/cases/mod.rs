@@ -80,6 +80,17 @@ pub const CASES: &[Case] = &[
     case("healthy_coop_late", HEALTHY, BOTH, healthy::before_last_arrival),
 ];
 
+/// CUTLASS's GEMM, with no fault, before its first instruction.
+pub fn gemm_at_launch() -> Machine {
+    gemm::launched(&GEMM.stage(&preferred("sm_90a").expect("every toolkit builds it"), "sm_90a"))
+}
+
+/// CUDA 12.9 builds every architecture.
+fn preferred(arch: &str) -> Option<Toolkit> {
+    let able = Toolkit::all().into_iter().filter(|toolkit| toolkit.supports(arch));
+    able.max_by_key(|toolkit| toolkit.release == (12, 9))
+}
+
 impl Case {
     pub fn named(name: &str) -> &'static Self {
         let found = CASES.iter().find(|case| case.name == name);
@@ -92,12 +103,8 @@ impl Case {
         State { dump: machine.dump(), stage, machine }
     }
 
-    /// One for each architecture that a toolkit builds. CUDA 12.9 builds them all, and is preferred.
+    /// One for each architecture that a toolkit builds.
     pub fn states(&self) -> impl Iterator<Item = (&'static str, State)> {
-        let toolkits = Toolkit::all();
-        self.archs.iter().filter_map(move |&arch| {
-            let able = toolkits.iter().filter(|toolkit| toolkit.supports(arch));
-            Some((arch, self.state(able.max_by_key(|toolkit| toolkit.release == (12, 9))?, arch)))
-        })
+        self.archs.iter().filter_map(|&arch| Some((arch, self.state(&preferred(arch)?, arch))))
     }
 }

@@ -1,28 +1,39 @@
 //! Which threads can move, as far as the snapshot shows.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashMap;
 use index_vec::IndexVec;
 use pcmap_core::{Offset, VirtualPc};
 use pcmap_sass::{Decoded, INSTRUCTION_SIZE, Synchronization};
 
-use crate::awaits::BarrierUse;
 use crate::program::LoadedPc;
 use crate::report::Wait;
 use crate::scene::Scene;
 use crate::snapshot::{BundleId, BundleRange, WARP_SIZE};
+use crate::values::Values;
+
+/// The operands of a `BAR`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct BarrierUse {
+    pub id: u32,
+    /// `None` for the whole block.
+    pub count: Option<u32>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
-    /// In working code, or at a barrier that has all that it waits for.
+    /// In working code, or in a wait that has all that it waits for.
     Working,
     /// Going round a loop until something else happens.
     Spinning,
     /// Blocked until other threads arrive.
     Held,
     Faulted,
-    /// Its PC or its code is not at hand.
+    /// Its code is not at hand, or not understood.
     Unknown,
+    /// The snapshot does not give its PC.
+    Hidden,
 }
 
 /// The blocks that share barriers and shared memory. Outside a cluster launch, that is one block.
@@ -32,6 +43,8 @@ pub struct Cluster {
     pub blocks: Vec<usize>,
     pub bundles: Vec<BundleId>,
     pub is_working: bool,
+    /// The same, with the threads that have faulted or may be doing anything.
+    pub may_move: bool,
 }
 
 pub struct Stall<'a> {
@@ -42,36 +55,47 @@ pub struct Stall<'a> {
     pub clusters: Vec<Cluster>,
     cluster_of_block: Vec<usize>,
     pub is_launch_working: Vec<bool>,
+    pub may_launch_move: Vec<bool>,
+    /// For each bundle at a warp sync, the others of its warp that have yet to come.
+    pub awaited_lanes: HashMap<BundleId, Vec<BundleId>>,
     /// By the address of a `BSYNC`: where the lanes can be that it waits for.
     regions: HashMap<VirtualPc, BTreeSet<Offset>>,
 }
 
 impl<'a> Stall<'a> {
-    pub fn new(scene: &'a Scene<'a>) -> Self {
-        let states =
+    /// `passing` have what their waits need.
+    pub fn new(values: &Values<'a>, passing: &[BundleId]) -> Self {
+        let scene = values.scene;
+        let mut states: IndexVec<_, _> =
             scene.snapshot.bundles.indices().map(|bundle| state_by_wait(scene, bundle)).collect();
-        let is_launch_working = vec![false; scene.snapshot.launches.len()];
-        let (barriers, clusters, cluster_of_block, regions) = Default::default();
+        passing.iter().for_each(|&bundle| states[bundle] = State::Working);
+        let none = vec![false; scene.snapshot.launches.len()];
+        let (barriers, clusters, cluster_of_block, awaited_lanes, regions) = Default::default();
         let mut stall = Self {
             scene,
             states,
             barriers,
             clusters,
             cluster_of_block,
-            is_launch_working,
+            is_launch_working: none.clone(),
+            may_launch_move: none,
+            awaited_lanes,
             regions,
         };
-        stall.read_barriers();
+        stall.read_barriers(values);
         stall.form_clusters();
         for block in &scene.snapshot.blocks {
             let warps = scene.snapshot.warps(block.bundles);
-            warps.iter().for_each(|&warp| stall.release_warp_syncs(warp));
+            warps.iter().for_each(|&warp| stall.release_warp_syncs(values, warp));
             stall.release_barriers(&warps);
             stall.release_passed_barriers(block.bundles);
         }
         for index in 0..stall.clusters.len() {
             stall.release_cluster_barrier(index);
+            let may_move = stall.clusters[index].bundles.iter().any(|&it| stall.may_move(it));
             let cluster = &mut stall.clusters[index];
+            cluster.may_move = may_move;
+            stall.may_launch_move[cluster.launch] |= may_move;
             cluster.is_working =
                 cluster.bundles.iter().any(|&bundle| stall.states[bundle] == State::Working);
             stall.is_launch_working[cluster.launch] |= cluster.is_working;
@@ -83,9 +107,9 @@ impl<'a> Stall<'a> {
         self.cluster_of_block[self.scene.snapshot.bundles[bundle].block]
     }
 
-    /// The clusters of a launch in which no thread can move.
-    pub fn stalled_clusters(&self, launch: usize) -> impl Iterator<Item = &Cluster> {
-        self.clusters_of(launch).iter().filter(|cluster| !cluster.is_working)
+    /// A fault stops the GPU at some moment, so the waits for a faulted thread were passing ones.
+    pub fn may_move(&self, bundle: BundleId) -> bool {
+        matches!(self.states[bundle], State::Working | State::Faulted | State::Unknown)
     }
 
     pub fn clusters_of(&self, launch: usize) -> &[Cluster] {
@@ -93,20 +117,15 @@ impl<'a> Stall<'a> {
         &self.clusters[start..self.clusters.partition_point(|cluster| cluster.launch <= launch)]
     }
 
-    /// Whether `stuck` clusters are too many to have been caught in a passing wait.
-    pub fn is_widespread(&self, launch: usize, stuck: usize) -> bool {
-        !self.is_launch_working[launch] || 2 * stuck >= self.clusters_of(launch).len()
-    }
-
-    fn read_barriers(&mut self) {
-        let scene = self.scene;
-        for site in scene.sites.iter().filter(|site| site.wait == Wait::Barrier) {
-            let barrier = |&bundle: &BundleId| Some((bundle, scene.operands(bundle)?.barrier()?));
+    fn read_barriers(&mut self, values: &Values<'_>) {
+        let barrier = |&bundle: &BundleId| {
+            let thread = values.thread(bundle)?;
+            let barrier = thread.instruction.effects().barrier()?;
+            let (id, count) = barrier.id_and_count(|register| thread.operand(register))?;
+            Some((bundle, BarrierUse { id, count }))
+        };
+        for site in self.scene.sites.iter().filter(|site| site.wait == Wait::Barrier) {
             self.barriers.extend(site.bundles.iter().filter_map(barrier));
-            // Without its number and count, nobody can say whether it will open.
-            for bundle in site.bundles.iter().filter(|bundle| !self.barriers.contains_key(bundle)) {
-                self.states[*bundle] = State::Unknown;
-            }
         }
     }
 
@@ -126,7 +145,7 @@ impl<'a> Stall<'a> {
                 launch.cluster_dim.unwrap_or([if uses_clusters(index) { u32::MAX } else { 1 }; 3])
             })
             .collect();
-        let mut numbers = HashMap::new();
+        let mut numbers = HashMap::default();
         for (index, block) in scene.snapshot.blocks.iter().enumerate() {
             let position = [0, 1, 2].map(|axis| block.index[axis] / sizes[block.launch][axis]);
             let cluster = *numbers.entry((block.launch, position)).or_insert_with(|| {
@@ -139,18 +158,20 @@ impl<'a> Stall<'a> {
         }
     }
 
-    fn release_warp_syncs(&mut self, warp: BundleRange) {
-        for bundle in
-            warp.iter().filter(|&bundle| self.scene.site_of(bundle).wait == Wait::WarpSync)
-        {
-            if !warp.iter().any(|other| other != bundle && self.is_awaited(other, bundle)) {
+    fn release_warp_syncs(&mut self, values: &Values<'_>, warp: BundleRange) {
+        let scene = self.scene;
+        for bundle in warp.iter().filter(|&bundle| scene.site_of(bundle).wait == Wait::WarpSync) {
+            let others = warp.iter().filter(|&other| other != bundle);
+            let awaited = Vec::from_iter(others.filter(|&it| self.is_awaited(values, it, bundle)));
+            if awaited.is_empty() {
                 self.states[bundle] = State::Working;
             }
+            self.awaited_lanes.insert(bundle, awaited);
         }
     }
 
     /// Whether the sync that holds `bundle` has yet to get `other`, of the same warp.
-    fn is_awaited(&mut self, other: BundleId, bundle: BundleId) -> bool {
+    fn is_awaited(&mut self, values: &Values<'_>, other: BundleId, bundle: BundleId) -> bool {
         let scene = self.scene;
         let (Some(own), Some(theirs)) = (scene.frame(bundle), scene.frame(other)) else {
             return true;
@@ -161,8 +182,8 @@ impl<'a> Stall<'a> {
             return false;
         }
         let synchronization = own.instruction().and_then(Decoded::synchronization);
-        if let Some(Synchronization::WarpSync { .. }) = synchronization {
-            let mask = scene.operands(bundle).and_then(|operands| operands.lane_mask());
+        if let Some(Synchronization::WarpSync { lanes }) = synchronization {
+            let mask = lanes.and_then(|it| it.value(|it| values.thread(bundle)?.operand(it)));
             let lanes = |bundle: BundleId| scene.snapshot.bundles[bundle].lanes;
             // A mask that leaves its own lanes out was misread.
             return mask.is_none_or(|mask| mask & lanes(other) != 0 || mask & lanes(bundle) == 0);
@@ -239,6 +260,7 @@ fn state_by_wait(scene: &Scene<'_>, bundle: BundleId) -> State {
     let frame = scene.frame(bundle).filter(|frame| !frame.pc.code.section.instructions.is_empty());
     match (scene.site_of(bundle).wait, frame) {
         (Wait::Fault, _) => State::Faulted,
+        _ if scene.snapshot.bundles[bundle].pc.is_none() => State::Hidden,
         (Wait::Unknown, _) | (_, None) => State::Unknown,
         (Wait::Loop, Some(frame)) if frame.activity.endless.is_some() => State::Spinning,
         (Wait::Loop | Wait::None, _) => State::Working,

@@ -1,5 +1,7 @@
 //! Turns a scene and its diagnosis into the summary that users keep.
 
+mod waits;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -26,8 +28,8 @@ struct Row {
     role: Role,
 }
 
-pub fn summarize(diagnosis: &Diagnosis<'_>, label: &str, flags: &FlagNames) -> Summary {
-    let scene = diagnosis.scene;
+pub fn summarize(diagnosis: &Diagnosis<'_, '_, '_>, label: &str, flags: &FlagNames) -> Summary {
+    let scene = diagnosis.graph.scene;
     let rows = rows(scene, diagnosis);
     let mut row_of_site = index_vec![0; scene.sites.len()];
     for (index, row) in rows.iter().enumerate() {
@@ -39,14 +41,22 @@ pub fn summarize(diagnosis: &Diagnosis<'_>, label: &str, flags: &FlagNames) -> S
         ..diagnosis.word(finding, flags)
     });
     let grids = grids(scene);
-    let sites: Vec<Site> = rows.iter().map(|row| site(scene, row)).collect();
+    let sites: Vec<Site> = rows.iter().map(|row| site(diagnosis, row, &row_of_site)).collect();
+    let mut findings: Vec<Finding> = findings.collect();
+    // A hang and a fault can look alike from the host.
+    if scene.snapshot.dump.is_some()
+        && scene.snapshot.is_complete
+        && scene.snapshot.faults.is_empty()
+    {
+        findings[0].evidence.push("The dump records no exception.".into());
+    }
     Summary {
         label: label.to_owned(),
         signature: signature(&grids, &sites),
         devices: devices(scene, &row_of_site),
         grids,
         sites,
-        findings: findings.collect(),
+        findings,
         notes: scene.notes.iter().map(|remark| remark.word(flags)).collect(),
         is_complete: scene.snapshot.is_complete,
         since: None,
@@ -54,7 +64,7 @@ pub fn summarize(diagnosis: &Diagnosis<'_>, label: &str, flags: &FlagNames) -> S
 }
 
 /// Suspects first, and among them those that the likeliest finding blames.
-fn rows(scene: &Scene<'_>, diagnosis: &Diagnosis<'_>) -> Vec<Row> {
+fn rows(scene: &Scene<'_>, diagnosis: &Diagnosis<'_, '_, '_>) -> Vec<Row> {
     let mut blame = HashMap::new();
     for site in diagnosis.findings.iter().flat_map(|finding| &finding.sites) {
         let rank = blame.len();
@@ -78,7 +88,7 @@ fn rows(scene: &Scene<'_>, diagnosis: &Diagnosis<'_>) -> Vec<Row> {
     for index in order {
         let (site, role) = (&scene.sites[index], role_of(index));
         let is_minor = role == Role::Running
-            && matches!(site.wait, Wait::None | Wait::Loop)
+            && matches!(site.wait, Wait::None | Wait::Loop | Wait::Unknown)
             && !blame.contains_key(&index);
         if is_minor {
             let seen = running.entry(site.launch).or_default();
@@ -95,7 +105,12 @@ fn rows(scene: &Scene<'_>, diagnosis: &Diagnosis<'_>) -> Vec<Row> {
     rows
 }
 
-fn site(scene: &Scene<'_>, row: &Row) -> Site {
+fn site(
+    diagnosis: &Diagnosis<'_, '_, '_>,
+    row: &Row,
+    row_of_site: &IndexVec<SiteId, usize>,
+) -> Site {
+    let (graph, scene) = (diagnosis.graph, diagnosis.graph.scene);
     let indexes = row.sites.iter().flat_map(|&site| &scene.sites[site].bundles);
     let mut threads_by_pc = BTreeMap::new();
     let mut warps_by_block: BTreeMap<usize, BTreeSet<u32>> = BTreeMap::new();
@@ -109,7 +124,10 @@ fn site(scene: &Scene<'_>, row: &Row) -> Site {
     }
     let first = &scene.sites[row.sites[0]];
     let only = Some(first).filter(|_| row.sites.len() == 1);
-    let wait = only.map_or(Wait::None, |site| site.wait);
+    let wait = if only.is_some() || first.wait == Wait::Unknown { first.wait } else { Wait::None };
+    let id = only.map(|_| row.sites[0]);
+    let example = id.and_then(|site| waits::example(diagnosis, site));
+    let init = example.and_then(|wait| graph.init_of(wait));
     let callers = only.into_iter().flat_map(|site| &site.callers);
     Site {
         wait,
@@ -122,11 +140,15 @@ fn site(scene: &Scene<'_>, row: &Row) -> Site {
         threads_by_pc: threads_by_pc.into_values().collect(),
         location: only.and_then(|site| scene.location(site)).cloned(),
         callers: callers.map(|call| scene.locate(call)).collect(),
-        awaits: only.and_then(|site| site.awaits.clone()),
-        awaits_by_block: Vec::new(),
-        released_by: None,
-        initialized_at: None,
-        members: if wait == Wait::None { Vec::new() } else { members(scene, &warps_by_block) },
+        awaits: id.and_then(|site| waits::awaits(graph, site, example)),
+        awaits_by_block: id.map(|site| waits::awaits_by_block(graph, site)).unwrap_or_default(),
+        released_by: example.and_then(|wait| waits::released_by(graph, wait, row_of_site)),
+        initialized_at: init.map(|init| waits::bare_location(graph, &init.place).into()),
+        members: if matches!(wait, Wait::None | Wait::Unknown) {
+            Vec::new()
+        } else {
+            members(scene, &warps_by_block)
+        },
         register_hash: only
             .filter(|_| wait == Wait::Loop)
             .and_then(|site| scene.snapshot.register_hash(&site.bundles))
