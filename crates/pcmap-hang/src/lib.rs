@@ -27,6 +27,7 @@ pub mod ranks;
 pub mod report;
 
 mod analyzer;
+mod arguments;
 mod awaits;
 mod code;
 mod findings;

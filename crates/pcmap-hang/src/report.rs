@@ -4,6 +4,7 @@
 use pcmap_core::{Location, Note, Offset, VirtualPc};
 use serde::{Deserialize, Serialize};
 
+pub use crate::arguments::{Argument, Scalar};
 use crate::ranges::Ranges;
 
 /// A file that should have been a snapshot.
@@ -88,6 +89,9 @@ pub struct Grid {
     pub resident_blocks: u64,
     /// The resident blocks' linear numbers.
     pub blocks: Ranges,
+    /// In order. `None` if the snapshot does not hold them.
+    #[serde(default)]
+    pub arguments: Option<Vec<Argument>>,
 }
 
 /// Threads that do the same thing at the same place.

@@ -71,6 +71,22 @@ impl Parts {
         Self { name: name[name_start..].trim().to_owned(), parameters: parameters.to_owned() }
     }
 
+    /// Each parameter's type, without template arguments. `None` if there is no list.
+    pub fn parameter_types(&self) -> Option<Vec<String>> {
+        let list = self.parameters.strip_prefix('(')?.strip_suffix(')')?;
+        let (mut types, mut opener) = (vec![String::new()], ' ');
+        for (_, character, (before, after)) in outline(list) {
+            opener = if before == 0 { character } else { opener };
+            match (character, before.max(after)) {
+                (',', 0) => types.push(String::new()),
+                (_, 1..) if opener == '<' => {}
+                _ => types.last_mut()?.push(character),
+            }
+        }
+        let types = types.iter().map(|name| name.trim().to_owned());
+        Some(types.filter(|name| !matches!(&**name, "" | "void")).collect())
+    }
+
     /// The name without template arguments. A lambda keeps its braces, since it has no other name.
     pub fn plain(&self) -> String {
         let mut opener = ' ';

@@ -89,6 +89,16 @@ pub fn short_name(demangled: &str) -> String {
     Parts::of(&canonical::without_build_marks(demangled)).plain()
 }
 
+/// The types of a function's parameters, without template arguments. `None` if its name hides them.
+pub fn parameter_types(symbol: &str) -> Option<Vec<String>> {
+    // The demangler puts the `*` of `T *...` on the pack's last type only.
+    let is_decorated = |(at, _)| symbol[at + 2..].starts_with(['P', 'R', 'O', 'K']);
+    if symbol.match_indices("Dp").any(is_decorated) {
+        return None;
+    }
+    Parts::of(&build_independent(symbol)).parameter_types()
+}
+
 /// What stays the same when one function is built again elsewhere, or for other architectures.
 pub fn build_independent(symbol: &str) -> String {
     canonical::without_build_marks(&demangle(symbol))

@@ -12,7 +12,9 @@ use pcmap_core::internal::names::build_independent;
 use crate::findings::Diagnosis;
 use crate::phrases::FlagNames;
 use crate::ranges::Ranges;
-use crate::report::{Device, Finding, Grid, Members, Role, Site, SmPattern, Summary, Wait};
+use crate::report::{
+    Argument, Device, Finding, Grid, Members, Role, Site, SmPattern, Summary, Wait,
+};
 use crate::scene::{Scene, SiteId};
 
 /// A busy kernel has a site for each PC. Beyond these, those of a grid are taken together.
@@ -186,6 +188,9 @@ fn grids(scene: &Scene<'_>) -> Vec<Grid> {
             cluster_dim: launch.cluster_dim,
             resident_blocks: resident.len() as u64,
             blocks: resident.into_iter().collect(),
+            arguments: scene.kernels[index]
+                .as_ref()
+                .and_then(|kernel| Argument::all(kernel.code.function(), &launch.arguments)),
         })
         .collect()
 }

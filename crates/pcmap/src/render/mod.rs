@@ -1,6 +1,7 @@
 //! The one text renderer. Everything that came from a file passes through [`printable`].
 
 pub mod annotation;
+pub mod arguments;
 pub mod capture;
 mod disassembly;
 pub mod html;

@@ -11,7 +11,7 @@ use pcmap_hang::ranks::awaited_state;
 use pcmap_hang::report::{BlockAwaits, Certainty, Finding, Grid, Kind, Role, Site, Summary, Wait};
 use pcmap_sass::Instruction;
 
-use super::{Palette, Table, abridged, location, paint, plural};
+use super::{Palette, Table, abridged, arguments, location, paint, plural};
 
 const WIDTH: usize = 100;
 /// Rows of the table, so that the answer fits on a screen. JSON holds them all.
@@ -46,14 +46,15 @@ fn kernel_name(grid: &Grid) -> String {
         .map_or("a kernel".into(), |name| abridged(&plain_name(name), 60).into_owned())
 }
 
-/// `relax<<<4096, 256>>>`.
+/// `relax<<<4096, 256>>>(0x7f3a72000000, 1000)`.
 pub fn launch(grid: &Grid) -> String {
-    match grid.grid_dim.zip(grid.block_dim) {
+    let launch = match grid.grid_dim.zip(grid.block_dim) {
         Some((blocks, threads)) => {
             format!("{}<<<{}, {}>>>", kernel_name(grid), dimensions(blocks), dimensions(threads))
         }
         None => kernel_name(grid),
-    }
+    };
+    launch + &grid.arguments.as_deref().map(arguments::in_brief).unwrap_or_default()
 }
 
 pub fn grids(summary: &Summary, palette: Palette) -> String {

@@ -1,5 +1,6 @@
 //! `pcmap hang` on one snapshot. Every dump here is synthetic, around real nvcc output.
 
+mod arguments;
 mod awaits;
 mod cases;
 mod dumps;
