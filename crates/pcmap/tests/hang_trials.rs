@@ -1,4 +1,4 @@
-//! Scores `pcmap hang` on the testkit's trial. `tests/hang-trials` runs this.
+//! Scores `pcmap hang` on the testkit's trials. `tests/hang-trials` runs this.
 //!
 //! The dumps are synthetic, and the truth is model-labelled.
 
@@ -39,17 +39,28 @@ fn describe_build(trial: &Trial) -> String {
 fn hangs_are_explained_and_look_alikes_are_not_blamed() {
     let sandbox = Sandbox::new(env!("CARGO_BIN_EXE_pcmap"));
     let folder = std::env::var_os("PCMAP_TEST_KEEP").map_or(sandbox.path(""), PathBuf::from);
+    let mut missed = Vec::new();
+    for (number, trials) in trials::chosen() {
+        println!("\nset {number}");
+        if !score_set(&sandbox, &folder, &trials).meets_goals() {
+            missed.push(number);
+        }
+    }
+    assert!(missed.is_empty(), "a goal is missed in the sets {missed:?}");
+}
+
+/// Prints a row for each snapshot, and then the totals.
+fn score_set(sandbox: &Sandbox, folder: &Path, trials: &[&Trial]) -> Score {
     let mut total = Score::default();
-    println!();
     print_row(["case", "build", "truth", "verdict", "findings"]);
-    for trial in trials::chosen() {
+    for trial in trials {
         let (hang, culprits) = trial.hang();
         for (dump, is_hang) in [(hang, true), (trial.look_alike(), false)] {
             let (name, truth) = match is_hang {
                 true => (trial.name.to_owned(), trial.truth.first.join(" or ")),
                 false => (format!("{}-healthy", trial.name), "healthy".to_owned()),
             };
-            let (score, found) = match analyse(&sandbox, &folder, &name, &dump) {
+            let (score, found) = match analyse(sandbox, folder, &name, &dump) {
                 Ok(it) if is_hang => (Score::of_hang(&it, &trial.truth, &culprits), findings(&it)),
                 Ok(it) => (Score::of_healthy(&it), findings(&it)),
                 Err(error) => (Score::of_failure(is_hang), error),
@@ -70,5 +81,5 @@ fn hangs_are_explained_and_look_alikes_are_not_blamed() {
     println!("healthy with a cause above possible: {confidently_blamed} of {healthy} (goal 0)");
     println!("healthy with any cause: {} of {healthy}", total.blamed);
     println!("dumps with no report: {} (goal 0)", total.failures);
-    assert!(total.meets_goals(), "a goal is missed");
+    total
 }

@@ -34,8 +34,9 @@ impl Step<'_> {
                 }
                 self.leader().set(&i.data[0], leader);
             }
-            "MATCH" if i.has("ANY") && i.width() == 4 => {
-                let values = self.values_of(1);
+            "MATCH" if i.has("ANY") => {
+                let values: [u128; 32] =
+                    std::array::from_fn(|lane| self.thread(lane).stored(&i.data[1]));
                 for lane in lanes_of(lanes) {
                     let alike = lanes_of(lanes).filter(|&other| values[other] == values[lane]);
                     self.thread(lane).set(&i.data[0], alike.map(|other| 1 << other).sum());

@@ -109,14 +109,17 @@ KERNELS = {
 }
 
 
-def main(cubin, arch, name):
-    kernel = globals()[name]
-    types, warps = KERNELS[name]
-    kind = GluonASTSource if kernel is attention else ASTSource
-    source = kind(kernel, dict(zip(kernel.arg_names, types.split(), strict=True)))
+def write_cubin(cubin, arch, kernel, types, warps, **constants):
+    kind = GluonASTSource if kernel.is_gluon() else ASTSource
+    source = kind(kernel, dict(zip(kernel.arg_names, types, strict=True)), constants)
     target = GPUTarget("cuda", int(arch.removeprefix("sm_").rstrip("a")), 32)
     compiled = triton.compile(source, target=target, options={"num_warps": warps})
     Path(cubin).write_bytes(compiled.asm["cubin"])
+
+
+def main(cubin, arch, name):
+    types, warps = KERNELS[name]
+    write_cubin(cubin, arch, globals()[name], types.split(), warps)
 
 
 if __name__ == "__main__":

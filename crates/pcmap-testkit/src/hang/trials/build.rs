@@ -20,8 +20,14 @@ pub struct Build {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Compiler {
-    Nvcc { release: &'static str },
-    Triton { kernel: &'static str },
+    Nvcc {
+        release: &'static str,
+    },
+    /// A CUDA build holds both versions of a kernel. Triton compiles one at a time.
+    Triton {
+        kernel: &'static str,
+        has_versions: bool,
+    },
 }
 
 impl Build {
@@ -34,8 +40,34 @@ impl Build {
     }
 
     pub(super) const fn triton(kernel: &'static str, arch: &'static str) -> Self {
-        let source = "tests/kernels/hang/trials/triton_kernels.py";
-        Self { source, arch, compiler: Compiler::Triton { kernel }, has_lines: true }
+        Self::triton_in("tests/kernels/hang/trials/triton_kernels.py", kernel, arch)
+    }
+
+    pub(super) const fn triton_in(
+        source: &'static str,
+        kernel: &'static str,
+        arch: &'static str,
+    ) -> Self {
+        Self {
+            source,
+            arch,
+            compiler: Compiler::Triton { kernel, has_versions: false },
+            has_lines: true,
+        }
+    }
+
+    /// For a kernel whose bug is in its code. The script corrects it when given `fixed`.
+    pub(super) const fn triton_versions(
+        source: &'static str,
+        kernel: &'static str,
+        arch: &'static str,
+    ) -> Self {
+        Self {
+            source,
+            arch,
+            compiler: Compiler::Triton { kernel, has_versions: true },
+            has_lines: true,
+        }
     }
 
     pub(super) const fn without_lines(self) -> Self {
@@ -49,18 +81,22 @@ impl Build {
         }
     }
 
-    pub(super) fn stage(self) -> Arc<Stage> {
+    pub(super) fn stage(self, is_fixed: bool) -> Arc<Stage> {
         type Slot = Arc<OnceLock<Arc<Stage>>>;
-        static STAGES: Mutex<BTreeMap<Build, Slot>> = Mutex::new(BTreeMap::new());
-        let slot = STAGES.lock().unwrap().entry(self).or_default().clone();
-        slot.get_or_init(|| Arc::new(self.compile())).clone()
+        static STAGES: Mutex<BTreeMap<(Build, bool), Slot>> = Mutex::new(BTreeMap::new());
+        let is_fixed =
+            is_fixed && matches!(self.compiler, Compiler::Triton { has_versions: true, .. });
+        let slot = STAGES.lock().unwrap().entry((self, is_fixed)).or_default().clone();
+        slot.get_or_init(|| Arc::new(self.compile(is_fixed))).clone()
     }
 
-    fn compile(self) -> Stage {
+    fn compile(self, is_fixed: bool) -> Stage {
         match self.compiler {
             Compiler::Nvcc { release } => self.with_nvcc(release),
-            Compiler::Triton { kernel } => {
-                let cubin = triton(self.source, &[self.arch, kernel]);
+            Compiler::Triton { kernel, .. } => {
+                let mut arguments = vec![self.arch, kernel];
+                arguments.extend(is_fixed.then_some("fixed"));
+                let cubin = triton(self.source, &arguments);
                 Stage::of_cubin(&Toolkit::newest(), self.source, cubin)
             }
         }

@@ -1,15 +1,19 @@
-//! A blind trial of `pcmap hang`: 20 hangs, and a healthy look-alike of each.
+//! Blind trials of `pcmap hang`: two sets of 20 hangs, and a healthy look-alike of each hang.
 //!
 //! The truth is model-labelled from the kernels' source, before pcmap saw any of them. Don't change
 //! it to fit a result. Every state is simulated from its launch, and none is edited.
 
 mod build;
 mod cutlass;
+mod cutlass_roles;
 mod handwritten;
 mod libraries;
+mod primitives;
 mod scene;
 pub mod score;
 mod triton;
+mod triton_signals;
+mod warps;
 
 use std::collections::BTreeSet;
 
@@ -61,15 +65,28 @@ pub struct Culprits {
     pub instructions: BTreeSet<(String, u64)>,
 }
 
-pub fn all() -> impl Iterator<Item = &'static Trial> {
-    [cutlass::TRIALS, triton::TRIALS, libraries::TRIALS, handwritten::TRIALS].into_iter().flatten()
+/// Each is scored by itself. They are numbered from 1.
+const SETS: [&[&[Trial]]; 2] = [
+    &[cutlass::TRIALS, triton::TRIALS, libraries::TRIALS, handwritten::TRIALS],
+    &[cutlass_roles::TRIALS, triton_signals::TRIALS, primitives::TRIALS, warps::TRIALS],
+];
+
+/// Each set's number and trials.
+pub fn sets() -> impl Iterator<Item = (u32, Vec<&'static Trial>)> {
+    (1..).zip(SETS.map(|groups| groups.iter().copied().flatten().collect()))
 }
 
-/// Those whose name holds `PCMAP_TEST_TRIAL`, if that is set. Never empty.
-pub fn chosen() -> Vec<&'static Trial> {
+/// The set in `PCMAP_TEST_SET` and the trials whose name holds `PCMAP_TEST_TRIAL`, where those are
+/// given. Never empty, and neither is any of its sets.
+pub fn chosen() -> Vec<(u32, Vec<&'static Trial>)> {
     let part = std::env::var("PCMAP_TEST_TRIAL").unwrap_or_default();
-    let chosen = Vec::from_iter(all().filter(|trial| trial.name.contains(&part)));
-    assert!(!chosen.is_empty(), "no trial is named like {part}");
+    let only = std::env::var("PCMAP_TEST_SET").ok();
+    let mut chosen = Vec::from_iter(sets());
+    chosen.retain_mut(|(number, trials)| {
+        trials.retain(|trial| trial.name.contains(&part));
+        !trials.is_empty() && only.as_ref().is_none_or(|only| *only == number.to_string())
+    });
+    assert!(!chosen.is_empty(), "no trial of the chosen sets is named like {part}");
     chosen
 }
 
@@ -80,7 +97,7 @@ fn live_threads(machine: &Machine) -> u32 {
 impl Trial {
     /// Panics unless the kernel stays hung, with a thread on each marked line.
     pub fn hang(&self) -> (Dump, Culprits) {
-        let scene = Scene { stage: self.build.stage(), is_fixed: false };
+        let scene = Scene { stage: self.build.stage(false), is_fixed: false };
         let mut machine = (self.launch)(&scene);
         machine.run(ROUNDS);
         machine.stagger();
@@ -114,7 +131,7 @@ impl Trial {
 
     /// Panics unless the run is unfinished at its moment, and finishes from there.
     pub fn look_alike(&self) -> Dump {
-        let scene = Scene { stage: self.build.stage(), is_fixed: true };
+        let scene = Scene { stage: self.build.stage(true), is_fixed: true };
         let mut machine = (self.launch)(&scene);
         machine.patience = 300;
         (self.stop)(&scene, &mut machine);

@@ -7,7 +7,13 @@ use crate::machine::{Gpu, Launch, Machine};
 const EPOCH: u32 = 7;
 
 /// Triton adds two scratch pointers to the arguments, and all of its shared memory is dynamic.
-fn launch(scene: &Scene, name: &str, blocks: u32, warps: u32, arguments: &[u64]) -> Launch {
+pub(super) fn launch(
+    scene: &Scene,
+    name: &str,
+    blocks: u32,
+    warps: u32,
+    arguments: &[u64],
+) -> Launch {
     let launch = scene.launch(name, blocks, warps * 32).with_arguments(arguments);
     launch.with_arguments(&[0, 0]).with_dynamic_shared(4096)
 }
