@@ -6,21 +6,45 @@ use pcmap_core::VirtualPc;
 use pcmap_core::internal::text::clean;
 use pcmap_core::internal::{InfoSymbol, parse_hex};
 
-use crate::forms::{self, Device, State};
-use crate::record::Record;
+use crate::forms::{self, Device, State, lazy_pattern};
+use crate::record::{Record, Thread, Triple};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Question {
+    /// What the user typed after a command. The script's next question may be about it.
+    Typed(TypedAfter, String),
     Where,
+    /// The typed offset, in the kernel of the address.
+    Offset,
+    /// The typed source line.
+    Line,
     Backtrace,
-    /// Instructions on each side.
-    List(usize),
+    /// Instructions on each side, unless they are the usual number.
+    List(Option<usize>),
+    ListTyped,
+    Arguments,
+    /// At the typed source line.
+    Break,
+    /// [`Self::Where`], with a new command for rebuilding.
+    Rebuilt,
     Stop,
     /// What the user typed after `pcmap-with`.
     With(String),
+    /// The report on the dump that the debugger has open.
+    Dump,
     /// cuda-gdb's tables. `None` if they list no thread.
     Hang(Option<String>),
     Hooks(StopHook),
+    /// One digit of the numbers that the last answer left for the script.
+    Digit(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TypedAfter {
+    Pcmap,
+    List,
+    Break,
+    Rebuild,
 }
 
 /// gdb's `hook-stop`, of which there can be only one.
@@ -49,6 +73,36 @@ pub struct Facts {
     pub libraries: Vec<PathBuf>,
     /// The 90 of `sm_90`, for the device in focus.
     pub arch: Option<u32>,
+    /// Whether the debugger has a GPU core dump open, and no live process.
+    pub is_dump: bool,
+    /// The debugger's copies of the loaded modules.
+    pub images: Vec<PathBuf>,
+    pub focus: Option<Focus>,
+    /// That of the warp in focus.
+    pub fault: Option<Fault>,
+    /// The exception that stopped the process, in whichever warp.
+    pub signal: Option<String>,
+    /// Whether SIGTRAP stopped it.
+    pub is_trap: bool,
+    /// The launch's parameter memory, if it was asked for. Empty if it can't be read.
+    pub parameters: Option<Vec<u8>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Focus {
+    pub thread: Thread,
+    pub grid: Option<u64>,
+    pub device: u32,
+}
+
+#[derive(Debug, Default)]
+pub struct Fault {
+    /// The error PC.
+    pub address: Address,
+    /// In lower case, as in "illegal address".
+    pub exception: Option<String>,
+    /// The first thread that has the exception, or else the warp's first active one.
+    pub thread: Option<Triple>,
 }
 
 /// How much the script has told. Each step is slower.
@@ -86,10 +140,20 @@ pub fn parse(text: &str) -> Result<(Question, Facts), Malformed> {
     let (rest, transcript) = rest.split_once("\n@transcript\n").unwrap_or((rest, ""));
     let question = match name {
         "@hang" => Question::Hang(transcript.contains("BlockIdx").then(|| transcript.to_owned())),
+        "@dump" => Question::Dump,
         "@where" => Question::Where,
+        "@offset" => Question::Offset,
+        "@line" => Question::Line,
         "@backtrace" => Question::Backtrace,
+        "@arguments" => Question::Arguments,
+        "@break" => Question::Break,
+        "@rebuilt" => Question::Rebuilt,
         "@stop" => Question::Stop,
-        "@list" => Question::List(value.parse().map_err(|_| Malformed::Count)?),
+        "@list" if value.is_empty() => Question::List(None),
+        "@list" => Question::List(Some(value.parse().map_err(|_| Malformed::Count)?)),
+        "@list-typed" => Question::ListTyped,
+        "@digit" => Question::Digit(rest.trim().parse().map_err(|_| Malformed::UnknownQuestion)?),
+        "@typed" => return Ok((typed(value)?, Facts::default())),
         "@with" => return Ok((Question::With(value.trim().to_owned()), Facts::default())),
         "@hooks" => return Ok((Question::Hooks(stop_hook(rest)), Facts::default())),
         _ => return Err(Malformed::UnknownQuestion),
@@ -109,16 +173,73 @@ pub fn parse(text: &str) -> Result<(Question, Facts), Malformed> {
             };
         } else if line.starts_with('@') {
             part = line;
+            match part {
+                "@fault" => facts.fault = Some(Fault::default()),
+                "@parameters" => facts.parameters = Some(Vec::new()),
+                _ => {}
+            }
         } else {
             facts.take(part, line);
         }
     }
+    // The error PC is the last address.
+    if let Some(fault) = &mut facts.fault {
+        fault.address = facts.addresses.pop().ok_or(Malformed::Address)?;
+    }
     Ok((question, facts))
 }
 
+fn typed(text: &str) -> Result<Question, Malformed> {
+    let (command, words) = text.split_once(' ').unwrap_or((text, ""));
+    let command = match command {
+        "pcmap" => TypedAfter::Pcmap,
+        "list" => TypedAfter::List,
+        "break" => TypedAfter::Break,
+        "rebuild" => TypedAfter::Rebuild,
+        _ => return Err(Malformed::UnknownQuestion),
+    };
+    Ok(Question::Typed(command, words.trim().to_owned()))
+}
+
+impl Fault {
+    /// A row of `info cuda lanes`.
+    fn take_lane(&mut self, line: &str) -> Option<()> {
+        let row = lazy_pattern!(r" (active|divergent) +\S+ +\((\d+),(\d+),(\d+)\)(.*)");
+        let found = row.captures(line.as_bytes()).filter(|_| self.exception.is_none())?;
+        let [state, x, y, z, name] = found.extract().1.map(|it| str::from_utf8(it).unwrap_or(""));
+        let name = Some(name.trim()).filter(|name| !matches!(*name, "" | "None"));
+        if name.is_some() || state == "active" && self.thread.is_none() {
+            self.thread = Some([x.parse().ok()?, y.parse().ok()?, z.parse().ok()?]);
+            self.exception = name.map(forms::exception_name);
+        }
+        Some(())
+    }
+}
+
 impl Facts {
+    /// The lines with which cuda-gdb announced the fault. Its tables don't show one.
+    pub fn announcement(&self) -> String {
+        let own = self.fault.as_ref().and_then(|fault| fault.exception.as_ref());
+        let name = own.or(self.signal.as_ref());
+        let mut text = name.map(|name| format!("CUDA Exception: {name}\n")).unwrap_or_default();
+        let Some(fault) = &self.fault else { return text };
+        if self.is_trap && name.is_none() {
+            text += "It stopped with signal SIGTRAP, Trace/breakpoint trap.\n";
+        }
+        text += &format!("The exception was triggered at PC {}\n", fault.address.pc);
+        if let Some((Focus { thread, grid, device }, [x, y, z])) = self.focus.zip(fault.thread) {
+            let (kernel, grid, [bx, by, bz]) = (thread.kernel, grid.unwrap_or(0), thread.block);
+            text += &format!(
+                "[Switching focus to CUDA kernel {kernel}, grid {grid}, block ({bx},{by},{bz}), \
+                 thread ({x},{y},{z}), device {device}]\n"
+            );
+        }
+        text
+    }
+
     fn take(&mut self, part: &str, line: &str) {
         match (part, self.addresses.last_mut()) {
+            ("@program", _) if line.contains("CUDA core dump file:") => self.is_dump = true,
             ("@program", _) if self.executable.is_none() => self.executable = executable(line),
             ("@libraries", _) => {
                 self.libraries.extend(line.find(" /").map(|at| line[at + 1..].into()))
@@ -129,6 +250,26 @@ impl Facts {
                 {
                     self.arch = Some(arch.number());
                 }
+            }
+            ("@images", _) => {
+                if let Some(State::ImageFile(file)) = State::parse(line) {
+                    self.images.push(file);
+                }
+            }
+            ("@focus", _) => {
+                let announced = State::parse(&format!("focus to CUDA {line}"));
+                if let Some(State::Focus { thread, grid, device }) = announced {
+                    self.focus = Some(Focus { thread, grid, device });
+                }
+            }
+            ("@signal", _) => match State::parse(line) {
+                Some(State::Exception(name)) => self.signal = Some(name),
+                Some(State::Trap) => self.is_trap = true,
+                _ => {}
+            },
+            ("@fault", _) => _ = self.fault.as_mut().and_then(|fault| fault.take_lane(line)),
+            ("@parameters", _) => {
+                self.parameters.get_or_insert_default().extend(u8::from_str_radix(line, 16).ok());
             }
             ("@address", Some(address)) if address.symbol.is_none() => {
                 address.symbol = InfoSymbol::parse(line);
@@ -190,7 +331,7 @@ mod tests {
             $_Z1kv$_Z1fv + 47 in section .text._Z1kv of /t mp/x of y in section z/elf.o\n\
             @code\n=> 0x00007f00000000e0 <+32>:\tCALL.REL 0x10 \n@frame\n inlined into frame 1\n";
         let (question, facts) = parse(text).unwrap();
-        assert_eq!(question, Question::List(4));
+        assert_eq!(question, Question::List(Some(4)));
         assert_eq!(facts.executable, Some("/my work/a of b".into()));
         assert_eq!(facts.source_map, [("/b c".into(), "src".into())]);
         let [address] = &facts.addresses[..] else { panic!("{facts:?}") };
@@ -203,6 +344,42 @@ mod tests {
         assert_eq!(address.symbol, Some(symbol));
         assert_eq!((address.inside(), address.is_inlined), (VirtualPc(0x7f00_0000_00ef), true));
         assert_eq!(address.code, [(VirtualPc(0x7f00_0000_00e0), "CALL.REL 0x10".to_owned())]);
+    }
+
+    fn announcement(facts: &str) -> String {
+        let focus = "@hang\n@focus\nkernel 2, grid 7, block (3,0,0), thread (32,0,0), device 1\n";
+        parse(&format!("{focus}{facts}")).unwrap().1.announcement()
+    }
+
+    #[test]
+    fn a_fault_is_the_thread_that_has_it_and_not_the_one_in_focus() {
+        let text = announcement(
+            "@fault\n*  0 divergent 0x00007f0000000010  (32,0,0)   None  \n   \
+             1 active 0x00007f0000000060  (33,0,0)   None  \n   \
+             2 active 0x00007f0000000060  (34,0,0) Lane Illegal Address \n\
+             @address 7f0000000040 0\n",
+        );
+        let expected = "CUDA Exception: illegal address\n\
+            The exception was triggered at PC 0x7f0000000040\n\
+            [Switching focus to CUDA kernel 2, grid 7, block (3,0,0), thread (34,0,0), device 1]\n";
+        assert_eq!(text, expected);
+    }
+
+    #[test]
+    fn another_warps_fault_is_told_without_a_thread() {
+        let stopped = |how| announcement(&format!("@signal\nIt stopped with signal {how}.\n"));
+        assert_eq!(stopped("SIGTRAP, Trace/breakpoint trap"), "");
+        assert_eq!(
+            stopped("CUDA_EXCEPTION_6, Warp Misaligned Address"),
+            "CUDA Exception: misaligned address\n"
+        );
+    }
+
+    #[test]
+    fn an_error_pc_with_no_exception_may_be_a_trap() {
+        let signal = "It stopped with signal SIGTRAP, Trace/breakpoint trap.\n";
+        let text = announcement(&format!("@fault\n@address 7f0000000040 0\n@signal\n{signal}"));
+        assert!(text.starts_with(signal), "{text}");
     }
 
     #[test]

@@ -152,9 +152,14 @@ fn focus(found: &Match<'_>) -> Option<State> {
 }
 
 fn exception(found: &Match<'_>) -> Option<State> {
-    let name = found.get("name")?.to_lowercase();
+    Some(State::Exception(exception_name(found.get("name")?)))
+}
+
+/// "illegal address", for cuda-gdb's "Warp Illegal Address".
+pub fn exception_name(printed: &str) -> String {
+    let name = printed.to_lowercase();
     let bare = ["warp ", "lane ", "device "].iter().find_map(|scope| name.strip_prefix(scope));
-    Some(State::Exception(bare.unwrap_or(&name).to_owned()))
+    bare.unwrap_or(&name).to_owned()
 }
 
 /// `relax(out=0x7f00, n=4)` without its arguments, which no symbol has.

@@ -20,6 +20,7 @@ pub use gdb_state::{Command, Device, Kernel, State};
 
 use self::form::FormSet;
 pub(crate) use self::form::{Parsed, lazy_pattern, pattern};
+pub(crate) use self::gdb_state::exception_name;
 use crate::record::Record;
 
 /// Starts every line that `annotate` adds. Such a line is never read, so annotating twice finds no more.

@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use pcmap_capture::Process;
-use pcmap_core::internal::{ArchExt, BinaryExt, Format, InfoSymbol, NoteCode, NoteKind};
-use pcmap_core::{Answer, Binary, Location, Note, Offset, Options, VirtualPc};
+use pcmap_core::internal::{
+    ArchExt, BinaryExt, Cache, ErrorExt, Filter, Format, Function, InfoSymbol, NoteCode, NoteKind,
+};
+use pcmap_core::{Answer, Binary, Error, Location, Note, Options, VirtualPc};
 use pcmap_logs::gdb_script::{Address, Depth, Facts};
 
 use super::on_disk::{self, NotOnDisk};
@@ -42,6 +44,37 @@ pub struct Located {
     subject: Subject,
 }
 
+/// The instructions of one source line, in all loaded modules.
+#[derive(Debug, Default)]
+pub struct LineMatches {
+    /// By address.
+    pub found: Vec<Located>,
+    /// With no match, each module's reason. Also what could not be searched.
+    pub notes: Vec<Note>,
+    /// Modules whose copy the debugger no longer has.
+    pub lost: usize,
+}
+
+/// Where the location's section was loaded.
+pub(super) fn base_of(location: &Location) -> Option<u64> {
+    location.address.map(|pc| pc.0.wrapping_sub(location.offset.0))
+}
+
+impl Located {
+    /// The code that the instruction is in.
+    pub fn function(&self) -> pcmap_core::Result<Function> {
+        let (location, cache) = (&self.location, Cache::default());
+        let binary = Binary::open(&self.subject.binary)?;
+        let filter = Filter { name: Some(location.kernel.clone()), ..(&self.subject.query).into() };
+        let selection = binary.select(&filter, &cache)?;
+        let named = selection.functions.iter().filter(|it| it.summary.name == location.kernel);
+        let own =
+            named.max_by_key(|it| it.summary.load_address.map(|pc| pc.0) == base_of(location));
+        let gone = || Error::damaged(format!("{} has changed", self.subject.binary.display()));
+        binary.function(own.ok_or_else(gone)?, &cache)
+    }
+}
+
 impl<'a> Locator<'a> {
     pub fn new(client: Client, session: &Session, facts: &'a Facts) -> Result<Self, Failure> {
         Ok(Self { client, debugger: session.debugger, facts, options: session.options(facts)? })
@@ -58,7 +91,8 @@ impl<'a> Locator<'a> {
         let mut subject = Subject { options: self.options.clone(), ..Subject::default() };
         subject.query.context = context;
         let mut from_disk = None;
-        match (self.debuggers_copy(symbol), self.facts.depth) {
+        let named = symbol.file.as_ref().or(self.facts.executable.as_ref());
+        match (named.and_then(|named| self.debuggers_copy(named)), self.facts.depth) {
             (Some((file, Format::Cubin)), _) => subject.binary = file,
             (Some((_, Format::HostElf)), _) => return Ok(None),
             (_, Depth::Symbols) => return Err(LocateError::NeedsMoreFacts),
@@ -85,17 +119,57 @@ impl<'a> Locator<'a> {
         Ok(Some(Located { location, from_disk, subject }))
     }
 
-    /// The file that gdb read the symbol from. If it has been deleted from the temporary folder,
-    /// this is gdb's open descriptor for it.
-    fn debuggers_copy(&self, symbol: &InfoSymbol) -> Option<(PathBuf, Format)> {
-        let named = symbol.file.as_ref().or(self.facts.executable.as_ref())?;
+    /// Another instruction of the same function. `offset` is written as on the command line.
+    pub fn at_offset(
+        &mut self,
+        known: Located,
+        offset: &str,
+        context: usize,
+    ) -> Result<Located, LocateError> {
+        let (mut subject, base) = (known.subject.clone(), base_of(&known.location));
+        subject.query.context = context;
+        let Answer { matches, mut notes, .. } =
+            self.map(&subject, offset.to_owned()).map_err(LocateError::Daemon)?;
+        let own = matches.into_iter().filter(|found| found.kernel == known.location.kernel);
+        let Some(mut location) = own.max_by_key(|found| base_of(found) == base) else {
+            return Err(LocateError::NoMatch(notes.into_iter().next()));
+        };
+        location.address = base.map(|base| VirtualPc(base.wrapping_add(location.offset.0)));
+        location.notes.append(&mut notes);
+        Ok(Located { location, ..known })
+    }
+
+    /// `line` is `FILE:LINE`.
+    pub fn line(&mut self, line: &str) -> Result<LineMatches, Failure> {
+        let mut all = LineMatches::default();
+        for image in &self.facts.images {
+            let Some((binary, Format::Cubin)) = self.debuggers_copy(image) else {
+                all.lost += 1;
+                continue;
+            };
+            let subject = Subject { binary, options: self.options.clone(), ..Subject::default() };
+            let answer = self.map(&subject, line.to_owned())?;
+            let located =
+                |location| Located { location, from_disk: None, subject: subject.clone() };
+            let loaded = answer.matches.into_iter().filter(|found| found.address.is_some());
+            all.found.extend(loaded.map(located));
+            all.notes.extend(answer.notes);
+        }
+        all.found.sort_by_key(|found| found.location.address);
+        all.found.dedup_by_key(|found| found.location.address);
+        Ok(all)
+    }
+
+    /// A file that gdb has read. If it has been deleted from the temporary folder, this is gdb's
+    /// open descriptor for it.
+    fn debuggers_copy(&self, named: &Path) -> Option<(PathBuf, Format)> {
         let still_open = || {
-            let mut deleted = named.clone().into_os_string();
+            let mut deleted = named.as_os_str().to_owned();
             deleted.push(" (deleted)");
             let mut open = self.debugger.open_files().into_iter();
             open.find_map(|(link, target)| (target == Path::new(&deleted)).then_some(link))
         };
-        let file = if named.exists() { named.clone() } else { still_open()? };
+        let file = if named.exists() { named.to_owned() } else { still_open()? };
         let format = Binary::open(&file).ok()?.format();
         Some((file, format))
     }
@@ -140,9 +214,8 @@ impl<'a> Locator<'a> {
         let Located { location: centre, subject, .. } = located;
         let mut all = Vec::new();
         for row in centre.context.iter().filter(|row| row.offset != centre.offset) {
-            let start = |it: &Location, at: Offset| it.address.map(|pc| pc.0.wrapping_sub(at.0));
             let mut matches = self.map(subject, row.offset.to_string())?.matches;
-            matches.sort_by_key(|found| start(found, found.offset) != start(centre, centre.offset));
+            matches.sort_by_key(|found| base_of(found) != base_of(centre));
             all.extend(matches.into_iter().next());
         }
         all.push(centre.clone());

@@ -1,4 +1,4 @@
-//! One debugger's settings. The paths that its user adds are kept beside the socket while it runs.
+//! One debugger's settings. What must outlast a command is kept beside the socket while it runs.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -7,8 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use pcmap_capture::Process;
-use pcmap_core::Options;
-use pcmap_core::internal::toolkit;
+use pcmap_core::internal::{BinaryExt, Format, text, toolkit};
+use pcmap_core::{Binary, Options};
 use pcmap_logs::gdb_script::Facts;
 
 use crate::protocol::Failure;
@@ -20,46 +20,90 @@ pub struct Session {
     socket: Socket,
 }
 
+/// Each is a file of its own.
+#[derive(Clone, Copy, Debug)]
+pub enum Slot {
+    Paths,
+    /// The command that makes twins.
+    Rebuild,
+    /// The user's words, between the steps of one command.
+    Typed,
+    /// The numbers that the script has yet to fetch.
+    Digits,
+}
+
 impl Session {
     pub fn new(debugger: Process, socket: Socket) -> Self {
         Self { debugger, socket }
     }
 
     /// With the start time in it, a later debugger that gets the same pid starts afresh.
-    fn extension(&self) -> String {
-        format!("gdb-{}-{}", self.debugger.pid(), self.debugger.started())
+    fn extension(&self, slot: Slot) -> String {
+        let suffix = match slot {
+            Slot::Paths => "",
+            Slot::Rebuild => "-rebuild",
+            Slot::Typed => "-typed",
+            Slot::Digits => "-digits",
+        };
+        format!("gdb-{}-{}{suffix}", self.debugger.pid(), self.debugger.started())
     }
 
-    fn path(&self) -> PathBuf {
-        self.socket.companion_path(&self.extension())
+    fn path(&self, slot: Slot) -> PathBuf {
+        self.socket.companion_path(&self.extension(slot))
     }
 
-    fn open(&self) -> Result<File, Failure> {
-        self.socket.companion(&self.extension())
+    fn open(&self, slot: Slot) -> Result<File, Failure> {
+        self.socket.companion(&self.extension(slot))
+    }
+
+    /// Empty if nothing was put there.
+    pub fn read(&self, slot: Slot) -> Result<Vec<u8>, Failure> {
+        let (mut content, path) = (Vec::new(), self.path(slot));
+        if path.exists() {
+            self.open(slot)?.read_to_end(&mut content).map_err(|cause| failed(&path, &cause))?;
+        }
+        Ok(content)
+    }
+
+    pub fn text(&self, slot: Slot) -> Result<String, Failure> {
+        self.read(slot).map(text::into_lossy)
+    }
+
+    pub fn write(&self, slot: Slot, content: &[u8]) -> Result<(), Failure> {
+        self.forget_dead_debuggers();
+        let mut file = self.open(slot)?;
+        let written = file.set_len(0).and_then(|()| file.write_all(content));
+        written.map_err(|cause| failed(&self.path(slot), &cause))
     }
 
     /// The builds, folders and PTX that the user has added.
     pub fn paths(&self) -> Result<Vec<PathBuf>, Failure> {
-        let mut listed = Vec::new();
-        if self.path().exists() {
-            self.open()?.read_to_end(&mut listed).map_err(|cause| failed(&self.path(), &cause))?;
-        }
+        let listed = self.read(Slot::Paths)?;
         let paths = listed.split(|&byte| byte == 0).filter(|path| !path.is_empty());
         Ok(paths.map(|path| OsStr::from_bytes(path).into()).collect())
     }
 
     pub fn add(&self, path: PathBuf) -> Result<(), Failure> {
-        self.forget_dead_debuggers();
         if self.paths()?.contains(&path) {
             return Ok(());
         }
-        let entry = [path.as_os_str().as_bytes(), b"\0"].concat();
-        self.open()?.write_all(&entry).map_err(|cause| failed(&self.path(), &cause))
+        let listed = self.read(Slot::Paths)?;
+        self.write(Slot::Paths, &[&listed, path.as_os_str().as_bytes(), b"\0"].concat())
     }
 
-    pub fn clear(&self) -> Result<(), Failure> {
-        self.forget_dead_debuggers();
-        self.open()?.set_len(0).map_err(|cause| failed(&self.path(), &cause))
+    /// The core dump that the debugger shows. gdb does not name it, but keeps it open.
+    pub fn dump(&self, facts: &Facts) -> Option<Binary> {
+        let mut open = facts.is_dump.then(|| self.debugger.open_files())?;
+        open.sort_by(|a, b| a.1.cmp(&b.1));
+        open.dedup_by(|a, b| a.1 == b.1);
+        let as_dump = |(link, target): (PathBuf, PathBuf)| {
+            link.is_file().then_some(())?;
+            // By its name if it still has one, since sources may lie beside it.
+            let file = Binary::open(if target.exists() { target } else { link }).ok()?;
+            (file.format() == Format::Dump).then_some(file)
+        };
+        let mut dumps = open.into_iter().filter_map(as_dump);
+        dumps.next().filter(|_| dumps.next().is_none())
     }
 
     /// The debugger's settings and environment. The daemon's own are those of whoever started it.
@@ -68,6 +112,7 @@ impl Session {
         options.with.splice(..0, self.paths()?);
         // The executable's embedded PTX gives a PTX line even without `-lineinfo`.
         options.with.extend(facts.executable.clone().filter(|path| path.is_file()));
+        options.rebuild = Some(self.text(Slot::Rebuild)?).filter(|command| !command.is_empty());
         options.source_map.clone_from(&facts.source_map);
         let debugger = self.debugger.program();
         options.cuda = toolkit::usual_places();
@@ -81,9 +126,8 @@ impl Session {
         let entries = prefix.parent().and_then(|folder| folder.read_dir().ok());
         for path in entries.into_iter().flatten().flatten().map(|entry| entry.path()) {
             let owner = || {
-                let (pid, started) =
-                    path.to_str()?.strip_prefix(prefix.to_str()?)?.split_once('-')?;
-                Some((pid.parse().ok()?, started.parse::<u64>().ok()?))
+                let mut parts = path.to_str()?.strip_prefix(prefix.to_str()?)?.split('-');
+                Some((parts.next()?.parse().ok()?, parts.next()?.parse::<u64>().ok()?))
             };
             if let Some((pid, started)) = owner()
                 && !Process::find(pid).is_ok_and(|process| process.started() == started)

@@ -229,7 +229,7 @@ pub fn notes<'a>(notes: impl IntoIterator<Item = &'a Note>, palette: Palette) ->
 }
 
 /// Whether the note is about one instruction, and not its whole function.
-pub(super) fn is_about_one_row(note: &Note) -> bool {
+pub fn is_about_one_row(note: &Note) -> bool {
     matches!(NoteKind::of(note), NoteKind::NoLine | NoteKind::Inferred | NoteKind::CallersUnknown)
 }
 

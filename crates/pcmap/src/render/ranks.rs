@@ -124,7 +124,7 @@ fn collectives(summary: &Summary, palette: Palette) -> String {
     text
 }
 
-fn one(summary: &Summary, palette: Palette) -> String {
+pub fn one(summary: &Summary, palette: Palette) -> String {
     let text = collectives(summary, palette) + &snapshot::snapshot(summary, palette);
     let Some(since) = &summary.since else { return text };
     let changes =

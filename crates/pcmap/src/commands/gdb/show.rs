@@ -1,19 +1,23 @@
-//! The text of each gdb command.
+//! The text of the gdb commands that show where an address is.
 
-use anstyle::Style;
 use anyhow::{Context, anyhow, bail};
-use pcmap_core::internal::NoteCode;
 use pcmap_core::internal::names::{demangle, plain_name};
-use pcmap_logs::gdb_script::{Address, Facts};
+use pcmap_core::internal::{NoteCode, SassExt};
+use pcmap_core::{Location, Note};
+use pcmap_logs::gdb_script::{Address, Facts, Fault};
 use pcmap_server::gdb::{LocateError, Located, Locator, Mismatch, NotOnDisk};
 
+use super::excerpt::excerpt;
 use crate::commands::map::USUAL_CONTEXT;
 use crate::render::location::{self, brief, heading, notes, source_block};
-use crate::render::{self, Palette, paint};
+use crate::render::{self, Palette, paint, printable};
 
-const TO_THE_GPU: &str = "`info cuda kernels` lists what runs, and `cuda kernel N` goes there";
+/// Instructions on each side in `pcmap-list`.
+const USUAL_LISTING: usize = 8;
 
-fn first_address(facts: &Facts) -> anyhow::Result<&Address> {
+pub const TO_THE_GPU: &str = "`info cuda kernels` lists what runs, and `cuda kernel N` goes there";
+
+pub fn first_address(facts: &Facts) -> anyhow::Result<&Address> {
     facts.addresses.first().context("gdb printed no address")
 }
 
@@ -22,27 +26,34 @@ fn first_address(facts: &Facts) -> anyhow::Result<&Address> {
 pub struct NeedsMoreFacts;
 
 /// `None` for an address outside GPU code.
-fn locate(
+pub fn locate(
     locator: &mut Locator,
     address: &Address,
     context: usize,
 ) -> anyhow::Result<Option<Located>> {
-    let symbol = address.symbol.as_ref().map_or("", |symbol| &symbol.name);
-    let mut located =
-        locator.locate(address, context).map_err(|error| explain(error, address, symbol))?;
-    if let Some(Located { location, from_disk: Some(file), .. }) = &mut located {
+    let located = locator.locate(address, context).map_err(|error| explain(error, address))?;
+    Ok(located.map(|located| with_origin(located, address)))
+}
+
+fn with_origin(mut located: Located, address: &Address) -> Located {
+    if let Some(file) = &located.from_disk {
         let text = format!(
             "The debugger's copy of this code is gone, so this is from {file}, whose {} instructions \
              of {} are the debugger's.",
             address.code.len(),
-            plain_name(symbol)
+            plain_name(symbol_of(address))
         );
-        location.notes.push(render::Kind::FromDisk.note(text));
+        located.location.notes.push(render::Kind::FromDisk.note(text));
     }
-    Ok(located)
+    located
 }
 
-fn explain(error: LocateError, address: &Address, symbol: &str) -> anyhow::Error {
+fn symbol_of(address: &Address) -> &str {
+    address.symbol.as_ref().map_or("", |symbol| &symbol.name)
+}
+
+fn explain(error: LocateError, address: &Address) -> anyhow::Error {
+    let symbol = symbol_of(address);
     let name = plain_name(symbol);
     match error {
         LocateError::NeedsMoreFacts => NeedsMoreFacts.into(),
@@ -88,37 +99,132 @@ fn on_the_gpu(locator: &mut Locator, address: &Address, context: usize) -> anyho
     }
 }
 
+/// The instruction at the address, or the one at `offset` in the same function.
+fn chosen(
+    locator: &mut Locator,
+    address: &Address,
+    offset: Option<&str>,
+    context: usize,
+) -> anyhow::Result<Located> {
+    let located = on_the_gpu(locator, address, context)?;
+    let Some(offset) = offset else { return Ok(located) };
+    match locator.at_offset(located, offset, context) {
+        Ok(located) => Ok(with_origin(located, address)),
+        Err(LocateError::NoMatch(Some(reason))) => bail!("{}", reason.text),
+        Err(error) => Err(explain(error, address)),
+    }
+}
+
+/// The warp's fault, unless its error PC is in no code that the debugger knows.
+fn faulted<'a>(
+    locator: &mut Locator,
+    facts: &'a Facts,
+    context: usize,
+) -> anyhow::Result<Option<(&'a Fault, Location)>> {
+    let Some(fault) = &facts.fault else { return Ok(None) };
+    Ok(locate(locator, &fault.address, context)?.map(|located| (fault, located.location)))
+}
+
+fn fault_heading(fault: &Fault, palette: Palette) -> String {
+    let text = match &fault.exception {
+        Some(name) => format!("Fault: {name}, at `$errorpc`:"),
+        None => "This warp has an error PC, `$errorpc`:".to_owned(),
+    };
+    paint(palette.strong, &text)
+}
+
+/// The selected frame, or its fault.
 pub fn location(locator: &mut Locator, facts: &Facts, palette: Palette) -> anyhow::Result<String> {
+    Ok(location_and_notes(locator, facts, palette)?.0)
+}
+
+pub fn location_and_notes(
+    locator: &mut Locator,
+    facts: &Facts,
+    palette: Palette,
+) -> anyhow::Result<(String, Vec<Note>)> {
     let address = first_address(facts)?;
+    if let Some((fault, found)) = faulted(locator, facts, USUAL_CONTEXT)? {
+        let mut text =
+            format!("{}\n{}", fault_heading(fault, palette), location::location(&found, palette));
+        if address.pc != fault.address.pc {
+            let own = locate(locator, address, 0)?.map(|it| it.location);
+            let line =
+                own.filter(|own| own.source.is_some()).map(|own| format!(", {}", brief(&own)));
+            let sentence = format!(
+                "This thread has stopped at {}{}, which `pcmap $pc` shows.",
+                address.pc,
+                line.unwrap_or_default()
+            );
+            text += &format!("\n  {}\n", printable(&sentence));
+        }
+        return Ok((text, found.notes));
+    }
     let found = on_the_gpu(locator, address, USUAL_CONTEXT)?.location;
     let mut text = location::location(&found, palette);
     if address.is_return {
         text += &format!("\n  This is the frame's call, which returns to {}.\n", address.pc);
     }
-    Ok(text)
+    Ok((text, found.notes))
+}
+
+pub fn offset(
+    locator: &mut Locator,
+    facts: &Facts,
+    offset: &str,
+    palette: Palette,
+) -> anyhow::Result<String> {
+    let located = chosen(locator, first_address(facts)?, Some(offset), USUAL_CONTEXT)?;
+    Ok(location::location(&located.location, palette))
 }
 
 pub fn listing(
     locator: &mut Locator,
     facts: &Facts,
-    count: usize,
+    (offset, count): (Option<&str>, Option<usize>),
     palette: Palette,
 ) -> anyhow::Result<String> {
-    let located = on_the_gpu(locator, first_address(facts)?, count)?;
+    let located = chosen(locator, first_address(facts)?, offset, count.unwrap_or(USUAL_LISTING))?;
     let rows = locator.neighbours(&located)?;
-    Ok(render::disassembly(&rows.into(), Some(located.location.offset), palette))
+    let listing = render::disassembly(&rows.into(), Some(located.location.offset), palette);
+    let source = located.location.source.as_ref();
+    Ok(listing + &source.and_then(|source| excerpt(source, palette)).unwrap_or_default())
 }
 
 /// One line, or nothing on the host.
 pub fn stop(locator: &mut Locator, facts: &Facts, palette: Palette) -> anyhow::Result<String> {
-    let Some(Located { location, .. }) = locate(locator, first_address(facts)?, 0)? else {
-        return Ok(String::new());
+    let (lead, location) = match faulted(locator, facts, 0)? {
+        Some((fault, location)) => (fault_heading(fault, palette) + " ", location),
+        None => match locate(locator, first_address(facts)?, 0)? {
+            Some(located) => (String::new(), located.location),
+            None => return Ok(String::new()),
+        },
     };
-    Ok(format!("{}   {}\n", heading(&location, palette), paint(Style::new(), &brief(&location))))
+    Ok(format!("{lead}{}   {}\n", heading(&location, palette), printable(&brief(&location))))
+}
+
+/// The inline chain, indented under a frame's heading.
+fn frame_lines(location: &Location, palette: Palette) -> String {
+    let lines = match &location.source {
+        Some(source) => source_block(source, palette),
+        None => format!("  {}\n", printable(&brief(location))),
+    };
+    lines.lines().map(|line| format!("    {line}\n")).collect()
 }
 
 pub fn backtrace(locator: &mut Locator, facts: &Facts, palette: Palette) -> anyhow::Result<String> {
     let (mut text, mut locations) = (String::new(), Vec::new());
+    // It is no frame: the warp may have left that function since.
+    if let Some((fault, location)) = faulted(locator, facts, 0)? {
+        text += &format!(
+            "{}\n    {}\n      {}\n{}\n",
+            fault_heading(fault, palette),
+            heading(&location, palette),
+            printable(&location.sass.shown()),
+            frame_lines(&location, palette)
+        );
+        locations.push(location);
+    }
     // Numbers stay gdb's. Its frames for inlined functions are in the chain of the one around them.
     for (number, address) in facts.addresses.iter().enumerate().filter(|(_, it)| !it.is_inlined) {
         let Some(Located { location, .. }) = locate(locator, address, 0)? else {
@@ -128,11 +234,7 @@ pub fn backtrace(locator: &mut Locator, facts: &Facts, palette: Palette) -> anyh
             continue;
         };
         text += &format!("#{number:<2} {}\n", heading(&location, palette));
-        let lines = match &location.source {
-            Some(source) => source_block(source, palette),
-            None => format!("  {}\n", paint(Style::new(), &brief(&location))),
-        };
-        text.extend(lines.lines().map(|line| format!("    {line}\n")));
+        text += &frame_lines(&location, palette);
         locations.push(location);
     }
     if locations.is_empty() {

@@ -1,14 +1,27 @@
 //! The libraries' advice for a debugger's user, who types commands and can give no flags.
 
 use pcmap_core::internal::{Remedy, Setting, Wording};
+use pcmap_hang::FlagNames;
 
 use crate::render::wording as command_line;
 
 pub const GDB: Wording = Wording { name, advice };
 
+/// What no gdb command offers is named with the shell command that does.
+pub const HANG_COMMANDS: FlagNames = FlagNames {
+    with: "pcmap-with",
+    since: "pcmap hang --since",
+    expect: "pcmap hang --expect",
+    kernel: "pcmap hang --kernel",
+    arch: "pcmap hang --arch",
+    image: "pcmap hang --image",
+    ..command_line::HANG_FLAGS
+};
+
 fn name(setting: Setting) -> &'static str {
     match setting {
         Setting::With => "pcmap-with",
+        Setting::Rebuild => "pcmap-rebuild",
         _ => command_line::flag(setting),
     }
 }
@@ -16,18 +29,27 @@ fn name(setting: Setting) -> &'static str {
 fn advice(remedy: Remedy<'_>) -> String {
     use Remedy::*;
     match remedy {
-        BuildTwin { .. } => "Build it again with -lineinfo, which leaves the code as it is, and \
-                             type `pcmap-with THAT_BUILD`"
+        AddLineinfoBuild => "`pcmap-rebuild NVCC_COMMAND` builds it with -lineinfo, and \
+                             `pcmap-with` takes such a build"
             .into(),
+        BuildTwin { release, nvcc } => format!(
+            "For exact lines, give the command that built it with {release}:\n  \
+             pcmap-rebuild {nvcc}   or   pcmap-rebuild compile_commands.json\n\
+             or build it again with -lineinfo, which leaves the code as it is, and type \
+             `pcmap-with THAT_BUILD`"
+        ),
         AddIdenticalTwin(release) => format!(
             "For exact lines, give pcmap-with a -lineinfo build by {release} with the same flags \
-             and sources"
+             and sources, or use pcmap-rebuild"
         ),
         AddPtx => "`pcmap-with` takes the PTX that `nvcc -keep` leaves".into(),
-        AddPtxOrRebuild => "`pcmap-with` the PTX of this build, or `--rebuild`, says more".into(),
+        AddPtxOrRebuild => {
+            "`pcmap-with` the PTX of this build, or `pcmap-rebuild`, says more".into()
+        }
         KeepOneTwin => "Name only the one built from your sources with `pcmap-with`".into(),
         GiveHostFile => "Give pcmap the object or program in place of its cubin".into(),
         MapSources => "`set substitute-path OLD NEW` says where the sources are now".into(),
+        AllowMoreTime => "Build it with -lineinfo yourself, and give that to `pcmap-with`".into(),
         NameToolkit => "CUDA_HOME names a toolkit".into(),
         _ => command_line::advice(remedy),
     }

@@ -1,5 +1,7 @@
 //! The gdb commands, in real cuda-gdb on synthetic dumps, and in plain gdb.
 
+mod faults;
+mod lines;
 mod scene;
 
 use std::fs;
@@ -11,8 +13,18 @@ use pcmap_testkit::{Toolkit, fixture, repo, stdout_of};
 use self::scene::{SOURCE, Scene, cubin, debugger, line_of, run};
 use crate::sandbox::{Sandbox, assert_has};
 
-const EVERY_QUESTION: [&str; 5] =
-    ["pcmap", "pcmap $pc - 80", "pcmap-bt", "pcmap-list", "pcmap-hang"];
+const EVERY_QUESTION: [&str; 10] = [
+    "pcmap",
+    "pcmap $pc - 80",
+    "pcmap 0x10",
+    "pcmap scene.cu:8",
+    "pcmap-bt",
+    "pcmap-list",
+    "pcmap-list $pc",
+    "pcmap-args",
+    "pcmap-break scene.cu:8",
+    "pcmap-hang",
+];
 
 #[track_caller]
 fn assert_one_line(text: &str, part: &str) {
@@ -31,7 +43,7 @@ fn cuda_gdb_gets_the_command_lines_answers() {
     for scene in Scene::in_every_debugger(&["-lineinfo"]) {
         let [here, fault, sum, backtrace, list, _, outer, _, other_warp, other_backtrace] = scene
             .run([
-                "pcmap",
+                "pcmap $pc",
                 "pcmap $errorpc",
                 "pcmap ( $pc - 48 ) + 16",
                 "pcmap-bt",
@@ -97,14 +109,15 @@ fn cuda_gdb_gets_a_plain_builds_line_from_a_twin() {
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
-fn cuda_gdb_explains_a_hang_and_a_fault() {
+fn cuda_gdb_explains_a_hang() {
     for scene in Scene::in_every_debugger(&["-lineinfo"]) {
-        let [fault] = scene.run(["pcmap-hang"]);
-        assert_has(&fault, &["fault", &line_of("callee"), &line_of("innermost")]);
-
         fs::copy(repo("examples/spin.nvcudmp"), scene.sandbox.path("core")).unwrap();
-        let [hang] = scene.run(["pcmap-hang"]);
-        assert_has(&hang, &["relax<<<4096, 64>>>", "spin.cu:5 peek < :12 grid_wait", "suspect"]);
+        for [hang] in [scene.run(["pcmap-hang"]), scene.run_as_if_live(["pcmap-hang"])] {
+            assert_has(
+                &hang,
+                &["relax<<<4096, 64>>>", "spin.cu:5 peek < :12 grid_wait", "suspect"],
+            );
+        }
     }
 }
 
@@ -113,7 +126,8 @@ fn cuda_gdb_explains_a_hang_and_a_fault() {
 fn cuda_gdb_answers_alike_in_every_language() {
     for scene in Scene::in_every_debugger(&["-lineinfo"]) {
         let all = "define all\npcmap\npcmap $errorpc\npcmap-bt\npcmap-list 1\npcmap-hang\n\
-                   pcmap-with .\npcmap-auto on\nhook-stop\nend\n";
+                   pcmap 0x10\npcmap-list $errorpc 1\npcmap-args\npcmap-break scene.cu:8\n\
+                   pcmap-with .\npcmap-with --clear\npcmap-auto on\nhook-stop\nend\n";
         fs::write(scene.sandbox.path("all"), all).unwrap();
         let [_, _, c, _, fortran, _, rust] = scene.run([
             "source all",
@@ -126,11 +140,12 @@ fn cuda_gdb_answers_alike_in_every_language() {
         ]);
         let without_warning = |text: &str| {
             text.lines()
-                .filter(|line| !line.contains("current language"))
+                .filter(|line| !line.contains("current language") && !line.starts_with("Note: "))
+                .map(|line| line.split_once("Breakpoint ").map_or(line, |(_, rest)| &rest[1..]))
                 .collect::<Vec<_>>()
                 .join("\n")
         };
-        assert_has(&c, &["frame's call", "#2 ", "fault"]);
+        assert_has(&c, &["frame's call", "#2 ", "fault", "Breakpoint 1 at", "c[0x0][0x210]"]);
         assert_eq!(
             [&fortran, &rust].map(|it| without_warning(it)),
             [&c, &c].map(|it| without_warning(it))
@@ -173,7 +188,7 @@ fn cuda_gdb_is_left_as_it_was() {
                          show print demangle\nshow confirm\nshow language\nend\n";
     for scene in Scene::in_every_debugger(&["-lineinfo"]) {
         fs::write(scene.sandbox.path("state.gdb"), STATE).unwrap();
-        let [.., before, _, _, _, _, _, _, _, _, after, history] = scene.run([
+        let [.., before, _, _, _, _, _, _, _, _, _, _, _, after, history] = scene.run([
             "source state.gdb",
             "set confirm on",
             "cuda thread 5",
@@ -186,6 +201,9 @@ fn cuda_gdb_is_left_as_it_was() {
             "pcmap-bt",
             "pcmap-list",
             "pcmap-hang",
+            "pcmap-args",
+            "pcmap scene.cu:8",
+            "pcmap-break scene.cu:8",
             "pcmap-auto on",
             "hook-stop",
             "state",
@@ -205,18 +223,19 @@ fn cuda_gdb_lives_through_each_failure_with_one_line() {
         }
         let mut lost = scene.debugger();
         lost.env("PATH", "/usr/bin:/bin").args(["-ex", "target cudacore core"]);
-        let commands = ["pcmap", "pcmap-bt", "pcmap-list", "pcmap-with .", "pcmap-auto on"];
+        let others = ["pcmap-with .", "pcmap-rebuild nvcc a.cu", "pcmap-auto on"];
+        let commands: [_; 13] = [&EVERY_QUESTION[..], &others].concat().try_into().unwrap();
         for said in run(&scene.sandbox, &mut lost, commands) {
             assert_one_line(&said, "not on PATH");
         }
         let [nowhere, unknown, negative, missing, neither] = scene.run([
-            "pcmap 0x1234",
+            "pcmap 0x123400000000",
             "pcmap nonsense",
             "pcmap-list -3",
             "pcmap-with no such | touch ran",
             "pcmap-auto maybe",
         ]);
-        assert_one_line(&nowhere, "0x1234 is in no GPU code");
+        assert_one_line(&nowhere, "0x123400000000 is in no GPU code");
         assert_one_line(&unknown, "nonsense");
         assert_one_line(&negative, "count of instructions");
         assert_one_line(&missing, "no such | touch ran: No such file");
@@ -329,7 +348,7 @@ fn cuda_gdb_prints_what_its_manual_page_shows() {
     let sandbox = Sandbox::new();
     std::os::unix::fs::symlink(repo("examples"), sandbox.path("examples")).unwrap();
     let mut gdb = debugger(&sandbox, &Toolkit::newest().path_of("cuda-gdb"));
-    let printed: [_; 7] = run(&sandbox, &mut gdb, commands.try_into().unwrap());
+    let printed: [_; 9] = run(&sandbox, &mut gdb, commands.try_into().unwrap());
     for (printed, shown) in printed.iter().zip(shown) {
         assert_has(printed, &shown.split("...\n").collect::<Vec<_>>());
     }
@@ -340,7 +359,7 @@ fn cuda_gdb_prints_what_its_manual_page_shows() {
 fn plain_gdb_sources_the_script_and_is_told_of_host_frames() {
     let sandbox = Sandbox::new();
     let mut gdb = debugger(&sandbox, "gdb".as_ref());
-    let [again, help, _, stop, here, backtrace, list, hang, _] = run(
+    let [again, help, _, stop, here, backtrace, list, hang, arguments, line, _] = run(
         &sandbox,
         gdb.arg("/bin/true"),
         [
@@ -352,6 +371,8 @@ fn plain_gdb_sources_the_script_and_is_told_of_host_frames() {
             "pcmap-bt",
             "pcmap-list",
             "pcmap-hang",
+            "pcmap-args",
+            "pcmap-break a.cu:1",
             "continue",
         ],
     );
@@ -362,6 +383,8 @@ fn plain_gdb_sources_the_script_and_is_told_of_host_frames() {
     assert_one_line(&list, "which is not GPU code");
     assert_one_line(&hang, "no GPU thread is running");
     assert_one_line(&backtrace, "no frame on the GPU");
+    assert_one_line(&arguments, "no frame on the GPU");
+    assert_one_line(&line, "no GPU code is loaded yet");
 }
 
 #[test]

@@ -12,11 +12,16 @@ use crate::sandbox::Sandbox;
 
 pub const SOURCE: &str = "tests/kernels/gdb/scene.cu";
 const KERNEL: &str = "_Z5sceneP1x";
+const BASE: u64 = 0x7f3a_5d2b_0000;
+/// The kernel's one argument.
+pub const DATA: u64 = 0x7f3a_7200_0000;
 
 /// Warp 0 is three frames deep and has faulted. Warp 1 is in the kernel's inline chain.
 pub struct Scene {
     pub sandbox: Sandbox,
     pub toolkit: Toolkit,
+    /// Where the kernel starts.
+    pub start: u64,
     pub load: u64,
     /// Innermost first.
     pub calls: [u64; 2],
@@ -41,7 +46,7 @@ impl Scene {
 
     fn new(toolkit: Toolkit, flags: &[&str]) -> Self {
         let built = cubin(&toolkit, &[&["-arch=sm_90"], flags].concat());
-        let module = Module::load(&fs::read(&built).unwrap(), 0x7f3a_5d2b_0000);
+        let module = Module::load(&fs::read(&built).unwrap(), BASE);
         let listing =
             stdout_of(toolkit.command("cuobjdump").args(["-sass", "-fun", KERNEL]).arg(&built));
         let function = &pcmap_testkit::oracle::parse_sass(&listing)[0];
@@ -57,12 +62,14 @@ impl Scene {
             Some(if thread < 32 { deep.faulted(14, load) } else { Thread::at(chain) })
         };
         let grid = Grid::new(&module, KERNEL, [1, 1, 1], [64, 1, 1]).resident(1, thread);
+        let (grid, start) =
+            (Grid { parameters: DATA.to_le_bytes().into(), ..grid }, module.address_of(KERNEL));
         // The same names in another build, which must never be taken for the one that runs.
         let other = fs::read(cubin(&toolkit, &["-arch=sm_90", "-DSTRIDE=4"])).unwrap();
         let modules = vec![Module::load(&other, 0x7f10_0000_0000), module];
         let sandbox = Sandbox::new();
         Dump::of_devices(vec![Device::new(modules, vec![grid])]).write(&sandbox.path("core"));
-        Self { sandbox, toolkit, load, calls, chain }
+        Self { sandbox, toolkit, start, load, calls, chain }
     }
 
     /// What the command line prints for an address of the dump, with PTX named as in gdb.
@@ -81,6 +88,16 @@ impl Scene {
     /// What each command prints, on the dump.
     pub fn run<const N: usize>(&self, commands: [&str; N]) -> [String; N] {
         run(&self.sandbox, self.debugger().args(["-ex", "target cudacore core"]), commands)
+    }
+
+    /// The same, but pcmap is not told that it is a dump, and so has only what gdb prints.
+    pub fn run_as_if_live<const N: usize>(&self, commands: [&str; N]) -> [String; N] {
+        let (mut gdb, script) = (self.debugger(), self.sandbox.path("pcmap.gdb"));
+        let filtered = "then grep -v 'core dump file' | pcmap from-gdb";
+        let text = fs::read_to_string(&script).unwrap().replace("then pcmap from-gdb", filtered);
+        assert!(text.contains(filtered));
+        fs::write(script, text).unwrap();
+        run(&self.sandbox, gdb.args(["-ex", "target cudacore core"]), commands)
     }
 }
 
