@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use pcmap_core::internal::names::demangle;
+use pcmap_core::internal::names::{demangle, plain_name};
 use pcmap_core::internal::{NoteCode, NoteKind};
 use pcmap_core::{Error, Note, Offset, VirtualPc};
+use pcmap_logs::place::Conflict;
 use serde::{Deserialize, Serialize};
 
 use crate::phrases::{FlagNames, capitalized};
@@ -35,13 +36,32 @@ pub enum Remark {
     OtherBuild {
         file: String,
         name: String,
-        mismatch: Mismatch,
+        conflict: Conflict,
     },
     AmbiguousKernel {
         file: String,
         name: String,
         count: usize,
         differ_in: Ambiguity,
+    },
+    SeveralPlaces {
+        pc: VirtualPc,
+        count: usize,
+        listed: Vec<Candidate>,
+    },
+    NoPlaceFits(VirtualPc),
+
+    // How far to trust the code that was found.
+    /// No line gives the function's address. The PCs, their lines and its alignment do.
+    BaseInferred {
+        name: String,
+        base: VirtualPc,
+    },
+    /// The name fits several functions, which agree at every PC.
+    AlikeKernels {
+        name: String,
+        count: usize,
+        taken: String,
     },
 
     NotCompared {
@@ -58,17 +78,12 @@ pub enum Gap {
     PartialWarps,
 }
 
-/// Why a function is not the one that a transcript shows.
+/// An instruction that a PC may be.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Mismatch {
-    MisalignedBase(VirtualPc),
-    EndsBefore(Offset),
-    /// In an instruction or in a source position.
-    Differs {
-        at: Offset,
-        held: String,
-        shown: String,
-    },
+pub struct Candidate {
+    pub name: String,
+    pub offset: Offset,
+    pub instruction: Option<String>,
 }
 
 /// What would tell some functions apart.
@@ -122,11 +137,29 @@ impl Remark {
             Self::BaseWithoutKernel => (Kind::NoKernel, format!("`{base}` needs `{kernel} NAME` too.")),
             Self::NoBinary => (Kind::NoBinary, format!("The snapshot holds no code. Name the binary that ran, with `{with} PATH`.")),
             Self::NoSuchKernel(name) => (Kind::NoSuchKernel, format!("Nothing under `{with}` has machine code for `{}` on this GPU.", demangle(name))),
-            Self::OtherBuild { file, name, mismatch } => {
-                let reason = match mismatch {
-                    Mismatch::MisalignedBase(start) => format!("it would start at {start}, where no function can"),
-                    Mismatch::EndsBefore(offset) => format!("it ends before +{offset}"),
-                    Mismatch::Differs { at, held, shown } => format!("it has {held} at +{at}, and cuda-gdb shows {shown}"),
+            Self::SeveralPlaces { pc, count, listed } => {
+                let place = |Candidate { name, offset, instruction }: &Candidate| {
+                    let instruction = instruction.iter().map(|it| format!(" `{it}`")).collect::<String>();
+                    format!("{}+{offset}{instruction}", plain_name(name))
+                };
+                let more = (*count > listed.len()).then(|| "...".to_owned());
+                let places = Vec::from_iter(listed.iter().map(place).chain(more)).join(", ");
+                (Kind::SeveralPlaces, format!("{pc} may be any of {count} places: {places}."))
+            }
+            Self::NoPlaceFits(pc) => (Kind::OtherBuild, format!("No function under `{with}` fits {pc}, its line and the PCs around it, so the build that ran may be missing.")),
+            Self::BaseInferred { name, base } => (Kind::BaseInferred, format!("`{}` is taken to start at {base}: only there does it fit the PCs and their lines. `x/i $pc` would confirm it.", plain_name(name))),
+            Self::AlikeKernels { name, count, taken } => (Kind::AlikeKernels, format!("{count} functions may be `{name}`, and they agree at every thread's PC. This is `{}`; choose another with `{kernel}`.", demangle(taken))),
+            Self::OtherBuild { file, name, conflict } => {
+                let reason = match conflict {
+                    Conflict::NotListed(offset) => {
+                        return NoteKind::NotListed.note(format!("{file} is an excerpt of a listing, and has no row for +{offset} of `{}`.", demangle(name)));
+                    }
+                    Conflict::MisalignedBase(start) => format!("it would start at {start:#x}, where no function can"),
+                    Conflict::EndsBefore(offset) => format!("it ends before +{offset}"),
+                    Conflict::Instruction { at, held, shown } if held.opcode() == shown.opcode() => format!("it has `{held}` at +{at}, and cuda-gdb shows `{shown}`"),
+                    Conflict::Instruction { at, held, shown } => format!("it has {} at +{at}, and cuda-gdb shows {}", held.opcode(), shown.opcode()),
+                    Conflict::Line { at, held, shown } => format!("it has {held} at +{at}, and cuda-gdb shows {shown}"),
+                    Conflict::Role => "its instructions do not fit the frames".into(),
                 };
                 (Kind::OtherBuild, format!("{file} is not the build that ran `{}`: {reason}.", demangle(name)))
             }
@@ -167,6 +200,9 @@ enum Kind {
     NoSuchKernel,
     OtherBuild,
     AmbiguousKernel,
+    SeveralPlaces,
+    BaseInferred,
+    AlikeKernels,
     NotCompared,
     #[default]
     Other,

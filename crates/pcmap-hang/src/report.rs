@@ -111,6 +111,9 @@ pub struct Site {
     /// The instruction that waits. `None` where the code is not at hand, and for the one site that
     /// takes a busy grid's smaller ones together.
     pub location: Option<Location>,
+    /// Without a `location`, the `file:line` that a transcript's table has for its PC.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub listed_line: Option<String>,
     /// The calls that lead to it, innermost first.
     pub callers: Vec<Location>,
     pub awaits: Option<Awaits>,

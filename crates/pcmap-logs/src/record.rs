@@ -2,7 +2,7 @@
 
 use pcmap_core::VirtualPc;
 use pcmap_core::internal::{InfoSymbol, SymbolicAddress};
-use pcmap_sass::{Action, Instruction, Space, bare_instruction};
+use pcmap_sass::{Action, Exception, Instruction, Space, bare_instruction};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {
@@ -17,6 +17,46 @@ pub enum Record {
     },
     Report(Report),
     Heading(Heading),
+    Event(Event),
+    /// It looks like a PC, in no form that is known.
+    UnknownForm,
+}
+
+/// A line of a debugging session that has no PC, and says what another line's is.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    /// Comes before its error PC. `None` if any instruction may raise it.
+    Exception(Option<Exception>),
+    /// Comes after its error PC.
+    Signal(Exception),
+    Focus,
+    /// An outer frame with no address: the frames above it were inlined into this kernel.
+    KernelFrame(String),
+    /// `info symbol 0x…`.
+    SymbolAt(u64),
+    SymbolOf(Register),
+    /// `up`, `down` or `frame`.
+    SelectFrame,
+    /// Another command that leaves the threads and the focus as they are.
+    Look,
+    /// A command that may not.
+    Move,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Register {
+    Pc,
+    ErrorPc,
+}
+
+impl Register {
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            "pc" => Some(Self::Pc),
+            "errorpc" => Some(Self::ErrorPc),
+            _ => None,
+        }
+    }
 }
 
 /// One instruction of a disassembly or trace.
@@ -61,6 +101,8 @@ pub enum Role {
     Threads(Option<ThreadRow>),
     /// The same for `info cuda warps`.
     Warp(Option<WarpRow>),
+    /// A row of `info registers`.
+    Register(Register),
     Other,
 }
 
@@ -107,6 +149,8 @@ pub struct Pair {
 pub enum Shown {
     /// By `print`.
     AsValue,
+    /// By `info registers`.
+    AsRegister,
     /// In a row that has a message or an ellipsis in place of its instruction.
     InRow,
     /// In a row of data or host code, or an empty one: a control word's, or one that was wrapped.
@@ -136,6 +180,13 @@ pub struct FileLine {
 impl FileLine {
     pub fn file_name(&self) -> &str {
         self.file.rsplit(['/', '\\']).next().unwrap_or_default()
+    }
+}
+
+/// `spin.cu:12`.
+impl std::fmt::Display for FileLine {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}:{}", self.file_name(), self.line)
     }
 }
 
@@ -173,7 +224,7 @@ impl Record {
             | Self::InfoSymbol(InfoSymbol { name, .. })
             | Self::Report(Report { function: name, .. })
             | Self::Heading(Heading::Function(name) | Heading::ProfiledKernel(name)) => Some(name),
-            Self::Heading(_) => None,
+            Self::Heading(_) | Self::Event(_) | Self::UnknownForm => None,
         }
     }
 }

@@ -22,6 +22,7 @@ mod arch;
 mod code;
 mod decode;
 mod effects;
+mod exception;
 mod float;
 pub mod flow;
 mod idioms;
@@ -47,6 +48,7 @@ pub use effects::{
     Access, AccessKind, Atomic, Barrier, BarrierMode, Category, Class, Constant, Effects, Flow,
     Mbarrier, Memory, Registers, Scalar, Signature, Space, Strength, Synchronization,
 };
+pub use exception::Exception;
 pub use idioms::LaneExchange;
 pub use instruction::{
     Address, AddressRegister, AddressWidth, Float, Instruction, Operand, OperandKind, Sign,

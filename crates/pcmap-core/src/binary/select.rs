@@ -202,6 +202,13 @@ impl Binary {
         self.cached(cache, &("named", id, name), make, |_| true)
     }
 
+    /// All functions of one image.
+    pub(crate) fn select_image(&self, id: EntryId) -> Result<Selection> {
+        let all = offers(id, &*self.cubin(id, &|_| false)?, &Filter::default(), None);
+        let functions = all.into_iter().map(|(_, function)| function).collect();
+        Ok(Selection { functions, ..Selection::default() })
+    }
+
     fn cubins(&self, tier: Tier, arch: Option<Arch>) -> Result<Vec<EntryId>> {
         let entries = self.contents(tier)?.entries.iter().enumerate();
         let wanted = entries.filter(|(_, entry)| {

@@ -50,8 +50,10 @@ impl Parts {
             text = text.replace(spelling, "");
         }
         let (mut name_start, mut parameters_start) = (0, None);
-        let starts_word =
-            |rest: &str| rest.starts_with(|next: char| next.is_alphabetic() || next == '_');
+        let starts_word = |rest: &str| {
+            let rest = rest.trim_start_matches(['.', '…']).trim_start_matches("::");
+            rest.starts_with(|next: char| next.is_alphabetic() || next == '_')
+        };
         for (at, character, depths) in outline(&text) {
             match (character, depths) {
                 ('(', (0, 1)) => parameters_start = Some(at),
@@ -103,7 +105,7 @@ pub(super) fn spelled_alike(text: &str) -> String {
     static REWRITES: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"(?x-u)
             \[lambda(?P<lambda>\((?u:[^\[\]])*?\))\x20?\(instance\x20(?P<instance>\d+)\)\]
-            | (?:\([\w:\x20]+\)|\b[a-z][a-z\x20]{0,31}=)? (?P<number>-?\b\d+) [uUlL]*\b
+            | (?:\([\w:\x20]+\)|\b[A-Za-z_][\w:\x20]*=)? (?P<number>-?\b\d+) [uUlL]*\b
             | (?:bool=)?\b(?P<truth>true|false)\b
             | \bconst\b | \s+";
         Regex::new(pattern).expect("the pattern is valid")

@@ -46,6 +46,17 @@ fn without_static_prefix(symbol: &str) -> &str {
     stripped.unwrap_or(symbol)
 }
 
+/// Drops what ptxas and LLVM append to the name of a copy: `$5`, `.1` or `.clone.2`.
+fn without_clone_suffix(symbol: &str) -> &str {
+    let is_suffix = |suffix: &str| {
+        suffix.ends_with(|last: char| last.is_ascii_digit())
+            && !suffix.contains("..")
+            && (symbol.starts_with("_Z") || suffix[1..].bytes().all(|it| it.is_ascii_digit()))
+    };
+    let start = symbol.find(['$', '.']).filter(|&at| at > 0 && is_suffix(&symbol[at..]));
+    &symbol[..start.unwrap_or(symbol.len())]
+}
+
 /// As c++filt and cuda-gdb spell it. A name that is not mangled comes back as it is.
 pub fn demangle(symbol: &str) -> String {
     let name = without_static_prefix(callee_of(symbol));
@@ -56,7 +67,7 @@ pub fn demangle(symbol: &str) -> String {
     if is_rust && let Ok(rust) = rustc_demangle::try_demangle(name) {
         return format!("{rust:#}");
     }
-    demangle_cpp(name).unwrap_or_else(|| name.to_owned())
+    demangle_cpp(without_clone_suffix(name)).unwrap_or_else(|| name.to_owned())
 }
 
 fn demangle_cpp(name: &str) -> Option<String> {

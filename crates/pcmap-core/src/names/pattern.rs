@@ -1,17 +1,27 @@
 //! Matches a name as someone typed or pasted it against mangled symbols.
 
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use memchr::memmem::Finder;
 use regex::Regex;
 
 use super::canonical::{Parts, spelled_alike};
-use super::{callee_of, demangle};
+use super::{
+    build_independent, callee_of, demangle, is_balanced, plain_name, without_clone_suffix,
+};
+
+/// A name this long that begins a symbol was cut short, and is not another function's.
+const SURELY_CUT: usize = 32;
+
+static GAP: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u:\bT\d+\b)|\.{3,}|…").expect("the pattern is valid"));
 
 /// How well a name matches, best first. A search keeps only the symbols of its best rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
     Mangled,
+    /// The same but for a clone's suffix.
+    Clone,
     /// To the letter, white space aside.
     Demangled,
     /// Name, template arguments and parameters, in another tool's spelling.
@@ -20,12 +30,16 @@ pub enum Rank {
     Name,
     /// The name without its outer namespaces.
     Unqualified,
+    /// The same with gaps.
+    Abridged,
     Part,
 }
 
 #[derive(Debug)]
 pub struct Pattern {
     text: String,
+    /// It ended in an ellipsis.
+    is_cut: bool,
     /// The kernel in gdb's `callee [clone kernel]`.
     clone_of: Option<Box<Pattern>>,
     /// An identifier that a matching symbol must contain, which spares demangling the others.
@@ -40,6 +54,8 @@ struct Spelled {
     parameters: String,
     /// For a name with gaps: a `...`, or cu++filt's `T1` in place of a type.
     with_gaps: Option<Regex>,
+    /// The same, for a name from the start of a scope to its end.
+    whole_with_gaps: Option<Regex>,
 }
 
 impl Pattern {
@@ -49,21 +65,21 @@ impl Pattern {
         if let Some((callee, kernel)) =
             text.strip_suffix(']').and_then(|rest| rest.split_once(" [clone "))
         {
-            (text, clone_of) =
-                (callee, Some(Box::new(Self::new(&kernel.replace(" [clone ", " ")))));
+            // `[clone .1]` and `[clone $5]` number a copy, and name no kernel.
+            let is_number = kernel.starts_with(|first: char| ".$0123456789".contains(first));
+            let kernel = (!is_number).then(|| Self::new(&kernel.replace(" [clone ", " ")));
+            (text, clone_of) = (callee, kernel.map(Box::new));
         }
         // A launch configuration is no part of the name.
-        let text = text
-            .find("<<<")
-            .map_or(text, |at| &text[..at])
-            .trim_end_matches("...")
-            .trim_end_matches('…');
-        let plain = Parts::of(text).plain();
+        let whole = text.find("<<<").map_or(text, |at| &text[..at]);
+        let text = whole.trim_end_matches("...").trim_end_matches('…').trim_end();
+        let plain = Parts::of(without_clone_suffix(text)).plain();
         let mut words =
             plain.split(|character: char| !character.is_ascii_alphanumeric() && character != '_');
         let required = words.rfind(|word| !word.is_empty() && *word != "operator");
         Self {
             text: text.to_owned(),
+            is_cut: text.len() < whole.trim_end().len(),
             clone_of,
             required: Finder::new(required.unwrap_or_default()).into_owned(),
             spelled: OnceLock::new(),
@@ -76,8 +92,13 @@ impl Pattern {
         if let Some(kernel) = &self.clone_of {
             kernel.rank(symbol.strip_prefix('$')?.split_once('$')?.0)?;
         }
-        if self.text == symbol || self.text == own {
+        // In a frame, gdb takes a C name with `__` for Ada's, and prints a dot in its place.
+        let is_dotted = || self.text.contains('.') && self.text.replace('.', "__") == symbol;
+        if self.text == symbol || self.text == own || symbol.contains("__") && is_dotted() {
             return Some(Rank::Mangled);
+        }
+        if without_clone_suffix(&self.text) == without_clone_suffix(own) {
+            return Some(Rank::Clone);
         }
         if self.text.starts_with('$') {
             return symbol.starts_with(&self.text).then_some(Rank::Part);
@@ -90,12 +111,37 @@ impl Pattern {
         by_meaning.or_else(|| own.contains(&self.text).then_some(Rank::Part))
     }
 
+    /// [`Self::rank`] for a name that a tool printed. A part of a name counts only if it shows that
+    /// it stands for more: a log's `blur` is not the binary's `blur_fast`.
+    pub fn rank_as_printed(&self, symbol: &str) -> Option<Rank> {
+        let name = &*self.text;
+        let is_abridged = || {
+            let is_start = symbol.starts_with(name) || plain_name(symbol).starts_with(name);
+            let is_mangled = name.starts_with('$') || name.starts_with("_Z");
+            self.is_cut
+                || GAP.is_match(name)
+                || !is_balanced(name)
+                || is_start && (name.len() >= SURELY_CUT || is_mangled)
+        };
+        self.rank(symbol).filter(|&rank| rank < Rank::Part || is_abridged())
+    }
+
+    /// The same name in another build, if it holds a hash of the source's path.
+    pub fn portable(name: &str) -> Option<String> {
+        name.contains("_GLOBAL__N_").then(|| build_independent(name)).filter(|other| other != name)
+    }
+
+    /// A word that every matching symbol holds.
+    pub fn identifier(&self) -> &[u8] {
+        self.required.needle()
+    }
+
     fn rank_demangled(&self, demangled: &str) -> Option<Rank> {
         let letters = |text: &'_ str| text.split_whitespace().collect::<String>();
         if self.text.contains('(') && letters(demangled) == letters(&self.text) {
             return Some(Rank::Demangled);
         }
-        let wanted = self.spelled.get_or_init(|| Spelled::of(&self.text));
+        let wanted = self.spelled.get_or_init(|| Spelled::of(without_clone_suffix(&self.text)));
         let parts = Parts::of(demangled);
         let name = spelled_alike(&parts.name);
         let compared =
@@ -106,6 +152,8 @@ impl Pattern {
             Some(if is_whole { Rank::Signature } else { Rank::Name })
         } else if compared.strip_suffix(&wanted.name).is_some_and(|outer| outer.ends_with("::")) {
             Some(Rank::Unqualified)
+        } else if wanted.whole_with_gaps.as_ref().is_some_and(|gaps| gaps.is_match(&compared)) {
+            Some(Rank::Abridged)
         } else {
             let is_part = name.contains(&wanted.name)
                 || wanted.with_gaps.as_ref().is_some_and(|gaps| gaps.is_match(&name));
@@ -118,17 +166,18 @@ impl Spelled {
     fn of(text: &str) -> Self {
         let parts = Parts::of(text);
         let name = spelled_alike(&parts.name);
-        let gap = Regex::new(r"(?-u:\bT\d+\b)|\.\.\.|…").expect("the pattern is valid");
-        let pieces: Vec<_> = gap.split(&name).map(regex::escape).collect();
-        let with_gaps = (pieces.len() > 1).then(|| Regex::new(&pieces.join(".*")).ok()).flatten();
-        Self { name, parameters: spelled_alike(&parts.parameters), with_gaps }
+        let pieces: Vec<_> = GAP.split(&name).map(regex::escape).collect();
+        let [with_gaps, whole_with_gaps] = [("", ""), ("(?:^|::)", "$")].map(|(start, end)| {
+            (pieces.len() > 1)
+                .then(|| Regex::new(&[start, &pieces.join(".*"), end].concat()).ok())?
+        });
+        Self { name, parameters: spelled_alike(&parts.parameters), with_gaps, whole_with_gaps }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::names::{build_independent, plain_name};
 
     const TILE: &str = "_ZN3app4tileILi128ELb1ELj4EfEEvPKT2_i";
     const HIDDEN: &str = "_ZN40_GLOBAL__N__af06b652_8_basic_cu_5d3f54f96hiddenEPi";
@@ -156,7 +205,18 @@ mod tests {
             ("app::tile", TILE, Some(Rank::Name)),
             ("tile", TILE, Some(Rank::Unqualified)),
             ("til", TILE, Some(Rank::Part)),
-            ("void app::tile<128, ..., float>", TILE, Some(Rank::Part)),
+            ("void app::tile<128, ..., float>", TILE, Some(Rank::Abridged)),
+            ("void ...::tile< ... float >(const T4 *, ...)", TILE, Some(Rank::Abridged)),
+            ("ile<..., float>", TILE, Some(Rank::Part)),
+            ("tile<..., double>", TILE, None),
+            ("run<lib::Mode=1>", "_Z3runILN3lib4ModeE1EEvv", Some(Rank::Name)),
+            ("run<Mode=1>(void)", "_Z3runILN3lib4ModeE1EEvv", Some(Rank::Name)),
+            ("run<Mode=2>", "_Z3runILN3lib4ModeE1EEvv", None),
+            ("step(int*)", "_Z4stepPi$5", Some(Rank::Demangled)),
+            ("step(int*) [clone .2]", "_Z4stepPi", Some(Rank::Demangled)),
+            ("step$5", "_Z4stepPi$5", Some(Rank::Name)),
+            ("_Z4stepPi$7", "_Z4stepPi$5", Some(Rank::Clone)),
+            ("_Z4stepPf$5", "_Z4stepPi$5", None),
             ("_ZN3app4tileILi1", TILE, Some(Rank::Part)),
             ("app::tile<64, true, 4u, float>", TILE, None),
             ("app::tile<12>", TILE, None),
@@ -176,6 +236,7 @@ mod tests {
                 "_Z4eachIZ4mainEUliE_EvT_",
                 Some(Rank::Name),
             ),
+            ("$__internal_0_$.cuda_div", "$__internal_0_$__cuda_div", Some(Rank::Mangled)),
             ("float", "f", None),
         ];
         for (text, symbol, expected) in cases {

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::file::StoredFile;
-use crate::Offset;
 use crate::binary::{FunctionRef, Selection};
+use crate::formats::container::Format;
+use crate::{Offset, Result};
 
 #[derive(Clone, Debug)]
 pub struct CodeRef {
@@ -41,6 +42,11 @@ impl CodeRef {
         function.routine().map_or(&function.summary.name, |routine| &routine.name)
     }
 
+    /// Whether it is the start of a kernel, and not of a function or callee.
+    pub fn is_kernel(&self) -> bool {
+        self.function().summary.is_kernel && self.offset.0 == 0
+    }
+
     pub fn is_in_image_of(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.file, &other.file) && self.function().entry == other.function().entry
     }
@@ -53,6 +59,25 @@ impl CodeRef {
             && !image.arch.is_control_word(Offset(offset))
             && summary.starts.as_ref().is_none_or(|all| all.binary_search(&Offset(offset)).is_ok());
         is_instruction.then(|| Self { offset: Offset(offset), ..self.clone() })
+    }
+
+    /// The start of each function of its image.
+    pub fn image_functions(&self) -> Result<Vec<Self>> {
+        let selection = self.file.binary()?.select_image(self.function().entry)?;
+        Ok(Self::starts(&self.file, &Arc::new(selection)))
+    }
+
+    /// The start of its section, and of each callee in that.
+    pub fn symbol_starts(&self) -> impl Iterator<Item = Self> {
+        let routines = self.function().summary.routines.iter().map(|routine| routine.range.start);
+        std::iter::once(Offset(0)).chain(routines).map(|offset| Self { offset, ..self.clone() })
+    }
+
+    /// Whether it is from a listing that has gaps, or stops before its function's padding.
+    pub fn is_in_excerpt(&self) -> bool {
+        let summary = &self.function().summary;
+        (summary.starts.is_some() || summary.padding == Some(0))
+            && self.file.binary().is_ok_and(|binary| binary.format() == Format::Listing)
     }
 
     pub fn plus(&self, bytes: u64) -> Option<Self> {

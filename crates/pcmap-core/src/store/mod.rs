@@ -123,6 +123,19 @@ impl Store {
         self.unlisted.iter().cloned().map(Err).chain(found)
     }
 
+    /// Those of `functions` whose image holds `word`, as it does the name of each source file and
+    /// inlined function in its lines. They must be in the order of their images.
+    pub fn mentioning(functions: &[CodeRef], word: &[u8]) -> Vec<CodeRef> {
+        let mentions = |code: &CodeRef| -> Result<bool> {
+            let binary = code.file.binary()?;
+            let bytes = binary.entry(code.function().entry)?.payload.bytes()?;
+            Ok(memchr::memmem::find(&bytes, word).is_some())
+        };
+        let images = functions.par_chunk_by(CodeRef::is_in_image_of);
+        // An image that can't be read is met again, and reported, when its functions are.
+        images.filter(|image| mentions(&image[0]).unwrap_or(true)).flatten().cloned().collect()
+    }
+
     /// The function as its file has it, with no lines recovered.
     pub fn function(&self, code: &CodeRef, cache: &Cache) -> Result<Arc<Function>> {
         let wanted = code.function();

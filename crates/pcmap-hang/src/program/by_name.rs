@@ -1,58 +1,90 @@
-//! Places code that has no load addresses of its own, by a name and a base.
+//! Places code that has no load addresses of its own, by the clues that a snapshot has.
 //!
 //! A transcript has only absolute PCs, and a dump may lack its relocated images.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-use pcmap_core::internal::names::Pattern;
-use pcmap_core::internal::{
-    ArchExt, BinaryExt, CodeRef, Comparison, Filter, Format, Function, ResolverExt, instruction_at,
-};
-use pcmap_core::{Offset, Result, VirtualPc};
-use pcmap_sass::SECTION_ALIGNMENT;
+use pcmap_core::internal::names::{Pattern, plain_name};
+use pcmap_core::internal::{BinaryExt, Format, ResolverExt, instruction_at};
+use pcmap_core::{Arch, Offset, Result, VirtualPc};
+use pcmap_logs::place::{Clue, Failure, Launch, Load, Problem, Symbols};
 
-use super::{Image, LoadedPc, Loader, Program, offset_in};
-use crate::notes::{Ambiguity, Mismatch, Remark};
-use crate::snapshot::Landmark;
+use super::{Image, LoadedPc, Program};
+use crate::notes::{Ambiguity, Candidate, Remark};
 
 /// Files that a note names for being unreadable.
 const MOST_UNREADABLE: usize = 3;
-
-/// A function or callee that starts at a known address.
-struct Symbol<'a> {
-    name: &'a str,
-    start: VirtualPc,
-    device: Option<usize>,
-}
+/// Places that a note lists for one PC.
+const MOST_LISTED: usize = 5;
+/// PCs with no anchor that are tried. Each that is placed settles all others in its function.
+const MOST_TRIED: usize = 64;
 
 impl Program<'_> {
     pub(super) fn place_by_name(&mut self) {
-        let (snapshot, query) = (self.snapshot, &self.loader.query);
+        let (snapshot, resolver, query) =
+            (self.snapshot, &self.loader.resolver, &self.loader.query);
+        let symbols = Symbols::new(resolver, resolver.store(), query.clone());
+        let threads = self.clues_of_threads();
+        let mut clues = [&snapshot.clues[..], &threads].concat();
         let running: BTreeSet<usize> = snapshot.blocks.iter().map(|block| block.launch).collect();
-        for launch in running.iter().map(|&index| &snapshot.launches[index]) {
+        let mut launches = running.iter().map(|&index| &snapshot.launches[index]);
+        for launch in launches.clone() {
             let name = query.kernel.as_deref().or(launch.name.as_deref());
-            let device = Some(launch.device);
-            match (launch.entry, query.base) {
-                (Some(entry), _) if self.place(launch.device, launch.module, entry).is_some() => {}
-                (Some(start), _) => self.place_unrelocated(launch.module, name, start, device),
-                (None, Some(start)) if self.runs_from(launch, start) => match name {
-                    Some(name) => self.place_symbol(&Symbol { name, start, device }),
-                    None => self.note(Remark::BaseWithoutKernel),
-                },
-                (None, _) => {}
+            let start = match (launch.entry, query.base) {
+                (Some(entry), _) if self.place(launch.device, launch.module, entry).is_some() => {
+                    continue;
+                }
+                (Some(entry), _) => entry,
+                (None, Some(base)) if self.runs_from(launch, base) => base,
+                (None, _) => continue,
+            };
+            match (launch.module.and_then(|module| self.module(module)), name) {
+                (Some(image), _) => self.place_unrelocated(image, name, start),
+                (None, Some(name)) => {
+                    let function = Some(name.to_owned());
+                    let anchor = Clue { pc: start.0, function, offset: Some(0), ..Clue::default() };
+                    clues.push(anchor.clone());
+                    let problem = Problem::new(&symbols, clues.clone(), self.gpu(launch.device));
+                    self.place_anchor(&symbols, &problem, &anchor);
+                }
+                (None, None) if launch.entry.is_none() => self.note(Remark::BaseWithoutKernel),
+                (None, None) => {}
             }
         }
-        let mut symbols = BTreeMap::new();
-        for landmark in &snapshot.landmarks {
-            symbols.entry(landmark.start()).or_insert(landmark.symbol.name.as_str());
+        let problem =
+            Problem::new(&symbols, clues, launches.next().and_then(|it| self.gpu(it.device)));
+        let mut anchors = BTreeMap::new();
+        for clue in snapshot.clues.iter().filter(|clue| clue.is_anchor()) {
+            anchors.entry(clue.start()).or_insert(clue);
         }
-        let device = running.first().map(|&launch| snapshot.launches[launch].device);
-        for (start, name) in symbols {
-            if self.place(0, None, start).is_none() {
-                self.place_symbol(&Symbol { name, start, device });
+        for anchor in anchors.into_values() {
+            if self.place(0, None, VirtualPc(anchor.pc)).is_none() {
+                self.place_anchor(&symbols, &problem, anchor);
             }
         }
+        // Lines alone might fit some other function, where the one that ran is missing.
+        if !self.notes.iter().any(Remark::explains_missing_code) {
+            self.place_unanchored(&symbols, &problem, &threads);
+        }
+    }
+
+    fn gpu(&self, device: usize) -> Option<Arch> {
+        self.snapshot.devices[device].arch
+    }
+
+    /// One for each PC in a transcript's tables.
+    fn clues_of_threads(&self) -> Vec<Clue> {
+        let snapshot = self.snapshot;
+        let bundles = snapshot.bundles.iter().filter(|_| snapshot.dump.is_none());
+        let pcs = bundles.filter_map(|it| Some((it.pc?, snapshot.blocks[it.block].launch)));
+        let clue = |(pc, launch): (VirtualPc, usize)| {
+            let kernel = self.loader.query.kernel.clone().filter(|_| snapshot.launches.len() == 1);
+            let kernel = kernel.or_else(|| snapshot.launches[launch].name.clone());
+            let launch = kernel.map(|function| Launch { function, pc: None });
+            Clue { pc: pc.0, line: snapshot.lines.get(&pc).cloned(), launch, ..Clue::default() }
+        };
+        pcs.collect::<BTreeSet<_>>().into_iter().map(clue).collect()
     }
 
     /// Of several launches, the query's base is for the one whose PCs are nearest above it.
@@ -65,19 +97,7 @@ impl Program<'_> {
     }
 
     /// The dump gives the kernel's start, and at best the cubin as it was built.
-    fn place_unrelocated(
-        &mut self,
-        module: Option<usize>,
-        name: Option<&str>,
-        start: VirtualPc,
-        device: Option<usize>,
-    ) {
-        let Some(image) = module.and_then(|module| self.module(module)) else {
-            if let Some(name) = name {
-                self.place_symbol(&Symbol { name, start, device });
-            }
-            return;
-        };
+    fn place_unrelocated(&mut self, image: Arc<Image>, name: Option<&str>, start: VirtualPc) {
         let pattern = name.map(Pattern::new);
         let kernels = image.functions().iter().enumerate().filter(|(_, f)| f.summary.is_kernel);
         let mut ranked: Vec<_> = kernels
@@ -96,132 +116,142 @@ impl Program<'_> {
 
     /// The first of the user's files that has such a function, and that the transcript agrees
     /// with, is the binary that ran. The others may be its twins.
-    fn place_symbol(&mut self, symbol: &Symbol<'_>) {
-        let Loader { resolver, query, .. } = self.loader;
-        let filter = Filter { name: Some(symbol.name.to_owned()), ..Filter::from(query) };
-        let (mut mismatch, mut unreadable) = (None, Vec::new());
-        for found in resolver.store().find(&filter, resolver.cache()) {
-            let Ok(starts) = found.map_err(|error| unreadable.push(error)) else { continue };
-            let file = starts[0].file.clone();
-            let mut fitting: Vec<LoadedPc> = Vec::new();
-            for start in self.runnable(starts, symbol.device) {
-                let base = VirtualPc(symbol.start.0.wrapping_sub(start.offset.0));
-                let checked = self.load_checked(&start, base);
-                match self.ok_or_note(checked) {
-                    Some(Ok(place)) if !fitting.iter().any(|it| is_same_function(it, &place)) => {
-                        fitting.push(place);
-                    }
-                    Some(Err(reason)) => mismatch = mismatch.or(Some((file.clone(), reason))),
-                    _ => {}
+    fn place_anchor(&mut self, symbols: &Symbols<'_>, problem: &Problem<'_>, anchor: &Clue) {
+        let name = anchor.function.clone().unwrap_or_default();
+        let note = match problem.place(anchor) {
+            Ok(mut loads) => {
+                let file = loads[0].start.file.clone();
+                loads.retain(|load| Arc::ptr_eq(&load.start.file, &file));
+                let loads = distinct(symbols, loads);
+                if loads.len() == 1 {
+                    return self.add_load(&loads[0]);
                 }
+                if self.are_alike(symbols, &loads) {
+                    self.note(Remark::AlikeKernels {
+                        name,
+                        count: loads.len(),
+                        taken: loads[0].name().into(),
+                    });
+                    return self.add_load(&loads[0]);
+                }
+                return self.note(ambiguity(&file.label, name, &loads));
             }
-            match fitting.len() {
-                0 => {}
-                1 => return self.named.append(&mut fitting),
-                _ => return self.note(ambiguity(&file.label, symbol.name, &fitting)),
+            Err(Failure::Conflict(load, conflict)) => {
+                Remark::OtherBuild { file: load.start.file.label.clone(), name, conflict }
             }
-        }
-        let name = symbol.name.to_owned();
-        self.note(match mismatch {
-            Some((file, mismatch)) => {
-                Remark::OtherBuild { file: file.label.clone(), name, mismatch }
-            }
-            None if resolver.store().binaries().all(|(_, it)| it.format() == Format::Unknown) => {
+            Err(_) if symbols.store.binaries().all(|(_, it)| it.format() == Format::Unknown) => {
                 Remark::NoBinary
             }
-            None => Remark::NoSuchKernel(name),
-        });
-        for error in unreadable.into_iter().take(MOST_UNREADABLE) {
+            Err(_) => Remark::NoSuchKernel(name),
+        };
+        self.note(note);
+        for error in symbols.take_unreadable().into_iter().take(MOST_UNREADABLE) {
             self.note(Remark::UnreadableBinary(error));
         }
     }
 
-    /// A GPU runs the newest code of its own generation that is not newer than itself.
-    fn runnable(&self, mut starts: Vec<CodeRef>, device: Option<usize>) -> Vec<CodeRef> {
-        if let Some(gpu) = device.and_then(|device| self.snapshot.devices[device].arch) {
-            let built = |start: &CodeRef| start.function().image.arch;
-            let running = starts.iter().map(built).filter(|arch| arch.runs_on(gpu));
-            let newest = running.map(|arch| arch.number()).max();
-            starts.retain(|start| Some(built(start).number()) == newest);
-        }
-        starts
+    /// Whether they are instances of one template with the same operation and lines at every
+    /// thread's PC, so that the sites are the same whichever ran.
+    fn are_alike(&self, symbols: &Symbols<'_>, loads: &[Load]) -> bool {
+        let pcs: BTreeSet<_> =
+            self.snapshot.bundles.iter().filter_map(|bundle| bundle.pc).collect();
+        let outline = |load: &Load| {
+            let function = symbols.with_lines(&load.start)?;
+            let table = function.source.as_ref().filter(|table| table.basis.is_exact());
+            let site = |pc: &VirtualPc| {
+                let offset = load.at(pc.0)?.offset;
+                let chain = table.and_then(|table| Some((table, table.chain_at(offset)?)));
+                let lines = chain.map(|(table, chain)| {
+                    let files = chain.iter().map(|it| table.files[it.file as usize].path.clone());
+                    Vec::from_iter(files.zip(chain.iter().map(|frame| frame.line)))
+                });
+                Some((instruction_at(&function, offset)?.opcode().to_owned(), lines))
+            };
+            let sites: Option<Vec<_>> =
+                pcs.iter().filter(|pc| load.holds(pc.0)).map(site).collect();
+            Some((load.base, function.arch(), plain_name(load.name()), sites?))
+        };
+        let names: HashSet<_> = loads.iter().map(Load::name).collect();
+        let first = outline(&loads[0]);
+        names.len() == loads.len() && first.is_some() && loads.iter().all(|it| outline(it) == first)
     }
 
-    /// The function at `base`, or why it can't be the one that the transcript shows there.
-    fn load_checked(&self, start: &CodeRef, base: VirtualPc) -> Result<Result<LoadedPc, Mismatch>> {
-        // Instructions first: loading recovers lines, and a JIT cache has many kernels of one name.
-        let resolver = &self.loader.resolver;
-        let function = resolver.store().function(start, resolver.cache())?;
-        if let Some(reason) = self.other_instructions(&function, base) {
-            return Ok(Err(reason));
-        }
-        let image = Image::of(start.file.binary()?, start.selection.clone(), start.index)?;
-        let code = self.loader.code(&image, start.index)?;
-        let place = LoadedPc { code, image: Arc::new(image), base, offset: Offset(0) };
-        Ok(self.other_line(&place).map_or(Ok(place), Err))
-    }
-
-    fn other_instructions(&self, function: &Function, base: VirtualPc) -> Option<Mismatch> {
-        if !base.0.is_multiple_of(SECTION_ALIGNMENT) && function.decode(Offset(0)).is_some() {
-            return Some(Mismatch::MisalignedBase(base));
-        }
-        let mut shown = Vec::new();
-        for landmark @ Landmark { address, symbol, instruction } in &self.snapshot.landmarks {
-            match offset_in(function, base, *address) {
-                Some(at) => shown.extend(instruction.as_ref().map(|instruction| (at, instruction))),
-                None if landmark.start() == base => {
-                    return Some(Mismatch::EndsBefore(Offset(symbol.offset.0)));
-                }
-                None => {}
+    /// A PC is placed only if the clues leave it one load.
+    fn place_unanchored(&mut self, symbols: &Symbols<'_>, problem: &Problem<'_>, threads: &[Clue]) {
+        let (mut tried, mut failure) = (0, None);
+        for clue in threads {
+            let pc = VirtualPc(clue.pc);
+            if tried == MOST_TRIED || self.place(0, None, pc).is_some() {
+                continue;
             }
+            tried += 1;
+            let note = match problem.place(clue).map(|loads| distinct(symbols, loads)) {
+                Ok(loads) if loads.len() == 1 => {
+                    let (name, base) = (loads[0].name().to_owned(), VirtualPc(loads[0].base));
+                    self.note(Remark::BaseInferred { name, base });
+                    self.add_load(&loads[0]);
+                    continue;
+                }
+                Ok(loads) => {
+                    let listed = loads.iter().filter_map(|load| candidate(symbols, load, pc));
+                    Remark::SeveralPlaces {
+                        pc,
+                        count: loads.len(),
+                        listed: listed.take(MOST_LISTED).collect(),
+                    }
+                }
+                Err(Failure::NoCandidate(_)) => continue,
+                Err(_) => Remark::NoPlaceFits(pc),
+            };
+            failure.get_or_insert((pc, note));
         }
-        let comparison = Comparison::of(function, Some(base.0), shown.iter().copied(), |_| None);
-        let (at, seen) = shown[comparison.worst().filter(|_| comparison.is_other_build())?];
-        let held = instruction_at(function, at)?;
-        let is_same_opcode = held.opcode() == seen.opcode();
-        let [held, shown] = [&held, seen].map(|it| match is_same_opcode {
-            true => format!("`{it}`"),
-            false => it.opcode().to_owned(),
-        });
-        Some(Mismatch::Differs { at, held, shown })
+        if let Some((_, note)) = failure.filter(|&(pc, _)| self.place(0, None, pc).is_none()) {
+            self.note(note);
+        }
     }
 
-    /// cuda-gdb may print any frame of an inline chain.
-    fn other_line(&self, function: &LoadedPc) -> Option<Mismatch> {
-        let code = function.code.function();
-        let table = code.source.as_ref().filter(|table| table.basis.is_exact())?;
-        let end = VirtualPc(function.base.0.saturating_add(code.size()));
-        self.snapshot.lines.range(function.base..end).find_map(|(&pc, (file, line))| {
-            let offset = function.at_address(pc)?.offset;
-            let chain = table.recorded_at(offset)?;
-            let mut frames = chain.iter().map(|it| (table.files[it.file as usize].name(), it.line));
-            let (own_file, own_line) = frames.clone().next()?;
-            frames.all(|frame| frame != (file.as_str(), *line)).then(|| {
-                let (held, shown) = (format!("{own_file}:{own_line}"), format!("{file}:{line}"));
-                Mismatch::Differs { at: offset, held, shown }
-            })
-        })
+    fn add_load(&mut self, Load { start, base }: &Load) {
+        let load = || -> Result<LoadedPc> {
+            let image = Image::of(start.file.binary()?, start.selection.clone(), start.index)?;
+            let code = self.loader.code(&image, start.index)?;
+            Ok(LoadedPc { code, image: Arc::new(image), base: VirtualPc(*base), offset: Offset(0) })
+        };
+        let place = self.ok_or_note(load());
+        self.named.extend(place);
     }
 }
 
-fn is_same_function(a: &LoadedPc, b: &LoadedPc) -> bool {
-    let (base, a, b) = (a.base == b.base, a.code.function(), b.code.function());
-    base && a.name == b.name && a.code == b.code
+/// Without the loads that put the same code at the same address as an earlier one.
+fn distinct(symbols: &Symbols<'_>, mut loads: Vec<Load>) -> Vec<Load> {
+    let mut kept: BTreeMap<(u64, String), Vec<Load>> = BTreeMap::new();
+    loads.retain(|load| {
+        let is_same = |other: &Load| {
+            let both = symbols.code(&load.start).zip(symbols.code(&other.start));
+            both.is_some_and(|(own, other)| own.code == other.code)
+        };
+        let earlier = kept.entry((load.base, load.name().to_owned())).or_default();
+        let is_new = !earlier.iter().any(is_same);
+        earlier.extend(is_new.then(|| load.clone()));
+        is_new
+    });
+    loads
 }
 
-fn ambiguity(file: &str, name: &str, fitting: &[LoadedPc]) -> Remark {
-    let functions = || fitting.iter().map(|place| place.code.function());
-    let archs: BTreeSet<String> = functions().map(|function| function.arch().to_string()).collect();
-    let names: BTreeSet<&str> = functions().map(|function| function.name.as_str()).collect();
+fn candidate(symbols: &Symbols<'_>, load: &Load, pc: VirtualPc) -> Option<Candidate> {
+    let offset = load.at(pc.0)?.offset;
+    let instruction = symbols.code(&load.start).and_then(|it| instruction_at(&it, offset));
+    let instruction = instruction.map(|it| it.to_string());
+    Some(Candidate { name: load.name().to_owned(), offset, instruction })
+}
+
+fn ambiguity(file: &str, name: String, loads: &[Load]) -> Remark {
+    let archs: BTreeSet<_> =
+        loads.iter().map(|it| it.start.function().image.arch.to_string()).collect();
+    let names: BTreeSet<&str> = loads.iter().map(Load::name).collect();
     let differ_in = match (names.len(), archs.len()) {
         (2.., _) => Ambiguity::Name,
         (_, 2..) => Ambiguity::Arch(archs),
         _ => Ambiguity::Image,
     };
-    Remark::AmbiguousKernel {
-        file: file.into(),
-        name: name.into(),
-        count: fitting.len(),
-        differ_in,
-    }
+    Remark::AmbiguousKernel { file: file.into(), name, count: loads.len(), differ_in }
 }

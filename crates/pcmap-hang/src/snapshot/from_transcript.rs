@@ -8,11 +8,12 @@ use pcmap_core::internal::text::{Line, LineReader, utf8_reader};
 use pcmap_core::internal::{ErrorExt, limits};
 use pcmap_core::{Error, ErrorKind, Result, VirtualPc};
 use pcmap_logs::forms::Kernel;
+use pcmap_logs::place::Clue;
 use pcmap_logs::record::Thread;
 
 use super::thread_rows::Warps;
-use super::transcript::{ListedWarp, Transcript};
-use super::{Block, Bundle, BundleRange, Device, Fault, FaultKind, Landmark, Launch, Snapshot};
+use super::transcript::{Exception, ListedWarp, Transcript};
+use super::{Block, Bundle, BundleRange, Device, Fault, FaultKind, Launch, Snapshot};
 use crate::notes::{Gap, Remark};
 
 const FIRST_SWEEP: usize = 1 << 16;
@@ -114,18 +115,19 @@ fn snapshot(mut transcript: Transcript, room: &mut u64) -> Result<Snapshot> {
     }
 
     let pc_of = |thread: Thread| pc_in(listed.get(&thread.kernel)?, thread);
-    snapshot.landmarks = std::mem::take(&mut transcript.landmarks);
+    snapshot.clues = std::mem::take(&mut transcript.clues);
     for answers in transcript.symbols_of_focus.chunk_by(|a, b| a.0 == b.0) {
         // Different answers under one focus are about other addresses, and none can be trusted.
         let (focus, symbol) = answers[0].clone();
         let address = focus
             .map_or(transcript.marked_pc, pc_of)
             .filter(|_| answers.iter().all(|a| *a == answers[0]));
-        snapshot.landmarks.extend(address.map(|address| Landmark {
-            address,
-            symbol,
-            instruction: None,
-        }));
+        snapshot.clues.extend(address.map(|address| Clue::symbolic(address.0, symbol)));
+    }
+    if let Some(Exception { error_pc: Some(pc), symbol, name, .. }) = &transcript.exception {
+        let named = symbol.clone().map(|symbol| Clue::symbolic(pc.0, symbol)).unwrap_or_default();
+        let exception = name.as_deref().and_then(pcmap_sass::Exception::named);
+        snapshot.clues.push(Clue { pc: pc.0, exception, ..named });
     }
     snapshot.lines = std::mem::take(&mut transcript.lines);
     snapshot.image_files = std::mem::take(&mut transcript.image_files);

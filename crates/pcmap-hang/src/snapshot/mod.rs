@@ -10,8 +10,10 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use index_vec::{IndexVec, define_index_type};
-use pcmap_core::internal::{Dump, SymbolicAddress, dump};
+use pcmap_core::internal::{Dump, dump};
 use pcmap_core::{Arch, VirtualPc};
+use pcmap_logs::place::Clue;
+use pcmap_logs::record::FileLine;
 use xxhash_rust::xxh3::Xxh3;
 
 pub use from_dump::of_dump;
@@ -43,9 +45,9 @@ pub struct Snapshot {
     /// Registers, memory and images.
     pub dump: Option<Dump>,
     /// What a transcript says of where code was loaded.
-    pub landmarks: Vec<Landmark>,
-    /// The file name and line that a transcript shows beside a PC.
-    pub lines: BTreeMap<VirtualPc, (String, u32)>,
+    pub clues: Vec<Clue>,
+    /// The file and line in a PC's row of a transcript's table.
+    pub lines: BTreeMap<VirtualPc, FileLine>,
     /// Relocated images that a transcript names. They exist while that cuda-gdb runs.
     pub image_files: Vec<PathBuf>,
 }
@@ -154,22 +156,6 @@ pub enum FaultKind {
 impl Fault {
     fn stop(device: usize, pc: Option<VirtualPc>) -> Self {
         Self { device, exception: "trap".into(), error_pc: pc, sm: None, kind: FaultKind::Stop }
-    }
-}
-
-/// An address, and the symbol that cuda-gdb found for it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Landmark {
-    pub address: VirtualPc,
-    pub symbol: SymbolicAddress,
-    /// The instruction that it showed there.
-    pub instruction: Option<pcmap_sass::Instruction>,
-}
-
-impl Landmark {
-    /// Where its symbol starts.
-    pub fn start(&self) -> VirtualPc {
-        VirtualPc(self.address.0.wrapping_sub(self.symbol.offset.0))
     }
 }
 

@@ -130,6 +130,9 @@ fn site(
     let id = only.map(|_| row.sites[0]);
     let example = id.and_then(|site| waits::example(diagnosis, site));
     let init = example.and_then(|wait| graph.init_of(wait));
+    let unplaced =
+        threads_by_pc.keys().next().filter(|_| only.is_some_and(|it| it.anchor.is_none()));
+    let listed_line = unplaced.and_then(|pc| scene.snapshot.lines.get(pc)).map(ToString::to_string);
     let callers = only.into_iter().flat_map(|site| &site.callers);
     Site {
         wait,
@@ -141,6 +144,7 @@ fn site(
         pcs: threads_by_pc.keys().copied().collect(),
         threads_by_pc: threads_by_pc.into_values().collect(),
         location: only.and_then(|site| scene.location(site)).cloned(),
+        listed_line,
         callers: callers.map(|call| scene.locate(call)).collect(),
         awaits: id.and_then(|site| waits::awaits(graph, site, example)),
         awaits_by_block: id.map(|site| waits::awaits_by_block(graph, site)).unwrap_or_default(),

@@ -1,20 +1,24 @@
 //! Places absolute addresses, and offsets whose base is certain.
 
+use std::collections::HashMap;
+
 use super::finding::{Finding, MOST_MATCHES, has_line, no_instruction_at};
 use super::origin::Origin;
 use super::process::{Process, is_one_kernel};
-use super::remark::Remark;
-use super::symbols::{Symbols, preferring};
-use crate::record::{Address, FileLine, Pair, Role};
-use pcmap_core::internal::{ArchExt, CodeRef, NoteCode, NoteKind, names};
-use pcmap_core::{Arch, Frame, Location, Offset};
+use crate::place::{Clue, Depth, Failure, Load, Places, Problem, Symbols, may_be_in, preferring};
+use crate::record::{FileLine, Pair, Role, Shown};
+use crate::remark::Remark;
+use pcmap_core::internal::{CodeRef, NoteCode, NoteKind};
+use pcmap_core::{Location, VirtualPc};
+use pcmap_sass::INSTRUCTION_SIZE;
 
-/// An address that waits for an anchor, with what later frames have said of it.
+/// An address that waits for an anchor, with what later lines have said of it.
 #[derive(Debug)]
 pub struct PendingAddress {
-    pub address: Address,
-    /// For an error PC, the innermost frame's PC, which is taken to be in the same function.
-    pub frame_pc: Option<u64>,
+    pub clue: Clue,
+    pub role: Role,
+    /// If false, it may be a host address, and counts only if it turns out to lie in GPU code.
+    pub is_surely_gpu: bool,
 }
 
 impl PendingAddress {
@@ -22,126 +26,169 @@ impl PendingAddress {
     pub fn answer(
         &self,
         symbols: &Symbols<'_>,
-        process: &Process,
+        process: &mut Process,
         origin: &Origin,
         can_wait: bool,
     ) -> Option<Finding> {
-        let Address { pc, function, role, is_surely_gpu, .. } = &self.address;
-        let (mut places, mut is_certain) = (symbols.loaded_at(*pc), true);
+        let (mut places, is_certain) = self.by_anchor(symbols, process);
+        let mut remarks = Vec::new();
+        if places.is_empty() && can_wait {
+            if self.is_surely_gpu {
+                process.add_clue(&self.clue);
+            }
+            return None;
+        } else if places.is_empty() {
+            remarks.push(Remark::BaseUnknown);
+            match self.by_clues(symbols, process, &mut remarks) {
+                Ok(found) => places = found,
+                Err(reason) => {
+                    return self.is_surely_gpu.then(|| Finding::unresolved(origin, reason));
+                }
+            }
+        } else if !is_certain {
+            if can_wait || !self.is_surely_gpu {
+                return None;
+            }
+            remarks.push(Remark::ArchUnknown);
+        }
+        Some(match process.narrowed(places) {
+            Ok(places) => self.finding(symbols, origin, places, remarks),
+            Err(reason) => Finding::unresolved(origin, reason),
+        })
+    }
+
+    /// Where it is, and whether that holds whichever image ran.
+    fn by_anchor(&self, symbols: &Symbols<'_>, process: &Process) -> (Vec<CodeRef>, bool) {
+        let (mut places, mut is_certain) = (symbols.loaded_at(self.clue.pc), true);
         if places.is_empty() {
-            (places, is_certain) = process.anchored(*pc);
+            (places, is_certain) = process.anchored(self.clue.pc);
         }
         // If the frame names another function, the anchor is from another run, unless that
         // function may have been inlined here.
-        if let Some(name) = function.as_deref().filter(|_| self.frame_pc.is_none())
+        if let Some(name) = &self.clue.function
             && !places.is_empty()
             && let Ok(named) = symbols.named(name)
         {
             let is_named =
                 |place: &CodeRef| named.iter().any(|it| it.section().1 == place.section().1);
-            if places.iter().any(is_named) || !may_be_inlined(name, &places, symbols) {
+            let is_inlined = || {
+                is_one_kernel(&places) && places.iter().any(|place| may_be_in(symbols, place, name))
+            };
+            if places.iter().any(is_named) || !is_inlined() {
                 places.retain(is_named);
                 is_certain = true;
             }
         }
-        if (places.is_empty() || !is_certain) && (can_wait || !is_surely_gpu) {
-            return None;
+        (places, is_certain)
+    }
+
+    /// Clues that contradict each other are given up, the least sure first: those of other lines,
+    /// which may be from another run, then the exception's kind, then the line.
+    fn by_clues(
+        &self,
+        symbols: &Symbols<'_>,
+        process: &mut Process,
+        remarks: &mut Vec<Remark>,
+    ) -> Places {
+        let clue = &self.clue;
+        let places = |loads: Vec<Load>| loads.iter().filter_map(|it| it.at(clue.pc)).collect();
+        if matches!(self.role, Role::Warp(_)) && process.has_physical_pcs {
+            return Err(Remark::PhysicalPc);
         }
-        let mut remarks = Vec::new();
-        if places.is_empty() {
-            match self.by_alignment(symbols, process) {
-                Ok(found) => places = found,
-                Err(reason) => return Some(Finding::unresolved(origin, reason)),
+        if !self.is_surely_gpu {
+            let bare = Clue { pc: clue.pc, ..Clue::default() };
+            let wanted = if self.may_be_device_frame(symbols) { clue } else { &bare };
+            // `--kernel` would suggest a place for any number.
+            let is_placed = wanted.line.is_some() || symbols.query.kernel.is_none();
+            let loads = is_placed.then(|| process.place(symbols, wanted).ok()).flatten();
+            return loads.map(places).ok_or(Remark::Unanchored);
+        }
+        let alone = |clue: &Clue| Problem::new(symbols, vec![clue.clone()], None).place(clue);
+        match process.place(symbols, clue) {
+            Ok(loads) => return Ok(places(loads)),
+            Err(Failure::NoCandidate(reason)) => return Err(reason),
+            Err(_) => {}
+        }
+        let mut weaker = Clue { depth: clue.depth.min(Depth::Outer), ..clue.clone() };
+        if let Ok(loads) = alone(&weaker) {
+            return Ok(places(loads));
+        }
+        if weaker.exception.take().is_some()
+            && let Ok(loads) = alone(&weaker)
+        {
+            remarks.push(Remark::ExceptionDisagrees);
+            return Ok(places(loads));
+        }
+        let name = clue.function.as_ref().or(clue.launch.as_ref().map(|it| &it.function));
+        match (name, weaker.line.take()) {
+            (Some(name), _) if symbols.named(name).is_err() => {
+                Err(Remark::InlinedElsewhere(name.clone()))
             }
-            remarks.push(Remark::BaseUnknown);
-        } else if !is_certain {
-            remarks.push(Remark::ArchUnknown);
+            (Some(name), _) => alone(&weaker).map(places).map_err(|_| {
+                match symbols.named(name).is_ok_and(|it| it.iter().any(CodeRef::is_in_excerpt)) {
+                    true => Remark::NotInExcerpt,
+                    false => Remark::NotLoadable { function: name.clone(), pc: clue.pc },
+                }
+            }),
+            (None, line) => Err(line.map_or(Remark::Unanchored, Remark::LineNotLoadable)),
         }
-        let mut places = match process.narrowed(places) {
-            Ok(places) => places,
-            Err(reason) => return Some(Finding::unresolved(origin, reason)),
-        };
-        let mut address = *pc;
+    }
+
+    /// Whether it is a frame in CUDA source, and not that of a kernel's host stub.
+    fn may_be_device_frame(&self, symbols: &Symbols<'_>) -> bool {
+        let Clue { pc, function, line, .. } = &self.clue;
+        let is_cuda = |line: &FileLine| line.file.ends_with(".cu") || line.file.ends_with(".cuh");
+        let is_kernel =
+            |name| symbols.named(name).is_ok_and(|it| it.iter().any(CodeRef::is_kernel));
+        pc.is_multiple_of(INSTRUCTION_SIZE)
+            && line.as_ref().is_some_and(is_cuda)
+            && function.as_deref().is_some_and(|name| !is_kernel(name))
+    }
+
+    fn finding(
+        &self,
+        symbols: &Symbols<'_>,
+        origin: &Origin,
+        mut places: Vec<CodeRef>,
+        mut remarks: Vec<Remark>,
+    ) -> Finding {
+        let Clue { pc, line, depth, .. } = &self.clue;
+        let is_anchored = !matches!(remarks.first(), Some(Remark::BaseUnknown));
         // An outer frame's line may be that of the call, or of its return address.
-        let mut neighbours = Vec::new();
-        if matches!(role, Role::Frame(1..)) {
-            let call = |place: &CodeRef| Some((symbols.call_before(place)?, place.offset));
-            // With too many places to check them all, the calls found would look like the only ones.
-            let checked = if places.len() <= MOST_MATCHES { &places[..] } else { &[] };
-            let calls: Vec<(CodeRef, Offset)> = checked.iter().filter_map(call).collect();
-            if let Some((call, returns_to)) = calls.first() {
-                address = address.wrapping_sub(returns_to.0 - call.offset.0);
-                remarks.push(Remark::ReturnAddress);
-                let calls = calls.into_iter().map(|(call, _)| call).collect();
-                neighbours = std::mem::replace(&mut places, calls);
-            } else {
-                neighbours.extend(checked.iter().filter_map(CodeRef::previous));
+        let (mut neighbours, mut calls) = (Vec::new(), HashMap::new());
+        for place in places.iter_mut().take(MOST_MATCHES).filter(|_| *depth != Depth::Innermost) {
+            match symbols.call_before(place) {
+                Some(call) => {
+                    let address = pc.wrapping_sub(place.offset.0 - call.offset.0);
+                    calls.insert((call.section().1.to_owned(), call.offset), address);
+                    neighbours.push(std::mem::replace(place, call));
+                }
+                None => neighbours.extend(place.previous()),
             }
         }
-        let mut finding = Finding::at(symbols, origin, &places, remarks).with_address(address);
+        // An anchored address is one instruction, so an image with no call before it did not run.
+        if is_anchored && !calls.is_empty() {
+            places.retain(|at| calls.contains_key(&(at.section().1.to_owned(), at.offset)));
+        }
+        remarks.extend((!calls.is_empty()).then_some(Remark::ReturnAddress));
+        let mut finding = Finding::at(symbols, origin, &places, remarks);
+        for location in &mut finding.matches {
+            let call = calls.get(&(location.kernel.clone(), location.offset));
+            location.address = Some(VirtualPc(*call.unwrap_or(pc)));
+        }
         let count = finding.matches.len();
-        if let Some(line) =
-            self.address.line.as_ref().filter(|_| count > 0 && count == finding.total)
+        if let Some(line) = line.as_ref().filter(|_| count > 0 && count == finding.total)
             && finding.matches.iter().all(|location| rules_out(location, line))
             && symbols.locate(&neighbours).iter().flatten().all(|it| rules_out(it, line))
         {
             finding.remarks.push(Remark::LineDisagrees { pc: *pc, line: line.clone() });
         }
-        finding.matches = preferring(finding.matches, |location| {
-            has_line(location, self.address.line.as_ref()) != Some(false)
-        });
-        finding.total -= count - finding.matches.len();
-        Some(finding)
-    }
-
-    /// The instructions of the named function that an aligned section can put at this address.
-    fn by_alignment(
-        &self,
-        symbols: &Symbols<'_>,
-        process: &Process,
-    ) -> Result<Vec<CodeRef>, Remark> {
-        let Address { pc, function, role, .. } = &self.address;
-        if matches!(role, Role::Warp(_)) && process.has_physical_pcs {
-            return Err(Remark::PhysicalPc);
+        if is_anchored {
+            finding.matches =
+                preferring(finding.matches, |it| has_line(it, line.as_ref()) != Some(false));
+            finding.total -= count - finding.matches.len();
         }
-        let name = function.as_ref().ok_or(Remark::Unanchored)?;
-        let mut places = Vec::new();
-        for start in symbols.named(name)? {
-            let function = start.function();
-            let (arch, summary) = (function.image.arch, &function.summary);
-            let alignment = section_alignment(arch);
-            let padding = summary.padding.unwrap_or(0) * arch.instruction_size().unwrap_or(0);
-            let code = 0..summary.size.saturating_sub(padding);
-            let own =
-                function.routine().map_or(code.clone(), |it| it.range.start.0..it.range.end.0);
-            let holds_frame_pc = |offset: &u64| {
-                self.frame_pc.is_none_or(|other| {
-                    own.contains(&other.wrapping_sub(*pc).wrapping_add(*offset))
-                })
-            };
-            let offsets = (pc % alignment..code.end).step_by(alignment as usize);
-            let offsets = offsets.filter(|offset| self.frame_pc.is_some() || own.contains(offset));
-            places.extend(offsets.filter(holds_frame_pc).filter_map(|offset| start.at(offset)));
-        }
-        if places.is_empty() {
-            return Err(Remark::NotLoadable { function: name.clone(), pc: *pc });
-        }
-        Ok(CodeRef::distinct(places))
-    }
-}
-
-fn section_alignment(arch: Arch) -> u64 {
-    if arch.number() >= 70 { pcmap_sass::SECTION_ALIGNMENT } else { 32 }
-}
-
-/// Whether `places` are one instruction, whose inline chain has or may have this function.
-fn may_be_inlined(name: &str, places: &[CodeRef], symbols: &Symbols<'_>) -> bool {
-    let name = names::plain_name(name);
-    let fits =
-        |frame: &Frame| frame.function.as_deref().is_none_or(|it| names::short_name(it) == name);
-    is_one_kernel(places) && {
-        let mut sources = symbols.locate(places).into_iter().filter_map(|it| it?.source);
-        sources.any(|source| source.frames.iter().any(fits))
+        finding
     }
 }
 
@@ -162,19 +209,24 @@ pub fn pair(
     pair: &Pair,
 ) -> Option<Finding> {
     let (address, symbol, offset) = (pair.address, &pair.symbol.name, pair.symbol.offset.0);
-    // A kernel's host stub has its name, but is seldom aligned as GPU code is.
-    let is_aligned = |place: &CodeRef| {
-        address
-            .wrapping_sub(place.offset.0)
-            .is_multiple_of(section_alignment(place.function().image.arch))
-    };
     if symbol.is_empty() || !address.is_multiple_of(8) || !offset.is_multiple_of(8) {
         return None;
     }
-    let starts = symbols.named(symbol).ok()?;
-    let places = starts.iter().filter_map(|start| start.plus(offset)).filter(is_aligned);
-    Some(match process.narrowed(places.collect()) {
-        Ok(places) if places.is_empty() => return None,
+    // Host symbols look the same, but for a PC that is aligned as a GPU's is.
+    let is_gpus = pair.shown == Shown::AsRegister && (address | offset) % INSTRUCTION_SIZE == 0;
+    let unresolved = |reason| is_gpus.then(|| Finding::unresolved(origin, reason));
+    let starts = match symbols.named(symbol) {
+        Ok(starts) => starts,
+        Err(reason) => return unresolved(reason),
+    };
+    let places: Vec<_> = starts.iter().filter_map(|start| start.plus(offset)).collect();
+    if places.is_empty() {
+        return unresolved(no_instruction_at(&starts, offset));
+    }
+    Some(match process.narrowed(loadable_at(address, places)) {
+        Ok(places) if places.is_empty() => {
+            return unresolved(Remark::NotLoadable { function: symbol.clone(), pc: address });
+        }
         Ok(places) => {
             process.anchor(address, &places);
             Finding::at(symbols, origin, &places, Vec::new()).with_address(address)
@@ -183,28 +235,28 @@ pub fn pair(
     })
 }
 
+/// Those of `places` that an aligned section can put at `address`. A kernel's host stub has its
+/// name, but is seldom aligned as GPU code is.
+pub fn loadable_at(address: u64, mut places: Vec<CodeRef>) -> Vec<CodeRef> {
+    places.retain(|place| Load::with(place, address).is_some_and(|load| load.is_aligned()));
+    places
+}
+
 /// `offset` from `symbol`, or with none, in every function.
 pub fn offset(
     symbols: &Symbols<'_>,
     process: &Process,
-    origin: &Origin,
     (symbol, offset, section): (Option<&str>, u64, Option<&str>),
-) -> Finding {
-    let find = || {
-        let starts = match symbol {
-            Some(symbol) => symbols.named(symbol)?,
-            None => symbols.all()?.to_vec(),
-        };
-        let starts = preferring(starts, |start| Some(start.section().1) == section);
-        let places: Vec<_> = starts.iter().filter_map(|start| start.plus(offset)).collect();
-        if places.is_empty() {
-            Err(no_instruction_at(&starts, offset))
-        } else {
-            process.narrowed(places)
-        }
+) -> Places {
+    let starts = match symbol {
+        Some(symbol) => symbols.named(symbol)?,
+        None => symbols.all()?.to_vec(),
     };
-    match find() {
-        Ok(places) => Finding::at(symbols, origin, &places, Vec::new()),
-        Err(reason) => Finding::unresolved(origin, reason),
+    let starts = preferring(starts, |start| Some(start.section().1) == section);
+    let places: Vec<_> = starts.iter().filter_map(|start| start.plus(offset)).collect();
+    if places.is_empty() {
+        Err(no_instruction_at(&starts, offset))
+    } else {
+        process.narrowed(places)
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::origin::Origin;
-use super::remark::Remark;
-use super::symbols::Symbols;
+use crate::place::Symbols;
 use crate::record::FileLine;
+use crate::remark::Remark;
 use pcmap_core::Location;
 use pcmap_core::internal::CodeRef;
 
@@ -94,7 +94,9 @@ pub(super) fn has_line(location: &Location, wanted: Option<&FileLine>) -> Option
 pub(super) fn no_instruction_at(starts: &[CodeRef], offset: u64) -> Remark {
     let room = |place: &CodeRef| place.function().summary.size - place.offset.0;
     let size = starts.iter().map(room).max().unwrap_or(0);
-    if offset >= size {
+    if starts.iter().any(CodeRef::is_in_excerpt) {
+        Remark::NotInExcerpt
+    } else if offset >= size {
         Remark::PastTheEnd { offset, size }
     } else {
         Remark::InsideInstruction(offset)

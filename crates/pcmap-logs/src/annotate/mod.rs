@@ -9,10 +9,9 @@ mod finding;
 mod origin;
 mod process;
 mod queue;
-mod remark;
 mod report;
 mod search;
-mod symbols;
+mod session;
 mod window;
 mod wrapping;
 
@@ -21,14 +20,14 @@ use std::collections::BTreeMap;
 use std::io;
 
 pub use finding::Finding;
-pub use remark::{Difference, Disagreement, Remark};
 
 use self::queue::Queue;
-use self::symbols::Symbols;
 use self::wrapping::Joiner;
 use crate::forms;
+use crate::place::Symbols;
+use crate::record::{Address, Event, Record, Role};
 use pcmap_core::internal::Store;
-use pcmap_core::internal::limits::{LINE_LENGTH, LOOKAHEAD_BYTES};
+use pcmap_core::internal::limits::{LINE_LENGTH, LOOKAHEAD_BYTES, LOOKAHEAD_LINES};
 use pcmap_core::internal::text::{self, count_lines, line_length, pending_crs};
 use pcmap_core::{Note, Query, Resolver};
 
@@ -184,7 +183,17 @@ impl<'a> Annotator<'a> {
         for (process, seen) in
             self.joiner.add(self.lines, &cleaned, self.received, &self.queue.symbols)
         {
-            self.reads_all_until = self.lines + LINES_READ_AFTER_A_FORM;
+            // Any command may change what `$pc` and `$errorpc` hold, and commands have no cue.
+            let lines = match seen.what {
+                Record::Event(Event::SymbolOf(_)) => LOOKAHEAD_LINES,
+                Record::Address(Address { is_surely_gpu: true, role, .. })
+                    if role != Role::Other =>
+                {
+                    LOOKAHEAD_LINES
+                }
+                _ => LINES_READ_AFTER_A_FORM,
+            };
+            self.reads_all_until = self.reads_all_until.max(self.lines + lines);
             self.queue.add(process, seen);
         }
     }

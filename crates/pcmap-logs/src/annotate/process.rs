@@ -2,25 +2,25 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::remark::Remark;
-use super::symbols::{Symbols, preferring};
+use super::finding::MOST_MATCHES;
+use super::session::Session;
+use crate::place::{Clue, Failure, Load, Problem, Symbols, preferring};
 use crate::record::Access;
+use crate::remark::Remark;
 use pcmap_core::internal::CodeRef;
 
 const MOST_ANCHORS: usize = 1024;
+const MOST_CLUES: usize = 256;
 
-/// One kernel's load address in each image that it may be from.
+/// One kernel's load in each image that it may be from.
 #[derive(Debug)]
-struct Anchor(Vec<(u64, CodeRef)>);
+struct Anchor(Vec<Load>);
 
 impl Anchor {
     fn overlaps(&self, other: &Self) -> bool {
         // Only the shortest image's range is sure to be occupied.
-        let range = |anchor: &Self| {
-            let ranges = anchor.0.iter().map(|(base, at)| (at.function().summary.size, *base));
-            ranges.min().map_or(0..0, |(size, base)| base..base.saturating_add(size))
-        };
-        range(self).start < range(other).end && range(other).start < range(self).end
+        let [own, other] = [self, other].map(|anchor| anchor.0.iter().min_by_key(|it| it.size()));
+        own.zip(other).is_some_and(|(own, other)| own.overlaps(other))
     }
 }
 
@@ -39,6 +39,11 @@ pub struct Process {
     /// The last headline of a sanitizer, and its line.
     pub access: Option<(Access, u64)>,
     pub has_physical_pcs: bool,
+    pub session: Session,
+    /// Of addresses that had no anchor when they were seen. Latest first.
+    clues: VecDeque<Clue>,
+    /// What those clues have given. A table repeats its few PCs many times.
+    placed: Vec<(Clue, Result<Vec<Load>, Failure>)>,
     /// Latest first.
     anchors: VecDeque<Anchor>,
     /// Images whose code for some kernel is not what the text showed.
@@ -53,8 +58,7 @@ impl Process {
         if !is_one_kernel(places) {
             return;
         }
-        let based = |place: &CodeRef| Some((address.checked_sub(place.offset.0)?, place.clone()));
-        let anchor = Anchor(places.iter().filter_map(based).collect());
+        let anchor = Anchor(places.iter().filter_map(|at| Load::with(at, address)).collect());
         self.anchors.retain(|older| !older.overlaps(&anchor));
         self.anchors.push_front(anchor);
         self.anchors.truncate(MOST_ANCHORS);
@@ -65,21 +69,39 @@ impl Process {
     pub fn anchored(&self, address: u64) -> (Vec<CodeRef>, bool) {
         let mut in_some = Vec::new();
         for Anchor(versions) in &self.anchors {
-            let place = |(base, at): &(u64, CodeRef)| at.at(address.checked_sub(*base)?);
+            let place = |load: &Load| load.at(address);
             if versions.iter().all(|version| place(version).is_none()) {
                 continue;
             }
-            let versions = preferring(versions.iter().collect(), |(_, at)| self.allows(at));
+            let versions = preferring(versions.iter().collect(), |load| self.allows(&load.start));
             let places: Vec<_> = versions.iter().copied().filter_map(place).collect();
-            let holds = |(base, at): &&(u64, CodeRef)| {
-                address.wrapping_sub(*base) < at.function().summary.size
-            };
-            if !places.is_empty() && versions.iter().all(holds) {
+            if !places.is_empty() && versions.iter().all(|load| load.holds(address)) {
                 return (places, true);
             }
             in_some.extend(places);
         }
         (in_some, false)
+    }
+
+    pub fn add_clue(&mut self, clue: &Clue) {
+        if !self.clues.contains(clue) {
+            self.clues.push_front(clue.clone());
+            self.clues.truncate(MOST_CLUES);
+            self.placed.clear();
+        }
+    }
+
+    /// Where an address with no anchor may be, by all the clues.
+    pub fn place(&mut self, symbols: &Symbols<'_>, clue: &Clue) -> Result<Vec<Load>, Failure> {
+        if let Some((_, known)) = self.placed.iter().find(|(other, _)| other == clue) {
+            return known.clone();
+        }
+        let clues = self.clues.iter().chain([clue]).cloned().collect();
+        let loads = Problem::new(symbols, clues, None).place(clue);
+        if self.placed.len() < MOST_CLUES && loads.as_ref().map_or(0, Vec::len) <= MOST_MATCHES {
+            self.placed.push((clue.clone(), loads.clone()));
+        }
+        loads
     }
 
     /// Learns that the text shows the code of `places`, and not that of the kernel's other images.

@@ -8,9 +8,11 @@ use super::origin::{Origin, Seen};
 use super::process::{CurrentFunction, Process};
 use super::report::PendingReport;
 use super::search::Search;
-use super::symbols::Symbols;
+use super::session::Anchor;
 use super::window::WindowMatcher;
-use crate::record::{Address, Heading, Record, Report, Role, Row};
+use crate::place::{Clue, Launch, Symbols};
+use crate::record::{Address, Event, Heading, Record, Report, Role, Row};
+use crate::remark::Remark;
 use pcmap_core::internal::limits::{LOG_PROCESSES, LOOKAHEAD_LINES, WINDOW_ROWS};
 
 /// The most lines between two rows of a window, or between a report's headline and its PC.
@@ -103,7 +105,12 @@ impl<'a> Queue<'a> {
         let kind = match what {
             Record::Row(row) => return self.add_row(name, Seen { what: row, origin }),
             Record::Heading(heading) => return self.add_heading(&name, heading, origin.line),
-            Record::Address(address) => self.of_address(&name, address),
+            Record::Address(address) => self.of_address(&name, address, origin.line),
+            Record::Event(event) => return self.add_event(&name, &event, origin.line),
+            Record::UnknownForm => {
+                self.answered.insert(origin.end, Finding::unresolved(&origin, Remark::UnknownForm));
+                return;
+            }
             Record::Report(report) => match self.of_report(&name, report, origin.line) {
                 Some(kind) => kind,
                 None => return,
@@ -133,36 +140,91 @@ impl<'a> Queue<'a> {
 
     fn add_offset(&mut self, name: String, origin: &Origin, pc: (Option<&str>, u64, Option<&str>)) {
         self.close(&name);
-        let process = self.processes.entry(name).or_default();
-        self.answered.insert(origin.end, address::offset(&self.symbols, process, origin, pc));
+        let process = self.processes.entry(name.clone()).or_default();
+        let places = address::offset(&self.symbols, process, pc);
+        let finding = match &places {
+            Ok(places) => Finding::at(&self.symbols, origin, places, Vec::new()),
+            Err(reason) => Finding::unresolved(origin, reason.clone()),
+        };
+        self.answered.insert(origin.end, finding);
+        let anchor = process.session.add_symbol(places.unwrap_or_default(), origin.line);
+        self.add_anchor(&name, anchor);
+    }
+
+    fn add_anchor(&mut self, name: &str, anchor: Option<Anchor>) {
+        if let Some((address, places)) = anchor.filter(|(_, places)| !places.is_empty()) {
+            let process = self.processes.entry(name.to_owned()).or_default();
+            process.anchor(address, &address::loadable_at(address, places));
+            self.retry(name);
+        }
+    }
+
+    fn add_event(&mut self, name: &str, event: &Event, line: u64) {
+        self.processes.entry(name.to_owned()).or_default().session.add_event(event, line);
+        self.update_open_addresses(name, |earlier| match (event, earlier.role) {
+            (Event::Signal(exception), Role::ErrorPc) => {
+                earlier.clue.exception = Some(*exception);
+                true
+            }
+            (Event::KernelFrame(kernel), Role::Frame(_) | Role::ErrorPc) => {
+                earlier.clue.launch.get_or_insert(Launch { function: kernel.clone(), pc: None });
+                earlier.is_surely_gpu = true;
+                false
+            }
+            (Event::Focus, role) => role == Role::ErrorPc,
+            (Event::Move | Event::Exception(_), _) => false,
+            _ => true,
+        });
+    }
+
+    /// `update` returns whether later lines may still belong to the address.
+    fn update_open_addresses(&mut self, name: &str, update: impl Fn(&mut PendingAddress) -> bool) {
+        let process = self.processes.entry(name.to_owned()).or_default();
+        for pending in self.waiting.iter_mut().filter(|it| it.is_open && it.process == name) {
+            let Kind::Address(address) = &mut pending.kind else { continue };
+            pending.is_open = update(address);
+            if address.is_surely_gpu {
+                process.add_clue(&address.clue);
+            }
+        }
     }
 
     fn open_in(&mut self, name: &str) -> impl Iterator<Item = &mut Pending> {
         self.waiting.iter_mut().filter(move |pending| pending.is_open && pending.process == name)
     }
 
-    fn of_address(&mut self, name: &str, address: Address) -> Kind {
+    fn of_address(&mut self, name: &str, mut address: Address, line: u64) -> Kind {
         let is_in_backtrace = |it: &mut Pending| matches!(it.kind, Kind::Address(_));
         if !self.open_in(name).all(is_in_backtrace) {
             self.close(name);
         }
-        for pending in self.open_in(name) {
-            let Kind::Address(earlier) = &mut pending.kind else { continue };
-            match (earlier.address.role, address.role) {
-                (Role::ErrorPc, Role::Frame(0)) if earlier.address.function.is_none() => {
-                    earlier.address.function =
-                        address.function.clone().filter(|_| address.is_surely_gpu);
-                    earlier.frame_pc = Some(address.pc);
-                    pending.is_open = false;
-                }
-                // A frame that a GPU frame called is on the GPU too.
-                (Role::Frame(inner), Role::Frame(outer)) if inner < outer => {
-                    earlier.address.is_surely_gpu |= address.is_surely_gpu;
-                }
-                _ => pending.is_open = false,
-            }
+        let session = &mut self.processes.entry(name.to_owned()).or_default().session;
+        let (mut clue, role) = (Clue::from(&address), address.role);
+        address.is_surely_gpu |= session.take_stop() && role == Role::Frame(0);
+        match role {
+            Role::Frame(level) => clue.depth = session.depth_of(level, clue.pc),
+            Role::ErrorPc => clue.exception = session.take_exception(line),
+            _ => {}
         }
-        Kind::Address(PendingAddress { address, frame_pc: None })
+        let anchor = session.add_address(&address, line);
+        let Address { function, is_surely_gpu, .. } = address;
+        let symbol = function.filter(|name| is_surely_gpu && self.symbols.named(name).is_ok());
+        let launch = symbol.map(|function| Launch { function, pc: Some(clue.pc) });
+        self.update_open_addresses(name, |earlier| {
+            let is_caller = match (earlier.role, role) {
+                (Role::ErrorPc, Role::Frame(_)) => true,
+                (Role::Frame(inner), Role::Frame(outer)) => inner < outer,
+                _ => false,
+            };
+            if is_caller {
+                // A frame that a GPU frame called is on the GPU too.
+                earlier.is_surely_gpu |= is_surely_gpu;
+                earlier.clue.launch = launch.clone().or(earlier.clue.launch.take());
+            }
+            is_caller && (launch.is_none() || earlier.role != Role::ErrorPc)
+        });
+        self.add_anchor(name, anchor);
+        Kind::Address(PendingAddress { clue, role, is_surely_gpu })
     }
 
     fn of_report(&mut self, name: &str, mut report: Report, line: u64) -> Option<Kind> {
@@ -272,8 +334,8 @@ impl<'a> Queue<'a> {
                     it.answer(symbols, process, origin, can_wait).map(|it| vec![it])
                 }
                 Kind::Window { rows, within } => {
-                    WindowMatcher { symbols, search, process, within: within.as_ref() }
-                        .window(rows, can_wait)
+                    WindowMatcher { symbols, search, process, within: within.as_ref(), can_wait }
+                        .window(rows)
                 }
             };
             let goes_on_waiting = findings.is_none() && can_wait;

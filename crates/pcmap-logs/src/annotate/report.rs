@@ -7,9 +7,9 @@
 use super::finding::{Finding, has_line, no_instruction_at};
 use super::origin::Origin;
 use super::process::Process;
-use super::remark::{Disagreement, Remark};
-use super::symbols::{Symbols, preferring};
+use crate::place::{Places, Symbols, may_be_in, preferring};
 use crate::record::{Access, Report};
+use crate::remark::{Disagreement, Remark};
 use pcmap_core::Location;
 use pcmap_core::internal::CodeRef;
 
@@ -20,8 +20,18 @@ pub struct PendingReport {
     pub callers: Vec<String>,
 }
 
-fn is_kernel(start: &CodeRef) -> bool {
-    start.function().summary.is_kernel && start.offset.0 == 0
+type Checked = Result<(Vec<Location>, Vec<Remark>), Remark>;
+
+/// The instructions that `offset` can mean: counted from each symbol, or from its section.
+fn readings(starts: &[CodeRef], offset: u64) -> Places {
+    let both = |start: &CodeRef| {
+        let is_inside = |place: &CodeRef| {
+            start.function().routine().is_none_or(|it| it.range.contains(&place.offset))
+        };
+        [start.plus(offset), start.at(offset)].map(|place| place.filter(is_inside))
+    };
+    let places = CodeRef::distinct(starts.iter().flat_map(both).flatten().collect());
+    if places.is_empty() { Err(no_instruction_at(starts, offset)) } else { Ok(places) }
 }
 
 impl PendingReport {
@@ -44,10 +54,10 @@ impl PendingReport {
     ) -> Option<Finding> {
         let Report { function, offset, line, is_caller, is_surely_gpu, .. } = &self.report;
         let own = symbols.named(function);
-        let is_own_kernel = own.as_ref().is_ok_and(|starts| starts.iter().all(is_kernel));
+        let is_own_kernel = own.as_ref().is_ok_and(|starts| starts.iter().all(CodeRef::is_kernel));
         let callers = self.callers.iter().filter_map(|name| symbols.named(name).ok());
         let callers: Vec<Vec<CodeRef>> = callers.collect();
-        if can_wait && !is_own_kernel && !callers.iter().flatten().any(is_kernel) {
+        if can_wait && !is_own_kernel && !callers.iter().flatten().any(CodeRef::is_kernel) {
             return None;
         }
         let mut starts = own.clone().unwrap_or_default();
@@ -63,38 +73,50 @@ impl PendingReport {
             start.offset.0 == 0
                 || callers.iter().flatten().any(|it| it.section() == start.section())
         });
+        if starts.is_empty() && line.is_some() && *is_surely_gpu {
+            return Some(match self.in_any_kernel(symbols, process, (*offset)?) {
+                Ok((matches, remarks)) => Finding::new(origin, matches, remarks),
+                Err(reason) => Finding::unresolved(origin, reason),
+            });
+        }
         if let (true, Err(reason)) = (starts.is_empty(), &own) {
             return is_surely_gpu.then(|| Finding::unresolved(origin, reason.clone()));
         }
         let is_base_known = !is_caller
             && (is_own_kernel
                 || own.is_ok() && line.is_none() && starts.iter().all(|it| it.offset.0 == 0));
-        let checked = self.check(symbols, process, &starts, (*offset)?, is_base_known);
+        let checked = readings(&starts, (*offset)?)
+            .and_then(|places| self.check(symbols, process, places, is_base_known));
         Some(match checked {
             Ok((matches, remarks)) => Finding::new(origin, matches, remarks),
             Err(reason) => Finding::unresolved(origin, reason),
         })
     }
 
+    /// For an inlined function, when no frame names the one around it.
+    fn in_any_kernel(&self, symbols: &Symbols<'_>, process: &Process, offset: u64) -> Checked {
+        let Report { function: name, line, .. } = &self.report;
+        let sections = symbols.inlining(name, line.as_ref())?;
+        let starts: Vec<_> = sections.iter().flat_map(CodeRef::symbol_starts).collect();
+        let mut places = readings(&starts, offset).unwrap_or_default();
+        places.retain(|place| may_be_in(symbols, place, name));
+        if places.is_empty() {
+            return Err(Remark::InlinedElsewhere(name.clone()));
+        }
+        let (matches, mut remarks) = self.check(symbols, process, places, false)?;
+        let are_several = matches.iter().any(|it| it.kernel != matches[0].kernel);
+        remarks.extend(are_several.then_some(Remark::SeveralKernels));
+        Ok((matches, remarks))
+    }
+
     fn check(
         &self,
         symbols: &Symbols<'_>,
         process: &Process,
-        starts: &[CodeRef],
-        offset: u64,
+        places: Vec<CodeRef>,
         is_base_known: bool,
-    ) -> Result<(Vec<Location>, Vec<Remark>), Remark> {
-        let readings = |start: &CodeRef| {
-            let is_inside = |place: &CodeRef| {
-                start.function().routine().is_none_or(|it| it.range.contains(&place.offset))
-            };
-            [start.plus(offset), start.at(offset)].map(|place| place.filter(is_inside))
-        };
-        let mut places = CodeRef::distinct(starts.iter().flat_map(readings).flatten().collect());
-        if places.is_empty() {
-            return Err(no_instruction_at(starts, offset));
-        }
-        places = process.narrowed(places)?;
+    ) -> Checked {
+        let mut places = process.narrowed(places)?;
         let mut remarks = Vec::new();
         if self.report.is_caller {
             let calls: Vec<_> = places.iter().filter_map(|at| symbols.call_before(at)).collect();
@@ -112,6 +134,11 @@ impl PendingReport {
         let matches: Vec<_> = symbols.locate(&places).into_iter().flatten().collect();
         let matches = preferring(matches, |location| line_fits(location) != Some(false));
         let matches = preferring(matches, |location| access_fits(location) != Some(false));
+        // If none is in the space that the report names, its kind of access still counts.
+        let matches = preferring(matches, |location| {
+            let known = access.as_ref().zip(location.sass.opcode.as_deref());
+            known.is_none_or(|(access, opcode)| access.action.can_be_done_by(opcode, None))
+        });
         let first = matches.first().ok_or(Remark::Unreadable)?;
 
         let disagreement = match (line_fits(first), access_fits(first)) {

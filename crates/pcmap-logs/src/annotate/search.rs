@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::symbols::Symbols;
+use crate::place::Symbols;
 use crate::record::Row;
 use pcmap_core::internal::{
     ArchExt, BinaryExt, CodeRef, ErrorExt, Function, Identity, LoadedCubin, Memo, NoteCode,
@@ -116,9 +116,10 @@ impl Search {
         let mut sites = Sites::default();
         for (place, outline) in images.chunks(BATCH).flat_map(|batch| self.outlines(symbols, batch))
         {
-            let anywhere = rows[0].is_address.then(|| outline.function.offsets().map(|at| at.0));
-            let starts =
-                anywhere.into_iter().flatten().chain((!rows[0].is_address).then_some(first));
+            // gdb's offsets may count from a callee.
+            let is_fixed = !rows[0].is_address && rows[0].symbol.is_none();
+            let anywhere = (!is_fixed).then(|| outline.function.offsets().map(|at| at.0));
+            let starts = anywhere.into_iter().flatten().chain(is_fixed.then_some(first));
             for start in starts.filter(|&start| outline.fits(start, &wanted)) {
                 let is_likely = rows.iter().all(|row| {
                     operands_fit(&outline.function, Offset(start + (row.position - first)), row)

@@ -3,10 +3,10 @@
 use super::finding::{Finding, MOST_MATCHES};
 use super::origin::Seen;
 use super::process::{CurrentFunction, Process, is_one_kernel};
-use super::remark::{Difference, Remark};
 use super::search::Search;
-use super::symbols::{Symbols, preferring};
+use crate::place::{Clue, Symbols, preferring};
 use crate::record::Row;
+use crate::remark::{Difference, Remark};
 use pcmap_core::Location;
 use pcmap_core::internal::{CodeRef, Comparison, Fit, ResolverExt};
 use pcmap_sass::SECTION_ALIGNMENT;
@@ -47,16 +47,25 @@ pub struct WindowMatcher<'a> {
     pub search: &'a Search,
     pub process: &'a mut Process,
     pub within: Option<&'a CurrentFunction>,
+    /// Later lines may yet give an anchor.
+    pub can_wait: bool,
 }
 
 impl WindowMatcher<'_> {
     /// One finding for each row. `None` if an anchor in a later line may yet place them.
-    pub fn window(&mut self, seen: &[Seen<Row>], can_wait: bool) -> Option<Vec<Finding>> {
+    pub fn window(&mut self, seen: &[Seen<Row>]) -> Option<Vec<Finding>> {
         let rows: Vec<&Row> = seen.iter().map(|row| &row.what).collect();
         let mut runs = Vec::new();
         for run in rows.chunk_by(|a, b| symbol_start(a) == symbol_start(b)) {
             match self.place(run) {
-                Err(Remark::ShortWindow { .. }) if can_wait => return None,
+                Err(Remark::ShortWindow { .. }) if self.can_wait => {
+                    run.iter().for_each(|&row| self.process.add_clue(&row.into()));
+                    return None;
+                }
+                // The excerpt may have some of them.
+                Err(Remark::NotInExcerpt) if run.len() > 1 => {
+                    runs.extend(run.chunks(1).map(|row| (1, self.place(row))));
+                }
                 Err(reason) if run[0].symbol.is_none() && run[0].is_address => {
                     runs.extend(self.place_across_functions(run, reason));
                 }
@@ -135,7 +144,19 @@ impl WindowMatcher<'_> {
         let is_narrowed =
             name.is_some() || !first.is_address || self.symbols.query.kernel.is_some();
         if rows.len() < FEWEST_ROWS && !is_narrowed {
-            return Err(Remark::ShortWindow { needed: FEWEST_ROWS });
+            let too_short = Remark::ShortWindow { needed: FEWEST_ROWS };
+            if self.can_wait {
+                return Err(too_short);
+            }
+            if offset.is_none() {
+                let loads = self.process.place(self.symbols, &Clue::from(first));
+                let places =
+                    loads.iter().flatten().filter_map(|it| it.at(first.position)).collect();
+                let candidates = best_fitting(self.examine(places, rows), Fit::Partly);
+                let placed =
+                    Placed { candidates, unexamined: 0, remarks: vec![Remark::BaseUnknown] };
+                return Some(placed).filter(|it| !it.candidates.is_empty()).ok_or(too_short);
+            }
         }
         match name {
             Some(name) => self.look_for(&self.symbols.named(name)?, rows),
@@ -158,6 +179,9 @@ impl WindowMatcher<'_> {
         let mut examined = self.examine(places, rows);
         examined.sort_by_key(|it| std::cmp::Reverse(it.score()));
         let Some(best) = examined.first() else {
+            if starts.iter().any(CodeRef::is_in_excerpt) {
+                return Err(Remark::NotInExcerpt);
+            }
             let to = offset.saturating_add(rows[rows.len() - 1].position - rows[0].position);
             let reason = different_code(Difference::NoInstructions { from: offset, to });
             self.process.refute(starts, &reason);
@@ -183,7 +207,10 @@ impl WindowMatcher<'_> {
             likely = preferring(likely, |place| place.offset.0 == 0);
         }
         if let Some(symbol) = &rows[0].symbol {
-            likely = preferring(likely, |place| is_counted_from_a_symbol(place, symbol.offset.0));
+            let is_counted = |place: &CodeRef| is_counted_from_a_symbol(place, symbol.offset.0);
+            // Only a long window is surer than its offset, which may count from a symbol we lack.
+            likely = preferring(likely, is_counted);
+            likely.retain(|place| rows.len() >= FEWEST_ROWS || is_counted(place));
         }
         // The likeliest first. The others stay, since a paste's addresses may have been edited.
         likely
@@ -193,6 +220,9 @@ impl WindowMatcher<'_> {
         let candidates = best_fitting(self.examine(likely, rows), Fit::Partly);
         if !candidates.is_empty() {
             return Ok(Placed { candidates, unexamined, remarks: Vec::new() });
+        }
+        if sections.iter().any(CodeRef::is_in_excerpt) {
+            return Err(Remark::NotInExcerpt);
         }
         Err(Remark::WindowNotFound(similar.next_back().filter(|_| rows.len() >= FEWEST_ROWS)))
     }
@@ -279,12 +309,7 @@ fn symbol_start(row: &Row) -> Option<u64> {
 }
 
 fn is_counted_from_a_symbol(place: &CodeRef, offset: u64) -> bool {
-    let mut starts = place.function().summary.routines.iter().map(|routine| routine.range.start.0);
-    place
-        .offset
-        .0
-        .checked_sub(offset)
-        .is_some_and(|start| start == 0 || starts.any(|at| at == start))
+    place.symbol_starts().any(|start| place.offset.0.checked_sub(start.offset.0) == Some(offset))
 }
 
 /// Its target may be an address or an offset, which agree only in their low bits.

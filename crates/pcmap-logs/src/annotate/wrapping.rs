@@ -1,10 +1,11 @@
 //! Joins the pieces of a line that a terminal or gdb wrapped.
 
 use super::origin::{Origin, Seen};
-use super::symbols::Symbols;
 use crate::forms::{self, Ending, Parsed};
+use crate::place::Symbols;
 use crate::record::{Pair, Record, Shown};
 use pcmap_core::internal::limits::NAME_LENGTH;
+use pcmap_core::internal::names::is_balanced;
 use pcmap_core::internal::text::Line;
 
 /// Enough for a name of 5,000 characters on a terminal of 80 columns.
@@ -49,10 +50,26 @@ impl Open {
     fn piece_in<'a>(&self, line: &'a Line, cleaned: &'a str) -> Option<&'a str> {
         let is_same_process = line.process == self.process;
         let piece = if self.has_prefix && is_same_process { &line.text } else { cleaned };
+        // A name that was laid out by hand has the sanitizer's mark on each of its lines.
+        let is_laid_out = self.text.contains("=====") && self.ending == Ending::InName;
+        let piece = match piece.trim_start().strip_prefix("=====") {
+            Some(rest)
+                if is_laid_out && (!is_balanced(&self.text) || is_gap_at(&self.text, rest)) =>
+            {
+                rest.trim_start_matches('=').trim()
+            }
+            _ => piece,
+        };
         let fits = (is_same_process || line.process.is_empty() || !self.has_prefix)
             && self.ending.may_go_on_in(piece);
         fits.then_some(piece)
     }
+}
+
+/// Whether an ellipsis ends `text` or starts the `next` line.
+fn is_gap_at(text: &str, next: &str) -> bool {
+    let next = next.trim_start_matches(['=', ' ']);
+    ["...", "…"].iter().any(|gap| text.trim_end().ends_with(gap) || next.starts_with(gap))
 }
 
 impl Joiner {
@@ -80,14 +97,18 @@ impl Joiner {
         }
         let line = Line::of_cleaned(number, cleaned);
         let own = forms::parse(&line.text);
-        if own.is_none()
+        if own.as_ref().is_none_or(|own| own.record == Some(Record::UnknownForm))
             && let Some(open) = &mut self.open
             && let Some(piece) = open.piece_in(&line, cleaned)
         {
-            open.starts.push(open.text.len());
-            open.text += piece;
-            let joined = forms::parse(&open.text);
-            return self.update(joined, end, symbols).into_iter().collect();
+            let text = [&open.text, piece].concat();
+            let joined = forms::parse(&text);
+            // A PC that completes nothing is still reported.
+            if own.is_none() || joined.as_ref().is_some_and(|it| it.record.is_some()) {
+                open.starts.push(open.text.len());
+                open.text = text;
+                return self.update(joined, end, symbols).into_iter().collect();
+            }
         }
         let before = self.close();
         self.open = Some(Open {

@@ -3,18 +3,23 @@
 use pcmap_core::VirtualPc;
 use pcmap_core::internal::names::is_balanced;
 use pcmap_core::internal::{InfoSymbol, SymbolicAddress};
+use pcmap_sass::INSTRUCTION_SIZE;
 
 use super::form::{Ending, Form, Match, Parsed, lazy_pattern};
-use crate::record::{Address, Heading, Pair, Record, Role, Row, Shown, Thread, ThreadRow, WarpRow};
+use crate::record::{
+    Address, FileLine, Heading, Pair, Record, Register, Role, Row, Shown, Thread, ThreadRow,
+    WarpRow,
+};
 
 /// Only a symbol's name makes a row this long, which a terminal may then wrap.
 const LONG_ROW: usize = 72;
 
 pub const FORMS: &[Form] = &[
     // `info cuda threads`, and the same under `set cuda coalescing off`. Code without lines has `n/a 0`.
+    // By hand, a row may have lost its `To BlockIdx`, or gained a remark or Markdown's bars.
     // These come first, since a file's name may look like another form: `0x7f10a0001260 <stdin>`.
     Form(
-        r"(?:(?<focus>\*)? *(?<block>XYZ) +(?<thread>XYZ) +(?<to_block>XYZ) +)?(?<to_thread>XYZ) +(?<count>\d+) +(?<pc>0x[0-9a-f]{8,16})(?: +(?<file>\S.*?) +(?<line>\d+)\W*$)?",
+        r"(?:(?<focus>\*)?[ |]*(?<block>XYZ)[ |]+(?<thread>XYZ)[ |]+(?:(?<to_block>XYZ)[ |]+)?)?(?<to_thread>XYZ)[ |]+(?<count>\d+)[ |]+(?<pc>0x[0-9a-f]{8,16})(?:[ |]+(?<file>[^ |].*?)[ |]+(?<line>\d+)(?:\W*| +(?:<-|#|//).*)$)?",
         |found| address(found, Role::Threads(thread_row(found)), true),
     ),
     Form(
@@ -24,7 +29,8 @@ pub const FORMS: &[Form] = &[
     Form(r"triggered at PC (?<pc>0x[0-9a-f]+)(?<rest>.*)", error_pc),
     Form(r"\b(?<pc>0x[0-9a-f]{4,16})[: ] *(?:[0-9a-f]{2} +)*(?<instruction>[{@A-Z].*)", bare_row),
     Form(r"(?:#(?<level>\d+) +)?\b(?<pc>0x[0-9a-f]{8,16}) in (?<rest>.*)", frame),
-    Form(r"\b(?<pc>0x[0-9a-f]{4,16}) (?<rest><.*)", symbolic),
+    Form(r"\b(?<pc>0x[0-9a-f]{4,16}) +(?<rest><.*)", symbolic),
+    Form(r"(?<rest><[^<>]*\+(?<pc>\d+)>:.*)", row_without_address),
     Form(r" in section \.text\.", info_symbol),
     // `info cuda lanes`.
     Form(r"\d +(?:active|divergent) +(?<pc>0x[0-9a-f]{8,16}) +\(\d", |found| {
@@ -49,17 +55,31 @@ pub const FORMS: &[Form] = &[
         found.heading(Heading::EndOfFunction)
     }),
     Form(r"Starting program: |Opening GPU coredump", |found| found.heading(Heading::NewRun)),
-    // `print $pc`, `info registers`, and a program's own messages.
-    Form(r"(?:\$\d+ = (?:\(.*\) )?|(?i:\b(?:error)?pc)[ :=]+)(?<pc>0x[0-9a-f]{9,16})\b", |found| {
-        address(found, Role::Other, false)
+    // A stop in the same function: the line's number, and its text or else its file.
+    Form(r"\b(?<pc>0x[0-9a-f]{16}) (?<line>\d+) (?:in (?<file>\S+) *$)?", |found| {
+        address(found, Role::Frame(0), false).filter(|_| found.before().trim().is_empty())
     }),
+    // `print $pc`, `info registers`, and a program's own messages.
+    Form(
+        r"(?:\$\d+ = (?:\(.*\) )?|(?<label>(?i:\b(?:error)?pc))[ :=]+)(?<pc>0x[0-9a-f]{9,16})\b",
+        |found| {
+            let label = found.get("label");
+            let register =
+                label.and_then(Register::named).filter(|_| found.before().trim().is_empty());
+            // A host's PC is seldom aligned as a GPU's is.
+            let is_gpus = label.is_some() && found.hex("pc")?.is_multiple_of(INSTRUCTION_SIZE);
+            address(found, register.map_or(Role::Other, Role::Register), is_gpus)
+        },
+    ),
     Form(r"(?:^|[^a-z= ]) *\b(?<pc>0x[0-9a-f]{9,16}) *$", |found| {
         address(found, Role::Other, false).filter(|_| found.get("pc") == Some(found.text.trim()))
     }),
 ];
 
 fn address(found: &Match<'_>, role: Role, is_surely_gpu: bool) -> Option<Parsed> {
-    let (pc, line) = (found.hex("pc")?, found.file_line());
+    // A row with no file has a line of 0, and then perhaps a remark that ends in a number.
+    let has_file = |line: &FileLine| !line.file.starts_with("0 ") && !line.file.starts_with("n/a ");
+    let (pc, line) = (found.hex("pc")?, found.file_line().filter(has_file));
     let address = Address { pc, function: None, line, role, is_surely_gpu };
     Some(found.parsed(Record::Address(address)))
 }
@@ -67,8 +87,14 @@ fn address(found: &Match<'_>, role: Role, is_surely_gpu: bool) -> Option<Parsed>
 fn thread_row(found: &Match<'_>) -> Option<ThreadRow> {
     let first = (found.triple("block")?, found.triple("thread")?);
     let (last, count) = match found.get("count") {
-        Some(count) => {
+        Some(count) if found.get("to_block").is_some() => {
             ((found.triple("to_block")?, found.triple("to_thread")?), count.parse().ok()?)
+        }
+        // The end of a torn row has three triples too, but they do not add up.
+        Some(count) => {
+            let (last, count) = (found.triple("to_thread")?, count.parse().ok()?);
+            let is_run = u64::from(last[0].checked_sub(first.1[0])?) + 1 == count;
+            is_run.then_some(((first.0, last), count))?
         }
         None => (first, 1),
     };
@@ -124,6 +150,7 @@ fn frame(found: &Match<'_>) -> Option<Parsed> {
     let arguments = || rest.match_indices(" (").map(|(at, _)| at).take(64).find(is_arguments);
     let end = rest.find("<<<").or_else(arguments);
     let name = rest[..end.unwrap_or(rest.len())].trim();
+    let name = name.split(" inlined from ").next()?;
     let place = Match::of(lazy_pattern!(r"\) +at (?<file>.+?):(?<line>\d+)"), rest);
     let address = Address {
         pc: found.hex("pc")?,
@@ -161,12 +188,24 @@ fn symbolic(found: &Match<'_>) -> Option<Parsed> {
     } else if rest.trim().is_empty() && lazy_pattern!(r"^\$\d+ = ").is_match(found.text.as_bytes())
     {
         Shown::AsValue
+    } else if lazy_pattern!(r"^ *(?:error)?pc +0x").is_match(found.text.as_bytes()) {
+        Shown::AsRegister
     } else {
         Shown::InText
     };
     let ending = if has_no_opcode { Ending::InInstruction } else { Ending::Whole };
     (!is_short)
         .then(|| Parsed { ending, ..found.parsed(Record::Pair(Pair { address, symbol, shown })) })
+}
+
+/// `<+512>: WARPSYNC`, whose address was trimmed away.
+fn row_without_address(found: &Match<'_>) -> Option<Parsed> {
+    let (symbol, rest) = SymbolicAddress::in_brackets(found.get("rest")?)?;
+    let row = Row::parse(symbol.offset.0, false, rest.strip_prefix(':')?.trim_start())?;
+    let query = format!("<{}+{}>", symbol.name, symbol.offset.0);
+    let row =
+        Some(Row { symbol: Some(symbol), ..row }).filter(|it| it.instruction.is_surely_sass());
+    Some(Parsed { query, ..found.parsed(Record::Row(row?)) })
 }
 
 fn info_symbol(found: &Match<'_>) -> Option<Parsed> {

@@ -76,9 +76,10 @@ const FORMS: &[Form<State>] = &[
         Some(State::SmHeading { device: found.decimal("device")?, sm: found.decimal("sm") })
     }),
     Form(r"BlockIdx +ThreadIdx .*PC", |_| Some(State::ThreadTable)),
-    Form(r"^(?:Quit|\.\.\.|\[\.\.\.\]|\.\.\..*\.\.\.) *$|--Quit|paging--q *$", |_| {
-        Some(State::Gap)
-    }),
+    Form(
+        r"^Quit *$|^[\[(<]?(?:\.\.\.|\xe2\x80\xa6|snip)[^<>]*>? *$|^[\[(<]\d+ (?:more|similar|other|rows|lines)|--Quit|paging--q *$",
+        |_| Some(State::Gap),
+    ),
     Form(r"^No CUDA (?:threads|kernels|[Ww]arps)\.", |_| Some(State::NoThreads)),
     Form(
         r"^[* ]*(?<kernel>\d+) +(?:-|\d+) +(?<device>\d+) +(?<grid>\d+) +(?<status>[A-Za-z]+) +0x(?<sms>[0-9a-f]+) +(?<grid_dim>XYZ) +(?<block_dim>XYZ) +(?<call>.*)",
@@ -115,7 +116,7 @@ impl State {
     /// `text` has no prompt.
     pub fn parse(text: &str) -> Option<Self> {
         static ALL: LazyLock<FormSet<State>> = LazyLock::new(|| FormSet::of(&[FORMS]));
-        ALL.matches(text).next().map(|state| state.unwrap_or(Self::Gap))
+        ALL.matches(text.trim_start()).next().map(|state| state.unwrap_or(Self::Gap))
     }
 }
 
@@ -191,6 +192,7 @@ impl Command {
     /// A line with a prompt, or from `set trace-commands on`. The text after the prompt is returned
     /// too: piped commands are not echoed, so it may be output.
     pub fn parse(line: &str) -> Option<(Self, &str)> {
+        let line = line.trim_start();
         let traced = || line.strip_prefix('+').filter(|rest| rest.starts_with("info "));
         let mut text = line.strip_prefix("(cuda-gdb)").or_else(traced)?.trim_start();
         while let Some(rest) = text.strip_prefix("(cuda-gdb)") {

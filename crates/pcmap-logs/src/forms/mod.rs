@@ -7,6 +7,7 @@ mod form;
 mod gdb;
 mod gdb_state;
 mod sanitizer;
+mod session;
 #[cfg(test)]
 mod tests;
 mod tracers;
@@ -29,17 +30,24 @@ pub const MARK: &str = "pcmap> ";
 /// A line with none of these, and no `0x`, starts no form. The vector search is fast only for a few
 /// plain words of three bytes or more. The space after `PC` may be a tab, a no-break space or colour.
 /// Their order decides which share a filter, and can halve the speed: run `tests/bench annotate`.
-const CUES: &str = r#"pcOffset|[08\\]\*/|0/ |\.text\.|=====|Invalid|Barrier|Race|Function|Dump|"Kernel|Starting|Opening|Uninit|PC[ \t\xc2&\x1b]"#;
+const CUES: &str = r#"pcOffset|[08\\]\*/|0/ |\.text\.|=====|Invalid|Barrier|Race|Function|Dump|"Kernel|Starting|Opening|Uninit|PC[ \t\xc2&\x1b]|EXCEPTION_|A Exc|A ker|ol \$|[02468]>:"#;
 
 /// In order of precedence.
-static ALL: LazyLock<FormSet<Parsed>> =
-    LazyLock::new(|| FormSet::of(&[tracers::FORMS, sanitizer::FORMS, gdb::FORMS]));
+static ALL: LazyLock<FormSet<Parsed>> = LazyLock::new(|| {
+    FormSet::of(&[
+        tracers::FORMS,
+        sanitizer::FORMS,
+        gdb::FORMS,
+        session::FORMS,
+        sanitizer::LAST_RESORT,
+    ])
+});
 
 /// The position of the first cue in raw UTF-8. The lines before that one need not be parsed.
 pub(crate) fn first_cue(bytes: &[u8]) -> Option<usize> {
     /// Each search may run to the end of a step, however near the other's hit is.
     const STEP: usize = 8 << 10;
-    const LONGEST_CUE: usize = 8;
+    const LONGEST_CUE: usize = 10;
     static HEX: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("0x"));
     (0..bytes.len()).step_by(STEP).find_map(|start| {
         let step = &bytes[start..bytes.len().min(start + STEP + LONGEST_CUE)];

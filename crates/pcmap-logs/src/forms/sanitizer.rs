@@ -12,7 +12,7 @@ const NARROWEST_TERMINAL: usize = 40;
 pub const FORMS: &[Form] = &[
     Form(r"(?:^| )at (?<pc>0x[0-9a-f]{1,8}) in (?<name>.*?)(?: \[\d+ hazards?\])? *$", old_at),
     Form(
-        r"(?:(?:^| )at |Device Frame: ?)(?<name>.+?)\+(?<pc>0x[0-9a-f]{1,8})\b(?: in (?<file>.+?):(?<line>\d+))?",
+        r"(?:(?:^| )at |Device Frame: ?)(?<name>.+?) ?\+ ?(?<pc>0x[0-9a-f]{1,8})\b(?: in (?<file>.+?):(?<line>\d+))?",
         named_offset,
     ),
     Form(
@@ -26,7 +26,7 @@ pub const FORMS: &[Form] = &[
     Form(r"Device Frame: ?(?<name>.+?) in (?<file>.+?):(?<line>\d+)", |found| {
         Some(report(found, found.get("name")?, found.file_line()))
     }),
-    Form(r"(?:=== +|[^ ] {4,}|access )at [A-Za-z_<(]|Device Frame:", |_| Parsed::unfinished()),
+    Form(r"(?:=== +|[^ ] {4,}|access )at [A-Za-z_<(.\xe2]|Device Frame:", |_| Parsed::unfinished()),
     Form(
         r"(?:Invalid|Uninitialized) (?:__(?<space>[a-z]+)__ )?(?:memory )?(?<action>read|write|atomic)",
         |found| found.heading(Heading::Access(access(found.get("action")?, found.get("space")))),
@@ -35,6 +35,17 @@ pub const FORMS: &[Form] = &[
         found.heading(Heading::Access(access("barrier", None)))
     }),
 ];
+
+/// For a report whose line was edited past recognition.
+pub const LAST_RESORT: &[Form] =
+    &[Form(r"=====(?<before>.*)(?:\+ ?| at )(?<pc>0x[0-9a-f]{1,8})\b", |found| {
+        (!is_of_data(found.get("before")?)).then(|| found.parsed(Record::UnknownForm))
+    })];
+
+/// Whether the number after these words and `at` is the address of data.
+fn is_of_data(before: &str) -> bool {
+    lazy_pattern!(r"(?:Access|llocation|ddress)$").is_match(before.as_bytes())
+}
 
 fn access(word: &str, space: Option<&str>) -> Access {
     let action = match word {
@@ -77,9 +88,7 @@ fn report(found: &Match<'_>, name: &str, line: Option<FileLine>) -> Parsed {
 
 fn old_at(found: &Match<'_>) -> Option<Parsed> {
     let (name, line) = after_file(found.get("name")?);
-    let is_data =
-        lazy_pattern!(r"(?:Access|llocation|ddress)$").is_match(found.before().as_bytes());
-    if is_data || name.starts_with("block (") {
+    if is_of_data(found.before()) || name.starts_with("block (") {
         return Some(Parsed::default());
     }
     Some(report(found, name, line).ending_in_name(name, found.ends_with("name")))

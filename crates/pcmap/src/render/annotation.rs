@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 
 use anstyle::Style;
 use pcmap_core::internal::names::plain_name;
-use pcmap_core::internal::{NoteCode, NoteKind};
+use pcmap_core::internal::{NoteCode, NoteKind, SassExt};
 use pcmap_core::{Location, Note};
-use pcmap_logs::annotate::{Finding, Remark};
+use pcmap_logs::annotate::Finding;
 use pcmap_logs::forms::MARK;
+use pcmap_logs::remark::Remark;
 use serde::Serialize;
 
 use super::location::{brief, ptx_number};
@@ -64,9 +65,10 @@ pub fn lines(finding: &Finding, palette: Palette) -> Vec<String> {
     let heading = paint(palette.caution, &format!("one of {} places", finding.total));
     let mut lines = vec![marked(heading + &remark)];
     if !finding.continues_window {
-        lines.extend(
-            groups.iter().take(MOST_ROWS).map(|it| marked(format!("  {}", row(it, palette)))),
-        );
+        lines.extend(groups.iter().take(MOST_ROWS).map(|group| {
+            let instruction = paint(palette.faint, &group[0].sass.shown());
+            marked(format!("  {}  {instruction}", row(group, palette)))
+        }));
         let shown: usize = groups.iter().take(MOST_ROWS).map(Vec::len).sum();
         if shown < finding.total {
             lines.push(marked(format!("  and {} more, which --json lists", finding.total - shown)));
@@ -133,7 +135,9 @@ pub fn warnings(finding: &Finding) -> impl Iterator<Item = (Cow<'_, Note>, Strin
         let subject = match remark {
             Remark::ReturnAddress | Remark::Padding => return None,
             Remark::DifferentCode { function: name, .. } => plain_name(name),
-            Remark::PartialName(name) => name.clone(),
+            Remark::PartialName(name)
+            | Remark::MaybeInlined(name)
+            | Remark::InlinedElsewhere(name) => name.clone(),
             Remark::Resolver(note) if NoteKind::of(note) == NoSuchKernel => note.text.clone(),
             _ => String::new(),
         };

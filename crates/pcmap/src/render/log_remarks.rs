@@ -3,8 +3,8 @@
 use pcmap_core::Note;
 use pcmap_core::internal::names::plain_name;
 use pcmap_core::internal::{CodeRef, NoteCode, NoteKind};
-use pcmap_logs::annotate::{Difference, Disagreement, Remark};
 use pcmap_logs::record::{Access, FileLine};
+use pcmap_logs::remark::{Difference, Disagreement, Remark};
 
 use super::Kind;
 
@@ -27,7 +27,14 @@ pub fn phrase(remark: &Remark) -> &str {
         },
         PartialName(_) => "no such function in the binary",
         Unreadable => "the binary is damaged",
-        Unanchored | NotLoadable { .. } => "the load address is unknown",
+        MaybeInlined(_) => "it may be inlined, and the binary lacks the lines to tell",
+        InlinedElsewhere(_) => "it is inlined, but not at this PC",
+        SeveralKernels => "`--kernel` settles it",
+        TooManyFunctions(_) => "too many functions to search",
+        NotInExcerpt => "the listing is an excerpt, and lacks it",
+        UnknownForm => "a PC in a form that is not known",
+        ExceptionDisagrees => "none can raise this exception",
+        Unanchored | NotLoadable { .. } | LineNotLoadable(_) => "the load address is unknown",
         PhysicalPc => "a physical PC, whose base is unknown",
         BaseUnknown => "from the address modulo 128",
         ArchUnknown => "only if it ran on this architecture",
@@ -54,6 +61,30 @@ pub fn note(remark: &Remark) -> Note {
             format!("No function is named `{name}`; it is only a part of other names."),
         ),
         Unreadable => NoteKind::Damaged.note("The function that holds it cannot be read."),
+        MaybeInlined(name) => Kind::InlinedFunction.note(
+            format!("`{name}` is no symbol, so it may have been inlined, and some of the binary has no lines that would show where. Name its kernel with `--kernel`, or add `--with` or `--rebuild`."),
+        ),
+        InlinedElsewhere(name) => Kind::InlinedFunction.note(
+            format!("`{name}` is inlined in the binary, but at no instruction that fits this PC. {OTHER_BINARY}"),
+        ),
+        SeveralKernels => Kind::AmbiguousKernel.note(
+            "Only an inlined function is named, and several kernels have it there. The report's `Device Frame` lines or `--kernel` settle it.",
+        ),
+        TooManyFunctions(count) => NoteKind::TooManyFunctions.note(
+            format!("It may be in any of {count} functions, which are too many to search. Narrow them with `--kernel` or `--arch`."),
+        ),
+        NotInExcerpt => NoteKind::NotListed.note(
+            "The listing is an excerpt, and has no row for this PC. Give the whole listing, or the binary.",
+        ),
+        UnknownForm => Kind::UnknownForm.note(
+            "This looks like a PC, but its function can't be read from the line. Ask for it with `pcmap map BINARY NAME+OFFSET`.",
+        ),
+        ExceptionDisagrees => Kind::ReportDisagrees.note(
+            format!("No instruction that can be at this address can raise the exception. {OTHER_BINARY}"),
+        ),
+        LineNotLoadable(FileLine { file, line }) => NoteKind::UnanchoredAddress.note(
+            format!("No instruction from {file}:{line} can have been loaded at this address. {OTHER_BINARY}"),
+        ),
         Unanchored => NoteKind::UnanchoredAddress.note(
             "Nothing says where the code at this address was loaded. Add the output of `x/i $pc` to the log, give the core dump as the BINARY, or give `--kernel` and `--base`.",
         ),
@@ -64,7 +95,7 @@ pub fn note(remark: &Remark) -> Note {
             "An old cuda-gdb's physical PC has no known base. `info cuda threads` gives the virtual PC.",
         ),
         BaseUnknown => NoteKind::BaseUnknown.note(
-            "The log does not say where this kernel was loaded, so only the offset modulo 128 is known. A line of `x/i $pc` in it, or the core dump as the BINARY, settles it.",
+            "The log does not say where this kernel was loaded, so these are the places that fit the address modulo 128 and all else that it says. A line of `x/i $pc` in it, or the core dump as the BINARY, settles it.",
         ),
         ArchUnknown => NoteKind::ArchUnknown.note(
             "For some architectures this address is past the kernel's end, and so in other code. `--arch` settles it.",

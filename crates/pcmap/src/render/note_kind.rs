@@ -17,6 +17,9 @@ pub enum Kind {
     OpcodesOnly,
     Padding,
     DifferentCode,
+    InlinedFunction,
+    AmbiguousKernel,
+    UnknownForm,
     /// For the gdb commands.
     FromDisk,
     #[default]

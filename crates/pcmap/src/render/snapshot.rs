@@ -143,7 +143,10 @@ pub fn place(site: &Site, summary: &Summary) -> [String; 2] {
         return match &site.pcs[..] {
             _ if site.wait == Wait::Fault => [String::new(), "not known".into()],
             [] => [String::new(), "diverged lanes, whose PCs are not listed".into()],
-            [pc] => [String::new(), pc.to_string()],
+            [pc] => match &site.listed_line {
+                Some(line) => [String::new(), format!("{pc}  {line}, as cuda-gdb lists it")],
+                None => [String::new(), pc.to_string()],
+            },
             pcs => [String::new(), format!("{} other PCs", pcs.len())],
         };
     };

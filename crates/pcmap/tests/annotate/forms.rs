@@ -56,6 +56,8 @@ fn one_pair_anchors_the_addresses_before_and_after_it() {
         "*  0 active 0x00007f10a00011e0   (0,0,0)    None",
         "[10:02:03.000120] coredump:   - PC 0x7f10a00011e0",
         "[10:02:03.000150] coredump:   #0\t0x7f10a00011e0\t_Z5relaxPfPKfi",
+        "0x00007f10a00011e0\t5\tin /src/spin.cu",
+        "0x00007f10a00011e0\t5\t    return *counter;",
         "$2 = 0x7f10a00011e0",
         "errorpc        0x7f10a00011e0      139709375254992",
         "0x7f10a00011e0",
@@ -143,8 +145,7 @@ fetch(int*) [clone caller(int*)] + 16 in section .text._Z6callerPi of /tmp/a.o
 fn the_drivers_lines_give_the_offset_only_modulo_128() {
     let log = "coredump:   - PC 0x7f10a0001120\ncoredump: Stack trace:\n\
                coredump:   #0\t0x7f10a0001290\t_Z5relaxPfPKfi\n";
-    let all =
-        "3: relax+0x10 relax+0x90 relax+0x110 relax+0x190 relax+0x210 relax+0x290 (base_unknown)";
+    let all = "3: relax+0x190 relax+0x210 relax+0x290 (base_unknown)";
     // The error PC is 0x170 before the frame's, and both are in the kernel.
     check(SPIN, log, &["1: relax+0x20 relax+0xa0 relax+0x120 (base_unknown)", all]);
     // The line that cuda-gdb names leaves one.

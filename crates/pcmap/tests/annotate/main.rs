@@ -1,11 +1,14 @@
 //! `pcmap annotate`, and the kinds of BINARY that people paste or save.
 
 mod alignment;
+mod clues;
 mod forms;
 mod inputs;
 mod lookalikes;
 mod real_gdb;
+mod reports;
 mod stream;
+mod trimmed;
 mod windows;
 
 use std::fs::File;

@@ -8,6 +8,7 @@ mod healthy;
 mod idioms;
 mod less_evidence;
 mod lookalikes;
+mod pastes;
 mod record;
 mod stuck;
 mod transcripts;

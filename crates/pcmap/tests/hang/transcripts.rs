@@ -61,7 +61,8 @@ fn flags_stand_in_for_missing_lines() {
 
 #[test]
 fn it_says_what_to_add() {
-    let run = with_binary(&session("13.2", &[LAUNCH, THREADS]), &[]).exits(1).prints("`x/i $pc`");
+    let text = session("13.2", &[LAUNCH]) + "(0,0,0) (0,0,0) (0,0,0) (63,0,0) 64 0x7f3a5d2b01e0\n";
+    let run = with_binary(&text, &[]).exits(1).prints("`x/i $pc`");
     assert_eq!(findings(&snapshot_of(&run)), ["no_verdict possible"]);
     self::run(&session("13.2", &[LAUNCH, THREADS, INSTRUCTION]), &[])
         .exits(1)

@@ -169,6 +169,11 @@ pub fn read(file: &Span, format: Format, path: &Path, tier: Tier) -> Result<Cont
 }
 
 fn unknown_format(file: &Span) -> Error {
+    let head = file.clamped(0, 256).bytes().map(|head| text::decode(&head).into_owned());
+    if head.is_ok_and(|head| head.trim_start().starts_with("architecture {sm_")) {
+        let message = "it is a text cubin, as nvcc wrote before CUDA 3.0, and those are not read; give a SASS listing of it";
+        return Error::new(ErrorKind::Unsupported, message);
+    }
     let what = match file.clamped(0, 4).bytes().as_deref() {
         Ok([]) => "it is empty",
         Ok([b'#', b'!', ..]) => "it is a script; give the program or library that it starts",

@@ -57,6 +57,8 @@ static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
         | \[ [\x20-\x5c^-~]*? \d:\d\d:\d\d [\x20-\x5c^-~]* \] :? \x20?
         | \[ \x20* \d+\.\d+ s? \] \x20?
         | \[? (?: TRACE | DEBUG | INFO | WARN | WARNING | ERROR ) \]? :? \x20
+        # Kubernetes' stream, and whether the line is full or partial.
+        | std(?:out|err) \x20 [FP] (?: \x20 | $ )
         # Markdown's quotes.
         | > \x20?
         # Open MPI, torchrun and others, Ray and vLLM, srun, syslog, Docker Compose.
@@ -93,11 +95,13 @@ impl Line {
     }
 }
 
-/// CUTracer's `[0] PC 560` starts like a prefix.
+/// CUTracer's `[0] PC 560` starts like a prefix, and so does the `[...]` of a paste.
 fn is_output(text: &str) -> bool {
     let text = text.trim_start();
     let after_index = text.strip_prefix('[').map(|rest| rest.trim_start_matches(char::is_numeric));
+    let inside = text.trim_end().strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
     after_index.is_some_and(|rest| rest.starts_with("] PC "))
+        || inside.is_some_and(|inside| !inside.contains(']'))
 }
 
 #[cfg(test)]
@@ -133,6 +137,8 @@ mod tests {
             ("Mar  1 10:02:03 node7 train[412]: text", "node7 train[412]"),
             ("[ 1234.567890] text", ""),
             ("worker-1  | text", "worker-1"),
+            ("2026-03-02T13:00:00.123456789Z stderr F [rank3]: text", "[rank3]"),
+            ("[pod/train-0/main] 2026-03-02T13:00:00Z stdout F text", "[pod/train-0/main]"),
         ];
         for (raw, process) in cases {
             let line = Line::new(1, raw);
@@ -145,6 +151,7 @@ mod tests {
         for text in [
             "[0] PC 560; Offset 560",
             "240:",
+            "[...]",
             "0x7f10a0001260: EXIT",
             "=> 0x10 <f>: EXIT",
             "*  0 active 0x00007f10a0001260   (0,0,0)    None",

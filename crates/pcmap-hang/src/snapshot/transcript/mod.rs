@@ -8,10 +8,11 @@ use std::path::PathBuf;
 use pcmap_core::VirtualPc;
 use pcmap_core::internal::SymbolicAddress;
 use pcmap_logs::forms::Kernel;
-use pcmap_logs::record::{Thread, ThreadRow, WarpRow};
+use pcmap_logs::place::Clue;
+use pcmap_logs::record::{FileLine, Thread, ThreadRow, WarpRow};
 
 use self::reader::Context;
-use super::{Device, Landmark};
+use super::Device;
 
 /// Kernels go by cuda-gdb's number for them.
 #[derive(Debug, Default)]
@@ -21,15 +22,15 @@ pub struct Transcript {
     /// A later table of a kernel replaces an earlier one.
     pub threads: BTreeMap<u32, Table<ThreadRow>>,
     pub warps: Table<ListedWarp>,
-    pub landmarks: Vec<Landmark>,
-    pub lines: BTreeMap<VirtualPc, (String, u32)>,
+    pub clues: Vec<Clue>,
+    pub lines: BTreeMap<VirtualPc, FileLine>,
     /// `info symbol $pc` prints no address. With each, the thread that was in focus.
     pub symbols_of_focus: Vec<(Option<Thread>, SymbolicAddress)>,
     pub image_files: Vec<PathBuf>,
     pub exception: Option<Exception>,
     /// It said that there are no threads.
     pub is_idle: bool,
-    /// The PC of the row that is marked as the focus.
+    /// The PC of the row that was marked as the focus, before any was announced.
     pub marked_pc: Option<VirtualPc>,
     context: Context,
 }
@@ -58,6 +59,8 @@ pub struct Exception {
     pub is_stop: bool,
     pub error_pc: Option<VirtualPc>,
     pub thread: Option<Thread>,
+    /// What `info symbol $errorpc` printed for that thread.
+    pub symbol: Option<SymbolicAddress>,
 }
 
 impl<Row> Default for Table<Row> {

@@ -5,18 +5,18 @@ use std::path::PathBuf;
 use pcmap_core::VirtualPc;
 use pcmap_core::internal::{InfoSymbol, SymbolicAddress};
 use pcmap_logs::forms::{self, Command, Ending, State};
-use pcmap_logs::record::{
-    Address, FileLine, Heading, Pair, Record, Role, Row, Shown, Thread, ThreadRow,
-};
-use pcmap_sass::Instruction;
+use pcmap_logs::place::Clue;
+use pcmap_logs::record::{FileLine, Heading, Pair, Record, Role, Shown, Thread, ThreadRow};
 
 use super::{Exception, ListedWarp, Transcript};
-use crate::snapshot::{Device, Landmark};
+use crate::snapshot::Device;
 
 /// What earlier lines say of the next ones.
 #[derive(Debug, Default)]
 pub struct Context {
     command: Command,
+    /// The transcript shows its commands.
+    has_echo: bool,
     focus: Option<Thread>,
     kernel: u32,
     device: u32,
@@ -27,7 +27,7 @@ pub struct Context {
     is_new_table: bool,
     /// The next focus is the exception's thread. Only a dump names that thread before the exception.
     follows_exception: bool,
-    /// The line above gave the last landmark and its instruction.
+    /// The line above gave the last clue and its instruction.
     follows_instruction: bool,
 }
 
@@ -42,12 +42,16 @@ impl Transcript {
         // Half of a wrapped instruction would look like another build's.
         if std::mem::take(&mut self.context.follows_instruction)
             && Ending::InInstruction.may_go_on_in(line)
-            && let Some(landmark) = self.landmarks.last_mut()
+            && let Some(clue) = self.clues.last_mut()
         {
-            landmark.instruction = None;
+            clue.instruction = None;
         }
         if let Some((command, rest)) = Command::parse(line) {
             (self.context.command, line) = (command, rest);
+            // The answers above were taken for `$pc`'s, but it seems that their questions are missing.
+            if rest.starts_with("info ") && !std::mem::replace(&mut self.context.has_echo, true) {
+                self.symbols_of_focus.clear();
+            }
             (self.context.table, self.context.follows_exception) = (None, false);
         }
         if let Some(state) = State::parse(line) {
@@ -104,26 +108,29 @@ impl Transcript {
 
     fn add_record(&mut self, record: Record) {
         match record {
-            Record::Address(Address { pc, role, line, .. }) => match role {
-                Role::Threads(Some(row)) => self.add_threads(row, line),
+            Record::Address(address) => match address.role {
+                Role::Threads(Some(row)) => self.add_threads(row, address.line),
                 Role::Warp(Some(warp)) => {
                     let Context { device, sm, .. } = self.context;
-                    self.marked_pc = self.marked_pc.or(warp.is_focus.then_some(warp.pc));
+                    self.mark(warp.is_focus, warp.pc);
                     self.context.table = Some(TableKind::Warps);
                     self.warps.rows.push(ListedWarp { device, sm, warp });
                 }
                 Role::Threads(None) | Role::Warp(None) => self.mark_partial(),
-                Role::ErrorPc => self.exception().error_pc = Some(VirtualPc(pc)),
-                Role::Frame(_) | Role::Other => {}
+                Role::ErrorPc => {
+                    self.exception().error_pc = Some(VirtualPc(address.pc));
+                    self.clues.push(Clue::from(&address));
+                }
+                Role::Frame(_) if address.is_surely_gpu => self.clues.push(Clue::from(&address)),
+                Role::Frame(_) | Role::Register(_) | Role::Other => {}
             },
-            Record::Row(Row { position, symbol: Some(symbol), instruction, .. }) => {
-                self.add_landmark(position, symbol, Some(instruction));
-            }
+            Record::Row(row) if row.is_address => self.add_clue(Clue::from(&row)),
             Record::Pair(Pair { address, symbol, shown }) if shown != Shown::InText => {
-                self.add_landmark(address, symbol, None);
+                self.add_clue(Clue::symbolic(address, symbol));
             }
             Record::InfoSymbol(symbol) => self.add_symbol(symbol),
             Record::Heading(Heading::Function(name)) => self.context.function = Some(name),
+            Record::Heading(Heading::EndOfFunction) => self.context.function = None,
             Record::Heading(Heading::WarpTable { .. }) => {
                 self.start_table(TableKind::Warps);
                 self.warps.start_anew(self.context.command == Command::Filtered);
@@ -137,6 +144,13 @@ impl Transcript {
         self.context.table = Some(kind);
     }
 
+    /// Once a focus is announced, a row's mark is about that thread and not the first.
+    fn mark(&mut self, is_focus: bool, pc: VirtualPc) {
+        if is_focus && self.context.focus.is_none() {
+            self.marked_pc = Some(pc);
+        }
+    }
+
     fn mark_partial(&mut self) {
         match (self.context.table, self.threads.get_mut(&self.context.kernel)) {
             (Some(TableKind::Threads), Some(threads)) => threads.is_partial = true,
@@ -147,10 +161,10 @@ impl Transcript {
 
     fn add_threads(&mut self, row: ThreadRow, line: Option<FileLine>) {
         if let Some(at) = line {
-            self.lines.entry(row.pc).or_insert_with(|| (at.file_name().to_owned(), at.line));
+            self.lines.entry(row.pc).or_insert(at);
         }
         let is_partial = self.context.command == Command::Filtered;
-        self.marked_pc = row.is_focus.then_some(row.pc).or(self.marked_pc);
+        self.mark(row.is_focus, row.pc);
         self.context.table = Some(TableKind::Threads);
         let table = self.threads.entry(self.context.kernel).or_default();
         // A filtered table does not replace a whole one.
@@ -163,14 +177,13 @@ impl Transcript {
         table.rows.push(row);
     }
 
-    /// With no name, it is in the function of the last heading.
-    fn add_landmark(&mut self, pc: u64, mut at: SymbolicAddress, instruction: Option<Instruction>) {
-        if at.name.is_empty() {
-            let Some(function) = &self.context.function else { return };
-            at.name.clone_from(function);
+    /// An offset with no name is in the function of the last heading.
+    fn add_clue(&mut self, mut clue: Clue) {
+        if clue.function.is_none() && clue.offset.is_some() {
+            clue.function.clone_from(&self.context.function);
         }
-        self.context.follows_instruction = instruction.is_some();
-        self.landmarks.push(Landmark { address: VirtualPc(pc), symbol: at, instruction });
+        self.context.follows_instruction = clue.instruction.is_some();
+        self.clues.push(clue);
     }
 
     fn add_symbol(&mut self, answer: InfoSymbol) {
@@ -179,9 +192,19 @@ impl Transcript {
         let name = answer.kernel().filter(|_| !is_callee).unwrap_or(&answer.name).to_owned();
         let symbol = SymbolicAddress { name, offset: answer.offset };
         self.add_image_file(answer.file);
+        let has_error_pc = self.exception.as_ref().is_some_and(|it| it.error_pc.is_some());
         match std::mem::take(&mut self.context.command) {
-            Command::SymbolAt(address) => self.add_landmark(address.0, symbol, None),
+            Command::SymbolAt(address) => self.add_clue(Clue::symbolic(address.0, symbol)),
+            Command::SymbolOf(expression) if expression == "$errorpc" => {
+                // Each warp has its own.
+                let focus = self.context.focus;
+                if let Some(exception) = self.exception.as_mut().filter(|it| it.thread == focus) {
+                    exception.symbol = Some(symbol);
+                }
+            }
             Command::SymbolOf(expression) if expression != "$pc" => {}
+            // Its question was trimmed away, or may have been about the error PC.
+            Command::Other | Command::Filtered if self.context.has_echo || has_error_pc => {}
             _ => self.symbols_of_focus.push((self.context.focus, symbol)),
         }
     }

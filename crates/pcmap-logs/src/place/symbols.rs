@@ -1,21 +1,28 @@
 //! What the names and addresses in a log stand for in the store.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::remark::Remark;
-use pcmap_core::internal::names::is_balanced;
-use pcmap_core::internal::names::{self, Pattern, Rank};
+use pcmap_core::internal::names::Pattern;
 use pcmap_core::internal::{
-    BinaryExt, CodeRef, Format, Found, Hit, Memo, NoteCode, NoteKind, Pc, ResolverExt, Store, Tier,
-    limits,
+    BinaryExt, Cache, CodeRef, Format, Found, Function, Hit, Identity, Memo, NoteCode, NoteKind,
+    Pc, ResolverExt, Store, Tier, limits,
 };
-use pcmap_core::{Location, Note, Offset, Query, Resolver, VirtualPc};
+use pcmap_core::{Error, Location, Note, Offset, Query, Resolver, VirtualPc};
 use pcmap_sass::Instruction;
 
+use crate::record::FileLine;
+use crate::remark::Remark;
+
 const MOST_REMEMBERED_NAMES: u64 = 4096;
-/// A name this long that begins a symbol was cut short, and is not another function's.
-const SURELY_CUT: usize = 32;
+const MOST_REMEMBERED_IMAGES: u64 = 64;
+/// Functions that are read for one clue that names none of them.
+const MOST_SEARCHED: usize = 4096;
+/// The same if their lines must be recovered, which may run a tool for each.
+const MOST_RECOVERED: usize = 64;
+/// Bytes of code kept whose lines were recovered.
+const RECOVERED_BUDGET: u64 = 16 << 20;
 
 /// The places of a look-up, or why there are none.
 pub type Places = Result<Vec<CodeRef>, Remark>;
@@ -28,19 +35,45 @@ pub struct Symbols<'a> {
     by_name: Memo<String, Places>,
     all: OnceCell<Places>,
     hidden: OnceCell<Vec<CodeRef>>,
+    by_image: Memo<Identity, Vec<CodeRef>>,
+    /// By an inlined function's name, a source file's name, or both.
+    by_source: Memo<(String, String), Places>,
+    /// By a tool's name and a symbol.
+    is_name_of: Memo<(String, Arc<str>), bool>,
+    recovered: Memo<Identity, Option<Arc<Function>>>,
     damage: RefCell<Vec<Note>>,
+    unreadable: RefCell<Vec<Error>>,
 }
 
 impl<'a> Symbols<'a> {
     pub fn new(resolver: &'a Resolver, store: &'a Store, query: Query) -> Self {
-        let by_name = Memo::new(MOST_REMEMBERED_NAMES);
-        let (all, hidden, damage) = Default::default();
-        Self { resolver, store, query, by_name, all, hidden, damage }
+        let (all, hidden, damage, unreadable) = Default::default();
+        Self {
+            resolver,
+            store,
+            query,
+            by_name: Memo::new(MOST_REMEMBERED_NAMES),
+            all,
+            hidden,
+            by_image: Memo::new(MOST_REMEMBERED_IMAGES),
+            by_source: Memo::new(MOST_REMEMBERED_NAMES),
+            is_name_of: Memo::new(MOST_REMEMBERED_NAMES),
+            recovered: Memo::new(RECOVERED_BUDGET),
+            damage,
+            unreadable,
+        }
     }
 
-    /// What could not be read since the last call.
+    /// The files and images that could not be searched since the last call.
+    pub fn take_unreadable(&self) -> Vec<Error> {
+        self.unreadable.take()
+    }
+
+    /// The same, and all else that could not be read.
     pub fn take_damage(&self) -> Vec<Note> {
-        self.damage.take()
+        let mut notes = self.damage.take();
+        notes.extend(self.take_unreadable().into_iter().map(|it| NoteKind::Damaged.note(it)));
+        notes
     }
 
     pub fn note_damage(&self, notes: impl IntoIterator<Item = Note>) {
@@ -57,7 +90,7 @@ impl<'a> Symbols<'a> {
         for found in self.store.find(&(&query).into(), self.resolver.cache()) {
             match found {
                 Ok(starts) => places.extend(starts),
-                Err(error) => self.note_damage([NoteKind::Damaged.note(error)]),
+                Err(error) => self.unreadable.borrow_mut().push(error),
             }
         }
         match places.is_empty().then(|| self.reason_for_nothing(&query)).flatten() {
@@ -105,9 +138,7 @@ impl<'a> Symbols<'a> {
             return places;
         }
         let mut places = self.best_named(name);
-        // A local name holds a hash of the source's path, which another build does not share.
-        let portable = names::build_independent(name);
-        if places.is_err() && name.contains("_GLOBAL__N_") && portable != name {
+        if let Some(portable) = Pattern::portable(name).filter(|_| places.is_err()) {
             places = self.best_named(&portable).or(places);
         }
         self.by_name.insert(name.to_owned(), places.clone(), 1);
@@ -116,9 +147,10 @@ impl<'a> Symbols<'a> {
 
     fn best_named(&self, name: &str) -> Places {
         let pattern = Pattern::new(name);
-        let rank = |place: &CodeRef| {
-            let symbol = place.symbol();
-            pattern.rank(symbol).filter(|&rank| rank < Rank::Part || is_abridged(name, symbol))
+        let is_typed = self.query.kernel.as_deref() == Some(name);
+        let rank = |place: &CodeRef| match is_typed {
+            true => pattern.rank(place.symbol()),
+            false => pattern.rank_as_printed(place.symbol()),
         };
         let mut places = self.select(Some(name), self.query.deep)?;
         let best = places.iter().filter_map(rank).min();
@@ -128,6 +160,98 @@ impl<'a> Symbols<'a> {
             places = preferring(places, |place| kernel.rank(place.section().1).is_some());
         }
         Ok(places)
+    }
+
+    /// The start of each function that a launch may run if it runs `name`: that one, and those of
+    /// its image that can be called, or can call it.
+    pub fn launched_with(&self, name: &str) -> Places {
+        let named = self.named(name)?;
+        let is_kernel = |place: &CodeRef| place.function().summary.is_kernel;
+        let mut places = named.clone();
+        for image in named.chunk_by(CodeRef::is_in_image_of) {
+            let read = || image[0].image_functions().unwrap_or_default();
+            let all = self.by_image.get_or_make(image[0].function().identity(), 1, read);
+            let is_callee = !image.iter().all(is_kernel);
+            places.extend(all.into_iter().filter(|place| is_callee || !is_kernel(place)));
+        }
+        self.few_enough(CodeRef::distinct(places))
+    }
+
+    /// The start of each function that has code from the file of `line`.
+    pub fn with_lines_of(&self, line: &FileLine) -> Places {
+        let file = line.file_name();
+        self.by_source.get_or_make((String::new(), file.to_owned()), 1, || {
+            let has_file = |function: &Function| {
+                function.source.iter().flat_map(|table| &table.files).any(|it| it.name() == file)
+            };
+            let places = self.search(file.as_bytes(), has_file)?;
+            if places.is_empty() { Err(Remark::Unanchored) } else { Ok(places) }
+        })
+    }
+
+    /// The start of each function that `name` was inlined into.
+    pub fn inlining(&self, name: &str, line: Option<&FileLine>) -> Places {
+        let file = line.map_or("", FileLine::file_name);
+        self.by_source.get_or_make((name.to_owned(), file.to_owned()), 1, || {
+            let inlines = |function: &Function| {
+                let frames = function.source.iter().flat_map(|table| &table.chains).flatten();
+                let names: HashSet<_> = frames.filter_map(|it| it.function.as_ref()).collect();
+                names.into_iter().any(|symbol| self.is_name_of(name, symbol))
+            };
+            let places = self.search(Pattern::new(name).identifier(), inlines)?;
+            if !places.is_empty() {
+                return Ok(places);
+            }
+            let lacks_lines = self.all()?.iter().any(|it| !it.function().has_source_lines);
+            match self.named(name) {
+                Err(reason) if line.is_none() || !lacks_lines => Err(reason),
+                _ => Err(Remark::MaybeInlined(name.to_owned())),
+            }
+        })
+    }
+
+    /// The functions whose lines pass `test`, which they can only if they hold `word`.
+    fn search(&self, word: &[u8], test: impl Fn(&Function) -> bool) -> Places {
+        let (own, lacking): (Vec<_>, Vec<_>) =
+            self.all()?.iter().cloned().partition(|it| it.function().has_source_lines);
+        let mut places = self.few_enough(Store::mentioning(&own, word))?;
+        if lacking.len() <= MOST_RECOVERED {
+            places.extend(lacking);
+        }
+        places.retain(|place| self.with_lines(place).is_some_and(|function| test(&function)));
+        Ok(places)
+    }
+
+    pub fn few_enough(&self, places: Vec<CodeRef>) -> Places {
+        match places.len() {
+            ..=MOST_SEARCHED => Ok(places),
+            count => Err(Remark::TooManyFunctions(count)),
+        }
+    }
+
+    /// Whether a tool may print `symbol` as `name`.
+    pub fn is_name_of(&self, name: &str, symbol: &Arc<str>) -> bool {
+        self.is_name_of.get_or_make((name.to_owned(), symbol.clone()), 1, || {
+            let name = Pattern::portable(name).unwrap_or_else(|| name.to_owned());
+            Pattern::new(&name).rank_as_printed(symbol).is_some()
+        })
+    }
+
+    /// The function of `place` as its file has it. A search would fill the disk cache.
+    pub fn code(&self, place: &CodeRef) -> Option<Arc<Function>> {
+        self.store.function(place, &Cache::default()).ok()
+    }
+
+    /// The same, with lines from elsewhere if it has none.
+    pub fn with_lines(&self, place: &CodeRef) -> Option<Arc<Function>> {
+        let wanted = place.function();
+        if wanted.has_source_lines {
+            return self.code(place);
+        }
+        self.recovered.get_or_make(wanted.identity(), wanted.summary.size, || {
+            let prepared = self.resolver.prepare(&*place.file.binary().ok()?, wanted).ok()?;
+            Some(Arc::new(prepared.function.clone()))
+        })
     }
 
     /// Whether `name` is a symbol, to the letter.
@@ -203,19 +327,4 @@ pub fn preferring<T>(mut items: Vec<T>, test: impl Fn(&T) -> bool) -> Vec<T> {
         items.retain(test);
     }
     items
-}
-
-/// Whether `name`, which is a part of `symbol`, shows that it stands for more. A log's `blur` must
-/// not be taken for the binary's `blur_fast`.
-fn is_abridged(name: &str, symbol: &str) -> bool {
-    let has_placeholder = name
-        .split(|c: char| !c.is_alphanumeric())
-        .any(|word| word.strip_prefix('T').is_some_and(|digits| digits.parse::<u16>().is_ok()));
-    let is_start = symbol.starts_with(name) || names::plain_name(symbol).starts_with(name);
-    name.contains("...")
-        || name.contains('…')
-        || !is_balanced(name)
-        || has_placeholder
-        || is_start
-            && (name.len() >= SURELY_CUT || name.starts_with(['$']) || name.starts_with("_Z"))
 }

@@ -12,6 +12,18 @@ pub enum Remark {
     /// The name is only a part of other names.
     PartialName(String),
     Unreadable,
+    /// It is no symbol, and some functions have no lines that would show where it was inlined.
+    MaybeInlined(String),
+    /// It is inlined, but at no instruction that fits the rest.
+    InlinedElsewhere(String),
+    /// Only the name of an inlined function says which kernel it is.
+    SeveralKernels,
+    /// So many would have to be read.
+    TooManyFunctions(usize),
+    /// The binary is an excerpt of a listing, and lacks these instructions.
+    NotInExcerpt,
+    /// It looks like a PC, in no form that is known.
+    UnknownForm,
 
     // Addresses.
     Unanchored,
@@ -20,8 +32,12 @@ pub enum Remark {
         function: String,
         pc: u64,
     },
+    /// No function has this line at an instruction that can be at the address.
+    LineNotLoadable(FileLine),
+    /// No instruction that fits the rest can raise the exception.
+    ExceptionDisagrees,
     PhysicalPc,
-    /// Only the section's alignment places it.
+    /// No anchor places it: only the section's alignment and the other clues do.
     BaseUnknown,
     /// It is past the kernel's end in some images.
     ArchUnknown,
