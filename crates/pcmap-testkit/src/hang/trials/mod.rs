@@ -1,17 +1,21 @@
-//! Blind trials of `pcmap hang`: two sets of 20 hangs, and a healthy look-alike of each hang.
+//! Blind trials of `pcmap hang`: three sets of 20 hangs, and a healthy look-alike of each hang.
 //!
 //! The truth is model-labelled from the kernels' source, before pcmap saw any of them. Don't change
 //! it to fit a result. Every state is simulated from its launch, and none is edited.
 
 mod build;
+mod collectives;
 mod cutlass;
 mod cutlass_roles;
+mod cutlass_schedules;
 mod handwritten;
 mod libraries;
 mod primitives;
 mod scene;
 pub mod score;
+mod solvers;
 mod triton;
+mod triton_fusions;
 mod triton_signals;
 mod warps;
 
@@ -66,9 +70,10 @@ pub struct Culprits {
 }
 
 /// Each is scored by itself. They are numbered from 1.
-const SETS: [&[&[Trial]]; 2] = [
+const SETS: [&[&[Trial]]; 3] = [
     &[cutlass::TRIALS, triton::TRIALS, libraries::TRIALS, handwritten::TRIALS],
     &[cutlass_roles::TRIALS, triton_signals::TRIALS, primitives::TRIALS, warps::TRIALS],
+    &[cutlass_schedules::TRIALS, triton_fusions::TRIALS, collectives::TRIALS, solvers::TRIALS],
 ];
 
 /// Each set's number and trials.
