@@ -149,7 +149,7 @@ pub struct Pair {
 pub enum Shown {
     /// By `print`.
     AsValue,
-    /// By `info registers`.
+    /// By `info registers`, or by `print` with the type of `$pc`.
     AsRegister,
     /// In a row that has a message or an ellipsis in place of its instruction.
     InRow,

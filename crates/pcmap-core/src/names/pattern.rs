@@ -60,6 +60,7 @@ struct Spelled {
 
 impl Pattern {
     pub fn new(text: &str) -> Self {
+        let text = text.replace("[...]", "...").replace("[…]", "…");
         let mut text = text.trim();
         let mut clone_of = None;
         if let Some((callee, kernel)) =
@@ -207,6 +208,7 @@ mod tests {
             ("til", TILE, Some(Rank::Part)),
             ("void app::tile<128, ..., float>", TILE, Some(Rank::Abridged)),
             ("void ...::tile< ... float >(const T4 *, ...)", TILE, Some(Rank::Abridged)),
+            ("tile<[...], float>", TILE, Some(Rank::Abridged)),
             ("ile<..., float>", TILE, Some(Rank::Part)),
             ("tile<..., double>", TILE, None),
             ("run<lib::Mode=1>", "_Z3runILN3lib4ModeE1EEvv", Some(Rank::Name)),

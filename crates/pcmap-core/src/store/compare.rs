@@ -36,7 +36,12 @@ impl Comparison {
     ) -> Self {
         let fit = |(offset, shown): (Offset, &Instruction)| {
             let actual = held_instruction(function, offset, &disassemble);
-            actual.map_or(Fit::Unchecked, |actual| fit(function, base, offset, shown, &actual))
+            // By hand, a row may have been cut down to its opcode.
+            let is_bare = shown.operands.is_empty() && shown.modifiers().next().is_none();
+            match actual.map(|actual| fit(function, base, offset, shown, &actual)) {
+                Some(Fit::OperandsDiffer) if is_bare => Fit::Exact,
+                fit => fit.unwrap_or(Fit::Unchecked),
+            }
         };
         Self(shown.into_iter().map(fit).collect())
     }

@@ -99,7 +99,7 @@ impl PendingAddress {
             let bare = Clue { pc: clue.pc, ..Clue::default() };
             let wanted = if self.may_be_device_frame(symbols) { clue } else { &bare };
             // `--kernel` would suggest a place for any number.
-            let is_placed = wanted.line.is_some() || symbols.query.kernel.is_none();
+            let is_placed = wanted.function.is_some() || symbols.query.kernel.is_none();
             let loads = is_placed.then(|| process.place(symbols, wanted).ok()).flatten();
             return loads.map(places).ok_or(Remark::Unanchored);
         }
@@ -134,15 +134,15 @@ impl PendingAddress {
         }
     }
 
-    /// Whether it is a frame in CUDA source, and not that of a kernel's host stub.
+    /// Whether it is a frame in CUDA source or in a device function, and no kernel's host stub.
     fn may_be_device_frame(&self, symbols: &Symbols<'_>) -> bool {
         let Clue { pc, function, line, .. } = &self.clue;
         let is_cuda = |line: &FileLine| line.file.ends_with(".cu") || line.file.ends_with(".cuh");
-        let is_kernel =
-            |name| symbols.named(name).is_ok_and(|it| it.iter().any(CodeRef::is_kernel));
-        pc.is_multiple_of(INSTRUCTION_SIZE)
-            && line.as_ref().is_some_and(is_cuda)
-            && function.as_deref().is_some_and(|name| !is_kernel(name))
+        let is_device_function = |name| match symbols.named(name) {
+            Ok(starts) => !starts.iter().any(CodeRef::is_kernel),
+            Err(_) => line.as_ref().is_some_and(is_cuda),
+        };
+        pc.is_multiple_of(INSTRUCTION_SIZE) && function.as_deref().is_some_and(is_device_function)
     }
 
     fn finding(

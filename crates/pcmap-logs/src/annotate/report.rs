@@ -73,7 +73,7 @@ impl PendingReport {
             start.offset.0 == 0
                 || callers.iter().flatten().any(|it| it.section() == start.section())
         });
-        if starts.is_empty() && line.is_some() && *is_surely_gpu {
+        if starts.is_empty() && *is_surely_gpu {
             return Some(match self.in_any_kernel(symbols, process, (*offset)?) {
                 Ok((matches, remarks)) => Finding::new(origin, matches, remarks),
                 Err(reason) => Finding::unresolved(origin, reason),

@@ -54,7 +54,7 @@ impl Open {
         let is_laid_out = self.text.contains("=====") && self.ending == Ending::InName;
         let piece = match piece.trim_start().strip_prefix("=====") {
             Some(rest)
-                if is_laid_out && (!is_balanced(&self.text) || is_gap_at(&self.text, rest)) =>
+                if is_laid_out && (!is_balanced(&self.text) || goes_on_in(&self.text, rest)) =>
             {
                 rest.trim_start_matches('=').trim()
             }
@@ -66,10 +66,11 @@ impl Open {
     }
 }
 
-/// Whether an ellipsis ends `text` or starts the `next` line.
-fn is_gap_at(text: &str, next: &str) -> bool {
+/// Whether an ellipsis ends `text`, or the `next` line starts as no report's own line does.
+fn goes_on_in(text: &str, next: &str) -> bool {
     let next = next.trim_start_matches(['=', ' ']);
-    ["...", "…"].iter().any(|gap| text.trim_end().ends_with(gap) || next.starts_with(gap))
+    next.starts_with(['+', '(', '<'])
+        || ["...", "…"].iter().any(|gap| text.trim_end().ends_with(gap) || next.starts_with(gap))
 }
 
 impl Joiner {
@@ -97,7 +98,7 @@ impl Joiner {
         }
         let line = Line::of_cleaned(number, cleaned);
         let own = forms::parse(&line.text);
-        if own.as_ref().is_none_or(|own| own.record == Some(Record::UnknownForm))
+        if own.as_ref().is_none_or(|own| own.may_be_piece)
             && let Some(open) = &mut self.open
             && let Some(piece) = open.piece_in(&line, cleaned)
         {

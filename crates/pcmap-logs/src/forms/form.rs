@@ -19,6 +19,8 @@ pub struct Parsed {
     /// Where in the line the PC's number starts.
     pub column: usize,
     pub ending: Ending,
+    /// The line may as well be the end of the one above it.
+    pub may_be_piece: bool,
 }
 
 /// What a terminal may have wrapped onto the next line.
@@ -115,7 +117,7 @@ impl<'a> Match<'a> {
     pub fn parsed(&self, record: Record) -> Parsed {
         let column = self.groups.name("pc").map_or(0, |found| found.start());
         let query = self.get("pc").unwrap_or_default().to_owned();
-        Parsed { record: Some(record), query, column, ending: Ending::Whole }
+        Parsed { record: Some(record), query, column, ..Parsed::default() }
     }
 
     pub fn heading(&self, heading: Heading) -> Option<Parsed> {

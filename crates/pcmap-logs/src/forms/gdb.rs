@@ -185,11 +185,13 @@ fn symbolic(found: &Match<'_>) -> Option<Parsed> {
         Shown::InOtherRow
     } else if rest.starts_with(':') {
         Shown::InRow
+    } else if lazy_pattern!(r"^ *(?:error)?pc +0x|^\$\d+ = \(void \(\*\)\(\)\) 0x")
+        .is_match(found.text.as_bytes())
+    {
+        Shown::AsRegister
     } else if rest.trim().is_empty() && lazy_pattern!(r"^\$\d+ = ").is_match(found.text.as_bytes())
     {
         Shown::AsValue
-    } else if lazy_pattern!(r"^ *(?:error)?pc +0x").is_match(found.text.as_bytes()) {
-        Shown::AsRegister
     } else {
         Shown::InText
     };

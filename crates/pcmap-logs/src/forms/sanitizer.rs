@@ -36,11 +36,24 @@ pub const FORMS: &[Form] = &[
     }),
 ];
 
-/// For a report whose line was edited past recognition.
-pub const LAST_RESORT: &[Form] =
-    &[Form(r"=====(?<before>.*)(?:\+ ?| at )(?<pc>0x[0-9a-f]{1,8})\b", |found| {
-        (!is_of_data(found.get("before")?)).then(|| found.parsed(Record::UnknownForm))
-    })];
+/// For a report that was edited by hand, and has lost its `at` or its name.
+pub const LAST_RESORT: &[Form] = &[
+    Form(r"=====(?<before>.*)(?:\+ ?| at )(?<pc>0x[0-9a-f]{1,8})\b", |found| {
+        unknown_form(found).filter(|_| !is_of_data(found.get("before").unwrap_or_default()))
+    }),
+    Form(r"[\w)>]\+(?<pc>0x[0-9a-f]{0,5}[08]) *$", |found| {
+        match found.text.rsplit_once('+')?.0.trim() {
+            name if name.starts_with(['(', '>']) => unknown_form(found),
+            // A host's stack trace has signatures, and one may be that of a kernel's stub.
+            name if name.contains([' ', '(']) => None,
+            name => Some(Parsed { may_be_piece: true, ..report(found, name, None) }),
+        }
+    }),
+];
+
+fn unknown_form(found: &Match<'_>) -> Option<Parsed> {
+    Some(Parsed { may_be_piece: true, ..found.parsed(Record::UnknownForm) })
+}
 
 /// Whether the number after these words and `at` is the address of data.
 fn is_of_data(before: &str) -> bool {

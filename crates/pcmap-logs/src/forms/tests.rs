@@ -60,7 +60,9 @@ fn a_row_of_warps_has_its_lanes_unless_it_names_no_thread() {
 #[test]
 fn a_pair_says_how_it_was_shown() {
     for (before, after, shown) in [
-        ("$1 = (void (*)()) ", "", Shown::AsValue),
+        ("$1 = (void (*)()) ", "", Shown::AsRegister),
+        ("errorpc  0x7f3a5d2b01e0  ", "", Shown::AsRegister),
+        ("$1 = (int *) ", "", Shown::AsValue),
         ("=> ", ": Cannot access memory", Shown::InRow),
         ("   ", ": mov %rsp,%rbp", Shown::InOtherRow),
         ("   ", ": ", Shown::InOtherRow),

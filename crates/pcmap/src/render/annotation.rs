@@ -52,7 +52,11 @@ pub fn lines(finding: &Finding, palette: Palette) -> Vec<String> {
     // A window's remarks stand at its first row, but for the warning that the code differs.
     let is_shown =
         |it: &&Remark| !finding.continues_window || matches!(it, Remark::DifferentCode { .. });
-    let remarks: Vec<_> = finding.remarks.iter().filter(is_shown).map(phrase).collect();
+    let mut remarks: Vec<_> = finding.remarks.iter().filter(is_shown).map(phrase).collect();
+    let is_other_kernel = |it: &Location| it.kernel != finding.matches[0].kernel;
+    if finding.remarks.is_empty() && finding.matches.iter().any(is_other_kernel) {
+        remarks.push(phrase(&Remark::SeveralKernels));
+    }
     let remark = if remarks.is_empty() {
         String::new()
     } else {

@@ -85,6 +85,8 @@ fn an_instruction_places_a_row_that_has_only_an_offset() {
     }
     check(SPIN, &format!("<relax+480>: {poll}"), &["1: relax+0x1e0"]);
     check(BASIC, "<+16>: LDG.E.STRONG.SYS R2,desc[UR6][R2.64]", &["1: caller+0xd0"]);
+    check(SPIN, "<+480>: LDG", &["1: relax+0x1e0"]);
+    check(SPIN, "<+480>: LDG.E.64", &["1: (window_not_found)"]);
     check(SPIN, "<+480>: mov %rsp,%rbp", &[]);
 
     let frame = |shown| {
@@ -124,6 +126,7 @@ fn an_inlined_name_finds_the_kernels_that_hold_it() {
     check(SPIN, &report("0x1e0"), &["1: relax+0x1e0"]);
     check(SPIN, &report("0x100"), &["1: (inlined_function)"]);
     check("tests/fixtures/map/plain.o", &report("0x1e0"), &["1: (inlined_function)"]);
+    check(SPIN, "=========     at 0x1e0 in peek", &["1: relax+0x1e0 (unchecked_offset)"]);
     // Both instances of the kernel have it at this offset.
     let found = findings(FOLD, "=========     at Gather+0x60 in fold.cu:8");
     assert!(matches(&found[0]).len() == 2 && summary(&found)[0].ends_with("(ambiguous_kernel)"));
@@ -153,6 +156,13 @@ fn an_outer_frame_names_the_kernel() {
         stack,
         &["1: caller+0xd0 (base_unknown)", "2: caller+0x60 (base_unknown) (return_address)"],
     );
+}
+
+#[test]
+fn a_frame_in_a_device_function_needs_no_kernel_below_it() {
+    let frame = |pc| format!("#0  0x00007f10a000{pc} in fetch(int*) ()");
+    check(BASIC, &frame("10d0"), &["1: caller+0xd0 (base_unknown)"]);
+    check(BASIC, &frame("10d4"), &[]);
 }
 
 #[test]
@@ -210,10 +220,18 @@ fn what_looks_like_a_pc_is_never_passed_over() {
         "=========     >(const T1 *)+0x390",
         "=========     at void relax<\n=========     by thread (0,0,0)\n=========     at 0x390",
         "errorpc        0x7f10a00011e0      139709375254992",
+        "$1 = (void (*)()) 0x7f10a00011e0 <other+480>",
+        "at void relax<\n  ...\n>(const T1 *)+0x390",
         "kernel failed, pc = 0x7f10a00011e0",
     ] {
         let outcome = run(&["annotate", SPIN], line);
         assert!(outcome.status == 1 && outcome.stderr.contains("1 not resolved"), "{line}");
     }
+    check(
+        SPIN,
+        "relax+0x1e0\nmain+0x1e0\nrelax(float*, float const*, int)+0x20",
+        &["1: relax+0x1e0"],
+    );
+    check(SPIN, "=========     at relax(...)\n=========       +0x1e0", &["2: relax+0x1e0"]);
     check(SPIN, "SEGV on unknown address (pc 0x55555555b2a7 bp 0x7ffc0000)", &[]);
 }
