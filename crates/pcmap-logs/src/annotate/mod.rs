@@ -187,7 +187,7 @@ impl<'a> Annotator<'a> {
             let lines = match seen.what {
                 Record::Event(Event::SymbolOf(_)) => LOOKAHEAD_LINES,
                 Record::Address(Address { is_surely_gpu: true, role, .. })
-                    if role != Role::Other =>
+                    if role != Role::Other && !forms::is_drivers(&cleaned) =>
                 {
                     LOOKAHEAD_LINES
                 }

@@ -30,7 +30,7 @@ pub const MARK: &str = "pcmap> ";
 /// A line with none of these, and no `0x`, starts no form. The vector search is fast only for a few
 /// plain words of three bytes or more. The space after `PC` may be a tab, a no-break space or colour.
 /// Their order decides which share a filter, and can halve the speed: run `tests/bench annotate`.
-const CUES: &str = r#"pcOffset|[08\\]\*/|0/ |\.text\.|=====|Invalid|Barrier|Race|Function|Dump|"Kernel|Starting|Opening|Uninit|PC[ \t\xc2&\x1b]|EXCEPTION_|A Exc|A ker|ol \$|[02468]>:"#;
+const CUES: &str = r#"pcOffset|Race|=====|ol \$|PC[ \t\xc2&\x1b]|Opening|Function|Barrier|>:[\t ]|[08\\]\*/|A Exc|Dump|A ker|Invalid|0/ |Starting|"Kernel|Uninit|\.text\.|EXCEPTION_"#;
 
 /// In order of precedence.
 static ALL: LazyLock<FormSet<Parsed>> = LazyLock::new(|| {
@@ -60,6 +60,11 @@ pub(crate) fn first_cue(bytes: &[u8]) -> Option<usize> {
 /// Whether a line may hold a form. It is faster than finding its prefixes, so it goes first.
 pub(crate) fn may_hold_one(cleaned: &str) -> bool {
     ALL.is_match(cleaned)
+}
+
+/// Whether the driver printed it, and so no debugger's commands follow.
+pub(crate) fn is_drivers(cleaned: &str) -> bool {
+    cleaned.contains("coredump: ")
 }
 
 /// A line of any tool.
