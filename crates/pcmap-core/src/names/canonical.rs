@@ -105,7 +105,7 @@ pub(super) fn spelled_alike(text: &str) -> String {
     static REWRITES: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"(?x-u)
             \[lambda(?P<lambda>\((?u:[^\[\]])*?\))\x20?\(instance\x20(?P<instance>\d+)\)\]
-            | (?:\([\w:\x20]+\)|\b[A-Za-z_][\w:\x20]*=)? (?P<number>-?\b\d+) [uUlL]*\b
+            | (?:\([\w:\x20]+\)|\b(?:[a-z][a-z\x20]{0,31}|(?:\w+::){0,8}\w+)=)? (?P<number>-?\b\d+) [uUlL]*\b
             | (?:bool=)?\b(?P<truth>true|false)\b
             | \bconst\b | \s+";
         Regex::new(pattern).expect("the pattern is valid")

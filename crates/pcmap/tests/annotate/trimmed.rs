@@ -80,7 +80,12 @@ fn try_cuts(
             _ if places[0]["address"].is_null() => continue,
             _ => places.iter().any(|it| is_true(it, sections)) && !notes.contains("disagrees"),
         };
-        assert!(is_right, "{line}{:?}\n{}", crate::summary(&[finding.clone()]), cut_of(line));
+        assert!(
+            is_right,
+            "{line}{:?}\n{}",
+            crate::summary(std::slice::from_ref(&finding)),
+            cut_of(line)
+        );
         *match places.len() {
             0 => &mut tally.unplaced,
             _ if !notes.contains("base_unknown") => &mut tally.anchored,

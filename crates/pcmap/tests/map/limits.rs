@@ -164,6 +164,7 @@ fn logs_made_to_take_quadratic_time() {
         format!("/*0000*/ MOV R0, R1{} ;\n", ".reuse <".repeat(100_000)),
         format!("=========     at k<{}>(int)+0x10\n", "a ".repeat(30_000)),
         format!("=========     at k<{}>(int)+0x10\n", "a ".repeat(400_000)),
+        format!("=========     at k<{}>(int)+0x10\n", "a::".repeat(20_000)),
         (0..1000).map(frame).collect(),
     ];
     for log in logs {
