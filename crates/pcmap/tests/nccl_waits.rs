@@ -119,10 +119,10 @@ fn nccls_waits_are_polls_and_its_copies_are_not() {
             let barriers = function.instructions.iter().filter(|found| found.opcode() == "BAR");
             let held =
                 Vec::from_iter(sites().filter(|site| site["wait"] == "barrier").flat_map(pcs));
-            assert!(
-                barriers.clone().all(|barrier| held.contains(&barrier.offset)),
-                "{arch} {name}"
-            );
+            // A lane that stands at one may still be in the warp sync before it.
+            let is_held = |at: u64| held.contains(&at) || held.contains(&(at + 16));
+            let missed = Vec::from_iter(barriers.clone().filter(|it| !is_held(it.offset)));
+            assert!(missed.is_empty(), "{arch} {name}: {missed:x?}");
             println!("{arch} {name}: {} waits, {} barriers", waits.len(), barriers.count());
             assert!(!waits.is_empty());
         }

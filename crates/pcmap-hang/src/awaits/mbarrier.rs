@@ -79,7 +79,8 @@ impl Mbarriers {
         let (mut all, view) = (Self::default(), Viewpoint::of_launch(launch));
         for function in values.scene.calls.functions_of(launch) {
             let (section, graph) = (&function.code.section, function.code.section.values());
-            let stores = section.signals().all.iter().filter(|it| it.kind == SignalKind::Store);
+            let stores =
+                function.code.signals().all.iter().filter(|it| it.kind == SignalKind::Store);
             all.inits.extend(
                 stores.filter_map(|store| plain_init(values, function, store, view)).flatten(),
             );

@@ -28,6 +28,7 @@ pub use signals::{Signal, SignalKind, stored_operand};
 use self::body::Body;
 use self::callees::CallReader;
 use self::loops::{LoopKind, Spin};
+use self::signals::Signals;
 use crate::report::{Certainty, Wait};
 
 /// A function and its loops. It holds nothing that depends on where it was loaded.
@@ -37,6 +38,7 @@ pub struct DecodedFunction {
     pub section: Section,
     /// One for each loop of the section, made on first use.
     loop_kinds: Vec<OnceLock<LoopKind>>,
+    signals: OnceLock<Signals>,
 }
 
 /// Which PC a warp reports while an instruction blocks it.
@@ -79,7 +81,11 @@ impl DecodedFunction {
         let callees = callees.collect();
         let section = section.with_callees(callees);
         let loop_kinds = section.flow.loops.iter().map(|_| OnceLock::new()).collect();
-        Self { prepared, section, loop_kinds }
+        Self { prepared, section, loop_kinds, signals: OnceLock::new() }
+    }
+
+    pub fn signals(&self) -> &Signals {
+        self.signals.get_or_init(|| Signals::of(&self.section))
     }
 
     pub fn function(&self) -> &Function {

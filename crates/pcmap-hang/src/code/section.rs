@@ -13,7 +13,6 @@ use pcmap_sass::{Atomic, Decoded, Guard, Register, Scalar, Space};
 
 use super::operations::{Operation, access_size, conditions, is_strong, likely_space, space};
 use super::probes::{Operand, Probe, ReadKind};
-use super::signals::Signals;
 use crate::report::Wait;
 
 const STACK_POINTER: Register = Register::General(1);
@@ -27,7 +26,6 @@ pub struct Section {
     /// By call, for those that are understood.
     callees: HashMap<Offset, Arc<Callee>>,
     values: OnceLock<ValueGraph>,
-    signals: OnceLock<Signals>,
 }
 
 /// What a call does, as far as a loop around it cares.
@@ -60,7 +58,6 @@ impl Section {
             patches: patches.collect(),
             callees: HashMap::new(),
             values: OnceLock::new(),
-            signals: OnceLock::new(),
         }
     }
 
@@ -128,10 +125,6 @@ impl Section {
 
     pub fn values(&self) -> &ValueGraph {
         self.values.get_or_init(|| ValueGraph::new(self))
-    }
-
-    pub fn signals(&self) -> &Signals {
-        self.signals.get_or_init(|| Signals::of(self))
     }
 
     pub fn patch_at(&self, at: Offset) -> Option<&CodeRelocation> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Claim;
 use super::cause::{Cause, Doubt};
-use super::memory::{doubts_of_mbarrier, is_confirmed};
+use super::doubts::{doubts_of_mbarrier, is_confirmed};
 use crate::graph::{Absent, Fate, Releaser, Room, WaitGraph, WaitId};
 use crate::report::{Kind, Wait};
 use crate::snapshot::WARP_SIZE;

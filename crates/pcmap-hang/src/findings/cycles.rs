@@ -3,7 +3,7 @@
 use pcmap_sass::Synchronization;
 
 use super::cause::{Cause, Doubt};
-use super::memory::{doubts_of_mbarrier, is_confirmed};
+use super::doubts::{doubts_of_mbarrier, is_confirmed};
 use super::{Claim, barriers};
 use crate::frames::StackFrame;
 use crate::graph::{WaitGraph, WaitId};

@@ -7,6 +7,7 @@ mod absences;
 mod barriers;
 mod cause;
 mod cycles;
+mod doubts;
 mod faults;
 mod lanes;
 mod memory;

@@ -11,7 +11,7 @@ impl WaitGraph<'_, '_> {
     /// The instructions of one kind that a launch can run.
     pub fn signals(&self, launch: usize, kind: SignalKind) -> Vec<LoadedPc> {
         let of = |function: &LoadedPc| {
-            let signals = function.code.section.signals().all.iter();
+            let signals = function.code.signals().all.iter();
             Vec::from_iter(signals.filter(|it| it.kind == kind).map(|it| function.at(it.at)))
         };
         let places = Vec::from_iter(self.scene.calls.functions_of(launch).flat_map(of));

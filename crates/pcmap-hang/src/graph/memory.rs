@@ -44,7 +44,7 @@ impl WaitGraph<'_, '_> {
         let (mut all, view) = (Vec::new(), Viewpoint::of_launch(launch));
         for function in self.scene.calls.functions_of(launch) {
             let (section, graph) = (&function.code.section, function.code.section.values());
-            for &signal in &section.signals().all {
+            for &signal in &function.code.signals().all {
                 let place = function.at(signal.at);
                 let matters = match signal.kind {
                     SignalKind::Call => !self.scene.calls.is_followed(&place),
@@ -445,7 +445,7 @@ impl WaitGraph<'_, '_> {
     pub fn hides_peers(&self, wait: WaitId, release: &Release) -> bool {
         let is_remote = |releaser: &Releaser| {
             let (section, at) = (&releaser.place.code.section, releaser.place.offset);
-            let signals = &section.signals().all;
+            let signals = &releaser.place.code.signals().all;
             let memory = signals[signals.partition_point(|it| it.at < at)].address;
             memory.is_some_and(|it| {
                 section.values().rank_in(section.values().address(at, it).low) != Rank::Own

@@ -223,7 +223,7 @@ impl Walk<'_, '_, '_> {
         let Some(id) = section.flow.block_at(place.offset) else { return };
         let (block, base) = (&section.flow.blocks[id], place.base);
         let Some(last) = section.at(block.last()) else { return };
-        let barriers = &section.signals().block_barriers;
+        let barriers = &place.code.signals().block_barriers;
         let barrier = barriers.get(barriers.partition_point(|&at| at < place.offset));
         let barrier = barrier.filter(|&&at| at < block.range.end).map(|&at| (at, false));
         let stops = &self.stops[self.stops.partition_point(|&stop| stop < (base, place.offset))..];

@@ -176,8 +176,8 @@ fn shared_size(scene: &Scene<'_>, launch: usize) -> Option<u64> {
         .first()
         .and_then(|it| snapshot.dumped_block(it));
     dumped.and_then(|block| block.shared_size()).or_else(|| {
-        let section = &scene.kernels[launch].as_ref()?.code.section;
-        let mut signals = section.signals().all.iter();
+        let code = &scene.kernels[launch].as_ref()?.code;
+        let mut signals = code.signals().all.iter();
         let uses_it = signals.any(|it| {
             it.address.is_some() && it.space != Space::Global && it.space != Space::Generic
         });

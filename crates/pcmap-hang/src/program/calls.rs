@@ -56,7 +56,7 @@ impl CallGraph {
         for index in 0..most {
             let Some(caller) = self.functions_of(launch).nth(index).cloned() else { break };
             let section = &caller.code.section;
-            for call in section.signals().all.iter().filter(|it| it.kind == SignalKind::Call) {
+            for call in caller.code.signals().all.iter().filter(|it| it.kind == SignalKind::Call) {
                 let Some(name) = section.symbol_patched_at(call.at) else { continue };
                 if is_drivers(name) {
                     self.callees.entry(caller.at(call.at).address()).or_default();

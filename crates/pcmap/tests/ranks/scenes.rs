@@ -33,6 +33,9 @@ const STORE: u64 = 0x140;
 /// `settle`'s loop, ring.cu:28.
 pub const CONVERGE: u64 = 0xa0;
 const ILLEGAL_ADDRESS: u32 = 14;
+const BUFFERS: [u64; 2] = [0x7e00_4000_0000, 0x7e00_4020_0000];
+/// What the polls wait for.
+const STEP: u32 = 48;
 
 #[derive(Clone, Copy)]
 pub enum Scene {
@@ -61,7 +64,9 @@ impl Poll {
     /// The first `resident` of `blocks` blocks. `step` moves the pollers within their loop.
     pub fn grid(self, module: &Module, [resident, blocks, threads]: [u32; 3], step: u32) -> Grid {
         let entry = module.address_of(self.kernel);
-        let grid = Grid::new(module, self.kernel, [blocks, 1, 1], [threads, 1, 1]);
+        let mut grid = Grid::new(module, self.kernel, [blocks, 1, 1], [threads, 1, 1]);
+        grid.parameters =
+            [&BUFFERS.map(u64::to_le_bytes).concat()[..], &STEP.to_le_bytes()].concat();
         grid.resident(resident, |block, thread| {
             let offset = match thread {
                 0 => self.load + u64::from((block + step) % 4) * 16,
