@@ -144,7 +144,8 @@ impl History<'_> {
         let came_after = self.came_after.get(&(self.chains[previous], place, call));
         // A copy that starts over, or repeats itself, may be in another round.
         let goes_on = |copy: &&usize| {
-            let restarts = [self.locs[previous].place, self.entries[*copy]].contains(&place);
+            let restarts =
+                self.locs[previous].place == place || self.entries.get(copy) == Some(&place);
             before.last() == Some(copy) || before.contains(copy) && !restarts
         };
         let is_new_to = |copy: &usize| !self.printed.contains(&(*copy, place));
@@ -206,5 +207,30 @@ impl History<'_> {
             inside.push(loc.place);
         }
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        /// Few places make every name fit many copies, of which some were never entered.
+        #[test]
+        fn a_caller_is_an_earlier_line_at_the_place_that_is_named(
+            lines in proptest::collection::vec((0..4u32, 0..6u32, 0..2u32, 0..4u8), 0..200),
+        ) {
+            let loc = |&(line, site, function, flags): &(u32, u32, u32, u8)| Loc {
+                place: [1, line, 0],
+                call: (site < 4).then_some(Call { function, site: [1, site, 0] }),
+                has_statement: flags & 1 == 1,
+                follows_branch: flags & 2 == 2,
+            };
+            let locs = Vec::from_iter(lines.iter().map(loc));
+            for (index, caller) in callers(&locs).into_iter().enumerate() {
+                let site = locs[index].call.map(|call| call.site);
+                assert!(caller.is_none_or(|it| it.loc < index && Some(locs[it.loc].place) == site));
+            }
+        }
     }
 }
