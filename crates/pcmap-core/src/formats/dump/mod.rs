@@ -3,6 +3,7 @@
 //! The layout is that of the toolkit's `cudacoredump.h`. Memory and registers are read only when
 //! asked for, so the time to open a dump does not depend on how much memory it holds.
 
+mod lane_states;
 mod model;
 mod salvage;
 mod sections;
@@ -13,6 +14,7 @@ mod unpack;
 
 use std::collections::BTreeMap;
 
+pub use lane_states::LaneState;
 pub use model::{Block, Device, Dump, Exception, Grid, Lane, Module, Sm, Warp};
 pub use unpack::is_packed_dump;
 

@@ -2,7 +2,9 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::OnceLock;
 
+use super::lane_states::LaneSections;
 use super::sections::{Extent, extent_of};
 use crate::io::span::Span;
 use crate::{Error, VirtualPc};
@@ -30,6 +32,7 @@ pub struct Dump {
     pub(super) memory: Vec<(u64, Extent)>,
     pub(super) span: Span,
     pub(super) headers: Span,
+    pub(super) faulted_lanes: OnceLock<LaneSections>,
 }
 
 #[derive(Clone, Debug)]
@@ -40,8 +43,9 @@ pub struct Device {
     pub arch: u32,
     pub sms: u32,
     pub warps_per_sm: u32,
-    /// Where each context sees shared memory among generic addresses.
+    /// Where each context sees shared and local memory among generic addresses.
     pub shared_windows: Vec<u64>,
+    pub local_windows: Vec<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -135,12 +139,12 @@ impl Dump {
 
     /// Whether it records an exception, a trap or a breakpoint.
     pub fn has_fault(&self) -> bool {
-        let has_exception = |warp| self.lanes(warp).any(|lane| lane.exception.is_some());
         self.sms.iter().any(|sm| sm.exception.is_some() || sm.error_pc.is_some())
-            || self
-                .warps
-                .iter()
-                .any(|it| it.is_stopped || it.error_pc.is_some() || has_exception(it))
+            || self.warps.iter().any(|warp| warp.is_stopped || self.has_faulted(warp))
+    }
+
+    pub(super) fn has_faulted(&self, warp: &Warp) -> bool {
+        warp.error_pc.is_some() || self.lanes(warp).any(|lane| lane.exception.is_some())
     }
 
     /// All of a lane's registers, as the dump has them.
@@ -200,7 +204,7 @@ impl Dump {
         self.span.clamped(extent.offset, extent.size).array(at).ok()
     }
 
-    fn read_up_to(&self, extent: Extent, most: u64) -> Option<Vec<u8>> {
+    pub(super) fn read_up_to(&self, extent: Extent, most: u64) -> Option<Vec<u8>> {
         let bytes = self.span.clamped(extent.offset, extent.size.min(most)).bytes().ok()?;
         (!bytes.is_empty()).then(|| bytes.into())
     }

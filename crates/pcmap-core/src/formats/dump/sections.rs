@@ -52,6 +52,8 @@ kinds! {
     15 => Lanes "lane table",
     8 => Backtrace "call stack",
     5 => Registers "register file",
+    17 => Predicates "predicate file",
+    3 => LocalMemory "local memory section",
     19 => UniformRegisters "uniform register file",
     18 => Parameters "parameter section",
     21 => ConstantBanks "constant bank table",
@@ -207,9 +209,33 @@ fn header_at<Header: pod::Pod>(span: &Span, offset: u64) -> Result<Header> {
     Ok(*pod::from_bytes(&bytes).expect("both kinds of header have 64 bytes").0)
 }
 
+pub fn section_at(headers: &Span, index: u32) -> Result<Section> {
+    Ok(Section::new(index, &header_at(headers, u64::from(index) * HEADER_SIZE)?))
+}
+
 /// Where the section with this index is.
 pub fn extent_of(headers: &Span, index: u32) -> Result<Extent> {
-    Ok(Section::new(index, &header_at(headers, u64::from(index) * HEADER_SIZE)?).extent())
+    Ok(section_at(headers, index)?.extent())
+}
+
+/// Visits a range of the headers, each with its kind unless it is empty or of no known kind.
+pub fn for_each_header(
+    headers: &Span,
+    indexes: Range<u64>,
+    mut visit: impl FnMut(Option<Kind>, Section, &SectionHeader64<LE>),
+) -> Result<()> {
+    let mut buffer = vec![0; READ_SIZE as usize];
+    for first in indexes.clone().step_by((READ_SIZE / HEADER_SIZE) as usize) {
+        let chunk = &mut buffer[..READ_SIZE.min((indexes.end - first) * HEADER_SIZE) as usize];
+        headers.read_into(first * HEADER_SIZE, chunk)?;
+        let chunk = pod::slice_from_all_bytes(chunk).expect("it holds whole headers");
+        for (index, header) in (first as u32..).zip(chunk) {
+            let section = Section::new(index, header);
+            let kind = Kind::from_type(header.sh_type.get(LE).0).filter(|_| section.size > 0);
+            visit(kind, section, header);
+        }
+    }
+    Ok(())
 }
 
 /// What a range of the headers adds to the [`Index`].
@@ -230,33 +256,27 @@ impl Part {
         indexes: Range<u64>,
         is_wanted: &impl Fn(Kind) -> bool,
     ) -> Result<Self> {
-        let (mut part, mut buffer) = (Self::default(), vec![0; READ_SIZE as usize]);
-        for first in indexes.clone().step_by((READ_SIZE / HEADER_SIZE) as usize) {
-            let chunk = &mut buffer[..READ_SIZE.min((indexes.end - first) * HEADER_SIZE) as usize];
-            headers.read_into(first * HEADER_SIZE, chunk)?;
-            let chunk = pod::slice_from_all_bytes(chunk).expect("it holds whole headers");
-            for (index, header) in (first as u32..).zip(chunk) {
-                let section = Section::new(index, header);
-                let section_type = header.sh_type.get(LE);
-                let Some(kind) = Kind::from_type(section_type.0).filter(|_| section.size > 0)
-                else {
-                    if section_type == SHT_STRTAB {
-                        part.string_tables.push(section);
-                    }
-                    continue;
-                };
-                if section.offset.saturating_add(section.size) > file.span.len() {
-                    part.cut[kind as usize] += 1;
+        let mut part = Self::default();
+        for_each_header(headers, indexes, |kind, section, header| {
+            let Some(kind) = kind else {
+                if header.sh_type.get(LE) == SHT_STRTAB {
+                    part.string_tables.push(section);
                 }
-                match kind {
-                    _ if !is_wanted(kind) => {}
-                    Kind::Registers => part.add_register_file(&section),
-                    Kind::Memory if file.leaves_out(section.size) => {}
-                    Kind::Memory => part.memory.push((header.sh_addr.get(LE), section.extent())),
-                    _ => part.by_kind[kind as usize].push(section),
-                }
+                return;
+            };
+            if section.offset.saturating_add(section.size) > file.span.len() {
+                part.cut[kind as usize] += 1;
             }
-        }
+            match kind {
+                _ if !is_wanted(kind) => {}
+                // Every lane has them, and only those of a faulted warp are ever read.
+                Kind::Predicates | Kind::LocalMemory => {}
+                Kind::Registers => part.add_register_file(&section),
+                Kind::Memory if file.leaves_out(section.size) => {}
+                Kind::Memory => part.memory.push((header.sh_addr.get(LE), section.extent())),
+                _ => part.by_kind[kind as usize].push(section),
+            }
+        })?;
         Ok(part)
     }
 

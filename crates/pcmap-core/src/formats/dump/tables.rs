@@ -87,6 +87,7 @@ pub fn read(file: &Unpacked) -> Result<Dump> {
         memory,
         span,
         headers,
+        faulted_lanes: Default::default(),
     };
     report_unlisted_threads(&mut dump);
     Ok(dump)
@@ -186,6 +187,7 @@ impl Reader<'_> {
     fn modules(&mut self, devices: &mut Level<Device>) -> Result<Vec<Module>> {
         let contexts = self.level(Kind::Contexts, Some(&devices.rows), |entry, device| {
             devices.items[device].shared_windows.extend(entry.u64(8).filter(|&start| start != 0));
+            devices.items[device].local_windows.extend(entry.u64(16).filter(|&start| start != 0));
             Some(device)
         })?;
         let Level { items: mut modules, rows } =
@@ -341,6 +343,7 @@ fn device(entry: Entry, index: &Index) -> Option<Device> {
         sms: entry.u32(36)?,
         warps_per_sm: entry.u32(40)?,
         shared_windows: Vec::new(),
+        local_windows: Vec::new(),
     })
 }
 
