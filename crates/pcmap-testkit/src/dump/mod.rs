@@ -101,6 +101,8 @@ pub struct Thread {
     pub predicates: u8,
     /// The warp takes these from its first live lane.
     pub uniform_predicates: u8,
+    /// From address 0.
+    pub local_memory: Vec<u8>,
     /// The exception's number and the error PC.
     pub fault: Option<(u32, u64)>,
     /// At a trap or a breakpoint, which has neither.

@@ -4,6 +4,7 @@ use super::sections::{Kind, Parent, Row, Sections};
 use super::{Block, Device, Driver, Dump, Grid, LOCAL_WINDOW, SHARED_WINDOW, Thread, coordinates};
 
 const GLOBAL_MEMORY: Kind = Kind(2, ".cudbg.global");
+const LOCAL_MEMORY: Kind = Kind(3, ".cudbg.local");
 const SHARED_MEMORY: Kind = Kind(4, ".cudbg.shared");
 const REGISTERS: Kind = Kind(5, ".cudbg.regs");
 const PLAIN_IMAGE: Kind = Kind(6, ".cudbg.elfimg");
@@ -224,6 +225,9 @@ impl Writer {
                 &register_file(grid.registers, &thread.registers),
             );
             self.sections.words(PREDICATES, parent, &predicate_file(thread.predicates));
+            if !thread.local_memory.is_empty() {
+                self.sections.blob(LOCAL_MEMORY, parent, 0, &thread.local_memory);
+            }
             let frame = |(level, &address): (u32, &u64)| {
                 Row::default().longs(&[address.wrapping_sub(grid.entry), address]).words(&[level])
             };

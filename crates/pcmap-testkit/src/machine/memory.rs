@@ -62,7 +62,7 @@ impl Step<'_> {
             "LDGSTS" => Self::copy_to_shared,
             _ => return false,
         };
-        for lane in lanes_of(self.lanes) {
+        for lane in lanes_of(self.lanes & !self.refused_lanes()) {
             let address = i.address(0);
             let short = self.thread(lane).short_address(address);
             let place = match i.opcode.as_str() {

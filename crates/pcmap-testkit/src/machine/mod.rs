@@ -21,6 +21,7 @@ mod barriers;
 mod block;
 mod collective;
 mod control;
+mod faults;
 mod float;
 mod grid;
 mod instruction;
@@ -36,6 +37,7 @@ mod warp;
 
 pub use asynchronous::Completion;
 pub use block::Block;
+pub use faults::Fault;
 pub use launch::{Gpu, Launch, TensorCopy};
 pub use mbarrier::Mbarrier;
 pub use warp::{Hold, Lane, Warp};
@@ -58,6 +60,8 @@ pub struct Machine {
     /// The rounds without progress that count as a deadlock. Progress is a change in shared or
     /// global memory, an arrival, a copy or an exit. A longer computation in registers needs more.
     pub patience: u64,
+    /// `None` while a bad address is a mistake in the test.
+    faults: Option<Vec<Fault>>,
     gpu: Gpu,
     grids: Vec<grid::Grid>,
     global: memory::Global,
@@ -74,6 +78,7 @@ impl Machine {
             reports_next: vec!["BAR"],
             yield_opens_bsync: true,
             patience: 1000,
+            faults: None,
             gpu,
             grids: Vec::new(),
             global: memory::Global::default(),

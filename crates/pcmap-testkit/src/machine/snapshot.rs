@@ -58,6 +58,7 @@ impl Machine {
             uniform_registers: nonzero(&warp.uniform_registers),
             predicates: lane.predicates,
             uniform_predicates: warp.uniform_predicates,
+            local_memory: Vec::new(),
             fault: None,
             is_stopped: lane.hold == Some(Hold::Trap),
             is_active: warp.active >> number & 1 == 1,

@@ -3,6 +3,7 @@
 //! Each is simulated. Where no run reaches the state, its function says what is edited.
 
 mod builds;
+pub mod faults;
 mod gemm;
 mod grids;
 mod healthy;
