@@ -9,7 +9,7 @@ use pcmap_sass::{Decoded, INSTRUCTION_SIZE};
 use crate::code::{Activity, BlockedPc, BlockedPcs};
 use crate::program::{LoadedPc, Program};
 use crate::report::Wait;
-use crate::snapshot::{Launch, Snapshot};
+use crate::snapshot::{FaultKind, Launch, Snapshot};
 
 /// A launch, a PC and a stack.
 pub type BacktraceKey = (usize, Option<VirtualPc>, u32);
@@ -31,6 +31,8 @@ pub struct StackFrame {
     pub pc: LoadedPc,
     /// The threads are in a callee of `pc`, so their registers are not those of its code.
     pub is_in_callee: bool,
+    /// `pc` is the trap or the `assert` that the wait leads to when it gives up.
+    pub has_timed_out: bool,
     /// The calls that lead to `pc`, innermost first.
     pub callers: Vec<LoadedPc>,
 }
@@ -76,9 +78,28 @@ impl Backtrace {
             activity,
             pc: own.clone(),
             is_in_callee: false,
+            has_timed_out: false,
             callers: self.calls.clone(),
         };
         Some((!is_waiting).then(|| self.wait_of_a_caller(own)).flatten().unwrap_or_else(here))
+    }
+
+    /// For threads that a trap or an `assert` has stopped: the wait that they gave up.
+    pub fn timed_out(&self, kind: FaultKind) -> Option<StackFrame> {
+        let trap = self.own.as_ref().and_then(trap_near);
+        // The threads may be in a function that reports the failure.
+        let calls = self.calls.iter().cloned().zip(1..);
+        let mut stops = trap.clone().map(|trap| (trap, 0)).into_iter().chain(calls);
+        (kind == FaultKind::Assertion || kind == FaultKind::Stop && trap.is_some()).then_some(())?;
+        stops.find_map(|(pc, depth)| {
+            Some(StackFrame {
+                activity: pc.code.wait_given_up_at(pc.offset)?,
+                pc,
+                is_in_callee: depth > 0,
+                has_timed_out: true,
+                callers: self.calls[depth..].to_vec(),
+            })
+        })
     }
 
     /// A wait's test, or its sleep, may be a function of its own.
@@ -90,6 +111,7 @@ impl Backtrace {
                     activity,
                     pc: call.clone(),
                     is_in_callee: true,
+                    has_timed_out: false,
                     callers,
                 });
             }
@@ -100,7 +122,13 @@ impl Backtrace {
         let spins =
             Vec::from_iter(calls.iter().filter_map(|&call| Some((call, own.code.spin_at(call)?))));
         let (&[(call, activity)], ..=2) = (&spins[..], calls.len()) else { return None };
-        Some(StackFrame { activity, pc: own.at(call), is_in_callee: true, callers: Vec::new() })
+        Some(StackFrame {
+            activity,
+            pc: own.at(call),
+            is_in_callee: true,
+            has_timed_out: false,
+            callers: Vec::new(),
+        })
     }
 }
 

@@ -30,6 +30,7 @@ mod analyzer;
 mod arguments;
 mod awaits;
 mod code;
+mod faults;
 mod findings;
 mod frames;
 mod graph;

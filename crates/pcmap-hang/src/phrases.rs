@@ -51,9 +51,14 @@ pub fn triple([x, y, z]: [u32; 3]) -> String {
     format!("({x},{y},{z})")
 }
 
-/// Counters read best in decimal, and everything else in hex.
+/// Counters read best in decimal, and everything else in hex. One just below 0 may be signed.
 pub fn number(value: u64) -> String {
-    if value < 1 << 24 { value.to_string() } else { format!("{value:#x}") }
+    let signed = u32::try_from(value).map_or(value.cast_signed(), |it| it.cast_signed().into());
+    match signed {
+        0..0x100_0000 => value.to_string(),
+        -0xffff..0 => format!("{value:#x} ({signed})"),
+        _ => format!("{value:#x}"),
+    }
 }
 
 /// "at least 8".
@@ -79,13 +84,13 @@ impl Display for Stage {
     }
 }
 
-/// "argument 1+0x40", or "the pointer at +16 in argument 0".
+/// "0x40 past argument 1", or "the pointer at +16 in argument 0".
 impl Display for ArgumentOffset {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let offset = self.offset.filter(|offset| offset.0 != 0);
         match (self.member, offset) {
             (None, None) => write!(f, "argument {}", self.index),
-            (None, Some(offset)) => write!(f, "argument {}+{offset}", self.index),
+            (None, Some(offset)) => write!(f, "{offset} past argument {}", self.index),
             (Some(member), _) => {
                 offset.map_or(Ok(()), |offset| write!(f, "{offset} past "))?;
                 write!(f, "the pointer at +{} in argument {}", member.0, self.index)

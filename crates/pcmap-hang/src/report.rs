@@ -127,11 +127,46 @@ pub struct Site {
     /// Where an mbarrier was given its count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub initialized_at: Option<Box<Location>>,
+    /// For a fault at an instruction that accesses memory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub access: Option<Box<Access>>,
     /// Which warps are here. Empty for straight-line code, or if they follow no short pattern.
     pub members: Vec<Members>,
     /// For a plain loop in a dump, a hash of some of its threads' registers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub register_hash: Option<Hex>,
+}
+
+/// The access that faulted. Each part is `None` unless the snapshot shows it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Access {
+    pub kind: AccessKind,
+    /// In bytes, for each thread.
+    pub size: Option<u32>,
+    /// `Generic` only if it is not known where the address leads.
+    pub space: MemorySpace,
+    /// These three are of a lane at fault.
+    pub address: Option<Hex>,
+    pub thread: Option<[u32; 3]>,
+    pub block: Option<[u32; 3]>,
+    pub argument: Option<ArgumentOffset>,
+    /// Those of one warp that are known to have run it.
+    #[serde(default)]
+    pub lanes: Vec<LaneAddress>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AccessKind {
+    Load,
+    Store,
+    Atomic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LaneAddress {
+    pub thread: [u32; 3],
+    pub address: Hex,
 }
 
 /// An instruction that could end a wait, and who can still reach it.
@@ -297,6 +332,12 @@ pub type Hex = Offset;
 pub enum MemorySpace {
     Global,
     Shared,
+    /// This and the rest are only of an [`Access`].
+    Local,
+    Generic,
+    Constant,
+    Tensor,
+    Texture,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -16,7 +16,7 @@ use crate::frames::{
 use crate::notes::Remark;
 use crate::program::{CallGraph, LoadedPc, Loader, Program};
 use crate::report::Wait;
-use crate::snapshot::{Block, Bundle, BundleId, FaultKind, Launch, Snapshot};
+use crate::snapshot::{Block, Bundle, BundleId, Fault, FaultKind, Launch, Snapshot};
 
 define_index_type! {
     /// An index into [`Scene::sites`]. A summary numbers its sites anew.
@@ -89,8 +89,12 @@ impl<'a> Scene<'a> {
                 let (key, is_split) = (key_of(bundle), warp.len() > 1);
                 let placed = known.entry((key, is_split, bundle.fault)).or_insert_with(|| {
                     let backtrace = &backtraces[&key];
-                    let frame = backtrace.frame(&blocked_pcs, is_split);
-                    let (key, site) = site_of(snapshot, program, bundle, backtrace, frame.as_ref());
+                    let fault = bundle.fault.map(|fault| &snapshot.faults[fault]);
+                    let timed_out = fault.and_then(|fault| backtrace.timed_out(fault.kind));
+                    let fault = fault.filter(|_| timed_out.is_none());
+                    let frame = timed_out.or_else(|| backtrace.frame(&blocked_pcs, is_split));
+                    let (key, site) =
+                        site_of(snapshot, program, (bundle, fault), backtrace, frame.as_ref());
                     (*ids.entry(key).or_insert_with(|| scene.sites.push(site)), frame.map(Rc::new))
                 });
                 scene.sites[placed.0].bundles.push(scene.placed.push(placed.clone()));
@@ -249,10 +253,11 @@ impl Site {
     }
 }
 
+/// `fault` is the bundle's, unless that ends a wait which timed out.
 fn site_of(
     snapshot: &Snapshot,
     program: &mut Program<'_>,
-    bundle: &Bundle,
+    (bundle, fault): (&Bundle, Option<&Fault>),
     backtrace: &Backtrace,
     frame: Option<&StackFrame>,
 ) -> (SiteKey, Site) {
@@ -261,7 +266,7 @@ fn site_of(
     let mut anchor = frame.map(StackFrame::anchor);
     let mut callers = frame.map_or(&backtrace.calls, |frame| &frame.callers).clone();
     let mut address = bundle.pc;
-    if let Some(fault) = bundle.fault.map(|fault| &snapshot.faults[fault]) {
+    if let Some(fault) = fault {
         let module = snapshot.launches[launch].module;
         // The threads' own PC may be far past the fault, so it never stands in for the error PC.
         anchor = fault.error_pc.and_then(|pc| program.place(fault.device, module, pc));
@@ -275,6 +280,10 @@ fn site_of(
         let is_same_function =
             anchor.is_none() || anchor.as_ref().map(symbol) == backtrace.own.as_ref().map(symbol);
         callers = if is_same_function { backtrace.calls.clone() } else { Vec::new() };
+        // An `assert` fails in the driver's code, and the call is what the user wrote.
+        if fault.kind == FaultKind::Assertion && anchor.is_none() && !callers.is_empty() {
+            anchor = Some(callers.remove(0));
+        }
         (wait, address) = (Wait::Fault, fault.error_pc);
     } else if anchor.as_ref().is_some_and(is_in_compiler_routine) && !callers.is_empty() {
         // It has no line of its own, and the call is what the user wrote.

@@ -193,9 +193,14 @@ const EVIDENCE: &[Case] = &[
         &["no_hang_evident possible"],
         "is in one loop",
     ),
-    ("store_far", |k| raising(k, 14), &["fault proved"], "Check the index and the pointer"),
+    (
+        "store_far",
+        |k| raising(k, 14),
+        &["fault proved"],
+        "registers that are left don't tell its address",
+    ),
     ("store_far", |k| raising(k, 12), &["fault proved"], "The assertion's own message"),
-    ("store_far", |k| raising(k, 4), &["fault proved"], "Run the job under compute-sanitizer"),
+    ("store_far", |k| raising(k, 4), &["fault proved"], "what that instruction needs"),
     (
         "store_far",
         |k| k.grid(1, 1).resident(1, |_, _| Some(k.at(0).stopped())),

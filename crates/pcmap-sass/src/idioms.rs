@@ -87,6 +87,14 @@ impl Decoded {
         self.is_any_of(&["ISETP", "UISETP", "FSETP", "UFSETP", "DSETP"])
     }
 
+    /// What a comparison of floating-point numbers gives for a NaN, unless another predicate has a say.
+    pub fn result_for_nan(&self) -> Option<bool> {
+        let roles = Roles::of(self.instruction()?)?;
+        let is_alone = roles.has("AND") && self.reads().iter().all(|it| !it.is_predicate());
+        (self.compares() && self.float_bits().is_some() && is_alone)
+            .then(|| roles.has_any(&["EQU", "NEU", "LTU", "LEU", "GTU", "GEU", "NAN"]))
+    }
+
     /// Whether it can write memory or signal a wait. Most opcodes need no operands to tell.
     pub fn may_signal(&self) -> bool {
         let category = self.opcode().and_then(category_of);

@@ -69,6 +69,9 @@ impl Waiter {
 /// The condition of one wait, and the node of each register in it.
 type Formula = Option<Rc<(ExitCondition, Vec<(Register, NodeId)>)>>;
 
+/// A launch, the block whose shared memory has the word, its address and its size.
+type WordKey = (usize, Option<[u32; 3]>, u64, u32);
+
 /// Reads the waits of many bundles, most of which are alike.
 pub struct WaiterReader<'v, 'a> {
     values: &'v Values<'a>,
@@ -76,7 +79,7 @@ pub struct WaiterReader<'v, 'a> {
     common: HashMap<(usize, VirtualPc), Rc<Awaited>>,
     formulas: HashMap<VirtualPc, Formula>,
     goals: HashMap<(VirtualPc, Vec<Option<u32>>), Rc<Goal>>,
-    words: HashMap<(usize, Option<[u32; 3]>, u64, u32), Option<u64>>,
+    words: HashMap<WordKey, Option<u64>>,
 }
 
 impl<'v, 'a> WaiterReader<'v, 'a> {

@@ -10,6 +10,7 @@ mod probes;
 mod section;
 mod signals;
 mod slices;
+mod timeouts;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};

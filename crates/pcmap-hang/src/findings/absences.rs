@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use super::Claim;
 use super::cause::{Cause, Doubt};
 use super::doubts::{doubts_of_mbarrier, is_confirmed};
+use crate::code::SignalKind;
 use crate::graph::{Absent, Fate, Releaser, Room, WaitGraph, WaitId};
-use crate::report::{Kind, Wait};
+use crate::report::{Comparison, Kind, Needs, Wait};
 use crate::snapshot::WARP_SIZE;
 
 /// Blocks at a barrier that can't all have missed its opening while another ran on to its exit.
@@ -111,6 +112,13 @@ fn left_a_poll(graph: &WaitGraph<'_, '_>, wait: WaitId, is_last_resort: bool) ->
     let Departure { claim, may_fall_short, is_certain } =
         departure(graph, wait, ended(graph, wait))?;
     let (node, waiter) = (&graph.waits[wait], graph.waiter(wait)?);
+    // A counter that is past its goal has had too many arrivals, and lacks none.
+    let is_overshot = |(needs, seen): (Needs, u64)| {
+        needs.test == Comparison::Eq && (1..seen).contains(&needs.value.0) && seen < 1 << 31
+    };
+    if !is_certain && waiter.needs().zip(waiter.seen()).is_some_and(is_overshot) {
+        return None;
+    }
     let is_barrier = node.release.releasers.iter().any(|it| it.is_own || !it.passed.is_empty());
     let blocks =
         BTreeSet::from_iter(node.bundles.iter().map(|&it| graph.scene.snapshot.bundles[it].block));
@@ -120,7 +128,22 @@ fn left_a_poll(graph: &WaitGraph<'_, '_>, wait: WaitId, is_last_resort: bool) ->
         || is_barrier && blocks.len() >= MANY_BLOCKS && is_confirmed(graph, wait);
     let unresolved =
         node.release.has_unresolved && !is_certain && graph.awaited_waits(wait).next().is_none();
+    let is_system_wide = |it: &Releaser| it.kind == SignalKind::Atomic { is_system_wide: true };
+    let is_shared_with_others =
+        graph.is_global(wait) && node.release.releasers.iter().all(is_system_wide);
+    // A process may be confined to some SMs. Then the others are idle, and blocks can't start.
+    let may_be_confined = match &claim.cause {
+        Cause::Exited { absent, skips, .. } => absent.iter().all(|it| {
+            let residency = graph.residency[it.launch].as_ref();
+            !(*skips && is_certain)
+                && residency
+                    .is_some_and(|own| own.fills_its_sms && own.trailing.contains(&it.blocks.start))
+        }),
+        _ => false,
+    };
     let claim = claim
+        .doubting(is_shared_with_others.then_some(Doubt::SystemWide))
+        .doubting(may_be_confined.then_some(Doubt::FewerSms))
         .doubting((!is_sure).then_some(Doubt::Unconfirmed))
         .doubting(unresolved.then_some(Doubt::Unresolved));
     match () {

@@ -34,7 +34,9 @@ pub fn short_count(graph: &WaitGraph<'_, '_>, wait: WaitId) -> Option<Claim> {
     if let Some(size) = launched.filter(|&size| count > size) {
         let cause = Cause::BarrierCount { id, count, shortage: Shortage::BlockSize(size) };
         // A warp could arrive twice.
-        return Some(Claim { is_proved: !has_unseen, ..Claim::new(cause, [wait]) });
+        let runs = graph.values.thread(node.bundles[0])?.passes_guard() == Some(true);
+        let claim = Claim::new(cause, [wait]).doubting((!runs).then_some(Doubt::MayHavePassed));
+        return Some(Claim { is_proved: runs && !has_unseen, ..claim });
     }
     let block = graph.scene.block_of(node.bundles[0]);
     let there = block

@@ -2,11 +2,23 @@
 
 use std::collections::BTreeMap;
 
+use crate::faults::Assertion;
 use crate::graph::Absent;
 use crate::program::LoadedPc;
 use crate::report::Kind;
 use crate::scene::SiteId;
 use crate::snapshot::BundleId;
+
+/// What stopped the GPU.
+#[derive(Clone, Debug)]
+pub enum Stop {
+    Exception,
+    Assertion(Assertion),
+    Trap,
+    TrapOrBreakpoint,
+    /// A wait gave up, by a trap or an `assert`.
+    Timeout,
+}
 
 #[derive(Clone, Debug)]
 pub enum Cause {
@@ -14,7 +26,7 @@ pub enum Cause {
     Fault {
         site: SiteId,
         fault: usize,
-        is_at_trap: bool,
+        stop: Stop,
         unlisted: usize,
     },
     /// A loop has no exit, or nothing in it changes its exit's test.
@@ -49,6 +61,10 @@ pub enum Cause {
     },
     /// Such a cycle of waits on one counter.
     DifferentCalls,
+    /// The only write that is still to come lies behind the wait itself.
+    BehindItself {
+        write: LoadedPc,
+    },
     /// Such a cycle of barriers and warp syncs.
     DivergentBarrier,
     /// Such a cycle of a lock and the warp sync that its holder is at.
@@ -139,6 +155,10 @@ pub enum Doubt {
     SomeEnded,
     /// The code shows no way for the absent threads to have ended without their part.
     NoWayOut,
+    /// Other GPUs and the host may add to the counter too.
+    SystemWide,
+    /// The idle SMs may not be the process's to use.
+    FewerSms,
     /// Nothing more than that one snapshot can't tell slow from stuck.
     OneSnapshot,
 }
@@ -193,7 +213,7 @@ impl Cause {
             LockInWarp => Kind::LockInWarp,
             BarrierCount { .. } => Kind::BarrierCount,
             DivergentBarrier => Kind::DivergentBarrier,
-            WaitCycle { .. } | DifferentCalls => Kind::WaitCycle,
+            WaitCycle { .. } | DifferentCalls | BehindItself { .. } => Kind::WaitCycle,
             Exited { .. } | LeftWithLock { .. } => Kind::ExitedWithoutArriving,
             BytesPending | ShortRound { .. } | NoArrival => Kind::MbarrierWait,
             BlocksAbsent { .. }

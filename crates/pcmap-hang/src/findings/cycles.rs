@@ -44,7 +44,8 @@ pub fn of(graph: &WaitGraph<'_, '_>, cycle: &[WaitId]) -> Option<Claim> {
     }
     let doubts = Vec::from_iter(waits.iter().flat_map(|&wait| doubts(graph, wait)));
     let claim = match waits[..] {
-        [only] if kind(&only) == Wait::Lock => Claim::new(Cause::LockInWarp, waits),
+        [only] if kind(&only) == Wait::Lock => Claim::new(Cause::LockInWarp, waits)
+            .doubting((written.len() == 1).then_some(Doubt::Reconvergence)),
         [_] if written.len() == 1 => {
             waits.extend(with(&|wait| kind(wait) == Wait::WarpSync));
             Claim::new(Cause::WaitCycle { waits: 2 }, waits).doubting([Doubt::Reconvergence])
@@ -73,6 +74,8 @@ fn doubts(graph: &WaitGraph<'_, '_>, wait: WaitId) -> Vec<Doubt> {
         }
         _ => Vec::new(),
     };
+    let is_likened = node.release.releasers.is_empty() && graph.waiter(wait).is_some();
+    doubts.extend(is_likened.then_some(Doubt::Unresolved));
     doubts.retain(|&doubt| doubt != Doubt::MayHavePassed || graph.may_all_have_passed(wait));
     let is_exact = node.release.releasers.iter().all(|it| it.is_exact || it.live.is_empty());
     doubts.extend((!is_exact && node.kind != Wait::Mbarrier).then_some(Doubt::SameArray));

@@ -22,6 +22,7 @@ pub fn doubts_of_mbarrier(graph: &WaitGraph<'_, '_>, wait: WaitId) -> Vec<Doubt>
     };
     let doubts = [
         may_be_in_flight.then_some(Doubt::InFlight),
+        (node.word == Word::Unknown).then_some(Doubt::Unconfirmed),
         (node.word == Word::PhaseIsOver).then_some(Doubt::PhaseIsOver),
         graph.hides_peers(wait, &node.release).then_some(Doubt::Incomplete),
     ];

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use pcmap_sass::values::Source;
-use pcmap_sass::{Decoded, Register};
+use pcmap_sass::{Decoded, Flow, INSTRUCTION_SIZE, Offset, Register};
 
 use super::cause::{Cause, Doubt, Number, Operand, Reading};
 use super::{Claim, Finding};
@@ -42,15 +42,19 @@ pub fn stuck_lanes(graph: &WaitGraph<'_, '_>, launch: usize) -> Option<Finding> 
     let readings = readings(&thread, &test);
 
     // No comparison with a NaN comes out otherwise in a later round, though a counter might.
-    let is_nan = |it: &Reading| {
-        matches!(it.number, Number::Single(x) if !x.is_finite())
-            || matches!(it.number, Number::Double(x) if !x.is_finite())
+    let is_carried = |register| test.iter().any(|it| it.writes().contains(register));
+    let has = |is_wanted: fn(f64) -> bool| {
+        readings.iter().any(|it| match (it.operand, it.number) {
+            (Operand::Register(own), Number::Single(x)) => is_carried(own) && is_wanted(x.into()),
+            (Operand::Register(own), Number::Double(x)) => is_carried(own) && is_wanted(x),
+            _ => false,
+        })
     };
-    let has_nan = readings.iter().any(|it| is_nan(it) && matches!(it.operand, Operand::Register(written) if test.iter().any(|it| it.writes().contains(written))));
-    let is_fixed = has_nan
-        && test.iter().all(|it| {
-            it.float_bits().is_some() || !it.compares() && it.effects().memory().is_none()
-        });
+    let is_of_floats = test
+        .iter()
+        .all(|it| it.float_bits().is_some() || !it.compares() && it.effects().memory().is_none());
+    let keeps_a_nan = is_of_floats && keeps_a_nan(&thread, &test);
+    let is_fixed = keeps_a_nan && has(f64::is_nan);
     let is_few = lanes.iter().all(|&it| snapshot.bundles[it].threads() <= u64::from(WARP_SIZE / 2));
     // One lane often works for the others: it feeds a pipeline, or holds a lock.
     let mut waits = BTreeSet::from_iter(bundles().filter_map(|it| graph.wait_of[it])).into_iter();
@@ -58,7 +62,7 @@ pub fn stuck_lanes(graph: &WaitGraph<'_, '_>, launch: usize) -> Option<Finding> 
         graph.waiter(wait).is_some()
             && graph.waits[wait].release.awaited.iter().any(|it| lanes.contains(it))
     });
-    (is_fixed || is_few && !serves).then_some(())?;
+    (keeps_a_nan && has(|it| !it.is_finite()) || is_few && !serves).then_some(())?;
 
     let last = test.iter().rfind(|it| it.compares()).map(|it| thread.frame.pc.at(it.offset));
     let sites = sites.into_iter().map(|site| site.0).collect();
@@ -68,6 +72,31 @@ pub fn stuck_lanes(graph: &WaitGraph<'_, '_>, launch: usize) -> Option<Finding> 
         doubts: (!is_fixed).then_some(Doubt::OneSnapshot).into_iter().collect(),
         ..finding
     })
+}
+
+/// Whether each way out of the loop is a comparison that a NaN fails.
+fn keeps_a_nan(thread: &ThreadValues<'_, '_>, test: &[&Decoded]) -> bool {
+    let (section, here) = (&thread.frame.pc.code.section, thread.frame.pc.offset);
+    let Some(own) = section.flow.loops_at(here).next() else { return false };
+    let is_inside = |at| section.flow.loops_at(at).any(|it| it == own);
+    let stays = |branch: &Decoded| {
+        let &[condition] = &branch.effects().conditions[..] else { return None };
+        let mut writers = test
+            .iter()
+            .filter(|it| condition.register().is_some_and(|own| it.writes().contains(own)));
+        let is_taken = writers.next()?.result_for_nan()? != condition.is_negated;
+        let next = Offset(branch.offset.0 + INSTRUCTION_SIZE);
+        writers.next().is_none().then_some(is_inside(if is_taken {
+            branch.target()?
+        } else {
+            next
+        }))
+    };
+    let lasts = section.flow.blocks_in(own).into_iter();
+    let lasts = lasts.filter_map(|block| section.instructions_of(block).last());
+    lasts
+        .filter(|it| it.flow() != Flow::Next && it.effects().is_conditional())
+        .all(|it| stays(it) == Some(true))
 }
 
 /// What the comparisons of a loop's exit `test` read, and what the loop carries into them.

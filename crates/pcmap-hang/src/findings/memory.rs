@@ -1,13 +1,15 @@
 //! Waits on memory that no thread outside them can end.
 
+use pcmap_sass::flow::Passed;
+
 use super::Claim;
 use super::absences::not_resident;
 use super::cause::{Cause, Doubt};
 use super::cycles::different_calls;
 use super::doubts::{doubts_of_mbarrier, is_confirmed};
-use crate::awaits::Word;
 use crate::code::SignalKind;
 use crate::graph::{Room, WaitGraph, WaitId};
+use crate::program::LoadedPc;
 use crate::values::Object;
 
 pub fn unanswered_mbarrier(graph: &WaitGraph<'_, '_>, wait: WaitId) -> Claim {
@@ -19,9 +21,7 @@ pub fn unanswered_mbarrier(graph: &WaitGraph<'_, '_>, wait: WaitId) -> Claim {
         (Some(state), _) if state.pending == 0 => (Cause::BytesPending, None),
         (_, Some(brings)) => (Cause::ShortRound { brings }, unresolved),
         (Some(_), None) => (Cause::NoArrival, unresolved),
-        (None, None) => {
-            (Cause::NoArrival, (node.word == Word::Unknown).then_some(Doubt::Unconfirmed))
-        }
+        (None, None) => (Cause::NoArrival, None),
     };
     Claim::new(cause, [wait]).doubting(doubts_of_mbarrier(graph, wait)).doubting(doubt)
 }
@@ -55,9 +55,15 @@ pub fn unanswered_poll(graph: &WaitGraph<'_, '_>, wait: WaitId) -> Option<Claim>
     };
     let in_memory = waiter.value.and_then(|word| waiter.is_met_by(word));
     let unconfirmed = (in_memory != Some(false)).then_some(Doubt::Unconfirmed);
+    let behind_itself = || {
+        let write = write_behind(graph, wait)?.clone();
+        // That write may also be one that takes, and not one that gives.
+        Some(claim(Cause::BehindItself { write }).doubting([Doubt::OneSnapshot]))
+    };
     if !graph.is_global(wait) {
         let unseen = release.releasers.is_empty().then_some(Doubt::OneSnapshot);
-        return Some(claim(Cause::NoWriterLeft).doubting(unconfirmed).doubting(unseen));
+        let no_writer = || claim(Cause::NoWriterLeft).doubting(unconfirmed).doubting(unseen);
+        return Some(behind_itself().unwrap_or_else(no_writer));
     }
     if in_memory == Some(true) {
         return Some(claim(Cause::CachedLoad).doubting([Doubt::OneSnapshot]));
@@ -70,7 +76,7 @@ pub fn unanswered_poll(graph: &WaitGraph<'_, '_>, wait: WaitId) -> Option<Claim>
     let is_for_others = release.releasers.iter().all(|it| {
         it.kind == SignalKind::Atomic { is_system_wide: true }
             || it.kind == SignalKind::StrongStore
-                && it.passed.is_empty()
+                && it.passed.iter().all(|bundle| node.bundles.contains(bundle))
                 && graph.scene.snapshot.threads(&node.bundles) == 1
     });
     match object {
@@ -84,8 +90,24 @@ pub fn unanswered_poll(graph: &WaitGraph<'_, '_>, wait: WaitId) -> Option<Claim>
             Some(claim(Cause::NoWriterLeft).doubting([Doubt::Incomplete]))
         }
         // With every block there, the barrier is about to open unless its word says otherwise.
-        _ => is_confirmed(graph, wait).then(|| claim(Cause::NoWriterLeft).doubting(unconfirmed)),
+        _ => is_confirmed(graph, wait).then(|| {
+            behind_itself().unwrap_or_else(|| claim(Cause::NoWriterLeft).doubting(unconfirmed))
+        }),
     }
+}
+
+/// A write that several waiting threads would make after their wait, and never before it.
+fn write_behind<'g>(graph: &'g WaitGraph<'_, '_>, wait: WaitId) -> Option<&'g LoadedPc> {
+    let node = &graph.waits[wait];
+    node.release.absent().next().is_none().then_some(())?;
+    let anchor = graph.scene.frame(node.bundles[0])?.anchor();
+    let is_behind = |place: &&LoadedPc| {
+        place.is_in_routine_of(&anchor)
+            && graph.values.spend(place.code.section.flow.blocks.len())
+            && Passed::between(&place.code.section.flow, place.offset, anchor.offset).is_none()
+    };
+    let own = node.release.releasers.iter().filter(|it| it.is_own).map(|it| &it.place);
+    own.filter(|_| graph.scene.snapshot.threads(&node.bundles) > 1).find(is_behind)
 }
 
 /// A launch on the same GPU whose blocks seem to have no room to start.
@@ -93,7 +115,7 @@ fn starved_launch(graph: &WaitGraph<'_, '_>, wait: WaitId) -> Option<usize> {
     let (launches, own) = (&graph.scene.snapshot.launches, graph.launch_of(wait));
     let others = (0..launches.len()).filter(|&it| launches[it].device == launches[own].device);
     [own].into_iter().chain(others).find(|&launch| {
-        let residency = graph.residency[launch].as_ref().filter(|it| !it.trailing.is_empty());
+        let residency = graph.residency[launch].as_ref().filter(|it| it.may_not_have_started() > 0);
         residency.is_some_and(|it| matches!(it.room, Room::Full(_) | Room::HeldByOthers))
     })
 }

@@ -16,13 +16,14 @@ mod verdict;
 mod words;
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
 
 use foldhash::HashMap;
 use index_vec::{IndexVec, index_vec};
 
 use self::cause::{Cause, Doubt};
+use crate::faults::FaultedAccess;
 use crate::graph::{State, WaitGraph, WaitId};
 use crate::report::{Certainty, Kind, Role, Wait};
 use crate::scene::SiteId;
@@ -33,6 +34,7 @@ pub struct Diagnosis<'g, 'v, 'a> {
     pub roles: IndexVec<BundleId, Role>,
     /// Most likely first.
     pub findings: Vec<Finding>,
+    pub accesses: BTreeMap<SiteId, FaultedAccess>,
 }
 
 #[derive(Debug)]
@@ -107,7 +109,7 @@ pub fn diagnose<'g, 'v, 'a>(graph: &'g WaitGraph<'v, 'a>) -> Diagnosis<'g, 'v, '
     }
     absences::prefer_residency(graph, &mut claims);
 
-    let mut findings = faults::of(graph.scene);
+    let mut findings = faults::of(graph.values);
     findings.extend(merge(graph, claims));
     findings.extend((0..graph.scene.kernels.len()).filter_map(|it| lanes::stuck_lanes(graph, it)));
     if findings.is_empty() {
@@ -120,7 +122,12 @@ pub fn diagnose<'g, 'v, 'a>(graph: &'g WaitGraph<'v, 'a>) -> Diagnosis<'g, 'v, '
             it.cause.kind(),
         )
     });
-    Diagnosis { graph, roles: roles(graph, &findings), findings }
+    Diagnosis {
+        graph,
+        roles: roles(graph, &findings),
+        findings,
+        accesses: faults::accesses(graph.values),
+    }
 }
 
 /// A wait that no live thread outside it could end, and that nothing else explains.
@@ -132,7 +139,15 @@ fn lone_root(graph: &WaitGraph<'_, '_>, wait: WaitId) -> Option<Claim> {
         Wait::Lock => Some(memory::abandoned_lock(graph, wait)),
         Wait::Mbarrier => Some(memory::unanswered_mbarrier(graph, wait)),
         Wait::RegisterPool => Some(claim(Cause::RegisterWait).doubting([Doubt::OneSnapshot])),
-        Wait::TensorMemory => Some(claim(Cause::TensorMemory)),
+        // A block that held it may have freed it and ended a moment ago.
+        Wait::TensorMemory => {
+            let has_holder = node
+                .release
+                .releasers
+                .iter()
+                .any(|it| !it.passed.is_empty() || !it.live.is_empty());
+            Some(claim(Cause::TensorMemory).doubting((!has_holder).then_some(Doubt::OneSnapshot)))
+        }
         Wait::DependentLaunch if node.release.awaited.is_empty() => {
             Some(claim(Cause::NoEarlierGrid).doubting([Doubt::OneSnapshot]))
         }

@@ -55,7 +55,28 @@ impl<'v, 'a> WaitGraph<'v, 'a> {
         for id in graph.waits.indices() {
             graph.waits[id].release = graph.release(id, &mut search);
         }
+        graph.liken_lost_waits();
         graph
+    }
+
+    /// Threads whose address is lost are taken to wait for those that others at their site do.
+    fn liken_lost_waits(&mut self) {
+        let is_placed = |wait| self.waiter(wait).is_some_and(|it| it.awaited.address.is_some());
+        let is_lost = |&wait: &WaitId| {
+            let release = &self.waits[wait].release;
+            self.is_global(wait)
+                && !is_placed(wait)
+                && release.has_unresolved
+                && release.releasers.is_empty()
+        };
+        let lost = Vec::from_iter(self.waits.indices().filter(is_lost));
+        let placed = self.waits.indices().rev().filter(|&it| !lost.is_empty() && is_placed(it));
+        let examples = HashMap::from_iter(placed.map(|wait| (self.waits[wait].site, wait)));
+        for wait in lost {
+            if let Some(&example) = examples.get(&self.waits[wait].site) {
+                self.waits[wait].release.awaited = self.waits[example].release.awaited.clone();
+            }
+        }
     }
 
     fn group_waits(&mut self) {

@@ -184,6 +184,8 @@ impl<'v, 'a> Reachability<'v, 'a> {
             (_, Some(frame)) if frame.activity.wait == Wait::Barrier => {
                 (after(&frame.anchor()), frame.callers.clone())
             }
+            // Threads whose wait has timed out count as still in it.
+            (_, Some(frame)) if frame.has_timed_out => (frame.anchor(), frame.callers.clone()),
             (_, Some(frame)) => (frame.pc.clone(), frame.callers.clone()),
             (_, None) => return Vec::new(),
         };

@@ -44,9 +44,13 @@ pub struct Residency {
     pub total: u64,
     /// An index range into the snapshot's blocks.
     pub resident: Range<usize>,
-    /// The blocks after the last resident one. Blocks start in order, so all others have started.
+    /// The blocks after the last resident one.
     pub trailing: Range<u64>,
+    /// Blocks start by their numbers, unless a cluster has several rows. So all others have started.
+    pub starts_in_order: bool,
     pub room: Room,
+    /// Some SMs are idle, and none of the others could take another block.
+    pub fills_its_sms: bool,
 }
 
 /// How many blocks of each launch one SM has.
@@ -63,7 +67,22 @@ impl Residency {
             .map_or(0, |last| last.number.saturating_add(1));
         let room =
             if (resident.len() as u64) < total { room(scene, launch) } else { Room::Unknown };
-        Some(Self { total, resident, trailing: started.min(total)..total, room })
+        let own = &snapshot.launches[launch];
+        let is_full =
+            |load: &Load| load.is_empty() || limit(scene, load, launch).flatten().is_some();
+        Some(Self {
+            total,
+            resident,
+            trailing: started.min(total)..total,
+            starts_in_order: own.cluster_dim.is_none_or(|size| size[1..] == [1, 1]),
+            room,
+            fills_its_sms: matches!(room, Room::Idle(_))
+                && loads(scene, own.device).is_some_and(|loads| loads.keys().all(is_full)),
+        })
+    }
+
+    pub fn may_not_have_started(&self) -> u64 {
+        if self.starts_in_order { self.trailing.end - self.trailing.start } else { self.absent() }
     }
 
     pub fn absent(&self) -> u64 {
@@ -134,7 +153,7 @@ fn capacity(sm: Sm) -> (u64, u64, u64) {
         80 => (64, 32, 164),
         87 => (48, 16, 164),
         89 | 120.. => (48, 24, 100),
-        ..90 => (48, 16, 100),
+        76..80 | 81..87 | 88 => (48, 16, 100),
         110 => (48, 24, 228),
         _ => (64, 32, 228),
     }

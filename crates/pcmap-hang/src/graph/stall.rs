@@ -42,8 +42,7 @@ pub struct Cluster {
     pub launch: usize,
     pub blocks: Vec<usize>,
     pub bundles: Vec<BundleId>,
-    pub is_working: bool,
-    /// The same, with the threads that have faulted or may be doing anything.
+    /// Some thread of it works, has faulted or may be doing anything.
     pub may_move: bool,
 }
 
@@ -54,7 +53,6 @@ pub struct Stall<'a> {
     pub barriers: HashMap<BundleId, BarrierUse>,
     pub clusters: Vec<Cluster>,
     cluster_of_block: Vec<usize>,
-    pub is_launch_working: Vec<bool>,
     pub may_launch_move: Vec<bool>,
     /// For each bundle at a warp sync, the others of its warp that have yet to come.
     pub awaited_lanes: HashMap<BundleId, Vec<BundleId>>,
@@ -69,7 +67,6 @@ impl<'a> Stall<'a> {
         let mut states: IndexVec<_, _> =
             scene.snapshot.bundles.indices().map(|bundle| state_by_wait(scene, bundle)).collect();
         passing.iter().for_each(|&bundle| states[bundle] = State::Working);
-        let none = vec![false; scene.snapshot.launches.len()];
         let (barriers, clusters, cluster_of_block, awaited_lanes, regions) = Default::default();
         let mut stall = Self {
             scene,
@@ -77,8 +74,7 @@ impl<'a> Stall<'a> {
             barriers,
             clusters,
             cluster_of_block,
-            is_launch_working: none.clone(),
-            may_launch_move: none,
+            may_launch_move: vec![false; scene.snapshot.launches.len()],
             awaited_lanes,
             regions,
         };
@@ -96,9 +92,6 @@ impl<'a> Stall<'a> {
             let cluster = &mut stall.clusters[index];
             cluster.may_move = may_move;
             stall.may_launch_move[cluster.launch] |= may_move;
-            cluster.is_working =
-                cluster.bundles.iter().any(|&bundle| stall.states[bundle] == State::Working);
-            stall.is_launch_working[cluster.launch] |= cluster.is_working;
         }
         stall
     }
@@ -125,7 +118,16 @@ impl<'a> Stall<'a> {
             Some((bundle, BarrierUse { id, count }))
         };
         for site in self.scene.sites.iter().filter(|site| site.wait == Wait::Barrier) {
-            self.barriers.extend(site.bundles.iter().filter_map(barrier));
+            let is_guarded = |it: &LoadedPc| it.code.section.at(it.offset).and_then(Decoded::guard);
+            let may_skip = site.anchor.as_ref().and_then(is_guarded).is_some();
+            for &bundle in &site.bundles {
+                let passes = || values.thread(bundle)?.passes_guard();
+                if may_skip && passes() == Some(false) {
+                    self.states[bundle] = State::Working;
+                } else {
+                    self.barriers.extend(barrier(&bundle));
+                }
+            }
         }
     }
 

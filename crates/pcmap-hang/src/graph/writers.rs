@@ -96,8 +96,10 @@ impl WaitGraph<'_, '_> {
     fn absent_runs(&self, launch: usize) -> Vec<(Range<u64>, Fate)> {
         let Some(residency) = &self.residency[launch] else { return Vec::new() };
         let (mut runs, mut next) = (Vec::new(), 0);
+        let of_gaps =
+            if residency.starts_in_order { Fate::Ended } else { self.fate_by_room(launch) };
         for block in &self.scene.snapshot.blocks[residency.resident.clone()] {
-            runs.push((next..block.number.min(residency.total), Fate::Ended));
+            runs.push((next..block.number.min(residency.total), of_gaps));
             next = block.number.saturating_add(1);
         }
         runs.push((residency.trailing.clone(), self.fate_by_room(launch)));

@@ -37,6 +37,15 @@ impl LoadedPc {
         VirtualPc(self.base.0.wrapping_add(self.offset.0))
     }
 
+    /// Where its function starts, or its routine within the function's section.
+    pub fn routine_start(&self) -> Offset {
+        self.code.function().routine_at(self.offset).map_or(Offset(0), |it| it.range.start)
+    }
+
+    pub fn is_in_routine_of(&self, other: &Self) -> bool {
+        self.base == other.base && self.routine_start() == other.routine_start()
+    }
+
     /// `pc`, if it is an instruction of the same function.
     fn at_address(&self, pc: VirtualPc) -> Option<Self> {
         offset_in(self.code.function(), self.base, pc).map(|offset| self.at(offset))

@@ -163,7 +163,9 @@ impl Faults {
     ) -> usize {
         let kind = match exception {
             Some(dump::Exception(12)) => FaultKind::Assertion,
-            Some(dump::Exception(5..=7 | 10 | 14 | 17 | 29)) => FaultKind::BadAddress,
+            Some(dump::Exception(4 | 8 | 23..=28)) => FaultKind::BadInstruction,
+            Some(dump::Exception(6)) => FaultKind::Misaligned,
+            Some(dump::Exception(5 | 7 | 10 | 14 | 17 | 29 | 30)) => FaultKind::BadAddress,
             _ => FaultKind::Other,
         };
         let exception = exception.map_or(UNKNOWN_EXCEPTION.into(), |known| known.to_string());

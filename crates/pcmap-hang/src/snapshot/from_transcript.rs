@@ -162,6 +162,8 @@ fn snapshot(mut transcript: Transcript, room: &mut u64) -> Result<Snapshot> {
 fn kind_of_exception(name: &str) -> FaultKind {
     let kind = |word| match word {
         "assert" => Some(FaultKind::Assertion),
+        "instruction" => Some(FaultKind::BadInstruction),
+        "misaligned" => Some(FaultKind::Misaligned),
         "address" => Some(FaultKind::BadAddress),
         _ => None,
     };

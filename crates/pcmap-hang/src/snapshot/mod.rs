@@ -150,7 +150,16 @@ pub enum FaultKind {
     Stop,
     Assertion,
     BadAddress,
+    Misaligned,
+    /// The instruction itself, or its PC.
+    BadInstruction,
     Other,
+}
+
+impl FaultKind {
+    pub fn is_of_an_address(self) -> bool {
+        matches!(self, Self::BadAddress | Self::Misaligned)
+    }
 }
 
 impl Fault {

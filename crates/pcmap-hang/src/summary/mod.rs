@@ -150,6 +150,7 @@ fn site(
         awaits_by_block: id.map(|site| waits::awaits_by_block(graph, site)).unwrap_or_default(),
         released_by: example.and_then(|wait| waits::released_by(graph, wait, row_of_site)),
         initialized_at: init.map(|init| waits::bare_location(graph, &init.place).into()),
+        access: id.and_then(|site| Some(diagnosis.accesses.get(&site)?.report(scene).into())),
         members: if matches!(wait, Wait::None | Wait::Unknown) {
             Vec::new()
         } else {

@@ -28,14 +28,12 @@ pub fn example(diagnosis: &Diagnosis<'_, '_, '_>, site: SiteId) -> Option<WaitId
 
 pub fn awaits(graph: &WaitGraph<'_, '_>, site: SiteId, example: Option<WaitId>) -> Option<Awaits> {
     let site = &graph.scene.sites[site];
-    if let Some(fault) = site.fault {
-        return Some(Awaits {
-            exception: Some(graph.scene.snapshot.faults[fault].exception.clone()),
-            ..Awaits::default()
-        });
+    let exception = site.fault.map(|fault| graph.scene.snapshot.faults[fault].exception.clone());
+    if site.wait == Wait::Fault {
+        return Some(Awaits { exception, ..Awaits::default() });
     }
     let first = example.map_or(*site.bundles.first()?, |wait| graph.waits[wait].bundles[0]);
-    let mut awaits = graph.awaits_of(first)?;
+    let mut awaits = Awaits { exception, ..graph.awaits_of(first)? };
     let barrier = |bundle| graph.stall.barriers.get(bundle);
     site.bundles.iter().all(|bundle| barrier(bundle) == barrier(&first)).then_some(())?;
     if let Some(own) = &graph.waiters[first] {

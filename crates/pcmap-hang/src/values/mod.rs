@@ -108,7 +108,10 @@ impl Inputs for Given<'_> {
         match (bank, offset.checked_sub(self.scene.first_argument(launch, self.function))) {
             (0, Some(_)) if !self.view.has_arguments => return None,
             (0, Some(within)) => {
-                let bytes = snapshot.launches[launch].arguments.get(within as usize..);
+                // A driver writes zeros for what it can't read.
+                let all = Some(&snapshot.launches[launch].arguments);
+                let all = all.filter(|all| all.iter().any(|&byte| byte != 0));
+                let bytes = all.and_then(|all| all.get(within as usize..));
                 if let Some(&word) = bytes.and_then(<[u8]>::first_chunk) {
                     return Some(u32::from_le_bytes(word));
                 }
@@ -131,10 +134,12 @@ impl Inputs for Given<'_> {
 }
 
 pub type WarpEvaluator<'a> = Evaluator<'a, Given<'a>>;
+/// By function, viewpoint and the pointer that addresses count from.
+type Evaluators<'a> = HashMap<(VirtualPc, Viewpoint, Option<Base>), WarpEvaluator<'a>>;
 
 pub struct Values<'a> {
     pub scene: &'a Scene<'a>,
-    evaluators: RefCell<HashMap<(VirtualPc, Viewpoint, Option<Base>), WarpEvaluator<'a>>>,
+    evaluators: RefCell<Evaluators<'a>>,
     holdings: registers::Holdings,
     pointers: targets::Pointers,
     steps_left: Cell<u64>,
@@ -154,6 +159,10 @@ impl<'a> Values<'a> {
     pub fn spend(&self, steps: usize) -> bool {
         self.steps_left.set(self.steps_left.get().saturating_sub(steps as u64));
         self.steps_left.get() > 0
+    }
+
+    pub fn given(&self, place: &LoadedPc, view: Viewpoint) -> Given<'a> {
+        Given { scene: self.scene, function: self.scene.calls.function(place.base), view }
     }
 
     /// Asks about the function that holds `place`.
@@ -181,9 +190,8 @@ impl<'a> Values<'a> {
             }
         }
         let evaluator = evaluators.entry((place.base, view, origin)).or_insert_with(|| {
-            let function = self.scene.calls.function(place.base);
-            let given = Given { scene: self.scene, function, view };
-            Evaluator::new(function.code.section.values(), given, origin)
+            let given = self.given(place, view);
+            Evaluator::new(given.function.code.section.values(), given, origin)
         });
         let before = evaluator.work();
         let answer = ask(evaluator);

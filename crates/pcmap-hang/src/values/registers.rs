@@ -112,6 +112,12 @@ impl ThreadValues<'_, '_> {
         Some(u64::from(self.number(high)?) << 32 | u64::from(self.number(low)?))
     }
 
+    /// Whether the guard of the instruction that waits lets it run.
+    pub fn passes_guard(&self) -> Option<bool> {
+        let Some(guard) = self.instruction.guard() else { return Some(true) };
+        Some((self.operand(guard.register()?)? != 0) != guard.is_negated)
+    }
+
     /// What the instruction that waits reads in a register.
     pub fn operand(&self, register: Register) -> Option<u32> {
         self.number(self.frame.pc.code.section.values().operand(self.instruction.offset, register))

@@ -123,7 +123,7 @@ impl Values<'_> {
         graph.variation(address.low).or(graph.variation(address.high))
     }
 
-    fn bases(&self, place: &LoadedPc, high: NodeId, launch: usize) -> Bases {
+    pub fn bases(&self, place: &LoadedPc, high: NodeId, launch: usize) -> Bases {
         let graph = place.code.section.values();
         let key = (launch, place.base, high);
         if let Some(known) = self.pointers.borrow().get(&key) {
@@ -190,7 +190,7 @@ impl Values<'_> {
     }
 
     /// What a pointer itself points at.
-    fn pointer(
+    pub fn pointer(
         &self,
         place: &LoadedPc,
         base: Base,
@@ -267,10 +267,24 @@ impl Values<'_> {
         }]
     }
 
-    fn argument_pointer(&self, place: &LoadedPc, launch: usize, offset: u32) -> Option<u64> {
+    /// What a launch's arguments have at `offset` in constant bank 0.
+    pub fn argument_bytes<const N: usize>(
+        &self,
+        place: &LoadedPc,
+        launch: usize,
+        offset: u32,
+    ) -> Option<[u8; N]> {
         let within = offset.checked_sub(self.scene.first_argument(launch, place))?;
-        let bytes = self.scene.snapshot.launches[launch].arguments.get(within as usize..)?;
-        Some(u64::from_le_bytes(*bytes.first_chunk()?)).filter(|&it| it >= LOWEST_POINTER)
+        self.scene.snapshot.launches[launch]
+            .arguments
+            .get(within as usize..)?
+            .first_chunk()
+            .copied()
+    }
+
+    fn argument_pointer(&self, place: &LoadedPc, launch: usize, offset: u32) -> Option<u64> {
+        let pointer = u64::from_le_bytes(self.argument_bytes(place, launch, offset)?);
+        (pointer >= LOWEST_POINTER).then_some(pointer)
     }
 
     /// The lanes for which a shared `address` may lead to the block of one `rank` in the cluster.

@@ -43,8 +43,11 @@ fn all_spin(k: Kernel<'_>, mark: &str, opcodes: &str) -> Grid {
 /// Lane 5 of the first warp has the lock, and waits for the lanes that don't.
 fn held_lock(k: Kernel<'_>, mark: &str) -> Grid {
     let spin = k.spin(mark, "ATOMG|ATOMS");
+    // `shared_lock` has a `__syncwarp`, and the other only the compiler's reconvergence.
+    let after =
+        if mark == "shared_lock" { k.next(*spin.end(), "WARPSYNC|CALL") } else { *spin.end() };
     k.grid(1, 64).resident(1, |_, thread| {
-        Some(if thread == 5 { k.syncing(*spin.end()) } else { k.spinning(&spin, thread / 32) })
+        Some(if thread == 5 { k.syncing(after) } else { k.spinning(&spin, thread / 32) })
     })
 }
 
@@ -121,7 +124,7 @@ pub const SCENES: &[Scene] = &[
         kernel: "spin_lock",
         archs: ALL,
         grid: |k| held_lock(k, "spin_lock"),
-        finding: "lock_in_warp likely",
+        finding: "lock_in_warp possible",
         suspect: ("lock", "spin_lock"),
         waits: "lock warp_sync",
     },
@@ -283,7 +286,7 @@ pub const SCENES: &[Scene] = &[
                 })
             })
         },
-        finding: "unanswered_wait likely",
+        finding: "unanswered_wait possible",
         suspect: ("tensor_memory", "tensor_memory"),
         waits: "tensor_memory warp_sync",
     },

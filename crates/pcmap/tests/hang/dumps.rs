@@ -120,10 +120,7 @@ fn a_fault_leads_on_any_device_even_if_its_warp_has_exited() {
         (&json!("fault"), &json!(0), store)
     );
     assert_eq!(lines(&site["location"]), [20]);
-    assert!(
-        digest(&snapshot)
-            .contains("Illegal address at spin.cu:20, in a warp of SM 1 that has since exited")
-    );
+    assert!(digest(&snapshot).contains("4-byte store, in a warp of SM 1 that has since exited"));
 }
 
 #[test]
@@ -202,8 +199,5 @@ fn a_fault_in_the_drivers_code_is_shown_under_its_call() {
     let thread = Thread::at(elsewhere).returning_to(BASE + 0x130).faulted(12, elsewhere);
     let grid = Grid::new(&module, KERNEL, [1; 3], [1; 3]).resident(1, |_, _| Some(thread.clone()));
     let snapshot = analyse(&Dump::of(module, grid));
-    assert!(
-        digest(&snapshot)
-            .contains("Failed assertion at 0x700000000100, under the call at spin.cu:20")
-    );
+    assert!(digest(&snapshot).contains("Failed assertion at spin.cu:20"));
 }

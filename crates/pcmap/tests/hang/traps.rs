@@ -31,7 +31,7 @@ fn a_trap_is_a_fault_of_the_active_lanes_at_its_own_instruction() {
         let site = &list(&snapshot, "sites")[0];
         assert_eq!((hex(&site["location"]["offset"]), &site["threads"]), (trap, &1.into()));
         assert_eq!(site["awaits"]["exception"], "trap");
-        assert!(snapshot["findings"][0]["fix"].as_str().unwrap().contains("a wait's timeout"));
+        assert!(snapshot["findings"][0]["fix"].as_str().unwrap().contains("asked for this trap"));
     }
     // A breakpoint sets the same flag.
     let snapshot = analyse(&stopped_at(kernel, 0));

@@ -59,7 +59,7 @@ impl Diagnosis<'_, '_, '_> {
             _ if self.is_cooperative(wait) => {
                 "all the blocks of a cooperative launch start together".into()
             }
-            _ if it.trailing.is_empty() => {
+            _ if it.may_not_have_started() == 0 => {
                 "blocks start in order, and the grid's last one has".into()
             }
             Room::Idle(sms) => format!("{} {} idle", plural(sms, "SM"), agree(sms, "is", "are")),
@@ -93,11 +93,12 @@ impl Diagnosis<'_, '_, '_> {
 
     pub(super) fn not_resident(&self, wait: WaitId, launch: usize) -> Sentences {
         let snapshot = self.graph.scene.snapshot;
-        let Some(Residency { total, resident, trailing, room }) = &self.graph.residency[launch]
+        let Some(residency @ Residency { total, resident, room, .. }) =
+            &self.graph.residency[launch]
         else {
             return Sentences::new("Blocks that are awaited have not started.");
         };
-        let (waiting, own) = (trailing.end - trailing.start, self.kernel(launch));
+        let (waiting, own) = (residency.may_not_have_started(), self.kernel(launch));
         let mut holders: BTreeMap<usize, u64> = BTreeMap::new();
         let device = |launch: usize| snapshot.launches[launch].device;
         for block in snapshot.blocks.iter().filter(|it| device(it.launch) == device(launch)) {

@@ -1,6 +1,7 @@
 //! Each cause in sentences: what it is, the evidence and the fix.
 
 mod absences;
+mod accesses;
 mod faults;
 mod threads;
 mod waits;
@@ -37,9 +38,9 @@ impl Diagnosis<'_, '_, '_> {
             )
         };
         match cause {
-            &Cause::Fault { site, fault: index, is_at_trap, unlisted } => {
+            &Cause::Fault { site, fault, ref stop, unlisted } => {
                 let more = format!("The sites show {}.", plural(unlisted, "more fault"));
-                faults::fault(scene, &scene.sites[site], &scene.snapshot.faults[index], is_at_trap)
+                self.fault(site, &scene.snapshot.faults[fault], stop)
                     .evidence((unlisted > 0).then_some(more))
             }
             Cause::SelfLoop { has_exit } => {
@@ -57,7 +58,7 @@ impl Diagnosis<'_, '_, '_> {
                 let values = (!readings.is_empty()).then(|| format!(" For {} it rests on {values}.", threads::thread(scene, suspects[0])));
                 let test = test.as_ref().map(|it| format!("The loop's exit test is at {}.", place_of(scene, it, &[])));
                 let fix = match finding.doubts.is_empty() {
-                    true => "A NaN or an infinity never passes that test. Bound the loop's rounds, or leave it when the value is not finite.".into(),
+                    true => "A NaN never passes that test. Bound the loop's rounds, or leave it when the value is not finite.".into(),
                     false => format!("Check whether those values can ever pass the test. {}", second_look()),
                 };
                 Sentences::new(format!("{subject} round the loop at {}, and the rest of the grid waits or has ended.", place(scene, suspects[0])))
@@ -99,6 +100,11 @@ impl Diagnosis<'_, '_, '_> {
                 let sites = BTreeSet::from_iter(example.iter().map(|&it| graph.waits[it].site)).len();
                 let count = if sites > 1 { sites } else { count };
                 Sentences::new(format!("{} waits hold each other up.", if count == 2 { "Two".into() } else { count.to_string() })).fix(fix)
+            }
+            Cause::BehindItself { write } => {
+                Sentences::new("Every thread that could end a wait is in that wait.")
+                    .evidence([format!("They would write its word at {}, once they were through.", place_of(scene, write, &[]))])
+                    .fix("If each holds a part of what the others need, as with a semaphore's permits, have it take all that it needs at once.")
             }
             Cause::DifferentCalls => {
                 Sentences::new("Blocks are in different calls of one barrier.")
@@ -237,7 +243,7 @@ fn doubt(doubt: Doubt, FlagNames { since, .. }: &FlagNames) -> Option<String> {
         Doubt::OthersWork => "Other threads of the grid are still at work.".into(),
         Doubt::InFlight => format!("A copy or a multiply that is still in flight could yet complete the phase. {second}"),
         Doubt::PhaseIsOver => format!("By its word in the dump the phase is over, but that word can be stale. {second}"),
-        Doubt::Unconfirmed => format!("The snapshot does not show that the word still falls short, so the wait may be about to end. {second}"),
+        Doubt::Unconfirmed => format!("The snapshot does not show what the word holds now, so the wait may be about to end. {second}"),
         Doubt::Unresolved => "The code may write this word by an address that can't be followed.".into(),
         Doubt::SameArray => "That write is to the same array, at an index that is not known.".into(),
         Doubt::UnseenArrivals => "The kernel also uses `bar.arrive`, whose arrivals a snapshot does not show.".into(),
@@ -245,6 +251,8 @@ fn doubt(doubt: Doubt, FlagNames { since, .. }: &FlagNames) -> Option<String> {
         Doubt::Reconvergence => "Lanes that only wait to reconverge may be let go by the hardware.".into(),
         Doubt::SomeEnded => "But other blocks of the grid have ended, so this is hardly a barrier for all of it.".into(),
         Doubt::NoWayOut => "The code shows no exit that skips the write, so what was written may not be what is needed.".into(),
+        Doubt::SystemWide => "The counter takes system-wide atomics, so another GPU or the host may be the one that is missing.".into(),
+        Doubt::FewerSms => "The SMs in use are full. If the process may use only those, as in a green context or under MPS, the blocks have not started.".into(),
         Doubt::OneSnapshot => return None,
     })
 }

@@ -130,7 +130,10 @@ impl Diagnosis<'_, '_, '_> {
         let live = relevant.iter().find(|it| !it.live.is_empty());
         let absent = relevant.iter().find(|it| !it.absent.is_empty());
         let best = if blames_absent { absent.or(live) } else { live.or(absent) };
-        let Some(releaser) = best.or(relevant.first()) else { return String::new() };
+        let Some(releaser) = best.or(relevant.iter().rfind(|it| it.is_own)).or(relevant.first())
+        else {
+            return String::new();
+        };
         let what = match (node.kind, releaser.kind) {
             (Wait::Lock, _) => "The unlock",
             (_, SignalKind::CompleteBytes) => "The bytes",
@@ -171,7 +174,9 @@ impl Diagnosis<'_, '_, '_> {
                 };
                 format!(", in {}, {doing}", warps_of(scene, &bundles, node.bundles[0]))
             }
-            _ if !releaser.passed.is_empty() => ", which its threads have already passed".into(),
+            _ if !releaser.passed.is_empty() && !releaser.is_own => {
+                ", which its threads have already passed".into()
+            }
             _ => ", which only the waiting threads can reach".into(),
         };
         format!(" {what} would come from {from}{by}.")

@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use pcmap_core::{Binary, Location, Options, Query};
-use pcmap_hang::Analyzer;
+use pcmap_core::Location;
 use pcmap_hang::report::{Certainty, Kind, ReleaserThreads, Summary};
 use pcmap_testkit::Toolkit;
-use pcmap_testkit::dump::Dump;
 use pcmap_testkit::hang::cases::{Source, gemm_at_launch};
 use pcmap_testkit::hang::stage::Stage;
 use pcmap_testkit::machine::{Gpu, Machine};
 
 use self::ReleaserThreads::{Exited, NotStarted, Waiting};
+use crate::{analyze, analyzer};
 
 const SOURCE: Source = Source::Cuda("tests/kernels/hang/cases/protocols.cu");
 
@@ -81,7 +80,7 @@ const PROTOCOLS: &[Protocol] = &[
             0,
             Kind::GridNotResident,
             ("meet", "meet_arrive", NotStarted),
-            &[", and needs 70", "argument 0+0x8", "has warps for"],
+            &[", and needs 70", "0x8 past argument 0", "has warps for"],
         )
     },
     protocol("late_flag", 2, Kind::WaitCycle, ("early_poll", "late_flag", Waiting), &[]),
@@ -113,18 +112,6 @@ fn launched(stage: &Stage, protocol: &Protocol, has_bug: bool) -> Machine {
     machine
 }
 
-fn analyzer() -> Analyzer {
-    let mut options = Options::default();
-    options.no_tools = true;
-    Analyzer::new(options, Query::default())
-}
-
-fn analyze(analyzer: &Analyzer, dump: &Dump) -> Summary {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    dump.write(file.path());
-    analyzer.dump(&Binary::open(file.path()).unwrap(), "core").unwrap()
-}
-
 fn stages() -> impl Iterator<Item = Arc<Stage>> {
     let toolkits = Toolkit::all();
     let builds = [
@@ -144,10 +131,7 @@ fn builds() -> impl Iterator<Item = (Arc<Stage>, &'static Protocol)> {
 }
 
 fn faults_of(stage: &Stage, protocol: &Protocol, summary: &Summary) -> Vec<String> {
-    let is_at = |location: &Location, mark| {
-        let mut frames = location.source.iter().flat_map(|source| &source.frames);
-        frames.any(|it| it.file.ends_with(".cu") && u64::from(it.line) == stage.line(mark))
-    };
+    let is_at = |location: &Location, mark| crate::is_at(stage, location, mark);
     let (finding, (wait, releaser, threads)) = (&summary.findings[0], protocol.edge);
     let blamed = finding.sites.iter().map(|&site| &summary.sites[site]);
     let mut blamed = blamed.filter(|site| is_at(site.location.as_ref().unwrap(), wait));
@@ -201,7 +185,16 @@ fn sweep(
     let (analyzer, mut count) = (analyzer(), 0);
     let mut random = fastrand::Rng::with_seed(rounds);
     while !machine.has_finished() {
-        let findings = analyze(&analyzer, &machine.dump().without_global_memory()).findings;
+        let mut dump = machine.dump().without_global_memory();
+        // Less evidence must never say more.
+        for grid in &mut dump.devices[0].grids {
+            match rounds {
+                41 => grid.blocks.iter_mut().for_each(|block| block.shared.clear()),
+                42 => grid.parameters.fill(0),
+                _ => {}
+            }
+        }
+        let findings = analyze(&analyzer, &dump).findings;
         let sure =
             findings.iter().filter(|it| it.kind.is_cause() && it.certainty != Certainty::Possible);
         failures.extend(sure.map(|finding| format!("{name}, snapshot {count}: {finding:?}")));
