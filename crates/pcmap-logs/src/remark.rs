@@ -20,6 +20,8 @@ pub enum Remark {
     SeveralKernels,
     /// So many would have to be read.
     TooManyFunctions(usize),
+    /// It was looked for only in the function of the frame below it.
+    CalleesNotSearched,
     /// The binary is an excerpt of a listing, and lacks these instructions.
     NotInExcerpt,
     /// It looks like a PC, in no form that is known.

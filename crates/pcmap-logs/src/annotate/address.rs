@@ -106,6 +106,14 @@ impl PendingAddress {
         let alone = |clue: &Clue| Problem::new(symbols, vec![clue.clone()], None).place(clue);
         match process.place(symbols, clue) {
             Ok(loads) => return Ok(places(loads)),
+            // An image such as NCCL's has thousands of callees. The frame's own function is the likeliest.
+            Err(Failure::NoCandidate(reason @ Remark::TooManyFunctions(_))) => {
+                let function = clue.launch.as_ref().map(|launch| launch.function.clone());
+                let inside = function.is_some().then(|| Clue { function, ..clue.clone() });
+                let loads = inside.and_then(|it| alone(&it).ok()).ok_or(reason)?;
+                remarks.push(Remark::CalleesNotSearched);
+                return Ok(places(loads));
+            }
             Err(Failure::NoCandidate(reason)) => return Err(reason),
             Err(_) => {}
         }

@@ -31,6 +31,7 @@ pub fn phrase(remark: &Remark) -> &str {
         InlinedElsewhere(_) => "it is inlined, but not at this PC",
         SeveralKernels => "`--kernel` settles it",
         TooManyFunctions(_) => "too many functions to search",
+        CalleesNotSearched => "or in a callee",
         NotInExcerpt => "the listing is an excerpt, and lacks it",
         UnknownForm => "a PC in a form that is not known",
         ExceptionDisagrees => "none can raise this exception",
@@ -72,6 +73,9 @@ pub fn note(remark: &Remark) -> Note {
         ),
         TooManyFunctions(count) => NoteKind::TooManyFunctions.note(
             format!("It may be in any of {count} functions, which are too many to search. Narrow them with `--kernel` or `--arch`."),
+        ),
+        CalleesNotSearched => NoteKind::TooManyFunctions.note(
+            "Only the frame's own function was searched. It may also be in one of the image's other functions, which are too many.",
         ),
         NotInExcerpt => NoteKind::NotListed.note(
             "The listing is an excerpt, and has no row for this PC. Give the whole listing, or the binary.",

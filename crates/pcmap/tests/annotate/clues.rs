@@ -173,6 +173,20 @@ fn an_error_pc_may_be_in_a_callee_that_has_returned() {
 }
 
 #[test]
+fn among_thousands_of_functions_only_the_frames_own_is_tried() {
+    let rows = "/*0000*/ NOP ;\n/*0010*/ RET.ABS.NODEC R20 0x0 ;\n..........\n";
+    let callees = (0..4100).map(|index| format!("Function : f{index}\n{rows}"));
+    let sandbox = sandbox();
+    let listing = sandbox.write("saved", format!("code for sm_90\n{}", String::from_iter(callees)));
+    let log = "coredump:   - PC 0x7f10a0001000\ncoredump:   #0\t0x7f10a0001010\tf7";
+    check(
+        listing.to_str().unwrap(),
+        log,
+        &["1: f7+0x0 (base_unknown) (too_many_functions)", "2: f7+0x10 (base_unknown)"],
+    );
+}
+
+#[test]
 fn names_match_in_old_spellings_and_as_clones() {
     let entry = |tag| {
         format!(
