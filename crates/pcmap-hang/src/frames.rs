@@ -87,18 +87,18 @@ impl Backtrace {
     /// For threads that a trap or an `assert` has stopped: the wait that they gave up.
     pub fn timed_out(&self, kind: FaultKind) -> Option<StackFrame> {
         let trap = self.own.as_ref().and_then(trap_near);
-        // The threads may be in a function that reports the failure.
         let calls = self.calls.iter().cloned().zip(1..);
         let mut stops = trap.clone().map(|trap| (trap, 0)).into_iter().chain(calls);
         (kind == FaultKind::Assertion || kind == FaultKind::Stop && trap.is_some()).then_some(())?;
-        stops.find_map(|(pc, depth)| {
-            Some(StackFrame {
-                activity: pc.code.wait_given_up_at(pc.offset)?,
-                pc,
-                is_in_callee: depth > 0,
-                has_timed_out: true,
-                callers: self.calls[depth..].to_vec(),
-            })
+        // The innermost test decides. A function with none only reports the failure.
+        let (pc, depth) = stops.find(|(pc, _)| !pc.code.deciders(pc.offset).is_empty())?;
+        let mut deciders = pc.code.deciders(pc.offset).into_iter();
+        Some(StackFrame {
+            activity: deciders.find_map(|decider| pc.code.wait_given_up_by(decider))?,
+            pc: pc.clone(),
+            is_in_callee: depth > 0,
+            has_timed_out: true,
+            callers: self.calls[depth..].to_vec(),
         })
     }
 

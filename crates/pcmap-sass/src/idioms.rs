@@ -3,7 +3,7 @@
 use crate::effects::{Roles, category_of};
 use crate::{
     Access, AccessKind, Barrier, Category, Decoded, Flow, Guard, Mbarrier, OperandKind, Register,
-    RegisterName, Scalar, Sign, Sm, Synchronization,
+    RegisterName, Scalar, Sign, Sm, Space, Synchronization,
 };
 
 /// `BAR.RED` leaves its result for `B2R` in a place with no name. No real register has this one.
@@ -20,7 +20,39 @@ pub enum LaneExchange {
     Elect,
 }
 
+/// Which of the addresses that a warp's lanes give an access uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AddressUse {
+    /// A load of matrices takes a row from each of its first lanes.
+    pub lanes: u32,
+    /// Where this is false, `cp.async` fills with zeros and reads nothing.
+    pub condition: Option<Guard>,
+    /// A copy of fewer bytes than it fills has their count in the lowest bits.
+    pub bits: u64,
+}
+
 impl Decoded {
+    pub fn address_use(&self, access: &Access) -> AddressUse {
+        let all = AddressUse { lanes: u32::MAX, condition: None, bits: u64::MAX };
+        let Some(roles) = self.instruction().and_then(Roles::of) else { return all };
+        match roles.opcode {
+            "LDSM" | "STSM" if roles.has("4") => all,
+            "LDSM" | "STSM" if roles.has("2") => AddressUse { lanes: 0xffff, ..all },
+            "LDSM" | "STSM" => AddressUse { lanes: 0xff, ..all },
+            "LDGSTS" if access.space == Space::Global => {
+                let test = roles.inputs.get(2);
+                let unused = access.size.filter(|_| roles.has("ZFILL")).map_or(0, |size| size - 1);
+                AddressUse {
+                    condition: test
+                        .and_then(|it| Guard::new(it.register_name()?, it.sign != Sign::Plain)),
+                    bits: !u64::from(unused),
+                    ..all
+                }
+            }
+            _ => all,
+        }
+    }
+
     /// With the register that gets the result. `None` for the forms that are not described.
     pub fn lane_exchange(&self) -> Option<(Register, LaneExchange)> {
         const WHOLE_WARP: u64 = 0x1f;

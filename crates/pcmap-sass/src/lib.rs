@@ -49,7 +49,7 @@ pub use effects::{
     Mbarrier, Memory, Registers, Scalar, Signature, Space, Strength, Synchronization,
 };
 pub use exception::Exception;
-pub use idioms::LaneExchange;
+pub use idioms::{AddressUse, LaneExchange};
 pub use instruction::{
     Address, AddressRegister, AddressWidth, Float, Instruction, Operand, OperandKind, Sign,
 };

@@ -8,9 +8,9 @@ use std::rc::Rc;
 use pcmap_core::Offset;
 use pcmap_core::internal::dump::LaneState;
 use pcmap_sass::flow::BlockId;
-use pcmap_sass::values::graph::{Evaluator, Inputs, Lanes, NodeId};
-use pcmap_sass::values::{Builtin, Value, WideValue};
-use pcmap_sass::{Decoded, Flow, Memory, Register};
+use pcmap_sass::values::graph::{Evaluator, Inputs, Lanes, Node, NodeId};
+use pcmap_sass::values::{Builtin, Operator, Value, WideValue};
+use pcmap_sass::{AddressUse, Decoded, Flow, Guard, Memory, Register};
 
 pub use super::trail::Round;
 use super::trail::Trail;
@@ -79,7 +79,9 @@ pub fn of_warp<'v, 'a>(
     let mut states = dump.lane_states(dumped);
     // A driver writes zeros for what it can't read.
     let is_read = |file: &[u8]| file.iter().any(|&byte| byte != 0);
-    states.retain(|_, state| is_read(&state.registers));
+    if !states.values().any(|state| is_read(&state.registers)) {
+        states.clear();
+    }
     let (mut lanes, mut is_whole) = (Vec::new(), true);
     for bundle in warp.iter().filter(|&bundle| is_flagged(bundle) || !names_lanes) {
         let trail = scene.frame(bundle).map(|frame| Trail::new(scene, fault, frame, round));
@@ -148,7 +150,7 @@ impl FaultedLane<'_, '_> {
         self.state.local_memory.as_ref()
     }
 
-    pub fn ran(&self) -> Ran {
+    pub fn ran(&self, used: AddressUse) -> Ran {
         let (fault, section) = (self.fault, &self.fault.code.section);
         let guard = section.at(fault.offset).map(|it| decide(it, |it| self.operand(it)));
         let came = match (self.trail.place, &self.trail.call) {
@@ -163,20 +165,49 @@ impl FaultedLane<'_, '_> {
             let guard = call.code.section.at(call.offset).map(|it| decide(it, operand));
             came_through(call, Some(*here), &number).min(guard.unwrap_or(Ran::Maybe))
         });
-        guard.unwrap_or(Ran::Maybe).min(came).min(called)
+        let reads = match used.condition {
+            _ if used.lanes >> self.number & 1 == 0 => Ran::No,
+            Some(condition) => holds(condition, |it| self.operand(it)),
+            None => Ran::Yes,
+        };
+        guard.unwrap_or(Ran::Maybe).min(came).min(called).min(reads)
+    }
+
+    /// Whether a counter of each loop around the fault shows that this is its first round.
+    pub fn is_in_first_round(&self) -> bool {
+        let (section, graph) = (&self.fault.code.section, self.fault.code.section.values());
+        let is_at_start = |header: Offset, &(_, counter): &(Register, NodeId)| {
+            let Node::Join { at, ref inputs, .. } = *graph.node(counter) else { return None };
+            let (&[first, next], true) = (&inputs[..], at == header) else { return None };
+            matches!(graph.node(next), Node::Apply(Operator::Add, terms) if terms.contains(&counter)).then_some(())?;
+            let start = self.number(first)?;
+            let at_start = |node| (node == counter).then_some(start);
+            let second = self.evaluator.borrow_mut().in_snapshot(next, self.number, &at_start)?;
+            Some(second != start && self.number(next) == Some(second))
+        };
+        let mut loops = section.flow.loops_at(self.fault.offset);
+        self.trail.is_in_first_call
+            && loops.all(|index| {
+                let header = section.flow.blocks[section.flow.loops[index].header].range.start;
+                let mut held = graph.registers_at(section, header).into_iter();
+                held.any(|it| is_at_start(header, &it) == Some(true))
+            })
     }
 }
 
 /// Whether an instruction takes effect, by its guard and a branch's own condition.
 fn decide(instruction: &Decoded, operand: impl Fn(Register) -> Option<u32>) -> Ran {
     let effects = instruction.effects();
-    let one = |condition: &pcmap_sass::Guard| match condition.register().map(&operand) {
+    let most = if effects.depends_on_warp { Ran::Maybe } else { Ran::Yes };
+    effects.conditions.iter().map(|&it| holds(it, &operand)).fold(most, Ran::min)
+}
+
+fn holds(condition: Guard, operand: impl Fn(Register) -> Option<u32>) -> Ran {
+    match condition.register().map(operand) {
         Some(None) => Ran::Maybe,
         Some(Some(number)) if (number != 0) != condition.is_negated => Ran::Yes,
         _ => Ran::No,
-    };
-    let most = if effects.depends_on_warp { Ran::Maybe } else { Ran::Yes };
-    effects.conditions.iter().map(one).fold(most, Ran::min)
+    }
 }
 
 /// Whether a thread that is at `here` in the routine of `through`, or else has returned from it,

@@ -128,10 +128,14 @@ impl FaultedAccess {
     ) -> Option<WarpAccess> {
         let (scene, place) = (values.scene, site.anchor.as_ref()?);
         let (threads, is_whole) = lanes::of_warp(values, site, warp, round)?;
-        let threads = threads.into_iter().map(|lane| (lane.ran(), lane));
+        let used = place.code.section.at(place.offset)?.address_use(&self.access);
+        let threads = threads.into_iter().map(|lane| (lane.ran(used), lane));
         let threads = Vec::from_iter(threads.filter(|(ran, _)| *ran != Ran::No));
         let kind = scene.snapshot.faults[site.fault?].kind;
-        let addresses = Vec::from_iter(threads.iter().map(|(_, lane)| lane.address(memory)));
+        let addresses =
+            Vec::from_iter(threads.iter().map(|(_, lane)| Some(lane.address(memory)? & used.bits)));
+        let is_latest_round =
+            round == Round::Latest && !threads.iter().all(|(_, lane)| lane.is_in_first_round());
         let bounds = Bounds::new(values, place, self, kind, warp.start, &addresses)?;
         let lane = |((ran, lane), address): (&(Ran, FaultedLane<'_, '_>), Option<u64>)| {
             let address = address.map(|address| bounds.without_rank(address));
@@ -144,13 +148,13 @@ impl FaultedAccess {
             bundle: warp.start,
             outlier: outlier(&lanes),
             lanes,
-            is_latest_round: round == Round::Latest,
+            is_latest_round,
             culprit: None,
             buffer: bounds.buffer,
             terms: Vec::new(),
         };
         // Some lane's address raised the exception, so the others can point to it.
-        let is_among_them = is_whole && round == Round::Faulted && kind.is_of_an_address();
+        let is_among_them = is_whole && !is_latest_round && kind.is_of_an_address();
         let deduced = || found.by_elimination(self.pointer.value(), kind);
         found.culprit = found.flawed().or_else(|| is_among_them.then(deduced)?);
         let example = found.culprit.or(found.outlier).map(|index| &threads[index].1);
@@ -160,15 +164,20 @@ impl FaultedAccess {
 }
 
 impl WarpAccess {
-    /// The first lane that is seen to be at fault.
+    /// The lane that is most plainly at fault. One that is just outside may have raised no exception.
     fn flawed(&self) -> Option<usize> {
-        let flawed = self.lanes.iter().enumerate().filter_map(|(index, lane)| match lane.fit {
-            // Where shared memory ends is the least sure, so the farthest lane is taken there.
-            Fit::Bad(Flaw::OutsideShared { offset, .. }) if lane.has_run => Some((offset, index)),
-            Fit::Bad(_) if lane.has_run => Some((0, index)),
+        let distance = |lane: &LaneAccess| match (&lane.fit, &self.buffer) {
+            _ if !lane.has_run => None,
+            (Fit::Bad(Flaw::OutsideBuffers { .. }), buffer) => {
+                Some(lane.address?.abs_diff(buffer.as_ref()?.start))
+            }
+            (&Fit::Bad(Flaw::OutsideShared { offset, .. }), _) => Some(offset),
+            (Fit::Bad(_), _) => Some(u64::MAX),
             _ => None,
-        });
-        flawed.min_by_key(|&(offset, index)| (u64::MAX - offset, index)).map(|(_, index)| index)
+        };
+        let flawed = self.lanes.iter().enumerate().rev();
+        let flawed = flawed.filter_map(|(index, lane)| Some((distance(lane)?, index)));
+        flawed.max_by_key(|&(distance, _)| distance).map(|(_, index)| index)
     }
 
     fn by_elimination(&self, pointer: Option<u64>, kind: FaultKind) -> Option<usize> {

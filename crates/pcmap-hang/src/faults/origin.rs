@@ -9,6 +9,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::lanes::FaultedLane;
 use super::trail::may_be_called_again;
+use crate::code::Operation;
 use crate::program::LoadedPc;
 use crate::scene::Site;
 use crate::values::{Object, Values, Viewpoint};
@@ -44,8 +45,21 @@ impl Pointer {
 /// A number that went into an address. Values are those of one lane.
 #[derive(Clone, Debug)]
 pub enum Term {
-    Loaded { place: LoadedPc, value: Option<i64> },
-    Argument { index: usize, member: Option<u32>, value: Option<i64> },
+    Loaded {
+        place: LoadedPc,
+        word: u8,
+        value: Option<i64>,
+    },
+    /// By an instruction that is not followed, such as a conversion from floating point.
+    Computed {
+        place: LoadedPc,
+        value: Option<i64>,
+    },
+    Argument {
+        index: usize,
+        member: Option<u32>,
+        value: Option<i64>,
+    },
     ThreadIndex,
     BlockIndex,
     LoopCounter,
@@ -156,7 +170,8 @@ pub fn terms(
     search.add(place, nodes, calls(values, site), &|node| lane?.number(node));
     let mut terms = search.terms;
     let order = |term: &Term| match *term {
-        Term::Loaded { ref place, .. } => (0, place.address().0, None),
+        Term::Loaded { ref place, word, .. } => (0, place.address().0, Some(word.into())),
+        Term::Computed { ref place, .. } => (0, place.address().0, None),
         Term::Argument { index, member, .. } => (1, index as u64, member),
         Term::ThreadIndex => (2, 0, None),
         Term::BlockIndex => (3, 0, None),
@@ -186,7 +201,17 @@ impl TermSearch<'_, '_> {
         let bases = self.values.bases(place, nodes.high, self.launch).bases;
         let pointer_half = |id| bases.iter().find(|&&base| graph.lower_half(base) == Some(id));
         let sm = Sm::from(place.code.function().arch());
-        for id in slice(place, nodes.low, callers.first()) {
+        let [low, high] = [nodes.low, nodes.high].map(|half| slice(place, half, callers.first()));
+        // The upper word of a 64-bit number reaches only the upper half, unlike the second of a pair.
+        let upper_word = |source: Source| {
+            let is_it = |&id: &NodeId| *graph.node(id) == Node::Source(source.clone());
+            high.iter().copied().find(is_it).filter(|id| !low.contains(id))
+        };
+        let value = |id, upper: Option<NodeId>| match upper {
+            Some(upper) => Some(i64::from(number(upper)?) << 32 | i64::from(number(id)?)),
+            None => Some(i64::from(number(id)?.cast_signed())),
+        };
+        for &id in &low {
             let term = match *graph.node(id) {
                 Node::Source(Source::Entry(register)) => {
                     let is_pointer = pointer_half(id).is_some();
@@ -195,19 +220,21 @@ impl TermSearch<'_, '_> {
                 }
                 _ if pointer_half(id).is_some() => continue,
                 Node::Source(Source::Load { at, word }) => {
-                    let is_wide = section.at(at).and_then(|it| it.effects().plain_access()?.size);
-                    let high = graph.loaded(at, 1).filter(|_| is_wide == Some(8) && word == 0);
-                    // The halves of a pair of 32-bit numbers can both reach the lower half.
-                    let high =
-                        high.filter(|it| slice(place, nodes.high, callers.first()).contains(it));
-                    let value = number(id).and_then(|low| match high {
-                        Some(high) => Some(i64::from(number(high)?) << 32 | i64::from(low)),
-                        None => Some(low.cast_signed().into()),
-                    });
-                    Some(Term::Loaded { place: place.at(at), value })
+                    let upper = upper_word(Source::Load { at, word: word + 1 });
+                    // A 0 takes no address out of bounds.
+                    let value = value(id, upper).filter(|&value| value != 0);
+                    Some(Term::Loaded { place: place.at(at), word, value })
+                }
+                Node::Opaque { at }
+                    if section.at(at).is_some_and(|it| {
+                        matches!(Operation::of(it), Operation::Math | Operation::Integer)
+                    }) && id != NodeId::UNKNOWN =>
+                {
+                    Some(Term::Computed { place: place.at(at), value: value(id, None) })
                 }
                 Node::Source(Source::Argument { offset }) => {
-                    self.argument(place, sm.first_argument() + offset)
+                    let is_wide = upper_word(Source::Argument { offset: offset + 4 }).is_some();
+                    self.argument(place, sm.first_argument() + offset, is_wide)
                 }
                 Node::Source(ref source) => match source.builtin(sm) {
                     Some(Builtin::ThreadIndex(_) | Builtin::Lane) => Some(Term::ThreadIndex),
@@ -239,19 +266,17 @@ impl TermSearch<'_, '_> {
         self.add(call, nodes, &callers[depth + 1..], &|node| value.filter(|_| node == nodes.low));
     }
 
-    fn argument(&self, place: &LoadedPc, offset: u32) -> Option<Term> {
+    fn argument(&self, place: &LoadedPc, offset: u32, is_wide: bool) -> Option<Term> {
         let kernel = self.values.scene.kernels[self.launch].as_ref()?.code.function();
         let (index, member) = kernel.argument_at(offset)?;
         let whole = &kernel.arguments.as_ref()?.each[index];
-        // The size of a structure's member is not known, so its word is shown.
-        let value = match whole.len() {
-            8 => {
-                self.values.argument_bytes(place, self.launch, whole.start).map(i64::from_le_bytes)
-            }
-            ..4 => None,
-            _ => {
-                let word = self.values.argument_bytes(place, self.launch, offset);
-                word.map(|word| i32::from_le_bytes(word).into())
+        let member = member.or(Some(offset - whole.start).filter(|&within| within > 0));
+        let (values, launch) = (self.values, self.launch);
+        let value = match is_wide {
+            _ if whole.len() < size_of::<u32>() => None,
+            true => values.argument_bytes(place, launch, offset).map(i64::from_le_bytes),
+            false => {
+                values.argument_bytes(place, launch, offset).map(|it| i32::from_le_bytes(it).into())
             }
         };
         Some(Term::Argument { index, member, value })

@@ -30,6 +30,8 @@ pub struct Trail {
     /// Lanes of the warp can't have parted or left on the way.
     pub is_straight: bool,
     pub passes_an_exit: bool,
+    /// It is still in the call of the function that faulted.
+    pub is_in_first_call: bool,
 }
 
 impl Trail {
@@ -56,7 +58,8 @@ impl Trail {
             passed.add_loops_around(&section.flow, fault.offset);
         }
         let run = Vec::from_iter(passed.run.iter().filter_map(|&at| section.at(at)));
-        let mut trail = Self { place: Some(here), ..Self::along(&run) };
+        let mut trail =
+            Self { place: Some(here), is_in_first_call: !may_be_again, ..Self::along(&run) };
         if depth > 0 || frame.is_in_callee || may_be_again && round == Round::Faulted {
             return Some(Self { intact: Vec::new(), is_straight: false, ..trail });
         }

@@ -279,8 +279,14 @@ impl WaitGraph<'_, '_> {
             || releasers.iter().flat_map(|it| &it.absent).filter(|it| it.fate == Fate::Undecided);
         let Some(launch) = undecided().next().map(|absent| absent.launch) else { return };
         let skip = self.skip(releasers, undecided().filter(|it| it.launch == launch));
-        let fate = match self.residency[launch].as_ref().map(|it| it.room) {
+        let residency = self.residency[launch].as_ref();
+        // So many would hardly have had to take turns in the room of so few.
+        let have_most_ended = residency.is_some_and(|it| {
+            it.absent().saturating_sub(it.may_not_have_started()) > it.resident.len() as u64
+        });
+        let fate = match residency.map(|it| it.room) {
             _ if skip.is_certain => Fate::Ended,
+            Some(Room::Unknown) if have_most_ended => Fate::Undecided,
             _ if skip.exits.is_empty() => Fate::NotStarted,
             Some(Room::HeldByOthers) => Fate::NotStarted,
             Some(Room::Computed) => Fate::Ended,

@@ -58,7 +58,7 @@ const CASES: &[Case] = &[
         "store",
         (Store, 4, Global),
         Some(WILD),
-        &[PAST, "other 31 lanes", "@store_index", "value that was loaded"],
+        &[PAST, "other 31 lanes", "@store_index", "Check that value"],
     ),
     case("atomic", (Atomic, 4, Global), Some(WILD), &["4-byte atomic on", PAST]),
     case("variable", (Store, 4, Global), None, &["past the start of `table`, which has 256"]),
@@ -80,10 +80,24 @@ const CASES: &[Case] = &[
     case("two_calls", (Atomic, 4, Global), Some(WILD), &[PAST]),
     case("guarded", (Store, 4, Global), Some(WILD), &["other 30 lanes"]),
     case("branched", (Store, 4, Global), Some(WILD), &["other 30 lanes"]),
+    case("looped", (Store, 4, Global), Some(WILD), &[PAST]),
     Case {
         is_told: false,
-        ..case("looped", (Store, 4, Global), Some(WILD), &["latest round", PAST])
+        ..case("second_round", (Store, 4, Global), Some(WILD), &["latest round", PAST])
     },
+    case(
+        "pair",
+        (Store, 4, Global),
+        Some(DATA + 4 * (2 * INDEX as u64 + 36)),
+        &["36, loaded at", "7,654,321, loaded at", "@pair_index"],
+    ),
+    case(
+        "binned",
+        (Store, 4, Global),
+        Some(DATA + 4 * (INDEX as u64 / 2)),
+        &["3,827,160, computed at", "@bin"],
+    ),
+    case("masked_copy", (Load, 4, Global), Some(WILD), &["other 30 lanes"]),
     case(
         "misaligned",
         (Store, 4, Global),
@@ -270,7 +284,7 @@ fn a_null_argument_is_named() {
 #[ignore = "needs a CUDA toolkit"]
 fn a_trap_that_ends_a_timed_wait_is_that_wait_with_its_releaser() {
     for stage in stages() {
-        for timer in ["clock", "rounds"] {
+        for timer in ["clock", "rounds", "backoff"] {
             let mut machine = launched(&stage, &format!("timed_by_{timer}"));
             machine.hang();
             let summary = analyze(&analyzer(), &machine.dump());
@@ -293,12 +307,36 @@ fn a_trap_that_ends_a_timed_wait_is_that_wait_with_its_releaser() {
                 [""; 0]
             );
         }
-        let mut machine = launched(&stage, "not_timed");
-        machine.hang();
-        let site = &analyze(&analyzer(), &machine.dump()).sites[0];
-        assert!(
-            site.wait == Wait::Fault && is_at(&stage, site.location.as_ref().unwrap(), "refusal")
-        );
+        for kernel in ["not_timed", "after_wait", "watchdog"] {
+            let mut machine = launched(&stage, kernel);
+            machine.hang();
+            let site = &analyze(&analyzer(), &machine.dump()).sites[0];
+            assert!(
+                site.wait == Wait::Fault && is_at(&stage, site.location.as_ref().unwrap(), kernel),
+                "{kernel}"
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn a_load_of_one_matrix_uses_the_addresses_of_eight_lanes() {
+    for stage in stages() {
+        let mut machine = launched(&stage, "matrix");
+        let load = stage.kernel("matrix").unwrap().next(0, "LDSM");
+        machine.run_until(|it| it.blocks[0].warps[0].next_offset() == Some(load));
+        let fault = Fault {
+            block: 0,
+            warp: 0,
+            offset: load,
+            exception: 5,
+            addresses: Vec::new(),
+            lanes: 0,
+        };
+        let access =
+            analyze(&analyzer(), &machine.dump_with(&fault)).sites[0].access.take().unwrap();
+        assert_eq!((access.thread, access.lanes.len()), (Some([7, 0, 0]), 8));
     }
 }
 

@@ -56,7 +56,7 @@ impl Machine {
 impl Step<'_> {
     /// The lanes that have a bad address, while the machine looks for a fault.
     pub(super) fn refused_lanes(&mut self) -> u32 {
-        let (i, running, mut refused) = (self.instruction, self.lanes, 0);
+        let (i, mut refused) = (self.instruction, 0);
         let operands = match i.opcode.as_str() {
             _ if self.machine.faults.is_none() => vec![],
             "LDS" | "STS" | "ATOMS" => vec![(i.address(0), SHARED_WINDOW)],
@@ -65,6 +65,9 @@ impl Step<'_> {
             _ => vec![(i.address(0), 0)],
         };
         for (operand, window) in operands {
+            let is_source = i.opcode == "LDGSTS" && window == 0;
+            let running =
+                self.lanes_where(|it| !is_source || i.flags_in.iter().all(|flag| it.flag(flag)));
             let address = |lane| (lane, self.address_of(lane, operand, window));
             let addresses = Vec::from_iter(lanes_of(running).map(address));
             let bad =

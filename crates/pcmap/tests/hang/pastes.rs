@@ -36,6 +36,8 @@ fn the_pc_register_is_an_anchor_whatever_the_prefix() {
         let snapshot = select(&log(name));
         assert_eq!(sites(&snapshot), SELECT, "{name}");
         assert!(snapshot["grids"][0]["kernel"].as_str().unwrap().contains("Lj1024Ef"));
+        // 37 blocks have ended and one is left, so nothing shows that the GPU is full.
+        assert!(!snapshot["findings"].to_string().contains("can't start"), "{name}");
     }
     let both = log("select.kubernetes")
         .replace("F Kernel 0", "F Kernel 3")

@@ -117,6 +117,43 @@ KERNEL(looped) {
     for (int i = 0; i < 3; i++) to[i * 64] = n + i;  // @looped
 }
 
+KERNEL(second_round) {
+    int k = index[threadIdx.x];
+#pragma unroll 1
+    for (int i = 0; i < 3; i++) data[i * k] = n;  // @second_round
+}
+
+KERNEL(pair) {
+    int2 both = reinterpret_cast<const int2 *>(index)[threadIdx.x / 2];  // @pair_index
+    data[(threadIdx.x == 37) * (both.y * 2 + both.x)] = n;               // @pair
+    out[threadIdx.x] = both.x ^ both.y;
+}
+
+KERNEL(binned) {
+    int bin = index[threadIdx.x] * 0.5f;  // @bin
+    data[bin] = n;                        // @binned
+    out[threadIdx.x] = bin;
+}
+
+// Thread 35 has a wilder address, and only fills with zeros.
+KERNEL(masked_copy) {
+    __shared__ int tile[64];
+    unsigned to = __cvta_generic_to_shared(&tile[threadIdx.x]);
+    int k = index[threadIdx.x];
+    const int *from = data + k + (k == 35) * 9000000;
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from), "r"(k == 35 ? 0 : 4));  // @masked_copy
+    asm volatile("cp.async.wait_all;" ::: "memory");
+    out[threadIdx.x] = tile[threadIdx.x];
+}
+
+// Only the first eight lanes name a row.
+KERNEL(matrix) {
+    __shared__ int4 rows[6];
+    unsigned from = __cvta_generic_to_shared(rows) + threadIdx.x % 32 * n * 16, got;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];" : "=r"(got) : "r"(from));
+    out[threadIdx.x] = got;
+}
+
 KERNEL(misaligned) {
     char *bytes = reinterpret_cast<char *>(data) + threadIdx.x * 4 + (index[threadIdx.x] > 64);
     *reinterpret_cast<int *>(bytes) = n;  // @misaligned
@@ -167,8 +204,40 @@ KERNEL(not_timed) {
     int seen;
     do seen = *(volatile const int *)(index + 1);
     while (seen == 0);
-    if (seen < n) __trap();  // @refusal
+    if (seen < n) __trap();  // @not_timed
     out[threadIdx.x] = seen;
+}
+
+__device__ __noinline__ void check(const int *index, int n) {
+    if (index[1] < n) __trap();  // @after_wait
+}
+
+KERNEL(after_wait) {
+    long long start = clock64();
+    while (*(volatile const int *)(index + 1) == 0) {
+        if (clock64() - start > 2000) __trap();
+    }
+    check(index, n);
+}
+
+// It traps if the word does come in time.
+KERNEL(watchdog) {
+    int seen;
+    long long start = clock64();
+    while ((seen = *(volatile const int *)(index + 1)) == 0 && clock64() - start < 2000) {
+    }
+    if (seen != 0) __trap();  // @watchdog
+}
+
+KERNEL(timed_by_backoff) {
+    if (threadIdx.x == 0) {
+        unsigned pause = 8;
+#pragma unroll 1
+        while (*(volatile int *)data == 0 && pause < 1024) __nanosleep(pause *= 2);  // @backoff_wait
+        if (*(volatile int *)data == 0) __trap();                                    // @backoff_trap
+    }
+    __syncthreads();
+    if (threadIdx.x == 32) *(volatile int *)data = 1;  // @backoff_write
 }
 
 KERNEL(checked) {

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use object::LittleEndian as LE;
 
-use super::model::{Dump, Lane, Warp};
-use super::sections::{Extent, HEADER_SIZE, Kind, for_each_header, section_at};
+use super::model::{Dump, Lane, LaneSections, Warp};
+use super::sections::{HEADER_SIZE, Kind, for_each_header, section_at};
 
 const PREDICATE_FILE_SIZE: u64 = 32 * 4;
 
@@ -19,13 +19,6 @@ pub struct LaneState {
     pub predicates: Vec<u8>,
     /// The addresses of its local memory.
     pub local_memory: Option<Range<u64>>,
-}
-
-/// By a lane's table and row.
-#[derive(Debug, Default)]
-pub(super) struct LaneSections {
-    predicates: HashMap<(u32, u32), Extent>,
-    local_memory: HashMap<(u32, u32), Range<u64>>,
 }
 
 impl Dump {

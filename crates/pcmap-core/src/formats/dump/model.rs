@@ -1,10 +1,10 @@
 //! What a dump holds. Each table is flat, and a row names its parent by index.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::lane_states::LaneSections;
 use super::sections::{Extent, extent_of};
 use crate::io::span::Span;
 use crate::{Error, VirtualPc};
@@ -123,6 +123,13 @@ pub struct Lane {
     pub(super) call_depth: u32,
     /// The index of its register file's section.
     pub(super) registers: Option<u32>,
+}
+
+/// By a lane's table and row.
+#[derive(Debug, Default)]
+pub(super) struct LaneSections {
+    pub predicates: HashMap<(u32, u32), Extent>,
+    pub local_memory: HashMap<(u32, u32), Range<u64>>,
 }
 
 /// A `CUDBGException_t`. It displays as a phrase.

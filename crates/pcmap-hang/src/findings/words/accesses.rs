@@ -10,6 +10,7 @@ use thousands::Separable;
 use super::threads::place_of;
 use crate::faults::{FaultedAccess, Fit, Flaw, LaneAccess, Pointer, Term, WarpAccess};
 use crate::phrases::{agree, capitalized, listed, plural, triple};
+use crate::program::LoadedPc;
 use crate::scene::Scene;
 use crate::snapshot::FaultKind;
 
@@ -120,7 +121,16 @@ fn others(warp: &WarpAccess, own: &LaneAccess) -> String {
     let count =
         |is_wanted: fn(&Fit) -> bool| others().filter(|it| is_wanted(&it.fit)).count() as u64;
     let counts = [
-        (count(|fit| matches!(fit, Fit::Bad(_))), "at fault too"),
+        (
+            count(|fit| matches!(fit, Fit::Bad(Flaw::OutsideBuffers { .. }))),
+            "in no buffer of the dump",
+        ),
+        (
+            count(
+                |fit| matches!(fit, Fit::Bad(flaw) if !matches!(flaw, Flaw::OutsideBuffers { .. })),
+            ),
+            "at fault too",
+        ),
         (count(|fit| *fit == Fit::OtherBuffer), "in other buffers"),
         (count(|fit| *fit == Fit::InBounds), "in bounds"),
         (count(|fit| *fit == Fit::Aligned), "aligned"),
@@ -225,6 +235,14 @@ fn flaw(
     })
 }
 
+/// The code may take a negative word as unsigned.
+fn index(value: i64) -> String {
+    match i32::try_from(value) {
+        Ok(word @ ..0) => format!("{} ({word:#x})", grouped(word)),
+        _ => grouped(value),
+    }
+}
+
 /// A 32-bit offset that has wrapped round reads best as a negative one.
 fn signed(offset: u64) -> String {
     grouped(u32::try_from(offset).map_or(offset.cast_signed(), |it| it.cast_signed().into()))
@@ -282,15 +300,17 @@ fn origin(scene: &Scene<'_>, found: &FaultedAccess, names_pointer: bool) -> Vec<
             format!("It counts from {name}{}.", value.unwrap_or_default())
         }),
     };
+    let made = |how: &str, place: &LoadedPc, value: Option<i64>| {
+        let value = value.map_or("a value".into(), |value| index(value) + ",");
+        format!("{value} {how} at {}", place_of(scene, place, &[]))
+    };
     let term = |term: &Term| match *term {
-        Term::Loaded { ref place, value } => {
-            let value = value.map_or("a value".into(), |value| grouped(value) + ",");
-            format!("{value} loaded at {}", place_of(scene, place, &[]))
-        }
+        Term::Loaded { ref place, value, .. } => made("loaded", place, value),
+        Term::Computed { ref place, value } => made("computed", place, value),
         Term::Argument { index, member, value } => {
             let name = member
                 .map_or(format!("argument {index}"), |at| format!("+{at} in argument {index}"));
-            value.map_or(name.clone(), |value| format!("{}, from {name}", grouped(value)))
+            value.map_or(name.clone(), |value| format!("{}, from {name}", self::index(value)))
         }
         Term::ThreadIndex => "`threadIdx`".into(),
         Term::BlockIndex => "`blockIdx`".into(),
@@ -306,7 +326,9 @@ fn origin(scene: &Scene<'_>, found: &FaultedAccess, names_pointer: bool) -> Vec<
 pub fn fix(found: &FaultedAccess, kind: FaultKind) -> &'static str {
     let warp = found.warp.as_ref();
     let fit = warp.and_then(|warp| Some(&warp.lanes[warp.culprit?].fit));
-    let is_loaded = warp.is_some_and(|it| matches!(it.terms.first(), Some(Term::Loaded { .. })));
+    let is_loaded = warp.is_some_and(|it| {
+        matches!(it.terms.first(), Some(Term::Loaded { .. } | Term::Computed { .. }))
+    });
     let is_all_bad = warp.is_some_and(|warp| warp.buffer.is_none() && warp.outlier.is_none());
     match (fit, found.space()) {
         (Some(Fit::Bad(Flaw::Null)), _) => {
@@ -333,7 +355,7 @@ pub fn fix(found: &FaultedAccess, kind: FaultKind) -> &'static str {
             "Check the pointer that was loaded: whether it is set, and whether its memory is the GPU's and not yet freed."
         }
         _ if is_loaded => {
-            "Check the value that was loaded: whether that load is itself in bounds, and who wrote it."
+            "Check that value: whether what it was loaded from is itself in bounds, and who wrote it."
         }
         _ if is_all_bad => {
             "Check the index against the buffer's size, and that the buffer is the GPU's and not yet freed."
