@@ -239,7 +239,7 @@ __global__ void fault_assert(int *out) {
 __global__ void fault_trap(int *out) {
     if (threadIdx.x == 37) {
         wait_for_flag();
-        if (never_set == 0) __trap();
+        if (never_set == 0) __trap();  // @timed_out
     }
     __syncthreads();
     out[threadIdx.x] = 1;

@@ -4,7 +4,7 @@ use pcmap_testkit::Toolkit;
 use pcmap_testkit::dump::{Dump, cuda_gdb};
 use pcmap_testkit::hang::stage::{Kernel, Stage};
 
-use crate::{analyse, digest, findings, hex, list, sandbox, snapshot_of};
+use crate::{analyse, digest, findings, list, sandbox, snapshot_of};
 
 /// Thread 37 is stopped at `offset`, and all the others wait for it.
 fn stopped_at(kernel: Kernel<'_>, offset: u64) -> Dump {
@@ -19,9 +19,13 @@ fn stage() -> Stage {
     Stage::build(&Toolkit::newest(), "tests/gpu/scenarios.cu", "sm_90", "-lineinfo")
 }
 
+fn timed_out(stage: &Stage) -> String {
+    format!("timed out, and stopped the kernel at scenarios.cu:{}.", stage.line("timed_out"))
+}
+
 #[test]
 #[ignore = "needs a CUDA toolkit"]
-fn a_trap_is_a_fault_of_the_active_lanes_at_its_own_instruction() {
+fn a_trap_is_a_fault_of_the_active_lanes_in_the_wait_that_they_gave_up() {
     let stage = stage();
     let kernel = stage.kernel("fault_trap").unwrap();
     let trap = kernel.next(0, "BPT");
@@ -29,9 +33,9 @@ fn a_trap_is_a_fault_of_the_active_lanes_at_its_own_instruction() {
         let snapshot = analyse(&stopped_at(kernel, reported));
         assert_eq!(findings(&snapshot)[0], "fault proved", "{}", digest(&snapshot));
         let site = &list(&snapshot, "sites")[0];
-        assert_eq!((hex(&site["location"]["offset"]), &site["threads"]), (trap, &1.into()));
+        assert_eq!((&site["wait"], &site["threads"]), (&"poll".into(), &1.into()));
         assert_eq!(site["awaits"]["exception"], "trap");
-        assert!(snapshot["findings"][0]["fix"].as_str().unwrap().contains("asked for this trap"));
+        assert!(digest(&snapshot).contains(&timed_out(&stage)), "{}", digest(&snapshot));
     }
     // A breakpoint sets the same flag.
     let snapshot = analyse(&stopped_at(kernel, 0));
@@ -54,5 +58,6 @@ fn cuda_gdb_sees_the_same_trap_and_its_transcript_gives_the_same_site() {
     let snapshot =
         snapshot_of(&sandbox.run(&["hang", "gdb.txt", "--with", with, "--json"]).exits(0));
     assert_eq!(findings(&snapshot)[0], "fault proved", "{transcript}");
-    assert_eq!(hex(&list(&snapshot, "sites")[0]["location"]["offset"]), trap);
+    assert_eq!(list(&snapshot, "sites")[0]["wait"], "poll");
+    assert!(digest(&snapshot).contains(&timed_out(&stage)), "{}", digest(&snapshot));
 }
