@@ -15,7 +15,7 @@ use crate::setting::Setting;
 const ROUNDS: usize = 3;
 const SMS: u32 = 132;
 /// Eight such blocks fill an SM's 64 warps.
-const BLOCK: u32 = 186;
+const BLOCK: u32 = 256;
 const KERNEL: &str = "_Z5relaxPfPKfi";
 
 /// `examples/spin.cu` with too many blocks: 270,336 threads wait in its grid barrier.
@@ -51,24 +51,23 @@ pub fn run(setting: &Setting) -> Result<()> {
     dump.sparse_memory = (1..=20).map(|index| (index << 36, 1_000_000_000)).collect();
     dump.write(&path);
     compare(setting, &path, "with 20 GB of memory sections")?;
-    let [small, large] = [10_000, 100_000].map(|instructions| long_kernel(setting, instructions));
+    let [small, large] = ["-DTIMES=ONCE", "-DTIMES=TEN"].map(|flag| long_kernel(setting, flag));
     figure::growth("10,000 to 100,000 instructions: pcmap hang --json", small?, large?);
     Ok(())
 }
 
-/// The least that it costs to explain a kernel of about so many instructions, whose length is in
-/// waits, branches and stores alike. Each of its 32 warps waits somewhere else.
-fn long_kernel(setting: &Setting, instructions: u32) -> Result<Cost> {
-    const INSTRUCTIONS_IN_A_STEP: u32 = 25;
-    let steps = format!("-DSTEPS={}", instructions / INSTRUCTIONS_IN_A_STEP);
-    let flags = ["-cubin", "-lineinfo", "-arch=sm_90", &steps];
+/// The least that it costs to explain a kernel whose length is in waits, branches and stores alike.
+/// Each of its 32 warps waits somewhere else.
+fn long_kernel(setting: &Setting, length: &str) -> Result<Cost> {
+    let flags = ["-cubin", "-lineinfo", "-arch=sm_90", length];
     let cubin = setting.toolkit.build(&["tests/kernels/hang/long.cu"], &flags, "long.cubin");
     let module = Module::load(&std::fs::read(&cubin)?, 0x7f3a_5d2b_0000);
     let code = oracle::sass(&setting.toolkit, &cubin).remove(0).instructions;
     let polls = Vec::from_iter(code.iter().filter(|it| it.text.starts_with("LDG.E.STRONG")));
     println!("  {} instructions, {} polls", code.len(), polls.len());
     let grid = Grid::new(&module, "relay", [8, 1, 1], [1024, 1, 1]).resident(8, |_, thread| {
-        let poll = polls[(thread as usize / 32) * polls.len() / 32];
+        // Warp 0 is furthest ahead, and waits for warp 31.
+        let poll = polls[(thread as usize / 32 + 31) % 32 * polls.len() / 32];
         Some(Thread::at(module.address_of("relay") + poll.offset))
     });
     let path = setting.scratch("long.nvcudmp");
