@@ -13,7 +13,12 @@ use crate::{
 };
 
 pub use crate::address::LOWEST_ADDRESS;
+pub use crate::headers::is_library_header;
 pub use crate::memo::{Memo, locked};
+
+pub mod columns {
+    pub use crate::columns::*;
+}
 
 pub mod limits {
     pub use crate::limits::*;

@@ -21,10 +21,12 @@
 mod address;
 mod arch;
 mod binary;
+mod columns;
 mod correct;
 mod error;
 mod formats;
 mod function;
+mod headers;
 #[doc(hidden)]
 pub mod internal;
 mod io;
@@ -35,6 +37,7 @@ mod names;
 mod notes;
 mod options;
 pub mod progress;
+mod python;
 mod recover;
 mod resolve;
 mod sources;

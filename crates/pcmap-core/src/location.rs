@@ -3,7 +3,7 @@
 use pcmap_sass::waits::Loop;
 use serde::{Deserialize, Serialize};
 
-use crate::{Arch, Note, Offset, VirtualPc};
+use crate::{Arch, Note, Offset, VirtualPc, headers};
 
 /// One instruction, and all that is known of where it came from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -128,7 +128,18 @@ pub struct Source {
 }
 
 impl Source {
-    /// The frame to show when there is room for only one.
+    /// The index of the frame to lead with: the user's, or where all are a library's, the innermost
+    /// that is more than a thin wrapper.
+    pub fn lead(&self) -> usize {
+        headers::lead_frame(self.user_frame, self.frames.iter().map(|frame| &*frame.file))
+    }
+
+    /// The frame at [`Self::lead`].
+    pub fn lead_frame(&self) -> Option<&Frame> {
+        self.frames.get(self.lead())
+    }
+
+    /// The user's frame, or else the innermost. `confidence` is about its line.
     pub fn main_frame(&self) -> Option<&Frame> {
         self.frames.get(self.user_frame.unwrap_or(0))
     }
@@ -176,7 +187,13 @@ pub struct Alternative {
 }
 
 impl Alternative {
-    /// The frame to show when there is room for only one.
+    /// As [`Source::lead_frame`].
+    pub fn lead_frame(&self) -> Option<&Frame> {
+        let files = self.frames.iter().map(|frame| &*frame.file);
+        self.frames.get(headers::lead_frame(self.user_frame, files))
+    }
+
+    /// The user's frame, or else the innermost. `confidence` is about its line.
     pub fn main_frame(&self) -> Option<&Frame> {
         self.frames.get(self.user_frame.unwrap_or(0))
     }
@@ -192,7 +209,7 @@ pub struct ContextRow {
     pub sass: Sass,
     /// Its PTX statement.
     pub ptx: Option<PtxLine>,
-    /// Its innermost frame in the user's own code.
+    /// Its innermost frame in the user's own code, or else its [lead](Source::lead).
     pub frame: Option<Frame>,
     /// What that frame rests on.
     pub basis: Option<Basis>,

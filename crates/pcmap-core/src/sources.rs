@@ -12,6 +12,7 @@ use crate::io::stamp::Watched;
 use crate::io::text;
 use crate::memo::Memo;
 use crate::notes::{Remark, SourceChange};
+use crate::python::Definitions;
 use crate::{Binary, Options, limits, names};
 
 /// Characters that are kept of each line.
@@ -54,12 +55,25 @@ struct FileOnDisk {
     /// Without `..`, and after any source map.
     path: String,
     lines: Vec<String>,
+    /// Empty unless it is Python.
+    definitions: Definitions,
     metadata: Option<(FoundAt, std::fs::Metadata)>,
 }
 
 impl SourceText {
     pub fn path(&self) -> &str {
         &self.file.path
+    }
+
+    /// The function that a line is in, given the table's name for it. Triton names no helper, and
+    /// gives the kernel's name to the lines of one that runs in the kernel's own warps.
+    pub fn function_at(&self, line: u32, recorded: Option<String>) -> Option<String> {
+        let definitions = &self.file.definitions;
+        // A name that the file does not define is a compiler's own, and says more.
+        let is_open = recorded.as_deref().is_none_or(|name| definitions.has(name));
+        let defined =
+            definitions.around(line).filter(|_| is_open && self.state >= FileState::Plausible);
+        defined.map(str::to_owned).or(recorded)
     }
 
     /// The line as a frame's `text` and `unverified_text`, of which at most one is given.
@@ -158,7 +172,9 @@ fn read(file: &SourceFile, beside: &Path, options: &Options, watched: &Watched) 
     let (bytes, metadata) = content.unzip();
     let text = text::decode(bytes.as_deref().unwrap_or_default());
     let lines = text.lines().map(|line| line.trim().chars().take(LONGEST_SHOWN).collect());
-    FileOnDisk { path, lines: lines.collect(), metadata }
+    let definitions =
+        if path.ends_with(".py") { Definitions::of(&text) } else { Definitions::default() };
+    FileOnDisk { path, lines: lines.collect(), definitions, metadata }
 }
 
 impl FileOnDisk {

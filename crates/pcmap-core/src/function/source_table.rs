@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::{Basis, Offset};
+use crate::{Basis, Offset, headers};
 
 /// Source lines for a function. A row holds until the next one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -140,6 +140,12 @@ impl SourceTable {
     pub fn user_frame(&self, chain: &[TableFrame]) -> Option<usize> {
         chain.iter().position(|frame| !self.files[frame.file as usize].is_library_header())
     }
+
+    /// The index of the frame to lead with.
+    pub fn lead(&self, chain: &[TableFrame]) -> usize {
+        let files = chain.iter().map(|frame| &*self.files[frame.file as usize].path);
+        headers::lead_frame(self.user_frame(chain), files)
+    }
 }
 
 impl SourceFile {
@@ -148,44 +154,7 @@ impl SourceFile {
         self.path.rsplit(['/', '\\']).next().unwrap_or(&self.path)
     }
 
-    /// Told by the path alone, since the file is often not on this machine.
     pub fn is_library_header(&self) -> bool {
-        const SYSTEM_FOLDERS: [&str; 9] = [
-            "/usr/include/",
-            "/usr/lib/",
-            "/include/c++/",
-            "-linux/include/",
-            "/site-packages/nvidia/",
-            "/torch/include/",
-            "/triton/language/",
-            "/rustc/",
-            "/lib/rustlib/",
-        ];
-        const TOOLKIT_HEADERS: [&str; 17] = [
-            "cub/",
-            "thrust/",
-            "cuda/",
-            "cccl/",
-            "crt/",
-            "cutlass/",
-            "cute/",
-            "cooperative_groups",
-            "sm_",
-            "device_atomic_",
-            "device_double_",
-            "cuda_fp",
-            "cuda_bf16",
-            "cuda_pipeline",
-            "cuda_awbarrier",
-            "curand_",
-            "vector_functions",
-        ];
-        let path = self.path.as_str();
-        SYSTEM_FOLDERS.iter().any(|folder| path.contains(folder))
-            || path.starts_with("/usr/local/cuda") && path.contains("/include/")
-            || path
-                .split("/include/")
-                .skip(1)
-                .any(|below| TOOLKIT_HEADERS.iter().any(|header| below.starts_with(header)))
+        headers::is_library_header(&self.path)
     }
 }

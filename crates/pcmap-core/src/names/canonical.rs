@@ -25,7 +25,7 @@ fn depth_change(character: char) -> i32 {
 
 /// Each character with its index and the depth of brackets before and after it. An operator's own
 /// symbols count as letters.
-fn outline(text: &str) -> impl Iterator<Item = (usize, char, (i32, i32))> {
+pub(super) fn outline(text: &str) -> impl Iterator<Item = (usize, char, (i32, i32))> {
     let (mut depth, mut symbols_end) = (0, 0);
     text.char_indices().map(move |(at, character)| {
         if at >= symbols_end && text[..at].ends_with("operator") {
@@ -120,6 +120,13 @@ pub(super) fn spelled_alike(text: &str) -> String {
         }
     });
     without_build_marks(&rewritten)
+}
+
+/// Drops every namespace and class, as a shortened name does in its template arguments.
+pub(super) fn without_scopes(text: &str) -> String {
+    static SCOPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)\w+::").expect("the pattern is valid"));
+    SCOPE.replace_all(text, "").into_owned()
 }
 
 /// Drops the namespaces that hold a hash of the source's path or the list of architectures.

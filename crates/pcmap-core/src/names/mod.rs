@@ -1,11 +1,16 @@
-//! Symbol names: demangling them, and telling when two spellings mean one function.
+//! Symbol names: demangling and shortening them, and telling when two spellings mean one function.
 
 mod canonical;
+mod libraries;
 mod pattern;
+mod pieces;
+mod shorten;
 
 use std::borrow::Cow;
 
+pub use libraries::{is_library_file, is_library_symbol};
 pub use pattern::{Pattern, Rank};
+pub use shorten::{shorten, shorten_one};
 
 use self::canonical::Parts;
 
@@ -98,6 +103,11 @@ pub fn plain_name(symbol: &str) -> String {
 /// [`plain_name`] of a name that is already demangled.
 pub fn short_name(demangled: &str) -> String {
     Parts::of(&canonical::without_build_marks(demangled)).plain()
+}
+
+/// The qualified name with its template arguments, as a launch spells it.
+pub fn instance_name(symbol: &str) -> String {
+    Parts::of(&build_independent(symbol)).name
 }
 
 /// The types of a function's parameters, without template arguments. `None` if its name hides them.

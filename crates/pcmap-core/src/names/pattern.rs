@@ -5,7 +5,7 @@ use std::sync::{LazyLock, OnceLock};
 use memchr::memmem::Finder;
 use regex::Regex;
 
-use super::canonical::{Parts, spelled_alike};
+use super::canonical::{Parts, spelled_alike, without_scopes};
 use super::{
     build_independent, callee_of, demangle, is_balanced, plain_name, without_clone_suffix,
 };
@@ -30,7 +30,7 @@ pub enum Rank {
     Name,
     /// The name without its outer namespaces.
     Unqualified,
-    /// The same with gaps.
+    /// The same with gaps, or without the namespaces of its template arguments.
     Abridged,
     Part,
 }
@@ -153,7 +153,7 @@ impl Pattern {
             Some(if is_whole { Rank::Signature } else { Rank::Name })
         } else if compared.strip_suffix(&wanted.name).is_some_and(|outer| outer.ends_with("::")) {
             Some(Rank::Unqualified)
-        } else if wanted.whole_with_gaps.as_ref().is_some_and(|gaps| gaps.is_match(&compared)) {
+        } else if wanted.is_short_for(&compared) {
             Some(Rank::Abridged)
         } else {
             let is_part = name.contains(&wanted.name)
@@ -173,6 +173,18 @@ impl Spelled {
                 .then(|| Regex::new(&[start, &pieces.join(".*"), end].concat()).ok())?
         });
         Self { name, parameters: spelled_alike(&parts.parameters), with_gaps, whole_with_gaps }
+    }
+
+    fn is_short_for(&self, whole: &str) -> bool {
+        let fits = |whole: &str| match &self.whole_with_gaps {
+            Some(gaps) => gaps.is_match(whole),
+            None => {
+                whole.strip_suffix(&self.name).is_some_and(|it| it.is_empty() || it.ends_with("::"))
+            }
+        };
+        let with_bare_arguments =
+            |(name, arguments)| format!("{name}<{}", without_scopes(arguments));
+        fits(whole) || whole.split_once('<').map(with_bare_arguments).is_some_and(|it| fits(&it))
     }
 }
 
@@ -213,6 +225,9 @@ mod tests {
             ("tile<..., double>", TILE, None),
             ("run<lib::Mode=1>", "_Z3runILN3lib4ModeE1EEvv", Some(Rank::Name)),
             ("run<Mode=1>(void)", "_Z3runILN3lib4ModeE1EEvv", Some(Rank::Name)),
+            ("run<Shape<4>>", "_ZN3app3runIN3lib5ShapeILi4EEEEEvv", Some(Rank::Abridged)),
+            ("run<Shape<…>>", "_ZN3app3runIN3lib5ShapeILi4EEEEEvv", Some(Rank::Abridged)),
+            ("run<Shape<8>>", "_ZN3app3runIN3lib5ShapeILi4EEEEEvv", None),
             ("run<Mode=2>", "_Z3runILN3lib4ModeE1EEvv", None),
             ("step(int*)", "_Z4stepPi$5", Some(Rank::Demangled)),
             ("step(int*) [clone .2]", "_Z4stepPi", Some(Rank::Demangled)),

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use super::operands::Fetched;
 use super::prepared::{Frames, Prepared};
 use crate::function::{Doubt, PtxRow, PtxTable, SourceRow};
+use crate::headers::lead_frame;
 use crate::{Location, Offset, Sass};
 
 /// Of an instruction's text, generously.
@@ -26,7 +27,7 @@ pub struct Disassembly<'a> {
 #[derive(Debug)]
 pub struct Row {
     pub offset: Offset,
-    /// An index into [`Disassembly::locations`]. Only that location's routine, main frame, basis
+    /// An index into [`Disassembly::locations`]. Only that location's routine, lead frame, basis
     /// and notes hold for the row.
     pub location: usize,
     instruction: Range<usize>,
@@ -78,7 +79,7 @@ impl Sass {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct LocationKey {
     routine: Option<Offset>,
-    /// The main frame's file and line.
+    /// The lead frame's file and line.
     line: Option<(u32, u32)>,
     doubt: Option<Doubt>,
 }
@@ -109,6 +110,7 @@ impl Prepared {
             None => Default::default(),
         };
         let is_library: Vec<bool> = files.iter().map(|file| file.is_library_header()).collect();
+        let mut leads = vec![None; chains.len()];
         let mut is_noted = vec![false; files.len()];
         let ptx_rows = function.ptx.iter().flat_map(|table| &table.rows);
         let source_at = rows_at(offsets, source_rows.iter().map(|row| row.start));
@@ -122,7 +124,11 @@ impl Prepared {
             let row: Option<&SourceRow> = source_row.map(|index| &source_rows[index]);
             let best = row.and_then(|row| row.candidates.first());
             let chain = best.map_or(&[][..], |best| &chains[best.chain as usize]);
-            let depth = chain.iter().position(|it| !is_library[it.file as usize]).unwrap_or(0);
+            let depth = best.map_or(0, |best| {
+                let user_frame = chain.iter().position(|it| !is_library[it.file as usize]);
+                let files = chain.iter().map(|it| &*files[it.file as usize].path);
+                *leads[best.chain as usize].get_or_insert_with(|| lead_frame(user_frame, files))
+            });
             let key = LocationKey {
                 routine: function.routine_at(offset).map(|routine| routine.range.start),
                 line: chain.get(depth).map(|frame| (frame.file, frame.line)),

@@ -77,6 +77,7 @@ impl Prepared {
         let function = frame.function.clone().map(|name| {
             locked(&self.demangled).entry(name).or_insert_with_key(|it| names::demangle(it)).clone()
         });
+        let function = self.sources[frame.file as usize].function_at(frame.line, function);
         Frame { function, ..self.unnamed_frame(frame) }
     }
 
@@ -92,10 +93,10 @@ impl Prepared {
         }
     }
 
-    fn main_frame(&self, offset: Offset) -> Option<Frame> {
+    fn lead_frame(&self, offset: Offset) -> Option<Frame> {
         let table = self.function.source.as_ref()?;
         let chain = table.chain_at(offset)?;
-        Some(self.frame(chain.get(table.user_frame(chain).unwrap_or(0))?))
+        Some(self.frame(chain.get(table.lead(chain))?))
     }
 
     fn source(&self, offset: Offset, detail: Frames, remarks: &mut Vec<Remark>) -> Option<Source> {
@@ -256,7 +257,7 @@ impl Prepared {
         let offsets = all[index.saturating_sub(count)..].iter().copied();
         let offsets = offsets.take(count.min(index).saturating_add(count).saturating_add(1));
         let row = |offset| {
-            let frame = self.main_frame(offset);
+            let frame = self.lead_frame(offset);
             let basis =
                 frame.as_ref().and(self.function.source.as_ref()).map(|it| it.basis_at(offset));
             ContextRow {
@@ -280,7 +281,7 @@ impl Prepared {
         let callers = calls.iter().filter(|(target, from)| {
             routine.is_some_and(|range| range.contains(target) && !range.contains(from))
         });
-        let line = |from| self.main_frame(from).map(|it| (it.file_name().to_owned(), it.line));
+        let line = |from| self.lead_frame(from).map(|it| (it.file_name().to_owned(), it.line));
         Remark::CompilerRoutine {
             name: names::callee_of(function.symbol_at(offset)).to_owned(),
             calls: callers.map(|&(_, from)| (from, line(from))).collect(),

@@ -13,7 +13,10 @@ use modules::{Crate, Use};
 
 /// The core's modules, lowest layer first. Each uses only its own layer and those before it.
 const CORE_LAYERS: &[&[&str]] = &[
-    &["address", "arch", "error", "limits", "memo", "names", "progress"],
+    &[
+        "address", "arch", "columns", "error", "headers", "limits", "memo", "names", "progress",
+        "python",
+    ],
     &["io"],
     &["function", "location", "notes", "options"],
     &["formats"],
