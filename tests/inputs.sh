@@ -85,3 +85,19 @@ fetch_derivation_code() {
         fetch_cubins "$PCMAP_TEST_CACHE/sass-derivation/code/$wheel" "$wheel" || return
     done
 }
+
+# The sources that tests/corpus compiles, each in PCMAP_TEST_CACHE/corpus-sources/PACKAGE.
+fetch_corpus_sources() {
+    local wheel sources=$PCMAP_TEST_CACHE/corpus-sources
+    for wheel in flashinfer-python==0.7.2.post1 warp-lang==1.8.1 exllamav2==0.3.2 gsplat==1.5.3 \
+        liger-kernel==0.8.5 fla-core==0.6.0 cupy-cuda12x==14.2.0 nvidia-curand-cu12==10.3.5.147; do
+        fetch_wheel "$sources/${wheel%==*}" "$wheel" || return
+    done
+    conda_prefix "$sources/cublas" --no-deps libcublas-dev=12.4.5.8 || return
+    # CuPy gives SciPy's xsf to NVRTC. For nvcc its tables must be marked as the device's.
+    [[ -e $sources/xsf/.complete ]] && return
+    mkdir -p "$sources/xsf"
+    cp -r "$sources/cupy-cuda12x/cupy/_core/include/cupy/xsf" "$sources/xsf" &&
+        sed -Ei 's/^( *)(static |inline )?(const(expr)? [a-z0-9_:]+ \w+\[)/\1static __device__ \3/' \
+            "$sources"/xsf/xsf/cephes/*.h && touch "$sources/xsf/.complete"
+}

@@ -1,0 +1,4 @@
+// ExLlamaV2 names PyTorch's tensors only in declarations of host functions.
+namespace at {
+class Tensor;
+}
