@@ -41,13 +41,26 @@ impl Browser {
         });
         let mut browser =
             Self { child, messages, session: None, last_id: 0, events: vec![], _profile: profile };
-        let target = browser.call("Target.createTarget", json!({"url": "about:blank"}));
-        let attach = json!({"targetId": target["targetId"], "flatten": true});
-        browser.session = Some(browser.call("Target.attachToTarget", attach)["sessionId"].take());
-        for domain in ["Page", "Runtime", "Network", "Log"] {
-            browser.call(&format!("{domain}.enable"), json!({}));
-        }
+        browser.new_tab();
         browser
+    }
+
+    /// Later calls go to the new tab, whose window is 1280 by 800.
+    pub fn new_tab(&mut self) {
+        self.session = None;
+        let target = self.call("Target.createTarget", json!({"url": "about:blank"}));
+        let attach = json!({"targetId": target["targetId"], "flatten": true});
+        self.session = Some(self.call("Target.attachToTarget", attach)["sessionId"].take());
+        for domain in ["Page", "Runtime", "Network", "Log"] {
+            self.call(&format!("{domain}.enable"), json!({}));
+        }
+        self.call("Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
+        self.resize(1280);
+    }
+
+    pub fn resize(&mut self, width: u32) {
+        let size = json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false});
+        self.call("Emulation.setDeviceMetricsOverride", size);
     }
 
     fn receive(&mut self) -> Value {
@@ -77,15 +90,53 @@ impl Browser {
     }
 
     pub fn open(&mut self, file: &Path) {
+        self.open_at(file, "");
+    }
+
+    /// Loads a file other than the tab's own, with a fragment such as `#rank3`.
+    pub fn open_at(&mut self, file: &Path, fragment: &str) {
         self.events.clear();
-        self.call("Page.navigate", json!({"url": format!("file://{}", file.display())}));
+        self.call("Page.navigate", json!({"url": format!("file://{}{fragment}", file.display())}));
         while self.eval("location.protocol + document.readyState") != "file:complete" {
             std::thread::sleep(Duration::from_millis(20));
         }
     }
 
+    pub fn reload(&mut self) {
+        self.events.clear();
+        self.call("Page.reload", json!({}));
+        while self.events("Page.loadEventFired").is_empty() {
+            let event = self.receive();
+            self.events.push(event);
+        }
+    }
+
+    /// As if the address bar's fragment were changed.
+    pub fn enter(&mut self, fragment: &str) {
+        let url = self.eval(&format!("new URL({}, location).href", json!(fragment)));
+        self.change_fragment("Page.navigate", json!({"url": url}));
+    }
+
+    /// Back for -1, and Forward for 1.
+    pub fn step(&mut self, by: isize) {
+        let history = self.call("Page.getNavigationHistory", json!({}));
+        let now = usize::try_from(history["currentIndex"].as_u64().unwrap()).unwrap();
+        let entry = &history["entries"][now.checked_add_signed(by).unwrap()];
+        self.change_fragment("Page.navigateToHistoryEntry", json!({"entryId": entry["id"]}));
+    }
+
+    fn change_fragment(&mut self, method: &str, parameters: Value) {
+        self.eval(
+            "window.changed = new Promise(done => addEventListener('hashchange', () => done())); 0",
+        );
+        self.call(method, parameters);
+        self.eval("changed");
+    }
+
+    /// The value of some JavaScript, or of its promise.
     pub fn eval(&mut self, expression: &str) -> Value {
-        let parameters = json!({"expression": expression, "returnByValue": true});
+        let parameters =
+            json!({"expression": expression, "returnByValue": true, "awaitPromise": true});
         let mut outcome = self.call("Runtime.evaluate", parameters);
         assert!(outcome["exceptionDetails"].is_null(), "{expression}: {outcome}");
         outcome["result"]["value"].take()
@@ -106,6 +157,38 @@ impl Browser {
         for kind in ["mousePressed", "mouseReleased"] {
             let event = json!({"type": kind, "x": middle[0], "y": middle[1], "button": "left", "clickCount": 1});
             self.call("Input.dispatchMouseEvent", event);
+        }
+    }
+
+    /// A key by its name, such as `Tab` or `ArrowDown`.
+    pub fn press(&mut self, key: &str) {
+        let (code, text) = match key {
+            "Tab" => (9, ""),
+            "Enter" => (13, "\r"),
+            _ => (0, ""),
+        };
+        for kind in ["keyDown", "keyUp"] {
+            let event =
+                json!({"type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text});
+            self.call("Input.dispatchKeyEvent", event);
+        }
+    }
+
+    /// Of each element that `selector` finds, `property`: JavaScript in terms of `it`.
+    pub fn each(&mut self, selector: &str, property: &str) -> Value {
+        let selector = json!(selector);
+        self.eval(&format!("[...document.querySelectorAll({selector})].map(it => ({property}))"))
+    }
+
+    pub fn clipboard(&mut self) -> String {
+        let permissions = json!({"permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]});
+        self.call("Browser.grantPermissions", permissions);
+        self.eval("navigator.clipboard.readText()").as_str().unwrap().to_owned()
+    }
+
+    pub fn assert_no_errors(&self) {
+        for trouble in ["Runtime.exceptionThrown", "Log.entryAdded"] {
+            assert_eq!(self.events(trouble), [] as [&Value; 0]);
         }
     }
 

@@ -1,11 +1,12 @@
 //! `--html`.
 
 use pcmap_testkit::dump::{Dump, Grid, Thread};
+use pcmap_testkit::fixture;
 use serde_json::{Value, json};
 
 use crate::browser::Browser;
 use crate::scenes::{self, BROADCAST, SEND, Scene, USUAL};
-use crate::{Job, edits};
+use crate::{Job, edits, text};
 
 const PLAIN_NAME: &str = "renamed_by_the_tests_into_markup____";
 const MARKUP_NAME: &str = "\"'></p><script>window.ran=1</script>";
@@ -50,10 +51,10 @@ fn in_chromium_a_click_shows_a_sites_source_and_markup_in_names_stays_text() {
     let markup = browser.eval("[window.ran ?? 0, document.scripts.length, document.images.length]");
     assert_eq!(markup, json!([0, 1, 0]));
 
-    let titles = browser.eval("[...document.querySelectorAll('#ranks i')].map(it => it.title)");
+    let titles = browser.eval("[...document.querySelectorAll('#ranks a')].map(it => it.title)");
     assert_eq!(titles[4], "rank3: all_reduce: a poll of ready at ring.cu:6 from ring.cu:15");
     assert_eq!(titles[6], "rank5: all_reduce: a poll of drained at ring.cu:6 from ring.cu:11");
-    browser.click("#ranks i:nth-child(7)");
+    browser.click("#ranks a:nth-child(7)");
     let text = browser.visible_text();
     assert!(
         text.contains("await(&drained, step);") && !text.contains("await(&ready, step);"),
@@ -70,7 +71,7 @@ fn in_chromium_a_click_shows_a_sites_source_and_markup_in_names_stays_text() {
     browser.click(&format!("{SHOWN} .site:last-child summary"));
     assert_eq!(browser.eval(&format!("{site}.checkVisibility()")), false);
     // The block's second warp is at that barrier.
-    browser.click(&format!("{SHOWN} .sms i:nth-child(2)"));
+    browser.click(&format!("{SHOWN} .sms a:nth-of-type(2)"));
     assert_eq!(browser.eval(&format!("{site}.checkVisibility()")), true);
 
     let colours = ["light", "dark"].map(|scheme| {
@@ -80,24 +81,60 @@ fn in_chromium_a_click_shows_a_sites_source_and_markup_in_names_stays_text() {
     });
     assert_eq!(colours, ["rgb(255, 255, 255)", "rgb(18, 21, 26)"]);
     assert_eq!(browser.events("Network.requestWillBeSent").len(), 1, "only the page itself");
-    for trouble in ["Runtime.exceptionThrown", "Log.entryAdded"] {
-        assert_eq!(browser.events(trouble), [] as [&Value; 0]);
-    }
+
+    // An address is a stranger's text too.
+    browser.enter("#<img src=y onerror=window.ran=1>");
+    assert!(browser.visible_text().contains("no rank or group “<img src=y onerror=window.ran=1>”"));
+    assert_eq!(browser.eval("[window.ran ?? 0, document.images.length]"), json!([0, 0]));
+    browser.assert_no_errors();
 }
 
 #[test]
 #[ignore = "needs chromium"]
-fn in_chromium_a_missing_rank_is_a_hollow_cell_in_its_place() {
-    let job = Job::of([0, 1, 3], |_| USUAL);
-    job.hang(&["dumps", "--expect", "5", "--html", "hang.html"]).exits(0);
+fn in_chromium_buttons_copy_the_report_and_the_command_for_a_missing_line() {
+    let job = Job::new();
+    let module = scenes::load(&std::fs::read(fixture("dump/pull.sm_90.cubin")).unwrap(), 0);
+    let pc = module.address_of("pull") + 0x40;
+    let grid = Grid::new(&module, "pull", [1, 1, 1], [32, 1, 1]);
+    job.put("core", &Dump::of(module, grid.resident(1, |_, _| Some(Thread::at(pc)))));
+    let printed = job.hang(&["core", "--html", "hang.html"]).exits(0).stdout;
     let mut browser = Browser::start();
     browser.open(&job.0.path("hang.html"));
-    let hollow = browser.eval(
-        "[...document.querySelectorAll('#ranks i')]
-            .map(it => getComputedStyle(it).backgroundColor === 'rgba(0, 0, 0, 0)' && it.title)",
-    );
-    assert_eq!(hollow, json!([false, false, "rank2: no snapshot", false, "rank4: no snapshot"]));
-    assert!(browser.visible_text().contains("A hollow cell is a rank that has no snapshot."));
+
+    browser.click("header button");
+    assert_eq!(browser.clipboard(), printed);
+
+    browser.click(".site .command button");
+    let command = browser.clipboard();
+    assert!(command.contains("--rebuild") && command.contains("nvcc"), "{command}");
+    assert!(printed.contains(&command) && !command.contains("  "), "{command}");
+    let after_chain = browser.each(".site .chain", "it.innerText + it.nextSibling.innerText");
+    let after_chain = text(&after_chain[0]);
+    assert!(after_chain.contains("no line") && after_chain.contains(&command), "{after_chain}");
+    browser.assert_no_errors();
+}
+
+#[test]
+fn what_the_page_leaves_out_is_counted() {
+    let job = Job::new();
+    let mut summary = edits::polling(&job);
+    let times = |value: &Value, count| Value::from(vec![value.clone(); count]);
+    summary["findings"] = times(&summary["findings"][0], 19);
+    summary["devices"] = times(&summary["devices"][0], 18);
+    summary["sites"][0]["callers"] = times(&summary["sites"][1]["location"], 9);
+    let more_sites = vec![summary["sites"][2].clone(); 37];
+    summary["sites"].as_array_mut().unwrap().extend(more_sites);
+    let error = |rank| json!({"label": format!("rank{rank}"), "error": "it is cut short"});
+    let errors = Vec::from_iter((1..=25).map(error));
+    let report = json!({"schema": 1, "snapshots": [summary], "unreadable": errors});
+    job.0.write("all.json", report.to_string());
+    job.hang(&["all.json", "--html", "hang.html"]).exits(0);
+    let page = std::fs::read_to_string(job.0.path("hang.html")).unwrap();
+    for rest in
+        ["5 more errors", "3 more findings", "2 more devices", "4 more sites", "1 more caller"]
+    {
+        assert!(page.contains(&format!("And {rest}, which --json lists.")), "no {rest} in {page}");
+    }
 }
 
 #[test]
@@ -126,7 +163,7 @@ fn the_page_stays_small_at_10000_ranks() {
         job.hang(&["all.json", "--html", "hang.html"]).exits(0).prints("cause: rank7777 has no");
     assert!(run.stdout.lines().count() < 80, "{}", run.stdout);
     let size = job.0.path("hang.html").metadata().unwrap().len();
-    assert!(size < 48 << 10, "{size} bytes");
+    assert!(size < 72 << 10, "{size} bytes");
 }
 
 #[test]
@@ -168,13 +205,13 @@ fn a_site_shows_what_it_awaits_and_links_to_where_its_releasers_wait() {
     for kind in ["wait_cycle", "exited_without_arriving", "stuck_lanes"] {
         let page = write_cycle_page(&job, kind);
         for part in [
-            &format!("<b>Possible cause: </b>It is <code>{kind}</code>."),
+            &format!(">Possible cause:</b> It is <code>{kind}</code>."),
             "<td>3</td><td>0x400</td><td>stage 0 of 4, 8 of 9 arrivals, 512 bytes pending</td>",
             "Awaited: holds 6, needs at least 8.",
-            "Its count was given at <code>ring.cu:6",
-            r##"<a href="#group-0-site-2">lies beyond the wait on an mbarrier at ring.cu:16</a>"##,
-            r#"id="group-0-site-2""#,
-            "&lt;/script&gt;</code>), which no live thread can reach",
+            "Its count was given at <code class=\"at\">ring.cu:6",
+            r##"<a href="#group-0/site-2">lies beyond the wait on an mbarrier at ring.cu:16</a>"##,
+            r#"id="group-0/site-2""#,
+            r#"&lt;/script&gt;</code> <span class="faint">(+0x200)</span>, which no live thread can"#,
             "No code in the snapshot can end this wait.",
         ] {
             assert!(page.contains(part), "no {part} in {page}");
@@ -190,8 +227,8 @@ fn in_chromium_a_releasers_link_opens_its_site() {
     write_cycle_page(&job, "wait_cycle");
     let mut browser = Browser::start();
     browser.open(&job.0.path("hang.html"));
-    let is_open = "document.getElementById('group-0-site-2').open";
+    let is_open = "document.getElementById('group-0/site-2').open";
     assert_eq!(browser.eval(is_open), false);
-    browser.click("#group-0-site-0 .releasers a");
+    browser.click(".site .releasers a");
     assert_eq!(browser.eval(&format!("[{is_open}, window.ran ?? 0]")), json!([true, 0]));
 }

@@ -1,45 +1,54 @@
 //! A report as one web page that needs no other file.
 //!
-//! All text is written here, where maud escapes it. The script only draws the two maps and shows
-//! one group at a time, so the page still reads where scripts are off.
+//! All of the report's text is written here, where maud escapes it. The script draws the two maps
+//! and shows the view that the address names, so the page still reads where scripts are off.
 
 mod awaited;
-mod maps;
+mod code;
+mod fault;
+mod findings;
+mod graph;
+mod graph_layout;
+mod markup;
+mod rank_map;
 mod sites;
+mod warp_map;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use pcmap_hang::ranks::{Group, Report, collective_lines, labels};
-use pcmap_hang::report::Finding;
+use pcmap_hang::ranks::{Group, Report, collective_lines};
+use pcmap_hang::report::Kind;
 
-use super::{abridged, plural, printable, ranks, snapshot};
+use self::markup::{Anchor, left_out, note, prose};
+use super::{plural, printable, ranks, snapshot};
 
 /// Groups that get a colour and a section. They bound the page's size, whatever the job's.
 const MOST_GROUPS: usize = 16;
-const MOST_FINDINGS: usize = 16;
 const MOST_UNREADABLE: usize = 20;
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+const SCRIPT: &str = concat!(include_str!("maps.js"), include_str!("view.js"));
 
 pub fn page(report: &Report) -> String {
     let groups = ranks::most_telling(report, MOST_GROUPS);
-    let across = ranks::across(report);
-    let is_single = report.snapshots.len() == 1;
+    let is_fault = report.findings.first().is_some_and(|it| it.kind == Kind::Fault);
+    let subject = if is_fault { "GPU fault" } else { "GPU hang" };
     let title = match &report.snapshots[..] {
         [only] => only.label.clone(),
         _ => ranks::headline(report),
     };
+    let cells = rank_map::Cells::of(report, &groups);
     let body = html! {
-        header { h1 { "GPU hang report" } p { (title) } }
-        @for found in across.iter().take(MOST_FINDINGS) { (finding(found)) }
-        @for file in report.unreadable.iter().take(MOST_UNREADABLE) { p.note { (file.error) } }
-        @if !is_single {
-            h2 { "Ranks" }
-            (maps::ranks(report, &groups))
-            (legend(report, &groups))
+        header {
+            h1 { (subject) " report" } p { (title) }
+            button data-copies="#text pre" { "Copy as text" }
         }
-        @for (index, group) in groups.iter().enumerate() { (section(index, group, report)) }
-        footer { "Made by pcmap " (env!("CARGO_PKG_VERSION")) ". A ~ marks an approximate line." }
+        (findings::across(report, &groups))
+        (unreadable(report))
+        (rank_map::map(report, &groups, &cells))
+        p #notice role="status" hidden {}
+        @for (index, group) in groups.iter().enumerate() { (section(Anchor(index), group, report)) }
     };
+    let text = ranks::report(report, Default::default());
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -47,85 +56,67 @@ pub fn page(report: &Report) -> String {
                 meta charset="utf-8";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { "GPU hang: " (printable(&title)) }
+                title { (subject) ": " (printable(&title)) }
                 style { (PreEscaped(include_str!("page.css"))) }
             }
             body {
                 (PreEscaped(printable(&body.into_string())))
-                script { (PreEscaped(include_str!("page.js"))) }
+                footer {
+                    details #text {
+                        summary { "The report as text" }
+                        pre { @for line in text.lines() { (printable(line)) "\n" } }
+                    }
+                    p { "Made by pcmap " (env!("CARGO_PKG_VERSION")) ". A ~ marks an approximate line." }
+                }
+                (cells.data())
+                script { (PreEscaped(SCRIPT)) }
             }
         }
     };
     page.into_string() + "\n"
 }
 
-/// A sentence whose `names` are set as code.
-fn prose(text: &str) -> Markup {
+fn unreadable(report: &Report) -> Markup {
+    let files = &report.unreadable;
     html! {
-        @for (index, part) in text.split('`').enumerate() {
-            @if index % 2 == 1 { code { (abridged(part, 200)) } } @else { (part) }
-        }
-    }
-}
-
-fn finding(finding: &Finding) -> Markup {
-    let is_cause = finding.kind.is_cause();
-    html! {
-        article.finding.cause[is_cause] {
-            p { b { (snapshot::lead(finding)) ": " } (prose(&finding.text)) }
-            @if !finding.evidence.is_empty() {
-                ul { @for line in &finding.evidence { li { (prose(line)) } } }
-            }
-            @if let Some(fix) = &finding.fix {
-                p.fix { b { @if is_cause { "Fix: " } @else { "Next: " } } (prose(fix)) }
+        @if !files.is_empty() {
+            details #unreadable open[files.len() <= 3] {
+                summary { (plural(files.len(), "file")) " could not be read" }
+                ul { @for file in files.iter().take(MOST_UNREADABLE) { li { (file.error) } } }
+                (left_out(files.len(), MOST_UNREADABLE, "error"))
             }
         }
     }
 }
 
-fn legend(report: &Report, groups: &[&Group]) -> Markup {
-    let others = report.snapshots.len() - groups.iter().map(|it| it.labels.len()).sum::<usize>();
-    html! {
-        nav {
-            @for (index, (group, colour)) in groups.iter().zip(maps::colours(groups)).enumerate() {
-                a href={ "#group-" (index) } {
-                    i class=(colour) {}
-                    span.number { (group.labels.len()) }
-                    span { (labels::abridged(&group.labels)) @if group.is_odd { " " em { "odd" } } }
-                    span { (prose(&group.text)) }
-                }
-            }
-        }
-        @if others > 0 {
-            p.note {
-                "Grey: " (plural(others, "rank")) " in "
-                (plural(report.groups.len() - groups.len(), "more group")) ", which --json lists."
-            }
-        }
-    }
-}
-
-fn section(index: usize, group: &Group, report: &Report) -> Markup {
+fn section(anchor: Anchor, group: &Group, report: &Report) -> Markup {
     let example = ranks::example_of(group, report);
     let launches = snapshot::grids(&example, Default::default());
     html! {
-        section id={ "group-" (index) } {
-            @if report.snapshots.len() > 1 { h2 { (ranks::group_heading(group, report)) } }
+        section id=(anchor.group()) data-example=(example.label) {
+            @if report.snapshots.len() > 1 {
+                header {
+                    h2 { (ranks::group_heading(group, report)) }
+                    button.to-ranks { "↑ Ranks" }
+                    p.member hidden {}
+                }
+            }
             @for launch in launches.lines() { p.launch { (launch) } }
             @for collective in collective_lines(&example) {
                 p { b { (collective.heading) } }
                 ul { @for step in &collective.steps { li { (step) } } }
             }
-            @for found in example.findings.iter().take(MOST_FINDINGS) { (finding(found)) }
+            (findings::own(&example, anchor))
             @if let Some(since) = &example.since {
                 article.finding {
                     p { b { (ranks::since_heading(since)) } }
                     ul { @for change in &since.changes { li { (prose(change)) } } }
                 }
             }
-            @for note in &example.notes { p.note { (prose(&note.text)) } }
-            (sites::sites(&example, index))
-            (maps::warps(&example))
+            (graph::graph(&example, anchor))
+            (sites::sites(&example, anchor))
+            @for it in &example.notes { (note(it)) }
+            (warp_map::maps(&example))
         }
     }
 }
