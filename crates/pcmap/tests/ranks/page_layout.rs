@@ -41,7 +41,7 @@ fn in_chromium_a_wait_in_a_library_reads_at_400_px_and_is_whole_at_any_width() {
     browser.open(&job.0.path("hang.html"));
     browser.click("#text summary");
     assert!(!list(&browser.each(".chain .library", "0")).is_empty());
-    for (width, most_rows) in [(400, 2), (800, 1), (1600, 1)] {
+    for (width, most_rows) in [(400, 2), (800, 1), (1280, 2)] {
         browser.resize(width);
         assert_eq!((browser.eval(SIDEWAYS), browser.eval(CUT)), (json!(0), json!([])), "{width}");
         let blamed = ".chain .lead td:last-child, .here td.source:not(.at)";

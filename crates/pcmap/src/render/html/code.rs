@@ -3,15 +3,17 @@
 use std::collections::HashSet;
 
 use maud::{Markup, html};
-use pcmap_core::internal::names::{demangle, plain_name, short_name};
+use pcmap_core::internal::columns::abridged;
+use pcmap_core::internal::names::{demangle, plain_name, short_name, shorten_one};
 use pcmap_core::internal::{FrameExt, SassExt};
 use pcmap_core::{Basis, Frame, Location, Offset, PtxLine, Sass, Source};
 use pcmap_hang::report::Site;
 
 use super::markup::{left_out, note};
-use crate::render::{abridged, location};
+use crate::render::location;
 
 const MOST_CALLERS: usize = 8;
+const LONGEST_NAME: usize = 240;
 /// Only generated code has longer lines.
 const LONGEST_LINE: usize = 1000;
 
@@ -27,10 +29,10 @@ fn frame_line(frame: &Frame, basis: Basis) -> Markup {
 
 /// The line and its text, or else the offset and the instruction.
 pub fn line(at: &Location) -> Markup {
-    let line = at.source.as_ref().and_then(|it| Some(frame_line(it.main_frame()?, it.basis)));
+    let line = at.source.as_ref().and_then(|it| Some(frame_line(it.lead_frame()?, it.basis)));
     line.unwrap_or_else(|| {
         html! {
-            code.at { (abridged(&plain_name(&at.kernel), 60)) "+" (at.offset) }
+            code.at { (shorten_one(&plain_name(&at.kernel), 60)) "+" (at.offset) }
             " " code { (text(&at.sass.shown())) }
         }
     })
@@ -65,7 +67,7 @@ fn text(line: &str) -> Markup {
 fn frames(at: &Location) -> Markup {
     html! {
         @if let Some(source) = &at.source {
-            @let lead = source.user_frame.unwrap_or(0);
+            @let lead = source.lead();
             @for (index, frame) in source.frames.iter().enumerate() {
                 tr.library[index < lead].lead[index == lead] {
                     td.at title=(frame.file) { (frame.position(source.basis)) }
@@ -107,7 +109,7 @@ struct Row<'a> {
 
 fn rows(at: &Location) -> Vec<Row<'_>> {
     if at.context.is_empty() {
-        let frame = at.source.as_ref().and_then(|it| Some((it.main_frame()?, it.basis)));
+        let frame = at.source.as_ref().and_then(|it| Some((it.lead_frame()?, it.basis)));
         return vec![Row { offset: at.offset, sass: &at.sass, ptx: at.ptx.as_ref(), frame }];
     }
     let around = at.context.iter().map(|row| Row {
@@ -151,6 +153,6 @@ pub fn listing(at: &Location) -> Markup {
                 }
             }
         }
-        p.function { code { (abridged(&demangle(&at.kernel), 400)) "+" (at.offset) ", " (at.image.arch) } }
+        p.function { code { (shorten_one(&demangle(&at.kernel), LONGEST_NAME)) "+" (at.offset) ", " (at.image.arch) } }
     }
 }

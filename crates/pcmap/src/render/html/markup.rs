@@ -2,9 +2,10 @@
 
 use maud::{Markup, html};
 use pcmap_core::Note;
+use pcmap_core::internal::columns::abridged;
 use pcmap_hang::report::{Role, Summary};
 
-use crate::render::{abridged, plural};
+use crate::render::plural;
 
 /// As many as the map of warps tells apart.
 pub const MOST_SITES: usize = 36;
