@@ -14,6 +14,10 @@ const PATIENCE: Duration = Duration::from_secs(300);
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync \
     --disable-background-networking --disable-component-update --remote-debugging-pipe";
 
+/// For [`Browser::each`]: the rows that an element's text takes.
+pub const ROWS: &str = "(range => (range.selectNodeContents(it),
+    new Set([...range.getClientRects()].map(box => box.y)).size))(new Range())";
+
 pub struct Browser {
     child: Child,
     messages: Receiver<Value>,

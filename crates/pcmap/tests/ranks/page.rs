@@ -4,7 +4,7 @@ use pcmap_testkit::dump::{Dump, Grid, Thread};
 use pcmap_testkit::fixture;
 use serde_json::{Value, json};
 
-use crate::browser::Browser;
+use crate::browser::{Browser, ROWS};
 use crate::scenes::{self, BROADCAST, SEND, Scene, USUAL};
 use crate::{Job, edits, text};
 
@@ -231,4 +231,9 @@ fn in_chromium_a_releasers_link_opens_its_site() {
     assert_eq!(browser.eval(is_open), false);
     browser.click(".site .releasers a");
     assert_eq!(browser.eval(&format!("[{is_open}, window.ran ?? 0]")), json!([true, 0]));
+
+    // In a narrow window, the words wrap and the addresses don't.
+    browser.step(-1);
+    browser.resize(400);
+    assert_eq!(browser.each(".targets :is(th, td:nth-child(2))", ROWS), json!([1, 1, 1, 1, 1]));
 }

@@ -4,7 +4,7 @@ use pcmap_testkit::dump::{Dump, Grid, Thread};
 use pcmap_testkit::{Toolkit, oracle};
 use serde_json::{Value, json};
 
-use crate::browser::Browser;
+use crate::browser::{Browser, ROWS};
 use crate::scenes::{self, BROADCAST, Scene, USUAL};
 use crate::{Job, list, text};
 
@@ -14,9 +14,6 @@ const SIDEWAYS: &str =
 const CUT: &str = "[...document.querySelectorAll('td, .node p, .finding p, nav span')]
     .filter(it => it.scrollWidth > it.clientWidth + 1 || it.getBoundingClientRect().right > innerWidth)
     .map(it => it.innerText)";
-/// The rows that an element's text takes.
-const ROWS: &str = "(range => (range.selectNodeContents(it),
-    new Set([...range.getClientRects()].map(box => box.y)).size))(new Range())";
 
 #[test]
 #[ignore = "needs a CUDA toolkit and chromium"]

@@ -14,6 +14,8 @@ use crate::render::location;
 
 const MOST_CALLERS: usize = 8;
 const LONGEST_NAME: usize = 240;
+/// In a listing, where a long file name would take the code's room.
+const LONGEST_POSITION: usize = 30;
 /// Only generated code has longer lines.
 const LONGEST_LINE: usize = 1000;
 
@@ -141,7 +143,9 @@ pub fn listing(at: &Location) -> Markup {
                 @let ptx = row.ptx.filter(|_| above.is_none_or(|it| it.ptx != row.ptx));
                 tr.here[is_here] {
                     @if has_source {
-                        td.at.source { @if let Some((frame, basis)) = frame { (frame.position(basis)) } }
+                        @let position = frame.map(|(frame, basis)| frame.position(basis)).unwrap_or_default();
+                        @let short = abridged(&position, LONGEST_POSITION);
+                        td.at.source title=[(short != position).then_some(&position)] { (short) }
                         td.source { @if let Some((frame, _)) = frame { (text(&location::source_text(frame))) } }
                     }
                     @if has_ptx {

@@ -5,7 +5,7 @@
 
 use maud::{Markup, html};
 use pcmap_hang::ranks::{awaited_state, by_block, reached_by};
-use pcmap_hang::report::{Releaser, ReleaserThreads, Role, Site, Summary, Wait};
+use pcmap_hang::report::{BlockAwaits, Releaser, ReleaserThreads, Role, Site, Summary, Wait};
 
 use super::graph_layout::{Layout, Node, is_own_barrier, outside_cause};
 use super::markup::{Anchor, badge, left_out, prose, role};
@@ -127,7 +127,10 @@ impl Grid<'_> {
 fn site_node(index: usize, summary: &Summary) -> Markup {
     let site = &summary.sites[index];
     let state = match &by_block(site, summary)[..] {
-        [all] => awaited_state(all),
+        // The wait's own words have its stage.
+        [all] if site.awaits.as_ref().is_some_and(|it| !it.address_varies) => {
+            awaited_state(&BlockAwaits { stage: None, ..all.clone() })
+        }
         _ => String::new(),
     };
     let verb = match (site.wait, site.threads) {
