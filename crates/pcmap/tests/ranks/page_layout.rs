@@ -77,7 +77,7 @@ fn in_chromium_odd_and_missing_ranks_stand_out_among_4096_and_each_has_a_link() 
     let name = "it.title.split(':')[0]";
     assert_eq!(browser.each("#ranks [aria-current]", name), json!([label(4000)]));
     assert_eq!(browser.each("#ranks .odd", name), json!([label(2222)]));
-    assert_eq!(browser.each("#ranks .missing", name), json!(["rank300"]));
+    assert_eq!(browser.each("#ranks .missing:nth-child(301)", name), json!(["rank300"]));
     for width in [400, 1280] {
         browser.resize(width);
         assert_eq!((browser.eval(SIDEWAYS), browser.eval(CUT)), (json!(0), json!([])), "{width}");

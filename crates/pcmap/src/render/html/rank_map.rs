@@ -30,7 +30,10 @@ impl Cells {
             group.members.iter().for_each(|&member| cells[member].1 = digit);
         }
         cells.extend(missing(report).iter().take(MOST_MISSING).map(|label| (&**label, '.')));
-        cells.sort_by_cached_key(|(label, _)| labels::order(label));
+        // By rank first: a missing `rank40` belongs between `node4-rank39` and `node5-rank41`.
+        let rank =
+            |label| labels::numbered(&[label])[0].filter(|it| it.is_rank).map(|it| it.number);
+        cells.sort_by_cached_key(|&(label, _)| (rank(label), labels::order(label)));
         let (names, marks): (Vec<&str>, String) = cells.into_iter().unzip();
         let names = Vec::from_iter(runs(&names).iter().map(Run::line)).join("\n");
         Self { marks, names: Some(names).filter(|names| names.len() <= NAMES_BUDGET) }

@@ -50,21 +50,21 @@ function showSection(view) {
     const warp = view.warp && section.querySelector(`[data-warp="${view.warp}"]`);
     if (view.warp && !warp) view.problem = `This group has no warp ${view.warp}.`;
     if (view.site && view.site !== "none" && !site) view.problem = `The page has no site ${view.site} for this group.`;
+    // A site that was chosen by itself shows where its warps are.
+    const isSiteChosen = Boolean(site && view.site && !view.warp);
     for (const link of all("a[data-site]", section)) {
         const { site, sites, warp } = link.dataset;
         link.setAttribute("href", `#${who}/site-${site}${warp ? `/warp-${warp}` : ""}`);
-        // A site that was chosen by itself shows where its warps are.
-        const isElsewhere = warp && sites !== undefined && !sites.split(" ").includes(view.site);
-        link.classList.toggle("dimmed", Boolean(isElsewhere && /\d/.test(view.site) && !view.warp && !view.problem));
+        if (warp) link.classList.toggle("dimmed", isSiteChosen && !sites.split(" ").includes(view.site));
     }
     const links = site ? all(`:is(.graph, .legend) [data-site="${sites.indexOf(site)}"]`, section) : [];
-    return { site, marked: [warp, ...links, document.querySelector(`nav [href="#${section.id}"]`)] };
+    return { site, warp, marked: [warp, ...links, document.querySelector(`nav [href="#${section.id}"]`)] };
 }
 
 function show() {
     const view = resolve(location.hash);
     for (const section of sections) section.hidden = section !== view.section;
-    const { site, marked = [] } = view.section ? showSection(view) : {};
+    const { site, warp, marked = [] } = view.section ? showSection(view) : {};
     for (const it of all("[aria-current]")) it.ariaCurrent = null;
     for (const it of [view.rank?.cell, ...marked].filter(Boolean)) {
         it.ariaCurrent = "true";
@@ -78,6 +78,7 @@ function show() {
     if (view.problem) return notice.scrollIntoView({ block: "nearest" });
     if (!location.hash) return scrollTo(0, 0);
     if (!view.site) view.section.scrollIntoView();
+    if (warp) warp.scrollIntoView({ block: "nearest" });
     // As much of a chosen site as fits, and in any case its first row.
     if (view.site) site?.scrollIntoView({ block: "nearest" });
     site?.firstChild.scrollIntoView({ block: "nearest" });
