@@ -16,18 +16,14 @@ pub struct Build {
     pub arch: &'static str,
     compiler: Compiler,
     pub has_lines: bool,
+    /// A CUDA build holds both versions of a kernel. Triton compiles one at a time.
+    has_versions: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Compiler {
-    Nvcc {
-        release: &'static str,
-    },
-    /// A CUDA build holds both versions of a kernel. Triton compiles one at a time.
-    Triton {
-        kernel: &'static str,
-        has_versions: bool,
-    },
+    Nvcc { release: &'static str },
+    Triton { kernel: &'static str },
 }
 
 impl Build {
@@ -36,7 +32,13 @@ impl Build {
         arch: &'static str,
         release: &'static str,
     ) -> Self {
-        Self { source, arch, compiler: Compiler::Nvcc { release }, has_lines: true }
+        Self {
+            source,
+            arch,
+            compiler: Compiler::Nvcc { release },
+            has_lines: true,
+            has_versions: false,
+        }
     }
 
     pub(super) const fn triton(kernel: &'static str, arch: &'static str) -> Self {
@@ -48,26 +50,13 @@ impl Build {
         kernel: &'static str,
         arch: &'static str,
     ) -> Self {
-        Self {
-            source,
-            arch,
-            compiler: Compiler::Triton { kernel, has_versions: false },
-            has_lines: true,
-        }
+        let compiler = Compiler::Triton { kernel };
+        Self { source, arch, compiler, has_lines: true, has_versions: false }
     }
 
-    /// For a kernel whose bug is in its code. The script corrects it when given `fixed`.
-    pub(super) const fn triton_versions(
-        source: &'static str,
-        kernel: &'static str,
-        arch: &'static str,
-    ) -> Self {
-        Self {
-            source,
-            arch,
-            compiler: Compiler::Triton { kernel, has_versions: true },
-            has_lines: true,
-        }
+    /// For a Triton kernel whose bug is in its code. The script corrects it when given `fixed`.
+    pub(super) const fn with_versions(self) -> Self {
+        Self { has_versions: true, ..self }
     }
 
     pub(super) const fn without_lines(self) -> Self {
@@ -84,8 +73,7 @@ impl Build {
     pub(super) fn stage(self, is_fixed: bool) -> Arc<Stage> {
         type Slot = Arc<OnceLock<Arc<Stage>>>;
         static STAGES: Mutex<BTreeMap<(Build, bool), Slot>> = Mutex::new(BTreeMap::new());
-        let is_fixed =
-            is_fixed && matches!(self.compiler, Compiler::Triton { has_versions: true, .. });
+        let is_fixed = is_fixed && self.has_versions;
         let slot = STAGES.lock().unwrap().entry((self, is_fixed)).or_default().clone();
         slot.get_or_init(|| Arc::new(self.compile(is_fixed))).clone()
     }
@@ -93,7 +81,7 @@ impl Build {
     fn compile(self, is_fixed: bool) -> Stage {
         match self.compiler {
             Compiler::Nvcc { release } => self.with_nvcc(release),
-            Compiler::Triton { kernel, .. } => {
+            Compiler::Triton { kernel } => {
                 let mut arguments = vec![self.arch, kernel];
                 arguments.extend(is_fixed.then_some("fixed"));
                 let cubin = triton(self.source, &arguments);

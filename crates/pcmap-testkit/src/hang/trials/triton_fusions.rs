@@ -10,7 +10,7 @@ const FUSIONS: &str = "tests/kernels/hang/trials/triton_fusions.py";
 pub const TRIALS: &[Trial] = &[
     Trial {
         name: "two_layers",
-        build: Build::triton_versions(FUSIONS, "two_layers", "sm_90a"),
+        build: Build::triton_in(FUSIONS, "two_layers", "sm_90a").with_versions(),
         has_global_memory: true,
         truth: Truth {
             bug: "The readers count the writers with their own tile size, and so wait for \
@@ -34,7 +34,7 @@ pub const TRIALS: &[Trial] = &[
     },
     Trial {
         name: "split_keys",
-        build: Build::triton_versions(FUSIONS, "split_keys", "sm_80"),
+        build: Build::triton_in(FUSIONS, "split_keys", "sm_80").with_versions(),
         has_global_memory: false,
         truth: Truth {
             bug: "A sequence is shorter than the number of splits, so its loop's step is 0.",
@@ -62,7 +62,7 @@ pub const TRIALS: &[Trial] = &[
     },
     Trial {
         name: "scatter_rows",
-        build: Build::triton_versions(FUSIONS, "scatter_rows", "sm_100a"),
+        build: Build::triton_in(FUSIONS, "scatter_rows", "sm_100a").with_versions(),
         has_global_memory: true,
         truth: Truth {
             bug: "Each block unlocks the first row, whichever it has locked.",
@@ -89,7 +89,7 @@ pub const TRIALS: &[Trial] = &[
     },
     Trial {
         name: "gated_tile",
-        build: Build::triton_versions(FUSIONS, "gated_tile", "sm_120"),
+        build: Build::triton_in(FUSIONS, "gated_tile", "sm_120").with_versions(),
         has_global_memory: false,
         truth: Truth {
             bug: "The mbarrier's count is the number of loads, and one arrival announces \
@@ -113,7 +113,7 @@ pub const TRIALS: &[Trial] = &[
     },
     Trial {
         name: "late_epilogue",
-        build: Build::triton_versions(FUSIONS, "late_epilogue", "sm_100a"),
+        build: Build::triton_in(FUSIONS, "late_epilogue", "sm_100a").with_versions(),
         has_global_memory: false,
         truth: Truth {
             bug: "A partition waits for an arrival that comes only after the partitions have \

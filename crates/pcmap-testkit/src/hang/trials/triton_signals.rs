@@ -10,7 +10,7 @@ const SIGNALS: &str = "tests/kernels/hang/trials/triton_signals.py";
 pub const TRIALS: &[Trial] = &[
     Trial {
         name: "running_total",
-        build: Build::triton_versions(SIGNALS, "running_total", "sm_80"),
+        build: Build::triton_in(SIGNALS, "running_total", "sm_80").with_versions(),
         has_global_memory: true,
         truth: Truth {
             bug: "A negative total's sign spreads over the flag that is packed above it.",
@@ -88,7 +88,7 @@ pub const TRIALS: &[Trial] = &[
     },
     Trial {
         name: "short_k",
-        build: Build::triton_versions(SIGNALS, "short_k", "sm_90a"),
+        build: Build::triton_in(SIGNALS, "short_k", "sm_90a").with_versions(),
         has_global_memory: false,
         truth: Truth {
             bug: "The problem has one step, and the epilogue drains two loads.",
@@ -111,7 +111,7 @@ pub const TRIALS: &[Trial] = &[
     },
     Trial {
         name: "three_roles",
-        build: Build::triton_versions(SIGNALS, "three_roles", "sm_100a"),
+        build: Build::triton_in(SIGNALS, "three_roles", "sm_100a").with_versions(),
         has_global_memory: true,
         truth: Truth {
             bug: "The middle partition waits for a free output slot with a consumer's parity, so \
