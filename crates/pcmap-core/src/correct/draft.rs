@@ -15,6 +15,8 @@ pub(super) struct Piece {
     pub is_stated: bool,
     /// 0 for none.
     pub ptx_line: u32,
+    /// Its PTX line is a function's opening brace, and so no statement.
+    pub is_prologue: bool,
 }
 
 #[derive(Debug)]
@@ -52,10 +54,12 @@ impl Draft {
             let follows_a_row = pieces.last().is_some_and(|last| last.is_stated);
             let is_new = line != last_line || ptx_rows.is_empty() && follows_a_row;
             if row != last_row || is_new && row > 0 {
+                let ptx = ptx_rows[..line].last();
                 pieces.push(Piece {
                     row: SourceRow { start: offset, ..table.rows[row - 1].clone() },
                     is_stated: row != last_row,
-                    ptx_line: ptx_rows[..line].last().map_or(0, |row| row.line),
+                    ptx_line: ptx.map_or(0, |row| row.line),
+                    is_prologue: ptx.is_some_and(|row| row.text.as_deref() == Some("{")),
                 });
             }
             (last_row, last_line) = (row, line);
@@ -85,7 +89,7 @@ impl Draft {
         let is_inside = self.pieces.get(next).is_none_or(|piece| piece.row.start != offset);
         if let Some(before) = self.pieces[..next].last().filter(|_| is_inside) {
             let row = SourceRow { start: offset, ..before.row.clone() };
-            self.pieces.insert(next, Piece { row, is_stated: false, ptx_line: before.ptx_line });
+            self.pieces.insert(next, Piece { row, is_stated: false, ..*before });
         }
         next
     }
@@ -111,6 +115,20 @@ impl Draft {
         let candidates: SmallVec<[_; 2]> =
             [Candidate { chain, confidence }].into_iter().chain(rival).collect();
         self.set(index, &candidates, Some(Doubt::Inferred));
+    }
+
+    /// ptxas moves parts of the prologue in among the statements, and lets the line before run over
+    /// them. Where that line was a made-up one, they follow its correction.
+    pub fn correct_prologue(&mut self) {
+        for index in 1..self.pieces.len() {
+            let (before, piece) = (&self.pieces[index - 1], &self.pieces[index]);
+            let line = |chain: Option<u32>| chain.map(|chain| self.chain(chain)[0].line);
+            let written = line(piece.row.recorded.or(piece.chain()));
+            let has_moved = line(before.row.recorded) == written && line(before.chain()) != written;
+            if piece.is_prologue && !piece.is_stated && written.is_some() && has_moved {
+                self.pieces[index].row = SourceRow { start: piece.row.start, ..before.row.clone() };
+            }
+        }
     }
 
     /// The line stands alone, and its callers are not known.

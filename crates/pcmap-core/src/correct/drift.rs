@@ -53,4 +53,5 @@ pub(super) fn undo(draft: &mut Draft, stretches: &Stretches) {
         let chance = if is_confirmed(best) { CONFIRMED } else { COUNTED };
         draft.set_inferred(index, ours, Some(rival), chance);
     }
+    draft.correct_prologue();
 }

@@ -60,6 +60,7 @@ pub(crate) fn with_ptx(function: &Function, module: &Module, name: &str) -> Verd
             }
         }
     }
+    chains.draft.correct_prologue();
     let table = SourceTable { has_loc_callers: true, ..chains.draft.finish() };
     if has_same_lines { Verdict::Corrected(table) } else { Verdict::OtherLines(table) }
 }
