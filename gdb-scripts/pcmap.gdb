@@ -458,10 +458,11 @@ define pcmap-with
 end
 document pcmap-with
 Add a file or folder that may know the source lines of code built without them.
-Usage: pcmap-with [PATH | --clear]
+Usage: pcmap-with [PATH | --clear | --no-jit-caches | --jit-caches]
 PATH is a -lineinfo build, a -keep folder, PTX, a build tree, or the program or
 library behind a dump. It counts until this debugger exits.
-With no PATH, list those that were added.
+With no PATH, list those that were added. The caches of Triton, PyTorch,
+FlashInfer and CuPy are searched unasked; --no-jit-caches stops that.
 end
 
 define pcmap--threads

@@ -33,6 +33,7 @@ impl Setting {
         command
             .env("PCMAP_CACHE_DIR", self.scratch("cache"))
             .env("PCMAP_SOCKET", self.scratch("socket"))
+            .env("HOME", self.scratch("home"))
             .env("CUDA_HOME", &self.toolkit.root)
             .env_remove("PCMAP_PATH");
         command

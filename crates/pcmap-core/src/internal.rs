@@ -30,11 +30,12 @@ pub mod names {
 
 // Notes. `NoteKind::of(&note)` reads a note's kind, and `kind.note(text)` makes one. A crate with
 // kinds of its own implements `NoteCode` for them. A front end words remedies in its `Wording`.
-pub use crate::notes::{NoteCode, NoteKind, Release, Remedy, Setting, Wording};
+pub use crate::notes::{NoteCode, NoteKind, Release, Remedy, Setting, Told, Wording};
 pub use crate::options::set_wording;
 
 // Files, caches and child processes.
 pub use crate::io::cache::{self, Cache};
+pub use crate::io::jit_caches::planted_part;
 pub use crate::io::span::{Span, open_regular_file};
 pub use crate::io::stamp::{FileStamp, Watched};
 pub use crate::io::toolkit::{self, Toolkits, release_of};

@@ -47,8 +47,9 @@ pub use address::{Offset, SymbolOffset, VirtualPc};
 pub use arch::Arch;
 pub use binary::Binary;
 pub use error::{Error, ErrorKind, Result};
+pub use io::jit_caches::{JitCache, JitCompiler};
 pub use location::{
-    Alternative, Basis, ContextRow, Frame, ImageRef, Location, PtxLine, Sass, Source,
+    Alternative, Basis, ContextRow, Frame, ImageRef, Location, PtxLine, Sass, Source, TritonVariant,
 };
 pub use notes::Note;
 pub use options::{Options, Query};

@@ -28,6 +28,9 @@ pub struct Location {
     /// The innermost loop that it is in. In JSON it is `loop`.
     #[serde(default, rename = "loop")]
     pub in_loop: Option<Loop>,
+    /// The configurations for which Triton made this code. Several can give the same.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub triton_variants: Vec<TritonVariant>,
     /// Why something is missing or in doubt.
     pub notes: Vec<Note>,
     /// The instructions around it, itself included, if they were asked for.
@@ -51,6 +54,16 @@ impl ImageRef {
     pub(crate) fn of_content(content: &[u8], name: String, arch: Arch) -> Self {
         Self { id: format!("{:012x}", xxhash_rust::xxh3::xxh3_64(content) >> 16), name, arch }
     }
+}
+
+/// One configuration of a Triton kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TritonVariant {
+    /// Warps in a block.
+    pub num_warps: u32,
+    /// The depth of its software pipeline.
+    pub num_stages: u32,
 }
 
 /// A machine instruction.

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::io::jit_caches::{self, JitCache};
 use crate::notes::Wording;
 use crate::{Arch, VirtualPc};
 
 /// What a [`Resolver`](crate::Resolver) may use. The default uses NVIDIA's tools where it finds
-/// them, and no cache.
+/// them, and no cache: neither its own nor a JIT compiler's.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -17,6 +18,8 @@ pub struct Options {
     pub with: Vec<PathBuf>,
     /// An nvcc command line or the path of a `compile_commands.json`, to make a twin with.
     pub rebuild: Option<String>,
+    /// Searched, by content, for code that needs lines or PTX. They are only ever read.
+    pub jit_caches: Vec<JitCache>,
     /// Pairs of a folder at build time and where it is now.
     pub source_map: Vec<(PathBuf, PathBuf)>,
     /// Toolkits to use, in place of those that are discovered.
@@ -43,12 +46,13 @@ pub fn set_wording(options: &mut Options, wording: Wording) {
 }
 
 impl Options {
-    /// The command line's defaults: `PCMAP_PATH` and the user's cache folder.
+    /// The command line's defaults: `PCMAP_PATH`, the user's JIT caches and the user's cache folder.
     pub fn from_environment() -> Self {
         let listed = std::env::var_os("PCMAP_PATH").unwrap_or_default();
         let with =
             std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).collect();
-        Self { with, cache: crate::io::cache::default_folder(), ..Self::default() }
+        let (jit_caches, cache) = (jit_caches::usual(), crate::io::cache::default_folder());
+        Self { with, jit_caches, cache, ..Self::default() }
     }
 
     pub(crate) fn wording(&self) -> Wording {

@@ -14,11 +14,13 @@ pub enum Task<'a> {
     SearchImages(usize),
     /// PTX is assembled, by the ptxas of this CUDA release.
     Assemble { file: &'a str, release: (u32, u32) },
+    /// PTX from a JIT cache is assembled, to see whether it is this code's. It may come to nothing.
+    TryCachedPtx,
     /// A source file is compiled again, with line tables.
     Rebuild { source: &'a str, arch: Arch },
 }
 
-/// It is called for each finished file or image, from any thread, and dropped after the last.
+/// It is called for each finished file or image, from any thread, and dropped when the task ends.
 pub type Counter = Box<dyn Fn() + Send + Sync>;
 
 static HOOK: OnceLock<fn(Task<'_>) -> Counter> = OnceLock::new();

@@ -118,7 +118,8 @@ impl Warm {
 fn absolute_binary(Subject { binary, options, .. }: &Subject) -> Result<PathBuf, Failure> {
     let folder = options.working_folder.as_deref().unwrap_or(Path::new(""));
     let sources = options.source_map.iter().map(|(_, new)| new);
-    let mut paths = [binary].into_iter().chain(&options.with).chain(&options.cuda);
+    let caches = options.jit_caches.iter().map(|cache| &cache.folder);
+    let mut paths = [binary].into_iter().chain(&options.with).chain(&options.cuda).chain(caches);
     let is_adrift = |path: &&PathBuf| folder.join(path).is_relative();
     let adrift = paths.find(is_adrift).or_else(|| sources.chain(&options.cache).find(is_adrift));
     let what = match adrift {

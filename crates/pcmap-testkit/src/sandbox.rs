@@ -1,13 +1,27 @@
 //! Runs the `pcmap` program in a folder of its own, cut off from the user's settings.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::time::SystemTime;
 
 use serde_json::Value;
 use tempfile::TempDir;
+use walkdir::WalkDir;
+
+/// With `HOME` and `TMPDIR`, these lead to the developer's own JIT caches.
+const JIT_CACHE_VARIABLES: [&str; 7] = [
+    "TRITON_CACHE_DIR",
+    "TRITON_HOME",
+    "TORCHINDUCTOR_CACHE_DIR",
+    "TORCH_EXTENSIONS_DIR",
+    "XDG_CACHE_HOME",
+    "FLASHINFER_WORKSPACE_BASE",
+    "CUPY_CACHE_DIR",
+];
 
 #[derive(Debug)]
 pub struct Sandbox {
@@ -28,7 +42,7 @@ impl Sandbox {
     /// `program` is `env!("CARGO_BIN_EXE_pcmap")`.
     pub fn new(program: &str) -> Self {
         let root = tempfile::tempdir().expect("a temporary folder");
-        for folder in ["work", "tmp"] {
+        for folder in ["work", "tmp", "home"] {
             fs::create_dir(root.path().join(folder)).expect("it is writable");
         }
         Self { program: program.into(), root }
@@ -39,7 +53,7 @@ impl Sandbox {
         self.root.path().join("work").join(name)
     }
 
-    /// A path beside the working folder: `cache`, `socket` and `tmp` are pcmap's.
+    /// A path beside the working folder: `cache`, `socket`, `tmp` and `home` are pcmap's.
     pub fn private(&self, name: &str) -> PathBuf {
         self.root.path().join(name)
     }
@@ -50,6 +64,21 @@ impl Sandbox {
         let mut names: Vec<_> = entries.map(|it| it.file_name().display().to_string()).collect();
         names.sort();
         names
+    }
+
+    /// Every path under the working folder and the home, with its time and content.
+    pub fn state(&self) -> BTreeMap<PathBuf, (SystemTime, Vec<u8>)> {
+        let entries = ["work", "home"].into_iter().flat_map(|it| WalkDir::new(self.private(it)));
+        let read = |entry: walkdir::DirEntry| {
+            let time =
+                entry.metadata().ok().and_then(|it| it.modified().ok()).expect("it is there");
+            let content = entry.file_type().is_file().then(|| fs::read(entry.path()));
+            (
+                entry.into_path(),
+                (time, content.transpose().expect("it is readable").unwrap_or_default()),
+            )
+        };
+        entries.map(|entry| read(entry.expect("it is readable"))).collect()
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
@@ -95,7 +124,10 @@ impl Sandbox {
         let mut command = Command::new(program);
         command.current_dir(self.path("")).env_remove("PCMAP_PATH");
         command.env("PCMAP_CACHE_DIR", self.private("cache")).env("TMPDIR", self.private("tmp"));
-        command.env("PCMAP_SOCKET", self.private("socket"));
+        command.env("PCMAP_SOCKET", self.private("socket")).env("HOME", self.private("home"));
+        for name in JIT_CACHE_VARIABLES {
+            command.env_remove(name);
+        }
         command
     }
 

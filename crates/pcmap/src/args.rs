@@ -51,6 +51,9 @@ pub struct ResolverArgs {
     /// Make a -lineinfo twin from this nvcc command line or compile_commands.json
     #[arg(long, value_name = "CMD_OR_FILE")]
     pub rebuild: Option<String>,
+    /// Do not search the caches of Triton, TorchInductor, PyTorch's extensions, FlashInfer and CuPy
+    #[arg(long)]
+    pub no_jit_caches: bool,
     /// Where the sources are now. Repeatable
     #[arg(long, value_name = "OLD=NEW", value_parser = parse_source_map)]
     pub source_map: Vec<(PathBuf, PathBuf)>,
@@ -87,6 +90,7 @@ impl ResolverArgs {
         let mut options = Options::from_environment();
         options.with.splice(..0, self.with.iter().cloned());
         options.rebuild.clone_from(&self.rebuild);
+        options.jit_caches.retain(|_| !self.no_jit_caches);
         options.source_map.clone_from(&self.source_map);
         options.cuda.clone_from(&self.cuda);
         options.no_tools = self.no_tools;

@@ -1,5 +1,7 @@
 //! Shows slow work on stderr.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use pcmap_core::progress::{Counter, Task};
 
@@ -15,8 +17,13 @@ pub fn show(task: Task<'_>) -> Counter {
         Task::ReadFiles(count) => return bar(count >= WORTH_A_BAR, "reading files", count),
         Task::SearchImages(count) => return bar(count >= WORTH_A_BAR, "searching images", count),
         Task::Assemble { file, release: (major, minor) } => {
-            say(format!("assembling {file} with ptxas {major}.{minor}"));
+            static ASSEMBLED: AtomicUsize = AtomicUsize::new(0);
+            match ASSEMBLED.fetch_add(1, Ordering::Relaxed) {
+                0 => say(format!("assembling {file} with ptxas {major}.{minor}")),
+                done => return status(format!("assembling more PTX, after {done}")),
+            }
         }
+        Task::TryCachedPtx => return status("trying PTX from a JIT cache".to_owned()),
         Task::Rebuild { source, arch } => {
             say(format!("rebuilding {source} for {arch} with -lineinfo"));
         }
@@ -25,7 +32,15 @@ pub fn show(task: Task<'_>) -> Counter {
     Box::new(|| ())
 }
 
-/// It is drawn only on a terminal, and cleared when it is dropped.
+/// A line that is drawn only on a terminal, and cleared when it is dropped.
+fn status(message: String) -> Counter {
+    let style = ProgressStyle::with_template("pcmap: {wide_msg}").expect("the template is valid");
+    let line = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+    line.set_message(message);
+    Box::new(move || line.tick())
+}
+
+/// The same, for a count.
 pub fn bar(is_shown: bool, what: &'static str, count: usize) -> Counter {
     if !is_shown {
         return Box::new(|| ());

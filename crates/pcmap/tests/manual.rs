@@ -25,6 +25,7 @@ fn output_of(line: &str, sandbox: &Sandbox) -> String {
     shell.args(["-c", &format!("exec 2>&1; {line}")]).current_dir(sandbox.path("")).env_clear();
     shell.env("PATH", format!("{}:/usr/bin:/bin", folder.display()));
     shell.env("CUDA_HOME", Toolkit::newest().root).env("PCMAP_CACHE_DIR", sandbox.private("cache"));
+    shell.env("TMPDIR", sandbox.private("tmp"));
     Run::of(shell.env("PCMAP_SOCKET", sandbox.private("socket")), b"").stdout
 }
 

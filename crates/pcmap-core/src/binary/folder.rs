@@ -80,7 +80,7 @@ impl Folder {
         }
         let mut contents =
             container::read(&file, format, path, tier).map_err(|error| error.within(&relative))?;
-        let is_bare = matches!(format, Format::Cubin | Format::Ptx);
+        let is_bare = matches!(format, Format::Cubin | Format::Ptx | Format::Cupy);
         for entry in &mut contents.entries {
             entry.name =
                 if is_bare { relative.clone() } else { format!("{relative}:{}", entry.name) };

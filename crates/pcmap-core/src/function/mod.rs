@@ -94,6 +94,11 @@ impl Function {
         !self.code.is_empty()
     }
 
+    /// Whether its lines are those of a Python file, as Triton's are.
+    pub fn is_from_python(&self) -> bool {
+        self.source.iter().flat_map(|table| &table.files).any(|file| file.path.ends_with(".py"))
+    }
+
     /// The instruction's text in the listing that the function came from.
     pub fn listed_at(&self, offset: Offset) -> Option<&str> {
         let rows = &self.listed.as_ref()?.rows;

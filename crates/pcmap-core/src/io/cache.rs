@@ -20,6 +20,7 @@ pub const SIZE_LIMIT: u64 = 512 << 20;
 const SHARD_LIMIT: u64 = SIZE_LIMIT / SHARDS;
 const EXTENSION: &str = ".pcmap";
 const BLOCK: u64 = 4096;
+const PIECE: usize = 512 << 10;
 
 /// Another build of pcmap may lay values out differently, or have a mended parser.
 static BUILD: LazyLock<String> = LazyLock::new(|| {
@@ -91,6 +92,23 @@ impl Cache {
             // A read-only or full disk costs speed and nothing else.
             let _ = write(&path, seed, value, room);
         }
+    }
+
+    /// For a value that may outgrow a shard. It is kept in pieces, under the hash of the whole.
+    pub fn put_large(&self, key: &impl Serialize, value: &impl Serialize) {
+        let Some(bytes) = self.folder.as_ref().and_then(|_| postcard::to_stdvec(value).ok()) else {
+            return;
+        };
+        let pieces = bytes.chunks(PIECE);
+        pieces.clone().enumerate().for_each(|(number, piece)| self.put(&(key, number), &piece));
+        self.put(key, &(pieces.len(), xxh3_128(&bytes)));
+    }
+
+    pub fn get_large<T: DeserializeOwned>(&self, key: &impl Serialize) -> Option<T> {
+        let (count, hash): (usize, u128) = self.get(key)?;
+        let pieces = (0..count).map(|number| self.get::<Vec<u8>>(&(key, number)));
+        let bytes = pieces.collect::<Option<Vec<_>>>()?.concat();
+        (xxh3_128(&bytes) == hash).then(|| postcard::from_bytes(&bytes).ok()).flatten()
     }
 
     fn all_entries(&self) -> impl Iterator<Item = DirEntry> {
@@ -213,6 +231,16 @@ mod tests {
         }
         let kept: Vec<bool> = keys.iter().map(|key| cache.get::<String>(key).is_some()).collect();
         assert_eq!(kept, [false, false, false, true, true]);
+    }
+
+    #[test]
+    fn a_large_value_outgrows_a_shard_and_is_never_mixed_with_another() {
+        let (_folder, cache) = temporary();
+        let value = "x".repeat(SHARD_LIMIT as usize + 1);
+        cache.put_large(&"key", &value);
+        assert!(cache.get_large(&"key") == Some(value));
+        cache.put(&("key", 1usize), &vec![b'y'; PIECE]);
+        assert!(cache.get_large::<String>(&"key").is_none());
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 pub mod cache;
 pub mod cleanup;
+pub mod jit_caches;
 pub mod span;
 pub mod stamp;
 pub mod text;

@@ -4,10 +4,12 @@
 //! is a variant in `remark` and a sentence in `sentences`; a new kind also goes in `docs/json.md`.
 
 mod advice;
+mod fold;
 mod kind;
 mod remark;
 mod sentences;
 
 pub use advice::{Release, Remedy, Setting, Wording};
+pub use fold::Told;
 pub use kind::{Note, NoteCode, NoteKind};
 pub use remark::{Extent, RebuildFailure, Refusal, Remark, SourceChange};

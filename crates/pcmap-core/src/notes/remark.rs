@@ -85,6 +85,9 @@ pub enum Remark {
     UnknownOpcode(Arch),
     UnknownInstructions(Extent),
     TooManyFunctions,
+
+    // The same could be said of these other files.
+    Repeated { first: Box<Remark>, others: BTreeSet<String> },
 }
 
 /// A file's name, and a line of it.

@@ -315,6 +315,13 @@ impl Remark {
                  the text of any instruction that pcmap does not know. {}.",
                 advice(Remedy::NameKernel)
             )),
+
+            Self::Repeated { first, others } => {
+                let mut note = first.worded(Wording { name: setting, advice });
+                let files = if others.len() == 1 { "file" } else { "files" };
+                note.text += &format!("\nThe same goes for {} more {files}.", others.len());
+                note
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Makes a twin by assembling PTX with `ptxas -lineinfo`.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
@@ -13,7 +14,7 @@ use crate::io::cleanup::Scratch;
 use crate::io::stamp::FileStamp;
 use crate::io::toolkit::{self, process};
 use crate::memo::Memo;
-use crate::progress::Task;
+use crate::progress::{self, Task};
 use crate::store::Twin;
 use crate::store::compare::is_same_code;
 use crate::store::ptx_text::PtxText;
@@ -41,19 +42,21 @@ impl Reassembler {
         self.cubins.sum(|cubin| cubin.as_ref().map_or(0, |cubin| cubin.memory()))
     }
 
-    /// One of each release, newest first.
+    /// One of each build, the newest release first. Triton's may be another build of a toolkit's.
     pub fn assemblers(&self, context: &Context<'_>) -> &[Ptxas] {
         let Some(toolkits) = context.toolkits.filter(|_| context.may_reassemble) else {
             return &[];
         };
         self.assemblers.get_or_init(|| {
+            let mut seen = HashSet::new();
             let with_release = |path: PathBuf| {
-                Some(Ptxas { release: toolkit::release_of(&path, context.cache)?, path })
+                let version = toolkit::version_of(&path, context.cache)?;
+                let release = toolkit::parse_release(&version)?;
+                seen.insert(version).then_some(Ptxas { release, path })
             };
             let mut all: Vec<_> =
                 toolkits.find("ptxas").into_iter().filter_map(with_release).collect();
             all.sort_by_key(|ptxas| std::cmp::Reverse(ptxas.release));
-            all.dedup_by_key(|ptxas| ptxas.release);
             all
         })
     }
@@ -113,7 +116,11 @@ impl Reassembler {
             return Err(error);
         }
         let run = || {
-            context.announce(Task::Assemble { file: &text.file, release: ptxas.release });
+            let task = match text.is_unproved {
+                true => Task::TryCachedPtx,
+                false => Task::Assemble { file: &text.file, release: ptxas.release },
+            };
+            let _shown = progress::start(context.options.show_progress, task);
             assemble(text, &ptxas.path, &arguments, limit).map(Arc::new)
         };
         let job = (text.hash, ptxas.path.clone(), arguments.clone());

@@ -229,9 +229,10 @@ impl Resolver {
             may_reassemble: effort != Effort::Survey,
         };
         let conflict = self.recovery.add_lines(binary, wanted, &mut function, &context);
+        let variants = self.recovery.triton_variants(binary, wanted, &function, &context);
         let texts = |table| self.sources.of(table, binary, &self.options, &self.watched);
         let sources = function.source.as_ref().map(texts).unwrap_or_default();
-        Arc::new(Prepared::new(function, sources, conflict, self.options.wording()))
+        Arc::new(Prepared::new(function, sources, conflict, variants, self.options.wording()))
     }
 
     /// Functions that cannot be read become notes.

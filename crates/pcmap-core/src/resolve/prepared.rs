@@ -14,7 +14,8 @@ use crate::notes::{Remark, Wording};
 use crate::recover::Conflict;
 use crate::sources::SourceText;
 use crate::{
-    Alternative, ContextRow, Frame, Location, Note, Offset, PtxLine, Sass, Source, VirtualPc, names,
+    Alternative, ContextRow, Frame, Location, Note, Offset, PtxLine, Sass, Source, TritonVariant,
+    VirtualPc, names,
 };
 
 #[derive(Debug)]
@@ -23,9 +24,10 @@ pub struct Prepared {
     /// One for each file of the source table.
     pub(super) sources: Vec<SourceText>,
     pub(super) conflict: Conflict,
+    variants: Vec<TritonVariant>,
     wording: Wording,
     /// The function's remarks, worded once for all its instructions.
-    notes: Vec<Note>,
+    pub(super) notes: Vec<Note>,
     /// The names of the frames that have been asked for.
     demangled: Mutex<HashMap<Arc<str>, String>>,
     pub(super) whole_text: OnceLock<Fetched>,
@@ -49,6 +51,7 @@ impl Prepared {
         function: Function,
         sources: Vec<SourceText>,
         conflict: Conflict,
+        variants: Vec<TritonVariant>,
         wording: Wording,
     ) -> Self {
         Self {
@@ -57,6 +60,7 @@ impl Prepared {
             function,
             sources,
             conflict,
+            variants,
             demangled: Mutex::default(),
             whole_text: OnceLock::new(),
             had_a_window: false.into(),
@@ -243,6 +247,7 @@ impl Prepared {
             ptx: matches!(frames, Frames::All).then(|| self.ptx(offset)).flatten(),
             source,
             in_loop: function.loop_at(offset),
+            triton_variants: self.variants.clone(),
             notes,
             context: self.context(offset, context, text),
         }

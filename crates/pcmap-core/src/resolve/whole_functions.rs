@@ -8,7 +8,7 @@ use super::{Disassembly, Effort, Fetched, Found, Prepared, Resolver, reasons};
 use crate::binary::FunctionRef;
 use crate::io::cache::Cache;
 use crate::io::threads::joined;
-use crate::notes::{NoteCode, NoteKind, Remark};
+use crate::notes::{NoteCode, NoteKind, Remark, Told};
 use crate::{Binary, Error, Location, Note, Offset, Query, Result};
 
 /// Functions that are read together, and share one run of the disassembler.
@@ -53,19 +53,31 @@ impl WholeFunctions<'_> {
     }
 
     /// The same for a listing. `render` runs on several functions at once, and `visit` in order.
+    /// An obstacle that several functions meet is noted under the first.
     pub fn render<E: From<Error>>(
         &self,
         render: impl Fn(&Disassembly) -> String + Sync,
         mut visit: impl FnMut(String) -> Result<(), E>,
     ) -> Result<Vec<Note>, E> {
         let found = self.resolver.select(self.binary, self.query)?;
-        let list = |it: &Ready| render(&it.prepared.disassembly(&it.offsets(), it.text.as_ref()));
+        let list = |(it, repeats): (&Ready, Vec<&Note>)| {
+            let mut function = it.prepared.disassembly(&it.offsets(), it.text.as_ref());
+            for location in &mut function.locations {
+                location.notes.retain(|note| !repeats.contains(&note));
+            }
+            render(&function)
+        };
         // On a thread of its own, so that the pool has work while `visit` writes.
         std::thread::scope(|scope| {
             let (sender, batches) = mpsc::sync_channel::<Vec<String>>(0);
             let renderer = scope.spawn(move || {
+                let mut told = Told::default();
                 self.for_each_batch(found, |batch| {
-                    sender.send(batch.par_iter().map(list).collect())
+                    let notes = batch.iter().map(|it| &it.prepared.notes);
+                    let repeats =
+                        notes.map(|all| all.iter().filter(|it| told.repeats(it)).collect());
+                    let repeats: Vec<_> = repeats.collect();
+                    sender.send(batch.par_iter().zip(repeats).map(list).collect())
                 })
             });
             batches.into_iter().flatten().try_for_each(&mut visit)?;

@@ -89,12 +89,7 @@ impl Store {
             Ok(entries.into_par_iter().map(outline).collect())
         };
         let read = |Definition { file, entry, .. }: &Definition| {
-            let binary = file.binary()?;
-            let name = match binary.format() {
-                Format::Ptx => file.label.clone(),
-                _ => format!("{}:{}", file.label, binary.entry(*entry)?.name),
-            };
-            PtxText::defining(key, &binary, *entry, name, &file.cache(cache))
+            file.text(key, &*file.binary()?, *entry, cache)
         };
         let definitions = self.index(&self.ptx_index, read_names, cache).get(key);
         definitions.iter().filter_map(|definition| read(definition).transpose()).collect()

@@ -4,7 +4,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::binary::{Binary, Filter, FunctionRef, Selection};
+use super::ptx_text::PtxText;
+use crate::binary::{Binary, EntryId, Filter, FunctionRef, Selection};
 use crate::formats::container::Format;
 use crate::function::Function;
 use crate::io::cache::Cache;
@@ -82,6 +83,21 @@ impl StoredFile {
 
     pub(super) fn function(&self, wanted: &FunctionRef, cache: &Cache) -> Result<Function> {
         self.binary()?.function(wanted, &self.cache(cache))
+    }
+
+    /// One of its PTX images, if that defines a function with this twin key.
+    pub(super) fn text(
+        &self,
+        key: &str,
+        binary: &Binary,
+        id: EntryId,
+        cache: &Cache,
+    ) -> Result<Option<PtxText>> {
+        let name = match binary.format() {
+            Format::Ptx | Format::Cupy => self.label.clone(),
+            _ => format!("{}:{}", self.label, binary.entry(id)?.name),
+        };
+        PtxText::defining(key, binary, id, name, &self.cache(cache))
     }
 
     pub(super) fn select(&self, filter: &Filter, cache: &Cache) -> Result<Arc<Selection>> {

@@ -3,11 +3,13 @@
 //! It answers two questions. [`Store::find`] gives the code that may have run, by the name that a
 //! tool printed. [`Store::builds`] and [`Store::ptx`] give what may know a function's lines. A name
 //! only yields candidates: [`compare`] tells by their content which one is the same code.
+//! [`jit`] searches the caches that nobody named.
 
 mod builds;
 mod code_ref;
 pub mod compare;
 mod file;
+pub mod jit;
 pub mod ptx_text;
 
 use std::path::PathBuf;

@@ -30,6 +30,8 @@ pub struct PtxText {
     pub function: String,
     /// The time of the file that holds it.
     pub written: SystemTime,
+    /// Nobody named it, and only its name says that it may be this code's.
+    pub is_unproved: bool,
 }
 
 impl Outline {
@@ -94,6 +96,14 @@ impl PtxText {
         let Outline { hash, has_lines, names } = Outline::of(binary, id, cache)?;
         let (entry, written) = (binary.entry(id)?.clone(), binary.modified());
         let function = names.into_iter().find(|name| names::twin_key(name) == key);
-        Ok(function.map(|function| Self { file, entry, hash, has_lines, function, written }))
+        Ok(function.map(|function| Self {
+            file,
+            entry,
+            hash,
+            has_lines,
+            function,
+            written,
+            is_unproved: false,
+        }))
     }
 }

@@ -43,6 +43,7 @@ pub fn find(
     // Lines play no part here, so no other build is searched for them.
     let mut bare = options.clone();
     bare.with.clear();
+    bare.jit_caches.clear();
     let resolver = Resolver::new(bare);
     let filter = Filter { name: symbol.kernel().map(str::to_owned), ..Filter::default() };
     let (mut rejected, mut unreadable) = (None, Vec::new());

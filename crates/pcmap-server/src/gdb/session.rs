@@ -26,6 +26,8 @@ pub enum Slot {
     Paths,
     /// The command that makes twins.
     Rebuild,
+    /// Not empty if JIT caches are not to be searched.
+    NoJitCaches,
     /// The user's words, between the steps of one command.
     Typed,
     /// The numbers that the script has yet to fetch.
@@ -42,6 +44,7 @@ impl Session {
         let suffix = match slot {
             Slot::Paths => "",
             Slot::Rebuild => "-rebuild",
+            Slot::NoJitCaches => "-nojit",
             Slot::Typed => "-typed",
             Slot::Digits => "-digits",
         };
@@ -113,6 +116,9 @@ impl Session {
         // The executable's embedded PTX gives a PTX line even without `-lineinfo`.
         options.with.extend(facts.executable.clone().filter(|path| path.is_file()));
         options.rebuild = Some(self.text(Slot::Rebuild)?).filter(|command| !command.is_empty());
+        if !self.read(Slot::NoJitCaches)?.is_empty() {
+            options.jit_caches.clear();
+        }
         options.source_map.clone_from(&facts.source_map);
         let debugger = self.debugger.program();
         options.cuda = toolkit::usual_places();

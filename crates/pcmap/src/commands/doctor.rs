@@ -1,10 +1,12 @@
 //! `pcmap doctor`: what is set up, what is missing, and what that costs.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anstyle::Style;
 use pcmap_capture::{Process, Target};
-use pcmap_core::internal::{Cache, Toolkits, cache, release_of};
+use pcmap_core::internal::{Cache, Toolkits, cache, planted_part, release_of};
+use pcmap_core::{JitCache, JitCompiler, Options};
 use pcmap_server::client::Client;
 use serde::Serialize;
 use serde_json::json;
@@ -75,6 +77,7 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     let (toolkits, cache) = (Toolkits::new(&args.cuda), Cache::new(cache::default_folder()));
     let mut checks: Vec<_> = TOOLS.into_iter().map(|it| tool(it, &toolkits, &cache)).collect();
     checks.extend([on_path(), gdb_commands(), daemon(), disk_cache(&cache)]);
+    checks.push(jit_caches());
     checks.extend(search_path());
     checks.extend(args.pid.map(process));
 
@@ -190,8 +193,36 @@ fn disk_cache(cache: &Cache) -> Check {
     }
 }
 
+fn jit_caches() -> Check {
+    let (mut found, mut has_planted) = (Vec::new(), false);
+    for JitCache { compiler, folder, .. } in Options::from_environment().jit_caches {
+        let name = match compiler {
+            JitCompiler::Triton => "Triton",
+            JitCompiler::Torchinductor => "TorchInductor",
+            JitCompiler::TorchExtensions => "PyTorch extensions",
+            JitCompiler::Flashinfer => "FlashInfer",
+            JitCompiler::Cupy => "CuPy",
+            _ => "another",
+        };
+        let planted = planted_part(&folder);
+        has_planted |= planted.is_some();
+        let state = match (planted, folder.read_dir()) {
+            (Some(part), _) => format!(" (not searched: another user owns {})", part.display()),
+            (None, Ok(_)) => String::new(),
+            (None, Err(cause)) if cause.kind() == ErrorKind::NotFound => " (not there)".to_owned(),
+            (None, Err(cause)) => format!(" ({cause})"),
+        };
+        found.push(format!("{name:<19} {}{state}", folder.display()));
+    }
+    if !has_planted {
+        return Check::passed("JIT caches", found);
+    }
+    let fix = "name it with --with if you trust that user";
+    Check::failed("JIT caches", found.join("\n"), "no lines come from that cache", fix)
+}
+
 fn search_path() -> Option<Check> {
-    let listed = pcmap_core::Options::from_environment().with;
+    let listed = Options::from_environment().with;
     let name = |path: &PathBuf| path.display().to_string();
     Some(match listed.iter().find(|path| !path.exists()) {
         _ if listed.is_empty() => return None,

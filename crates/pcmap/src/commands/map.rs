@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use pcmap_core::internal::text::{LineReader, utf8_reader};
-use pcmap_core::internal::{AnswerExt, NoteCode, NoteKind, limits};
+use pcmap_core::internal::{AnswerExt, NoteCode, NoteKind, Told, limits};
 use pcmap_core::{Answer, Binary, Error, ErrorKind, Note, Query, Resolver, VirtualPc};
 
 use super::command_like;
@@ -55,6 +55,7 @@ struct Session {
     /// With several PCs, each gets something on stdout, so that answers can be paired with them.
     has_several: bool,
     asked: usize,
+    told: Told,
     status: Status,
 }
 
@@ -71,6 +72,7 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
         output: Output::new(&args.output),
         has_several: args.pcs.len() != 1,
         asked: 0,
+        told: Told::default(),
         status: Status::Answered,
     };
     if args.pcs.is_empty() {
@@ -137,6 +139,9 @@ impl Session {
         if self.output.is_json {
             self.output.json(&answer)?;
         } else if !answer.matches.is_empty() || self.has_several {
+            for location in &mut answer.matches {
+                location.notes.retain(|note| !self.told.repeats(note));
+            }
             let gap = if self.asked > 1 { "\n" } else { "" };
             let text = render::answer(&answer, self.output.palette);
             self.output.text(&format!("{gap}{text}"))?;

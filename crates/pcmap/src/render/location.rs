@@ -1,11 +1,11 @@
 //! Locations as text: one in full, or several in a row each.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anstyle::Style;
 use pcmap_core::internal::names::{demangle, short_name};
 use pcmap_core::internal::{FrameExt, NoteCode, NoteKind, SassExt};
-use pcmap_core::{Answer, Basis, Frame, Location, Note, Offset, PtxLine, Source};
+use pcmap_core::{Answer, Basis, Frame, Location, Note, Offset, PtxLine, Source, TritonVariant};
 
 use super::{Palette, Table, abridged, paint};
 
@@ -31,7 +31,19 @@ pub fn heading(location: &Location, palette: Palette) -> String {
     if let Some(address) = location.address {
         text += &format!("   at {address}");
     }
-    text
+    text + &triton_variant(location)
+}
+
+/// `   num_warps=4, num_stages=2 or 3`, or nothing.
+fn triton_variant(location: &Location) -> String {
+    let values = |of: fn(&TritonVariant) -> u32| {
+        let distinct = BTreeSet::from_iter(location.triton_variants.iter().map(of));
+        Vec::from_iter(distinct.iter().map(u32::to_string)).join(" or ")
+    };
+    if location.triton_variants.is_empty() {
+        return String::new();
+    }
+    format!("   num_warps={}, num_stages={}", values(|it| it.num_warps), values(|it| it.num_stages))
 }
 
 pub fn location(location: &Location, palette: Palette) -> String {

@@ -334,7 +334,7 @@ fn a_folder_may_have_more_files_than_can_be_open_and_may_change() {
     let names: Vec<_> = (0..200).map(|index| format!("{index}/k.cubin")).collect();
     let cache = folder(&names.iter().map(|name| (name.as_str(), &*cubin)).collect::<Vec<_>>());
     let ask = |pc: &str| {
-        let mut shell = std::process::Command::new("sh");
+        let mut shell = cache.program("sh");
         shell.args([
             "-c",
             "ulimit -n 64 && exec \"$@\"",
@@ -342,11 +342,7 @@ fn a_folder_may_have_more_files_than_can_be_open_and_may_change() {
             env!("CARGO_BIN_EXE_pcmap"),
             "--no-tools",
         ]);
-        shell
-            .arg(cache.path(""))
-            .arg(pc)
-            .env("PCMAP_CACHE_DIR", cache.private("cache"))
-            .env("RAYON_NUM_THREADS", "4");
+        shell.arg(cache.path("")).arg(pc).env("RAYON_NUM_THREADS", "4");
         shell.output().unwrap().status.code()
     };
     assert_eq!((ask("pull+0x10"), ask("caller+0x10")), (Some(0), Some(1)));

@@ -27,8 +27,10 @@ fn each_missing_thing_has_a_cost_and_a_fix_that_works() {
         ("PCMAP_SOCKET", &"long".repeat(30)),
         ("PCMAP_PATH", "missing"),
     ]);
-    assert_eq!(broken["checks"].as_array().unwrap().len(), 9);
-    for check in broken["checks"].as_array().unwrap() {
+    assert_eq!(broken["checks"].as_array().unwrap().len(), 10);
+    // To have no JIT cache costs nothing.
+    for check in broken["checks"].as_array().unwrap().iter().filter(|it| it["name"] != "JIT caches")
+    {
         assert!(
             check["ok"] == false && check["cost"].is_string() && check["fix"].is_string(),
             "{check}"

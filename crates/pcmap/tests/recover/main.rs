@@ -1,8 +1,11 @@
 //! Lines for builds without `-lineinfo`. They must be those that the `-lineinfo` build gets.
 
+mod failures;
+mod jit_caches;
 mod reassembly;
 mod rebuild;
 mod stale;
+mod triton;
 mod twins;
 
 use std::ops::Deref;

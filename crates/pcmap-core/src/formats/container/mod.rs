@@ -93,6 +93,8 @@ pub enum Format {
     Dump,
     Listing,
     CSource,
+    /// A file of CuPy's cache: a cubin or PTX, after its hash.
+    Cupy,
     Folder,
     Unknown,
 }
@@ -116,6 +118,8 @@ impl Format {
             Self::Archive
         } else if head.starts_with(fatbin::MAGIC) {
             Self::Fatbin
+        } else if cupy_hash_length(&head).is_some() {
+            Self::Cupy
         } else {
             Self::of_text(&text::decode(&head))
         })
@@ -134,6 +138,15 @@ impl Format {
     }
 }
 
+/// CuPy writes the SHA-1 in hex, and older releases the MD5.
+fn cupy_hash_length(head: &[u8]) -> Option<u64> {
+    let length = head.iter().take_while(|byte| byte.is_ascii_hexdigit()).count();
+    let rest = &head[length..];
+    let is_ptx = || rest.starts_with(b"//") && ptx_outline::target(rest).is_some();
+    (matches!(length, 32 | 40) && (CubinHeader::parse(rest).is_some() || is_ptx()))
+        .then_some(length as u64)
+}
+
 /// Lists one tier of a file. `path` only names the images.
 pub fn read(file: &Span, format: Format, path: &Path, tier: Tier) -> Result<Contents> {
     let mut found = Collector::new(path, tier);
@@ -146,6 +159,11 @@ pub fn read(file: &Span, format: Format, path: &Path, tier: Tier) -> Result<Cont
         (Format::Ptx, _) => found.add_ptx_file(&text::plain_file(file)?, file_name(path))?,
         (Format::Listing, _) => listing::read(&text::plain_file(file)?, &mut found)?,
         (Format::CSource, _) => c_source::read(file, &mut found)?,
+        (Format::Cupy, _) => {
+            let length = cupy_hash_length(&file.clamped(0, 16 << 10).bytes()?);
+            let image = file.clamped(length.ok_or_else(|| unknown_format(file))?, u64::MAX);
+            return read(&image, Format::of(&image)?, path, tier);
+        }
         (Format::Dump, _) => {
             let (images, damage) = dump::images(file)?;
             found.contents.damage = damage;

@@ -102,7 +102,8 @@ pub(super) fn recipe(mut notes: &[u8]) -> Option<Recipe> {
             let start = (&offsets[4 * field..]).get_u32_le() as usize;
             std::ffi::CStr::from_bytes_until_nul(strings.get(start..)?).ok()?.to_str().ok()
         };
-        if text(2) == Some("ptxas") {
+        // Triton's is `ptxas-blackwell`.
+        if text(2).is_some_and(|tool| tool.starts_with("ptxas")) {
             let ptxas_options = text(5).map(str::to_owned);
             return Some(Recipe { release: text(3).and_then(parse_release), ptxas_options });
         }

@@ -163,18 +163,19 @@ impl LoadedCubin {
                     &buffer
                 }
             };
+            let hash = cubin.hash_code(section, bytes);
             let summary = FunctionSummary {
                 name: name.to_owned(),
                 is_kernel: cubin.functions_in(section).any(|(_, symbol)| symbol.is_kernel),
                 is_local: cubin.functions_in(section).all(|(_, symbol)| symbol.is_local),
                 size: stored.len(),
                 padding: pcmap_sass::padding(cubin.header.arch, bytes),
+                code_hash: (!cubin.relocation_sections.contains_key(&section)).then_some(hash),
                 load_address: cubin.load_address(section),
                 routines: cubin.routines(section),
                 section,
                 starts: pcmap_sass::tesla_starts(cubin.header.arch, bytes).map(Arc::from),
             };
-            let hash = cubin.hash_code(section, bytes);
             hashes.push([xxh3_64(name.as_bytes()), hash]);
             if source.is_none() {
                 code.insert(section, (stored, hash));

@@ -16,6 +16,8 @@ pub struct FunctionSummary {
     pub is_local: bool,
     pub size: u64,
     pub padding: Option<u64>,
+    /// Of its code, if no linker or loader patches that.
+    pub code_hash: Option<u64>,
     pub load_address: Option<VirtualPc>,
     pub routines: Vec<Routine>,
     /// Its section's index: names can repeat in a linked cubin.
@@ -34,6 +36,7 @@ impl FunctionSummary {
             is_local: false,
             size: function.size(),
             padding: function.listed.as_ref().map(|it| listing::padding(&it.rows) as u64),
+            code_hash: None,
             load_address: function.load_address,
             routines: function.routines.clone(),
             section,

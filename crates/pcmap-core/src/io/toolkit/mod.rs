@@ -39,7 +39,10 @@ impl Toolkits {
             let roots = roots.into_iter().filter_map(|root| std::path::absolute(root).ok());
             roots.flat_map(|root| [root.join("bin"), root]).collect()
         });
-        let copies = folders.iter().map(|folder| folder.join(tool)).filter(is_program);
+        // Triton ships a second ptxas, of a later release, under a name of its own.
+        let names = [Some(tool), (tool == "ptxas").then_some("ptxas-blackwell")];
+        let paths = folders.iter().flat_map(|it| names.iter().flatten().map(|name| it.join(name)));
+        let copies = paths.filter(is_program);
         copies.filter(|path| seen.insert(path.canonicalize().ok())).collect()
     }
 }
@@ -48,10 +51,7 @@ impl Toolkits {
 pub fn usual_places() -> Vec<PathBuf> {
     let variable =
         |name: &str| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    // A relative entry would run whatever lies in the folder of a stranger's bug report.
-    let on_path: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default())
-        .filter(|path| path.is_absolute())
-        .collect();
+    let on_path = absolute_entries("PATH");
     let mut places = on_path.clone();
     // A tool that is linked onto PATH has the rest of its toolkit beside its real self.
     let links = on_path
@@ -78,16 +78,26 @@ pub fn usual_places() -> Vec<PathBuf> {
     let prefixes = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(variable);
     let prefixes = prefixes
         .chain(pythons.map(Path::to_owned))
-        .chain(variable("HOME").map(|home| home.join(".local")));
-    for python in prefixes.flat_map(|prefix| children(&prefix.join("lib"), "python3")) {
-        for packages in [python.join("site-packages"), python.join("dist-packages")] {
-            places.extend(children(&packages.join("nvidia"), "cu"));
-            places.push(packages.join("triton/backends/nvidia"));
-        }
+        .chain(variable("HOME").map(|home| home.join(".local")))
+        .chain(["/usr/local".into()]);
+    let installed = prefixes
+        .flat_map(|prefix| children(&prefix.join("lib"), "python3"))
+        .flat_map(|python| [python.join("site-packages"), python.join("dist-packages")]);
+    for packages in absolute_entries("PYTHONPATH").into_iter().chain(installed) {
+        places.extend(children(&packages.join("nvidia"), "cu"));
+        places.push(packages.join("triton/backends/nvidia"));
     }
+    let tritons = ["TRITON_PTXAS_PATH", "TRITON_PTXAS_BLACKWELL_PATH"].map(absolute_entries);
+    places.extend(tritons.iter().flatten().filter_map(|ptxas| ptxas.parent().map(Path::to_owned)));
     let mut seen = HashSet::new();
     places.retain(|place| seen.insert(place.clone()) && place.is_dir());
     places
+}
+
+/// A relative entry would run whatever lies in the folder of a stranger's bug report.
+fn absolute_entries(variable: &str) -> Vec<PathBuf> {
+    let entries = env::var_os(variable).unwrap_or_default();
+    env::split_paths(&entries).filter(|path| path.is_absolute()).collect()
 }
 
 /// Newest first, going by name.
@@ -109,10 +119,17 @@ pub fn parse_release(banner: &str) -> Option<(u32, u32)> {
 
 /// A tool's CUDA release, such as `(12, 9)`.
 pub fn release_of(tool: &Path, cache: &Cache) -> Option<(u32, u32)> {
-    let key = ("release", FileStamp::at(tool)?);
+    parse_release(&version_of(tool, cache)?)
+}
+
+/// The line of its banner that has its release and build.
+pub fn version_of(tool: &Path, cache: &Cache) -> Option<String> {
+    let key = ("version", FileStamp::at(tool)?);
     cache.get(&key).or_else(|| {
         let banner =
             process::run(Command::new(tool).arg("--version"), None, Duration::from_secs(10));
-        parse_release(&banner.ok()?.stdout).inspect(|release| cache.put(&key, release))
+        let line = banner.ok()?.stdout.lines().rfind(|it| parse_release(it).is_some())?.to_owned();
+        cache.put(&key, &line);
+        Some(line)
     })
 }

@@ -1,12 +1,13 @@
 //! The sources of lines, best first: an identical twin, reassembled PTX, a rebuild, then alignment.
 
 mod aligned;
+mod cached;
 mod identical;
 mod own_table;
 mod reassembled;
+mod variants;
 
 use std::collections::HashSet;
-use std::mem::discriminant;
 use std::sync::{Arc, OnceLock};
 
 use self::identical::{Freshness, IdenticalTwin};
@@ -19,6 +20,7 @@ use crate::binary::{Binary, FunctionRef};
 use crate::function::{Function, PtxTable, SourceTable, is_compiler_made};
 use crate::io::stamp::Watched;
 use crate::notes::{Release, Remark};
+use crate::store::jit::{JitIndexes, JitSearch};
 use crate::store::ptx_text::PtxText;
 use crate::store::{Build, Store, Twin};
 use crate::{Arch, Error, Options, Result, correct, names};
@@ -32,6 +34,7 @@ const MOST_TEXTS: usize = 16;
 #[derive(Debug, Default)]
 pub(crate) struct Recovery {
     store: OnceLock<Arc<Store>>,
+    jit: JitIndexes,
     modules: PtxModules,
     reassembler: Reassembler,
     rebuilder: Rebuilder,
@@ -39,13 +42,18 @@ pub(crate) struct Recovery {
 
 impl Recovery {
     pub fn memory(&self) -> u64 {
-        let store = self.store.get().map_or(0, |store| store.memory());
+        let store = self.store.get().map_or(0, |store| store.memory()) + self.jit.memory();
         store + self.modules.memory() + self.reassembler.memory() + self.rebuilder.memory()
     }
 
     /// The files of [`Options::with`].
     pub fn store(&self, options: &Options, watched: &Watched) -> &Arc<Store> {
         self.store.get_or_init(|| Arc::new(Store::of_paths(&options.with, options, watched)))
+    }
+
+    fn jit<'a>(&'a self, wanted: &'a FunctionRef, context: &Context<'a>) -> JitSearch<'a> {
+        let Context { options, cache, watched, .. } = *context;
+        JitSearch { indexes: &self.jit, wanted, options, cache, watched }
     }
 
     /// Gives `function` the best tables that can be had, or notes on why there are none.
@@ -84,7 +92,7 @@ impl Recovery {
         }
         search.search_named_files();
         if search.identical.is_empty() {
-            search.reassemble_embedded_ptx();
+            search.search_unasked();
         }
         // Old sources can give the same code, and only a rebuild is sure to have today's lines.
         if search.best_freshness() < Some(Freshness::Verified) {
@@ -249,16 +257,16 @@ impl Search<'_> {
 
     /// Gives the function these notes, and then the remarks.
     fn add_notes(&mut self, notes: Vec<Remark>) {
-        const MOST_OF_A_KIND: usize = 3;
         let has_ptx_line = self.target.ptx.is_some();
+        let is_of_ptxas = |note: &Remark| {
+            matches!(note, Remark::NoMatchingPtxas { .. } | Remark::ReassemblyFailed { .. })
+        };
+        let has_ptx = has_ptx_line || notes.iter().any(is_of_ptxas);
         for note in notes.into_iter().chain(self.remarks.drain(..)) {
-            let added = &mut self.target.notes;
-            let is_needless =
-                has_ptx_line && matches!(note, Remark::NoPtx | Remark::NoMatchingPtxas { .. });
-            let alike =
-                added.iter().filter(|other| discriminant(*other) == discriminant(&note)).count();
-            if !is_needless && alike < MOST_OF_A_KIND && !added.contains(&note) {
-                added.push(note);
+            match note {
+                Remark::NoPtx if has_ptx => {}
+                Remark::NoMatchingPtxas { .. } if has_ptx_line => {}
+                note => note.fold_into(&mut self.target.notes),
             }
         }
     }

@@ -18,6 +18,9 @@ impl Search<'_> {
             self.take_callers(&texts);
         }
         if !self.has_loc_callers() {
+            self.take_cached_callers();
+        }
+        if !self.has_loc_callers() {
             self.take_rebuilt_callers();
         }
         if self.has_loc_callers() {
@@ -29,7 +32,7 @@ impl Search<'_> {
         self.target.source.as_ref().is_some_and(|table| table.has_loc_callers)
     }
 
-    fn take_callers(&mut self, texts: &[PtxText]) -> bool {
+    pub(super) fn take_callers(&mut self, texts: &[PtxText]) -> bool {
         texts.iter().any(|text| {
             let fit = self.recovery.modules.apply(text, self.target);
             let fit = self.readable(fit);

@@ -30,12 +30,12 @@ impl Search<'_> {
         self.reassemble(texts);
     }
 
-    fn has_matching_ptxas(&self) -> bool {
+    pub(super) fn has_matching_ptxas(&self) -> bool {
         let assemblers = self.recovery.reassembler.assemblers(self.context);
         assemblers.iter().any(|ptxas| self.wanted.recipe.admits(ptxas.release))
     }
 
-    fn note_missing_ptxas(&mut self) {
+    pub(super) fn note_missing_ptxas(&mut self) {
         if self.context.may_reassemble {
             let (release, no_tools) =
                 (Release(self.wanted.recipe.release), self.context.options.no_tools);
@@ -99,7 +99,7 @@ impl Search<'_> {
 
     /// The options to try: those that the cubin records, or else those of the PTX beside it, then
     /// those of this text.
-    fn recipes(&self, text: &PtxText) -> Vec<Vec<String>> {
+    pub(super) fn recipes(&self, text: &PtxText) -> Vec<Vec<String>> {
         let beside =
             ptx_text::embedded(self.binary, self.wanted, self.context.cache).unwrap_or_default();
         let beside = beside.first().map(|(_, entry)| &entry.ptxas_options);

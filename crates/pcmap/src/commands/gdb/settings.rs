@@ -18,6 +18,14 @@ pub fn with(session: &Session, words: &str) -> anyhow::Result<String> {
     match words {
         "" => {}
         "--clear" => session.write(Slot::Paths, b"")?,
+        "--no-jit-caches" => {
+            session.write(Slot::NoJitCaches, b"1")?;
+            return Ok("JIT caches are not searched, until `pcmap-with --jit-caches`.\n".to_owned());
+        }
+        "--jit-caches" => {
+            session.write(Slot::NoJitCaches, b"")?;
+            return Ok("JIT caches are searched.\n".to_owned());
+        }
         _ => {
             let paths = existing_paths(words)?;
             paths.iter().try_for_each(|path| refuse_source(path))?;
