@@ -90,7 +90,8 @@ fetch_derivation_code() {
 fetch_corpus_sources() {
     local wheel sources=$PCMAP_TEST_CACHE/corpus-sources
     for wheel in flashinfer-python==0.7.2.post1 warp-lang==1.8.1 exllamav2==0.3.2 gsplat==1.5.3 \
-        liger-kernel==0.8.5 fla-core==0.6.0 cupy-cuda12x==14.2.0 nvidia-curand-cu12==10.3.5.147; do
+        liger-kernel==0.8.5 fla-core==0.6.0 cupy-cuda12x==14.2.0 nvidia-curand-cu12==10.3.5.147 \
+        nvidia-cuda-cccl==13.2.86; do
         fetch_wheel "$sources/${wheel%==*}" "$wheel" || return
     done
     conda_prefix "$sources/cublas" --no-deps libcublas-dev=12.4.5.8 || return

@@ -5,9 +5,9 @@ unit cutlass/hopper sm_90a 13.2 12.4 cuda "$kernels/real/gemm.cu" "${cutlass_fla
 unit cutlass/blackwell sm_100a 12.9 13.2 cuda "$kernels/real/gemms.cu" -DKIND=one_sm "${cutlass_flags[@]}"
 unit cutlass/ampere sm_80 12.4 12.9 cuda "$cutlass"/examples/14_ampere_tf32_tensorop_gemm/*.cu "${cutlass_flags[@]}"
 
-edit=$cccl_12_9/cub unit cub/runs sm_90 12.9 13.2 cuda "$drivers/cub_runs.cu"
-unit cub/segments sm_86 12.4 12.9 cuda "$drivers/cub_segments.cu"
-edit=$cccl_12_4/thrust unit thrust/search sm_80 12.4 13.2 cuda "$drivers/thrust_search.cu"
+edit=$cccl/cub unit cub/runs sm_90 12.9 13.2 cuda "$drivers/cub_runs.cu" "${cccl_flags[@]}"
+unit cub/segments sm_86 12.4 12.9 cuda "$drivers/cub_segments.cu" "${cccl_flags[@]}"
+edit=$cccl/thrust unit thrust/search sm_80 12.4 13.2 cuda "$drivers/thrust_search.cu" "${cccl_flags[@]}"
 edit=$flashinfer/include unit flashinfer/cascade sm_120 13.2 12.9 cuda "$drivers/flashinfer_cascade.cu" \
     "${flashinfer_flags[@]}"
 

@@ -41,18 +41,18 @@ linear inverse sm_80 13.2 12.4 utils.solve_tril:merge_16x16_to_64x64_inverse_ker
 linear recurrent sm_120a 12.9 13.2 gated_delta_rule.fused_recurrent:fused_recurrent_gated_delta_rule_fwd_kernel \
     'A_log=*fp32' BK=128 BV=8 USE_G,USE_QK_L2NORM_IN_KERNEL,USE_INITIAL_STATE,STORE_FINAL_STATE=True
 
-unit cub/radix-sort sm_90 12.9 13.2 cuda "$drivers/cub.cu" -DRADIX_SORT
-edit=$cccl_12_9/cub unit cub/scan sm_100a 12.9 13.2 cuda "$drivers/cub.cu" -DSCAN
-unit cub/reduce sm_120 13.2 12.9 cuda "$drivers/cub.cu" -DREDUCE
-unit cub/histogram sm_75 13.2 12.4 cuda "$drivers/cub.cu" -DHISTOGRAM
-edit=$cccl_12_4/cub unit cub/select sm_80 12.4 12.9 cuda "$drivers/cub.cu" -DSELECT
-unit cub/merge-sort sm_86 12.4 13.2 cuda "$drivers/cub.cu" -DMERGE_SORT
+unit cub/radix-sort sm_90 12.9 13.2 cuda "$drivers/cub.cu" -DRADIX_SORT "${cccl_flags[@]}"
+edit=$cccl/cub unit cub/scan sm_100a 12.9 13.2 cuda "$drivers/cub.cu" -DSCAN "${cccl_flags[@]}"
+unit cub/reduce sm_120 13.2 12.9 cuda "$drivers/cub.cu" -DREDUCE "${cccl_flags[@]}"
+unit cub/histogram sm_75 13.2 12.4 cuda "$drivers/cub.cu" -DHISTOGRAM "${cccl_flags[@]}"
+edit=$cccl/cub unit cub/select sm_80 12.4 12.9 cuda "$drivers/cub.cu" -DSELECT "${cccl_flags[@]}"
+unit cub/merge-sort sm_86 12.4 13.2 cuda "$drivers/cub.cu" -DMERGE_SORT "${cccl_flags[@]}"
 
-unit thrust/transform sm_100a 13.2 12.9 cuda "$drivers/thrust.cu" -DTRANSFORM
-unit thrust/sort sm_120 12.9 13.2 cuda "$drivers/thrust.cu" -DSORT
-edit=$cccl_12_4/thrust unit thrust/reduce-by-key sm_90 12.4 13.2 cuda "$drivers/thrust.cu" -DREDUCE_BY_KEY
-unit thrust/unique sm_86 13.2 12.4 cuda "$drivers/thrust.cu" -DUNIQUE
-edit=$cccl_12_9/thrust unit thrust/sets sm_80 12.9 12.4 cuda "$drivers/thrust.cu" -DSETS
+unit thrust/transform sm_100a 13.2 12.9 cuda "$drivers/thrust.cu" -DTRANSFORM "${cccl_flags[@]}"
+unit thrust/sort sm_120 12.9 13.2 cuda "$drivers/thrust.cu" -DSORT "${cccl_flags[@]}"
+edit=$cccl/thrust unit thrust/reduce-by-key sm_90 12.4 13.2 cuda "$drivers/thrust.cu" -DREDUCE_BY_KEY "${cccl_flags[@]}"
+unit thrust/unique sm_86 13.2 12.4 cuda "$drivers/thrust.cu" -DUNIQUE "${cccl_flags[@]}"
+edit=$cccl/thrust unit thrust/sets sm_80 12.9 12.4 cuda "$drivers/thrust.cu" -DSETS "${cccl_flags[@]}"
 
 xsf=$packages/xsf
 edit=$xsf unit separate/bessel sm_80 12.9 12.4 cuda "$drivers"/bessel/*.cu --expt-relaxed-constexpr "-I$xsf"

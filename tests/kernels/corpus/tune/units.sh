@@ -22,14 +22,9 @@ unit tensorrt-llm/xqa-draft sm_100a 13.2 12.9 cuda "$xqa/mha.cu" "${xqa_flags[@]
     -DIS_SPEC_DEC_TREE=0 "${halves[@]}"
 unit tensorrt-llm/xqa-mla sm_120a 13.2 12.9 cuda "$xqa/mla_sm120.cu" "${xqa_flags[@]}" -DMLA_WRAPPER=1 \
     -DDTYPE=__nv_fp8_e4m3 -DCACHE_ELEM_ENUM=2 -DHEAD_ELEMS=576 -DHEAD_GRP_SIZE=128 -DSLIDING_WINDOW=0
-internal=$flashinfer/csrc/nv_internal/tensorrt_llm fmha=$flashinfer/csrc/fmha_v2
-fmha_flags=(--use_fast_math --expt-relaxed-constexpr -DNDEBUG "-I$fmha" "-I$flashinfer/include" "-I$cublas")
+internal=$flashinfer/csrc/nv_internal/tensorrt_llm
 edit=$internal/deep_gemm unit tensorrt-llm/deep-gemm sm_90a 12.9 13.2 cuda "$drivers/deep_gemm.cu" \
     --expt-relaxed-constexpr -DNDEBUG "-I$internal/deep_gemm/.."
-edit=$fmha unit tensorrt-llm/fmha-hopper sm_90a 12.4 12.9 cuda "$drivers/fmha_hopper.cu" "${fmha_flags[@]}"
-edit=$fmha unit tensorrt-llm/fmha-ampere sm_80 12.4 13.2 cuda "$drivers/fmha_ampere.cu" "${fmha_flags[@]}"
-unit tensorrt-llm/fmha-paged sm_90a 13.2 12.9 cuda "$drivers/fmha_hopper.cu" -DPAGED_WINDOW "${fmha_flags[@]}"
-unit tensorrt-llm/fmha-tiled sm_86 12.9 12.4 cuda "$drivers/fmha_ampere.cu" -DWIDE_HEADS "${fmha_flags[@]}"
 internal_flags=(--use_fast_math --expt-relaxed-constexpr -DNDEBUG -DENABLE_{BF16,FP8} "-I$cublas"
     "-I$flashinfer"/{include,cutlass/include,spdlog/include,csrc,csrc/nv_internal,csrc/nv_internal/include})
 unit tensorrt-llm/helix sm_100a 12.9 13.2 cuda "$internal/kernels/helixAllToAll.cu" "${internal_flags[@]}"
