@@ -62,6 +62,20 @@ fetch_wheel() {
     python3 -m pip install --quiet --upgrade --no-deps --target "$1" "$2" && touch "$1/.complete"
 }
 
+# fetch_sdist FOLDER NAME==VERSION: pip only finds the file, because its download would run the build.
+fetch_sdist() {
+    local address
+    [[ -e $1/.complete ]] && return
+    address=$(python3 -m pip index versions -vv "${2%==*}" 2>&1 |
+        sed -n "s/^ *Found link \([^ ]*-${2#*==}\.tar\.gz\).*/\1/p")
+    if [[ ! $address ]]; then
+        echo "pip finds no source distribution of $2" >&2
+        return 1
+    fi
+    mkdir -p "$1"
+    curl -fsSL "${address%%$'\n'*}" | tar -xz --strip-components=1 -C "$1" && touch "$1/.complete"
+}
+
 # fetch_cubins FOLDER REQUIREMENT: the cubins of a wheel's libraries. It needs the toolkits.
 fetch_cubins() {
     local library release=13.2
@@ -88,13 +102,23 @@ fetch_derivation_code() {
 
 # The sources that tests/corpus compiles, each in PCMAP_TEST_CACHE/corpus-sources/PACKAGE.
 fetch_corpus_sources() {
-    local wheel sources=$PCMAP_TEST_CACHE/corpus-sources
+    local wheel sdist sources=$PCMAP_TEST_CACHE/corpus-sources
     for wheel in flashinfer-python==0.7.2.post1 warp-lang==1.8.1 exllamav2==0.3.2 gsplat==1.5.3 \
         liger-kernel==0.8.5 fla-core==0.6.0 cupy-cuda12x==14.2.0 nvidia-curand-cu12==10.3.5.147 \
-        nvidia-cuda-cccl==13.2.86; do
+        nvidia-cuda-cccl==13.2.86 cmeel-eigen==3.4.1 libraft-cu12==25.6.0 librmm-cu12==25.6.0 \
+        rapids-logger==0.1.1 sageattention==1.0.6; do
         fetch_wheel "$sources/${wheel%==*}" "$wheel" || return
     done
+    for sdist in lightgbm==4.6.0 llama-cpp-python==0.3.16 mamba-ssm==2.2.4 torch-baidu-ctc==0.3.0; do
+        fetch_sdist "$sources/${sdist%==*}" "$sdist" || return
+    done
     conda_prefix "$sources/cublas" --no-deps libcublas-dev=12.4.5.8 || return
+    # This moderngpu is older than Volta, which needs a mask on shuffles and votes.
+    if [[ ! -e $sources/moderngpu/.complete ]]; then
+        cp -rT "$sources/torch-baidu-ctc/third-party/warp-ctc/include/contrib/moderngpu/include" "$sources/moderngpu" &&
+            sed -Ei 's/(__shfl_up|__ballot)\(/\1_sync(~0u, /; s/"shfl\.up(.*);"/"shfl.sync.up\1, -1;"/' \
+                "$sources"/moderngpu/device/*.cuh && touch "$sources/moderngpu/.complete" || return
+    fi
     # CuPy gives SciPy's xsf to NVRTC. For nvcc its tables must be marked as the device's.
     [[ -e $sources/xsf/.complete ]] && return
     mkdir -p "$sources/xsf"

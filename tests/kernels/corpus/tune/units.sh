@@ -131,3 +131,84 @@ edit=$warp unit separate/warp sm_80 12.4 13.2 cuda "$drivers"/geometry/*.cu "${w
 edit=$curand unit separate/curand sm_100 12.9 13.2 cuda "$drivers"/sampling/*.cu "-I$curand"
 unit separate-ours/plasma-hopper sm_90 12.9 12.4 cuda "$drivers"/plasma/*.cu
 unit separate-ours/plasma-geforce sm_120 13.2 12.9 cuda "$drivers"/plasma/*.cu
+
+lightgbm=$packages/lightgbm
+lightgbm_flags=(-DUSE_CUDA -DUSE_SOCKET "-I$lightgbm"/{include,external_libs/{eigen,fast_double_parser/include,fmt/include}})
+edit=$lightgbm/include unit lightgbm/algorithms sm_80 12.4 12.9 cuda "$lightgbm/src/cuda/cuda_algorithms.cu" \
+    "${lightgbm_flags[@]}"
+edit=$lightgbm/src unit lightgbm/ranking sm_86 12.9 13.2 cuda "$lightgbm/src/objective/cuda/cuda_rank_objective.cu" \
+    "${lightgbm_flags[@]}"
+unit lightgbm/regression sm_90 13.2 12.4 cuda "$lightgbm/src/objective/cuda/cuda_regression_objective.cu" \
+    "${lightgbm_flags[@]}"
+
+ggml=$packages/llama-cpp-python/vendor/llama.cpp/ggml
+ggml_flags=(--use_fast_math -DNDEBUG "-I$ggml"/{src/ggml-cuda,src,include} "-I$cublas")
+edit=$ggml/src unit ggml/rows sm_86 12.9 12.4 cuda "$drivers/ggml.cu" "${ggml_flags[@]}" -DROWS
+unit ggml/images sm_90 13.2 12.9 cuda "$drivers/ggml.cu" "${ggml_flags[@]}" -DIMAGES
+unit ggml/products sm_80 12.4 13.2 cuda "$drivers/ggml.cu" "${ggml_flags[@]}" \
+    -DPRODUCT=GGML_TYPE_Q4_K -DSECOND_PRODUCT=GGML_TYPE_Q8_0
+edit=$ggml/src unit ggml/attention sm_80 12.9 13.2 cuda "$drivers/ggml.cu" "${ggml_flags[@]}" -DHEAD=64 \
+    --extended-lambda
+edit=$ggml/src unit ggml/small-products sm_120 13.2 12.9 cuda "$drivers/ggml.cu" "${ggml_flags[@]}" \
+    -DPRODUCT=GGML_TYPE_IQ2_XS -DSECOND_PRODUCT=GGML_TYPE_Q6_K
+unit ggml/wide-attention sm_86 13.2 12.4 cuda "$drivers/ggml.cu" "${ggml_flags[@]}" -DHEAD=96 --extended-lambda
+unit ggml/softmax sm_75 12.9 13.2 cuda "$ggml/src/ggml-cuda/softmax.cu" "${ggml_flags[@]}"
+unit ggml/copies sm_100 13.2 12.9 cuda "$ggml/src/ggml-cuda/cpy.cu" "${ggml_flags[@]}"
+unit ggml/conversions sm_90 12.4 13.2 cuda "$ggml/src/ggml-cuda/convert.cu" "${ggml_flags[@]}"
+
+# mamba UNIT ARCH RELEASE RELEASE MODULE:KERNEL SETTING...
+mamba=$packages/mamba-ssm/mamba_ssm
+mamba() {
+    unit "mamba/$1" "${@:2:3}" triton "$mamba" "ops.triton.$5" '*_ptr,[A-Z]*=*bf16' \
+        'd*dt*_ptr,dt*_ptr,*A_*ptr,*D_ptr,Mean,Rstd,D[WB]=*fp32' 'seq_idx_ptr,cu_seqlens_ptr=*i32' M,N=i32 eps,dt_min,dt_max=fp32 \
+        'stride_*_hdim,stride_*_dstate,stride_*_dim,stride_*_csize,stride_*_csize_[kn]=1' \
+        'HAS_*,IS_*,D_HAS_*,DT_*,RECOMPUTE_*,STORE_*,NORM_*,CONVERT_*=True' 'BLOCK_*=64' BLOCK_SIZE_K=32 "${@:6}"
+}
+edit=$mamba mamba scan sm_80 12.9 13.2 ssd_chunk_scan:_chunk_scan_fwd_kernel
+mamba scan-gate sm_120a 13.2 12.9 ssd_chunk_scan:_chunk_scan_bwd_dz_kernel BLOCK_SIZE_M=32
+edit=$mamba mamba scan-decay sm_90a 12.4 12.9 ssd_chunk_scan:_chunk_scan_bwd_ddAcs_stable_kernel BLOCK_SIZE_N=32 BLOCK_SIZE_K=64
+mamba scan-outputs sm_100a 12.9 13.2 ssd_chunk_scan:_chunk_scan_bwd_dc_kernel
+mamba scan-inputs sm_90a 13.2 12.4 ssd_combined:_chunk_scan_chunk_state_bwd_dx_kernel BLOCK_SIZE_N=32
+edit=$mamba mamba state sm_100a 13.2 12.9 ssd_chunk_state:_chunk_state_fwd_kernel
+mamba state-back sm_86 12.4 13.2 ssd_chunk_state:_chunk_state_bwd_db_kernel BLOCK_SIZE_M=32
+mamba state-ragged sm_120a 12.9 13.2 ssd_chunk_state:_chunk_state_varlen_kernel
+mamba sums sm_80 12.4 12.9 ssd_chunk_state:_chunk_cumsum_fwd_kernel DT_SOFTPLUS=False BLOCK_SIZE_H=8 \
+    BLOCK_SIZE_CHUNK=256
+mamba passing sm_86 13.2 12.4 ssd_state_passing:_state_passing_bwd_kernel BLOCK_SIZE=1024
+edit=$mamba mamba gated-norm sm_90a 12.9 13.2 layernorm_gated:_layer_norm_bwd_kernel IS_RMS_NORM=False BLOCK_N=1024
+mamba scan-pairs sm_80 13.2 12.9 ssd_chunk_scan:_chunk_scan_bwd_dcb_kernel BLOCK_SIZE_M=128 BLOCK_SIZE_K=64 \
+    HAS_SEQ_IDX=False
+mamba scan-values sm_120a 12.9 13.2 ssd_chunk_scan:_chunk_scan_bwd_dx_kernel BLOCK_SIZE_M=128
+mamba state-inputs sm_90a 12.9 12.4 ssd_chunk_state:_chunk_state_bwd_dx_kernel BLOCK_SIZE_M=128 \
+    BLOCK_SIZE_DSTATE=256
+mamba scan-states sm_100a 13.2 12.9 ssd_chunk_scan:_chunk_scan_bwd_dstates_kernel BLOCK_SIZE_N=128 BLOCK_SIZE_K=64
+mamba dropout-norm sm_100a 12.9 13.2 layer_norm:_layer_norm_fwd_1pass_kernel 'SEEDS=*i64' 'DROPOUT_MASK=*i8' \
+    dropout_p=fp32 IS_RMS_NORM=False BLOCK_N=1024
+
+sage=$packages/sageattention/sageattention
+unit sageattention/causal sm_80 13.2 12.4 triton "$sage" attn_qk_int8_per_block_causal_varlen:_attn_fwd 'Q,K=*i8' \
+    'V=*fp16' 'Out=*bf16' '?_scale=*fp32' 'cu_*=*i32' H=8 num_kv_groups=2 'HEAD_DIM,BLOCK_?=64' STAGE=3
+
+moderngpu=$packages/moderngpu
+moderngpu_flags=("$drivers/moderngpu.cu" "-I$moderngpu")
+edit=$moderngpu unit moderngpu/sorts sm_90 12.9 12.4 cuda "${moderngpu_flags[@]}" -DSORTS
+edit=$moderngpu unit moderngpu/merges sm_80 13.2 12.9 cuda "${moderngpu_flags[@]}" -DMERGES
+edit=$moderngpu unit moderngpu/sets sm_86 12.4 13.2 cuda "${moderngpu_flags[@]}" -DSETS
+edit=$moderngpu unit moderngpu/scans sm_100 12.9 13.2 cuda "${moderngpu_flags[@]}" -DSCANS
+unit moderngpu/reductions sm_120 13.2 12.9 cuda "${moderngpu_flags[@]}" -DREDUCTIONS
+edit=$moderngpu unit moderngpu/long-tiles sm_86 12.9 13.2 cuda "${moderngpu_flags[@]}" -DLONG_TILES
+
+unit groups/long-tiles sm_80 13.2 12.9 cuda "$drivers/groups.cu" -DLONG_TILES
+unit groups/reductions sm_90 12.4 13.2 cuda "$drivers/groups.cu" -DREDUCTIONS
+edit=$drivers unit groups/scans sm_86 12.9 13.2 cuda "$drivers/groups.cu"
+
+raft=$packages/libraft-cu12/libraft/include
+raft_flags=(--expt-relaxed-constexpr --extended-lambda -DNDEBUG -DLIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE
+    "-I$raft"{,/rapids,/rapids/libcudacxx} "-I$packages"/{librmm-cu12/librmm,rapids-logger/rapids_logger}/include)
+unit raft/queues sm_80 12.9 12.4 cuda "$drivers/raft.cu" -DQUEUES "${raft_flags[@]}"
+unit raft/distances sm_75 12.4 12.9 cuda "$drivers/raft.cu" "${raft_flags[@]}"
+unit cuco/maps sm_90 12.9 12.4 cuda "$drivers/cuco.cu" "${raft_flags[@]}"
+
+eigen=$packages/cmeel-eigen/cmeel.prefix/include/eigen3
+unit separate/eigen sm_86 12.9 12.4 cuda "$drivers"/mechanics/*.cu --expt-relaxed-constexpr -DNDEBUG "-I$eigen"
+unit separate/complex sm_90 13.2 12.4 cuda "$drivers"/circuits/*.cu
