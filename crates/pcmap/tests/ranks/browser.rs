@@ -184,10 +184,14 @@ impl Browser {
         self.eval(&format!("[...document.querySelectorAll({selector})].map(it => ({property}))"))
     }
 
-    pub fn clipboard(&mut self) -> String {
+    /// Clicks a button, and gives what that puts on the clipboard.
+    pub fn copy_with(&mut self, button: &str) -> String {
         let permissions = json!({"permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]});
         self.call("Browser.grantPermissions", permissions);
-        self.eval("navigator.clipboard.readText()").as_str().unwrap().to_owned()
+        self.eval("navigator.clipboard.writeText('')");
+        self.click(button);
+        let copied = "(async () => { for (let text; ; ) if (text = await navigator.clipboard.readText()) return text })()";
+        self.eval(copied).as_str().unwrap().to_owned()
     }
 
     pub fn assert_no_errors(&self) {

@@ -101,11 +101,9 @@ fn in_chromium_buttons_copy_the_report_and_the_command_for_a_missing_line() {
     let mut browser = Browser::start();
     browser.open(&job.0.path("hang.html"));
 
-    browser.click("header button");
-    assert_eq!(browser.clipboard(), printed);
+    assert_eq!(browser.copy_with("header button"), printed);
 
-    browser.click(".site .command button");
-    let command = browser.clipboard();
+    let command = browser.copy_with(".site .command button");
     assert!(command.contains("--rebuild") && command.contains("nvcc"), "{command}");
     assert!(printed.contains(&command) && !command.contains("  "), "{command}");
     let after_chain = browser.each(".site .chain", "it.innerText + it.nextSibling.innerText");
