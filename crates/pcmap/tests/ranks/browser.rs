@@ -97,7 +97,7 @@ impl Browser {
         self.open_at(file, "");
     }
 
-    /// Loads a file other than the tab's own, with a fragment such as `#rank3`.
+    /// With a fragment such as `#rank3`. Within the tab's own file, that is [`Self::enter`].
     pub fn open_at(&mut self, file: &Path, fragment: &str) {
         self.events.clear();
         self.call("Page.navigate", json!({"url": format!("file://{}{fragment}", file.display())}));

@@ -39,7 +39,7 @@ fn open(browser: &mut Browser, job: &Job, snapshot: &Path) {
 
 fn arrows(browser: &mut Browser, job: &Job, summary: &Value) -> Value {
     job.write_ranks("one.json", [summary.clone()]);
-    browser.new_tab();
+    browser.resize(1280);
     open(browser, job, &job.0.path("one.json"));
     let wide = browser.eval(ARROWS);
     browser.resize(400);

@@ -59,6 +59,7 @@ fn in_chromium_odd_and_missing_ranks_stand_out_among_4096_and_each_has_a_link() 
         // So that they need not take long to read.
         summary["sites"].as_array_mut().unwrap().truncate(1);
         summary["sites"][0]["location"]["context"] = json!([]);
+        summary["devices"] = json!([]);
         summary["label"] = "LABEL".into();
         summary.to_string()
     });

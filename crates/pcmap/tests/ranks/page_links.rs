@@ -27,8 +27,11 @@ const VIEW: &str = "{
 const MOST: &str = "rank[0-4,6-8,10-15], as seen in rank0";
 const POLL: &str = "a poll of ready";
 
-/// rank5 is odd, and rank9 is missing. Each block has three warps.
-fn page() -> (Job, Browser) {
+/// One test, since starting Chromium costs more than any of its parts.
+#[test]
+#[ignore = "needs chromium"]
+fn in_chromium_links_clicks_and_keys_agree() {
+    // rank5 is odd, and rank9 is missing. Each block has three warps.
     let job = Job::new();
     for rank in (0..16).filter(|&rank| rank != 9) {
         let scene = if rank == 5 { Scene::Waits(BROADCAST) } else { USUAL };
@@ -36,19 +39,22 @@ fn page() -> (Job, Browser) {
     }
     job.hang(&["dumps", "--html", "hang.html"]).exits(0);
     let mut browser = Browser::start();
-    browser.open(&job.0.path("hang.html"));
-    (job, browser)
+    for part in [
+        the_maps_work_by_keyboard_and_show_every_site,
+        each_choice_has_an_address_that_gives_the_same_view,
+        an_address_that_the_page_lacks_says_so_and_shows_nothing_in_its_place,
+    ] {
+        browser.open(&job.0.path("hang.html"));
+        part(&job, &mut browser);
+    }
 }
 
 fn view(address: &str, [group, rank, open, warp]: [&str; 4]) -> Value {
     json!({"address": address, "group": group, "rank": rank, "warp": warp, "open": open, "is_in_view": true, "notice": ""})
 }
 
-#[test]
-#[ignore = "needs chromium"]
-fn in_chromium_each_choice_has_an_address_that_gives_the_same_view() {
+fn each_choice_has_an_address_that_gives_the_same_view(job: &Job, browser: &mut Browser) {
     const WARP: &str = "SM 0, warp slot 2";
-    let (job, mut browser) = page();
     let start = browser.eval(VIEW);
     assert_eq!((text(&start["group"]), text(&start["address"])), ("rank5", ""));
 
@@ -97,10 +103,10 @@ fn in_chromium_each_choice_has_an_address_that_gives_the_same_view() {
     browser.assert_no_errors();
 }
 
-#[test]
-#[ignore = "needs chromium"]
-fn in_chromium_an_address_that_the_page_lacks_says_so_and_shows_nothing_in_its_place() {
-    let (job, mut browser) = page();
+fn an_address_that_the_page_lacks_says_so_and_shows_nothing_in_its_place(
+    job: &Job,
+    browser: &mut Browser,
+) {
     let lacking = [
         ("#rank99", ["", "", "", ""], "This page has no rank or group “rank99”."),
         ("#group-2/site-0", ["", "", "", ""], "This page has no rank or group “group-2”."),
@@ -147,11 +153,8 @@ fn in_chromium_an_address_that_the_page_lacks_says_so_and_shows_nothing_in_its_p
     }
 }
 
-#[test]
-#[ignore = "needs chromium"]
-fn in_chromium_the_maps_work_by_keyboard_and_show_every_site() {
+fn the_maps_work_by_keyboard_and_show_every_site(_: &Job, browser: &mut Browser) {
     const FOCUS: &str = "document.activeElement.title.split(':')[0]";
-    let (_job, mut browser) = page();
     // The button, the finding's link, and then the map at its odd rank.
     ["Tab", "Tab", "Tab"].into_iter().for_each(|key| browser.press(key));
     assert_eq!(browser.eval(FOCUS), "rank5");
