@@ -48,11 +48,21 @@ pub struct ImageRef {
     pub name: String,
     /// What it was compiled for.
     pub arch: Arch,
+    /// The file that holds it: the binary, or one in its folder. `None` in the report on a dump.
+    #[serde(default)]
+    pub file: Option<String>,
 }
 
 impl ImageRef {
-    pub(crate) fn of_content(content: &[u8], name: String, arch: Arch) -> Self {
-        Self { id: format!("{:012x}", xxhash_rust::xxh3::xxh3_64(content) >> 16), name, arch }
+    /// Until a resolver gives it out, `file` is the path within a folder, which the cache can keep.
+    pub(crate) fn of_content(
+        content: &[u8],
+        name: String,
+        arch: Arch,
+        file: Option<String>,
+    ) -> Self {
+        let id = format!("{:012x}", xxhash_rust::xxh3::xxh3_64(content) >> 16);
+        Self { id, name, arch, file }
     }
 }
 

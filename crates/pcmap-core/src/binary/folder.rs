@@ -82,6 +82,7 @@ impl Folder {
             container::read(&file, format, path, tier).map_err(|error| error.within(&relative))?;
         let is_bare = matches!(format, Format::Cubin | Format::Ptx | Format::Cupy);
         for entry in &mut contents.entries {
+            entry.file = Some(relative.clone());
             entry.name =
                 if is_bare { relative.clone() } else { format!("{relative}:{}", entry.name) };
             // `k.ptx` and `k.sm_90.cubin` in one folder come from one translation unit.

@@ -24,6 +24,7 @@ pub struct ListedImage {
     pub id: String,
     pub name: String,
     pub arch: Arch,
+    pub file: Option<String>,
     pub kind: ImageKind,
     /// `ordinary`, `hidden` or `link_input`.
     pub found: String,
@@ -81,6 +82,9 @@ impl Binary {
             let mut seen = HashSet::new();
             listing.images.retain(|image| seen.insert(image.id.clone()));
         }
+        for image in &mut listing.images {
+            image.file = self.file_of(image.file.as_deref());
+        }
         demangle_all(&mut listing.images);
         Ok(listing)
     }
@@ -132,7 +136,9 @@ fn list_all<'a>(entries: impl Iterator<Item = &'a Entry>, found: &str) -> Vec<Re
 }
 
 fn list(entry: &Entry, found: &str) -> Result<ListedImage> {
-    let image_of = |content: &[u8]| ImageRef::of_content(content, entry.name.clone(), entry.arch);
+    let image_of = |content: &[u8]| {
+        ImageRef::of_content(content, entry.name.clone(), entry.arch, entry.file.clone())
+    };
     let (image, line_tables, functions) = match entry.kind {
         ImageKind::Cubin => {
             let cubin = LoadedCubin::read(entry, &|_| false)?;
@@ -162,6 +168,7 @@ fn list(entry: &Entry, found: &str) -> Result<ListedImage> {
         id: image.id,
         name: image.name,
         arch: image.arch,
+        file: image.file,
         kind: entry.kind,
         found: found.to_owned(),
         line_info: line_tables.contains(&"source"),

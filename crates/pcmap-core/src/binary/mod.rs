@@ -43,6 +43,8 @@ pub struct Binary {
     /// Empty for a folder.
     file: Span,
     folder: Option<Folder>,
+    /// It is one image of the dump at `path`.
+    is_module: bool,
     shows_progress: AtomicBool,
     format: Format,
     stamp: FileStamp,
@@ -89,6 +91,7 @@ impl Binary {
             path: path.to_owned(),
             file,
             folder: None,
+            is_module: false,
             shows_progress: false.into(),
             format,
             stamp,
@@ -103,6 +106,12 @@ impl Binary {
     /// The path that it was opened by.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// The file that holds an image, given its path within the folder. A dump's module has none.
+    pub(crate) fn file_of(&self, within: Option<&str>) -> Option<String> {
+        let path = within.map_or_else(|| self.path.clone(), |within| self.path.join(within));
+        (!self.is_module).then(|| path.display().to_string())
     }
 
     /// Whether the path still holds what was opened. If not, open it again.

@@ -23,6 +23,7 @@ impl Binary {
             return Err(Error::clone(damage).within(self.path.display()));
         }
         Ok(Self {
+            is_module: true,
             was_settled: self.was_settled,
             tiers: [Ok(contents).into(), Default::default(), Default::default()],
             ..Self::new(&self.path, image.clone(), Format::Cubin, self.stamp)

@@ -14,7 +14,7 @@ use crate::formats::cubin::info::Recipe;
 use crate::formats::cubin::{FunctionSummary, LoadedCubin, peek};
 use crate::function::Routine;
 use crate::io::cache::Cache;
-use crate::names::{Pattern, Rank};
+use crate::names::{Pattern, Rank, is_library_file, is_library_symbol};
 use crate::progress::{self, Task};
 use crate::{Arch, Error, ImageRef, Query, Result, VirtualPc};
 
@@ -62,6 +62,11 @@ impl FunctionRef {
     /// The image's id is not enough: it is the same for two sources that differ only in name.
     pub fn identity(&self) -> Identity {
         Identity(self.image.id.clone(), self.source_names, self.summary.section)
+    }
+
+    pub fn is_from_a_library(&self) -> bool {
+        is_library_symbol(&self.summary.name)
+            || self.image.file.as_deref().is_some_and(is_library_file)
     }
 
     pub fn routine(&self) -> Option<&Routine> {

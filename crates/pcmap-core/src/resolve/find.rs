@@ -17,6 +17,7 @@ use crate::{Binary, Note, Offset, Query, Result, SymbolOffset, VirtualPc};
 #[derive(Debug)]
 pub struct Found {
     pub selection: Arc<Selection>,
+    /// The application's first.
     pub hits: Vec<Hit>,
     /// With no hits, the reason.
     pub notes: Vec<Note>,
@@ -180,6 +181,8 @@ impl Resolver {
             }
         };
         found.notes.extend(reason.map(|reason| self.note(reason)));
+        let functions = &found.selection.functions;
+        found.hits.sort_by_cached_key(|hit| functions[hit.function].is_from_a_library());
         Ok(found)
     }
 

@@ -232,6 +232,7 @@ impl Resolver {
         let variants = self.recovery.triton_variants(binary, wanted, &function, &context);
         let texts = |table| self.sources.of(table, binary, &self.options, &self.watched);
         let sources = function.source.as_ref().map(texts).unwrap_or_default();
+        function.image.file = binary.file_of(wanted.image.file.as_deref());
         Arc::new(Prepared::new(function, sources, conflict, variants, self.options.wording()))
     }
 

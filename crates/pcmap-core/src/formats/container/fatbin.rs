@@ -140,6 +140,7 @@ fn read_entry(entry: &Span, fatbin: u64, found: &mut Collector) -> Result<u64> {
         payload,
         fatbin: Some(fatbin),
         ptxas_options,
+        file: None,
     });
     Ok(header_size + stored_size)
 }

@@ -67,6 +67,8 @@ pub struct Entry {
     pub ptxas_options: Option<String>,
     /// For a cubin that is only the text of a saved listing.
     pub listing: Option<Arc<listing::Outline>>,
+    /// In a folder, the path of its file from there.
+    pub file: Option<String>,
 }
 
 impl Entry {
@@ -276,8 +278,16 @@ impl Collector {
 
     /// An image that is in no fatbin.
     fn add_bare(&mut self, name: String, kind: ImageKind, arch: Arch, payload: Payload) {
-        let entry =
-            Entry { name, kind, arch, payload, fatbin: None, ptxas_options: None, listing: None };
+        let entry = Entry {
+            name,
+            kind,
+            arch,
+            payload,
+            fatbin: None,
+            ptxas_options: None,
+            listing: None,
+            file: None,
+        };
         self.contents.entries.push(entry);
     }
 

@@ -194,7 +194,7 @@ impl LoadedCubin {
         hashes.sort_unstable();
         hashes.push([own.number().into(), lines::fingerprint(&cubin)]);
         let hashed: Vec<u8> = hashes.iter().flatten().flat_map(|hash| hash.to_le_bytes()).collect();
-        let image = ImageRef::of_content(&hashed, entry.name.clone(), arch);
+        let image = ImageRef::of_content(&hashed, entry.name.clone(), arch, entry.file.clone());
         Ok(Self { image, functions, form: Form::Elf(Box::new(cubin)), code, held_bytes })
     }
 

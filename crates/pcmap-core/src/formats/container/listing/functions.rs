@@ -65,7 +65,7 @@ pub fn functions(entry: &Entry, outline: &Outline) -> Result<Vec<Function>> {
         content.extend(name.bytes().chain(rows.iter().flat_map(|(_, text)| text.bytes())));
         content.extend(format!("{chains:?}").bytes());
     }
-    let image = ImageRef::of_content(&content, entry.name.clone(), entry.arch);
+    let image = ImageRef::of_content(&content, entry.name.clone(), entry.arch, entry.file.clone());
     texts.into_iter().map(|text| text.into_function(&image, outline)).collect()
 }
 

@@ -122,6 +122,7 @@ fn add(image: Image, file: &Span, end: u64, found: &mut Collector) {
         fatbin,
         ptxas_options: None,
         listing,
+        file: None,
     });
 }
 
