@@ -19,7 +19,8 @@ set $_pcmap_confirm = $_gdb_setting("confirm")
 set confirm off
 
 # The `cat` keeps a client that is missing, or that exits early, from killing gdb with SIGPIPE.
-set $_pcmap_client = "if command -v pcmap >/dev/null; then pcmap from-gdb $PPID; else echo 'pcmap: the pcmap program is not on PATH; add its folder to PATH, and start the debugger again.' >&2; false; fi; status=$?; cat >/dev/null; exit $status"
+# gdb sets COLUMNS even where it has no terminal.
+set $_pcmap_client = "if command -v pcmap >/dev/null; then COLUMNS= pcmap from-gdb $PPID; else echo 'pcmap: the pcmap program is not on PATH; add it, and start the debugger again.' >&2; false; fi; status=$?; cat >/dev/null; exit $status"
 
 # gdb splits arguments at spaces and has no name for all of them. The first $_pcmap_length characters
 # of this name them, and a second `eval` puts them in. \044 is a dollar sign.
@@ -35,7 +36,7 @@ set $_pcmap_words = "\044arg0 \044arg1 \044arg2 \044arg3 \044arg4 \044arg5 \044a
 init-if-undefined $_pcmap_auto = 0
 
 define pcmap--no-process
-  echo pcmap: no program is running; use `run`, `attach PID` or `target cudacore FILE` first.\n
+  echo pcmap: no program is running; use `run`, `attach PID` or `target cudacore FILE`.\n
 end
 document pcmap--no-process
 Part of pcmap: says that there is nothing to map yet.

@@ -101,7 +101,7 @@ impl Display for ArgumentOffset {
 
 /// `spin.cu:12`, or else `relax+0x9e0`.
 pub fn position(location: &Location) -> String {
-    let line = location.source.as_ref().and_then(|it| Some(it.main_frame()?.position(it.basis)));
+    let line = location.source.as_ref().and_then(|it| Some(it.lead_frame()?.position(it.basis)));
     line.unwrap_or_else(|| format!("{}+{}", plain_name(&location.kernel), location.offset))
 }
 

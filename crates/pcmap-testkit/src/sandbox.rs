@@ -128,6 +128,8 @@ impl Sandbox {
         for name in JIT_CACHE_VARIABLES {
             command.env_remove(name);
         }
+        // Or else where a sentence wraps would depend on the length of this folder's path.
+        command.env("COLUMNS", "1000");
         command
     }
 

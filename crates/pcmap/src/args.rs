@@ -108,6 +108,9 @@ pub struct OutputArgs {
     /// Print JSON, one document a line
     #[arg(long)]
     pub json: bool,
+    /// Shorten no name and cut no row, however wide
+    #[arg(long)]
+    pub full_names: bool,
     /// When to use colour
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     pub color: clap::ColorChoice,
@@ -116,6 +119,6 @@ pub struct OutputArgs {
 impl OutputArgs {
     /// For commands that have no such flags.
     pub fn text() -> Self {
-        Self { json: false, color: clap::ColorChoice::Auto }
+        Self { json: false, full_names: false, color: clap::ColorChoice::Auto }
     }
 }

@@ -3,15 +3,18 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::{self, BufWriter, StdoutLock, Write};
+use std::os::fd::AsFd;
 use std::process::ExitCode;
 
 use anstream::{AutoStream, ColorChoice};
+use anstyle::Style;
 use pcmap_core::Note;
+use pcmap_core::internal::columns::columns;
 use pcmap_core::internal::{NoteCode, NoteKind};
 use serde::Serialize;
 
 use crate::args::OutputArgs;
-use crate::render::{Palette, printable};
+use crate::render::{PIPE_WIDTH, Screen, prose};
 
 /// How a command went. Of several queries, the worst counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,10 +50,20 @@ impl From<Status> for ExitCode {
     }
 }
 
+/// Rows are laid out for no less.
+const NARROWEST: usize = 40;
+
+/// The terminal's columns, or else those that `COLUMNS` gives.
+fn width_of(stream: impl AsFd) -> usize {
+    let of_terminal = terminal_size::terminal_size_of(stream).map(|(width, _)| width.0);
+    let given = || std::env::var("COLUMNS").ok()?.parse().ok().filter(|&width| width > 0);
+    of_terminal.or_else(given).map_or(PIPE_WIDTH, usize::from).max(NARROWEST)
+}
+
 #[derive(Debug)]
 pub struct Output {
     pub stdout: BufWriter<StdoutLock<'static>>,
-    pub palette: Palette,
+    pub screen: Screen,
     pub is_json: bool,
     warned: HashSet<Note>,
 }
@@ -61,9 +74,14 @@ impl Output {
             clap::ColorChoice::Auto => AutoStream::choice(&io::stdout()) != ColorChoice::Never,
             chosen => chosen == clap::ColorChoice::Always,
         };
+        let screen = if is_colored { Screen::colored() } else { Screen::default() };
         Self {
             stdout: BufWriter::with_capacity(64 << 10, io::stdout().lock()),
-            palette: Palette::new(is_colored),
+            screen: Screen {
+                width: width_of(io::stdout()),
+                has_full_names: args.full_names,
+                ..screen
+            },
             is_json: args.json,
             warned: HashSet::new(),
         }
@@ -71,6 +89,10 @@ impl Output {
 
     pub fn text(&mut self, text: &str) -> io::Result<()> {
         self.stdout.write_all(text.as_bytes())
+    }
+
+    pub fn sentence(&mut self, text: &str) -> io::Result<()> {
+        self.text(&prose::wrapped("", text, Style::new(), self.screen))
     }
 
     /// One line, with the schema's version added.
@@ -103,7 +125,7 @@ impl Output {
         for note in notes {
             if !is_failure(note) || self.warned.insert(note.clone()) {
                 self.flush()?;
-                complain(&note.text);
+                complain_with(&note.text, self.screen.has_full_names);
             }
         }
         Ok(())
@@ -139,10 +161,23 @@ impl Write for WithoutControls<'_> {
 
 /// One message on stderr.
 pub fn complain(message: impl Display) {
-    let message = message.to_string();
-    let lines: Vec<_> = message.lines().map(printable).collect();
+    complain_with(&message.to_string(), false);
+}
+
+/// The command follows on the same line if there is room, and else stands whole on the next.
+pub fn suggest(words: &str, command: &str) {
+    let line = format!("{words} {command}");
+    let fits = PREFIX.len() + columns(&line) <= width_of(io::stderr());
+    complain(if fits { line } else { format!("{words}\n  {command}") });
+}
+
+const PREFIX: &str = "pcmap: ";
+
+fn complain_with(message: &str, has_full_names: bool) {
+    let screen = Screen { width: width_of(io::stderr()), has_full_names, ..Screen::default() };
+    let lines = message.lines().flat_map(|line| prose::lines(line, screen.after(PREFIX.len())));
     // There is nowhere left to report that stderr is closed.
-    let _ = writeln!(io::stderr(), "pcmap: {}", lines.join("\n  "));
+    let _ = writeln!(io::stderr(), "{PREFIX}{}", Vec::from_iter(lines).join("\n  "));
 }
 
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {

@@ -7,7 +7,7 @@ const LONGEST_LAMBDA: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
-    /// A namespace or class with its `::`. It can be left out without a mark.
+    /// A namespace or class with its `::`. The outer ones are left out without a mark.
     Scope,
     /// A type, a value or a lambda. The function's own name has one for each part between `_`s.
     Word,
@@ -101,7 +101,7 @@ impl<'a> Pieces<'a> {
         let (mut text, mut is_after_gap) = (String::new(), false);
         for (index, piece) in pieces.iter().enumerate() {
             let is_shown = match piece.kind {
-                Kind::Scope if !chosen[index] => continue,
+                Kind::Scope if !chosen[index] && !text.ends_with("::") => continue,
                 Kind::Scope | Kind::Word => chosen[index],
                 Kind::Open | Kind::Close => has_brackets(piece),
                 Kind::Comma => {

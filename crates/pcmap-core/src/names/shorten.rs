@@ -63,24 +63,38 @@ impl Essence {
 
 /// For each name, the words at which it parts from some other: its forks in a trie of them all.
 fn telling_pieces(names: &[Pieces<'_>]) -> Vec<Vec<usize>> {
+    let orders = Vec::from_iter(names.iter().map(order_of_comparison));
+    let piece = |name: usize, step: usize| orders[name].get(step).map(|&at| &names[name].all[at]);
+    let text = |name, step| piece(name, step).map(|piece| piece.text);
     let mut telling = vec![Vec::new(); names.len()];
     let mut groups = vec![(Vec::from_iter(0..names.len()), 0)];
     while let Some((group, start)) = groups.pop() {
-        let text = |name: usize, at: usize| names[name].all.get(at).map(|piece| piece.text);
-        let differs = |&at: &usize| group.iter().any(|&name| text(name, at) != text(group[0], at));
-        let Some(fork) = (start..=names[group[0]].all.len()).find(differs) else { continue };
+        let differs =
+            |&step: &usize| group.iter().any(|&it| text(it, step) != text(group[0], step));
+        let Some(fork) = (start..=orders[group[0]].len()).find(differs) else { continue };
         let mut branches = BTreeMap::<_, Vec<_>>::new();
         for &name in &group {
             // Where one list is longer than another, the word after the comma shows it.
-            let rest = names[name].all.iter().enumerate().skip(fork);
-            let mut rest = rest.take_while(|(_, piece)| piece.kind != Kind::Close);
-            let word = rest.find(|(_, piece)| matches!(piece.kind, Kind::Word | Kind::Scope));
-            telling[name].extend(word.map(|(at, _)| at));
+            let kind = |at: usize| names[name].all[at].kind;
+            let mut rest = orders[name][fork..].iter().take_while(|&&at| kind(at) != Kind::Close);
+            telling[name].extend(rest.find(|&&at| matches!(kind(at), Kind::Word | Kind::Scope)));
             branches.entry(text(name, fork)).or_default().push(name);
         }
         groups.extend(branches.into_values().filter(|it| it.len() > 1).map(|it| (it, fork + 1)));
     }
     telling
+}
+
+/// A scope is shown only where the words that it qualifies do not tell the names apart.
+fn order_of_comparison(name: &Pieces<'_>) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..name.all.len());
+    order.sort_by_key(|&at| match (name.all[at].kind, name.all[at].depth) {
+        (Kind::Word, 0) if at < name.parameters => 0,
+        (Kind::Scope, 0) => 1,
+        (Kind::Scope, _) => 3,
+        _ => 2,
+    });
+    order
 }
 
 /// The pieces of one name that are chosen so far.
@@ -147,7 +161,7 @@ fn fit(name: &Pieces<'_>, telling: &[usize], width: usize) -> String {
     let arguments = those(Kind::Word, true);
     choice.add_arguments(arguments.iter().copied().filter(|&at| all[at].depth == 1).collect());
     // The nearest scope is often a class. Those beyond it say less than the arguments do.
-    choice.try_add(scopes.last().copied());
+    choice.try_add(scopes.last().copied().filter(|&at| all[at].text != "detail::"));
     choice.add_arguments(arguments.clone());
     if arguments.iter().all(|&at| choice.chosen[at]) {
         scopes.iter().rev().take_while(|&&at| choice.try_add([at])).count();
@@ -256,6 +270,9 @@ mod tests {
         let overloads =
             ["float", "double"].map(|of| format!("scale(long, long, long, {of}*, int)"));
         assert_eq!(shorten(&overloads, 24), ["scale(…, float*, …)", "scale(…, double*, …)"]);
+        let namesakes =
+            ["left", "right"].map(|it| format!("{it}::inner::innermost::step<int>(int)"));
+        assert_eq!(shorten(&namesakes, 18), ["left::…step<int>", "right::…step<int>"]);
         let generated =
             [64, 128].map(|it| format!("sm90_gemm_f16_tn_tile{it}_stage3_split_kernel"));
         assert_eq!(shorten(&generated, 20), ["sm90_gemm_…tile64_…", "sm90_gemm_…tile128_…"]);

@@ -177,7 +177,7 @@ impl Remark {
                     false => format!("`{}` or PCMAP_PATH", setting(Setting::With)),
                 };
                 Kind::NoTwin.note(format_args!(
-                    "No function {}{} is in {place}. Lines are never taken from a kernel of \
+                    "No function `{}`{} is in {place}. Lines are never taken from a kernel of \
                      another name.",
                     demangle(symbol),
                     unit.unwrap_or_default()

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use pcmap_core::internal::FrameExt;
 use pcmap_core::internal::names::plain_name;
+use pcmap_core::{Frame, Source};
 
 use super::nccl;
 use super::sites::{path, suspects};
@@ -43,11 +44,22 @@ pub fn kernel_names(summary: &Summary) -> String {
     }))
 }
 
+/// A library's kernels all have one outermost line, so there it is the lead's caller in another file.
+fn outer_frame(source: &Source) -> Option<&Frame> {
+    let lead = source.lead_frame()?;
+    match source.user_frame {
+        Some(_) => source.frames.last(),
+        None => {
+            source.frames[source.lead()..].iter().find(|it| it.file != lead.file).or(Some(lead))
+        }
+    }
+}
+
 /// With the outermost line too: one helper's line is the innermost of many waits.
 pub fn place(site: &Site) -> Option<String> {
     let inner = position(site.location.as_ref()?);
     let outermost = path(site).last()?;
-    let outer = outermost.source.as_ref().and_then(|it| Some(it.frames.last()?.position(it.basis)));
+    let outer = outermost.source.as_ref().and_then(|it| Some(outer_frame(it)?.position(it.basis)));
     let outer = outer.unwrap_or_else(|| position(outermost));
     Some(if outer == inner { inner } else { format!("{inner} from {outer}") })
 }

@@ -85,6 +85,7 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
         status: Status::Answered,
         warned: HashSet::new(),
     };
+    printer.output.screen.names_files = args.binaries.iter().any(|path| path.is_dir());
     if io::stdin().is_terminal() {
         complain("paste the text; Ctrl-D ends");
     }
@@ -158,7 +159,7 @@ impl Sink for Printer {
         if self.output.is_json {
             self.output.json(&document)?;
         } else {
-            for line in annotation::lines(finding, self.output.palette) {
+            for line in annotation::lines(finding, self.output.screen) {
                 self.output.text(&layout.with_newline(&line))?;
             }
         }

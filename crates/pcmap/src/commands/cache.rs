@@ -46,7 +46,7 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     if output.is_json {
         output.json(&json!({"folder": folder, "entries": usage.entries, "bytes": usage.bytes, "limit": cache::SIZE_LIMIT}))?;
     } else {
-        output.text(&format!("{}: {usage}\n", printable(&folder)))?;
+        output.sentence(&format!("{}: {usage}", printable(&folder)))?;
     }
     output.flush()?;
     Ok(Status::Answered)

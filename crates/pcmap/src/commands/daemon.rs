@@ -142,8 +142,8 @@ fn report(
     let mut output = Output::new(args);
     match status {
         _ if output.is_json => output.json(&json!({"socket": socket, "daemon": status}))?,
-        Some(status) => output.text(&text(status, &printable(&socket)))?,
-        None => output.text(&format!("No daemon serves {}.\n", printable(&socket)))?,
+        Some(status) => output.sentence(&text(status, &printable(&socket)))?,
+        None => output.sentence(&format!("No daemon serves {}.", printable(&socket)))?,
     }
     Ok(output.flush()?)
 }

@@ -34,7 +34,7 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     let resolver = Resolver::new(args.resolver.options()?);
     let mut output = Output::new(&args.output);
     let mut has_printed = false;
-    let (query, palette) = (args.narrow.query(), output.palette);
+    let (query, screen) = (args.narrow.query(), output.screen);
     let functions = WholeFunctions { resolver: &resolver, binary: &binary, query: &query };
     let notes = if output.is_json {
         functions.locate(|locations| {
@@ -43,7 +43,7 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
             anyhow::Ok(output.flush()?)
         })?
     } else {
-        let render = |function: &Disassembly| render::disassembly(function, None, palette);
+        let render = |function: &Disassembly| render::disassembly(function, None, screen);
         functions.render(render, |text| {
             output.text(if std::mem::replace(&mut has_printed, true) { "\n" } else { "" })?;
             output.text(&text)?;

@@ -15,6 +15,7 @@ use super::daemon;
 use crate::args::OutputArgs;
 use crate::interrupt;
 use crate::output::{Output, Status};
+use crate::render::prose::wrapped;
 use crate::render::{capture, paint};
 
 const EXAMPLES: &str = "\
@@ -96,12 +97,16 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
 
 fn render(check: &Check, output: &Output) -> String {
     let (mark, style) =
-        if check.ok { ("ok", output.palette.exact) } else { ("no", output.palette.caution) };
-    let cost = check.cost.iter().map(|cost| format!("so {cost}"));
-    let fix = check.fix.iter().map(|fix| format!("fix: {fix}"));
-    let lines = check.found.iter().cloned().chain(cost).chain(fix);
-    let lines: Vec<_> = lines.map(|line| paint(Style::new(), &line)).collect();
-    format!("{}  {:<13} {}\n", paint(style, mark), check.name, lines.join(&format!("\n{:18}", "")))
+        if check.ok { ("ok", output.screen.exact) } else { ("no", output.screen.caution) };
+    let found = check.found.iter().map(|line| ("", line));
+    let cost = check.cost.iter().map(|cost| ("so ", cost));
+    let fix = check.fix.iter().map(|fix| ("fix: ", fix));
+    let mut first = Some(format!("{}  {:<13} ", paint(style, mark), check.name));
+    let paragraph = |(word, text): (&str, &String)| {
+        let first = first.take().unwrap_or_else(|| " ".repeat(18));
+        wrapped(&(first + word), text, Style::new(), output.screen)
+    };
+    found.chain(cost).chain(fix).map(paragraph).collect()
 }
 
 fn tool(

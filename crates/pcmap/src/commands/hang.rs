@@ -100,10 +100,11 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
         has_failed = true;
     }
     let mut output = Output::new(&args.output);
+    output.screen.names_files = args.resolver.with.iter().any(|path| path.is_dir());
     if output.is_json {
         output.json_with(|out| report.write_json(out))?;
     } else {
-        output.text(&render::ranks::report(&report, output.palette))?;
+        output.text(&render::ranks::report(&report, output.screen))?;
     }
     output.flush()?;
     let is_answered = report.snapshots.iter().any(Rank::is_answer);

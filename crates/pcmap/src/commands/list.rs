@@ -36,7 +36,7 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
     if output.is_json {
         output.json(&listing)?;
     } else {
-        output.text(&render::listing(&listing, output.palette))?;
+        output.text(&render::listing(&listing, output.screen))?;
     }
     output.flush()?;
     output.warn(&listing.notes)?;

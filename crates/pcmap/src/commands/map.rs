@@ -75,6 +75,7 @@ pub fn run(args: &Args) -> anyhow::Result<Status> {
         told: Told::default(),
         status: Status::Answered,
     };
+    session.output.screen.names_files = args.binary.is_dir();
     if args.pcs.is_empty() {
         session.answer_stdin()?;
     }
@@ -143,7 +144,7 @@ impl Session {
                 location.notes.retain(|note| !self.told.repeats(note));
             }
             let gap = if self.asked > 1 { "\n" } else { "" };
-            let text = render::answer(&answer, self.output.palette);
+            let text = render::answer(&answer, self.output.screen);
             self.output.text(&format!("{gap}{text}"))?;
         }
         Ok(self.output.warn(&answer.notes)?)

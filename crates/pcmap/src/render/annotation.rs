@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use anstyle::Style;
-use pcmap_core::internal::names::plain_name;
+use pcmap_core::internal::names::{instance_name, is_library_symbol, plain_name};
 use pcmap_core::internal::{NoteCode, NoteKind, SassExt};
 use pcmap_core::{Location, Note};
 use pcmap_logs::annotate::Finding;
@@ -12,12 +12,19 @@ use pcmap_logs::forms::MARK;
 use pcmap_logs::remark::Remark;
 use serde::Serialize;
 
-use super::location::{brief, ptx_number};
+use super::location::{brief, brief_width, ptx_number};
 use super::log_remarks::{note, phrase};
-use super::{MOST_ROWS, Palette, abridged, paint, plural};
+use super::prose::fields;
+use super::table::span;
+use super::{MOST_ROWS, Screen, paint, plural};
 
 /// A log that never ends must not fill stderr.
 pub const MOST_WARNINGS: usize = 50;
+const INDENT: &str = "    ";
+const GAP: &str = "  ";
+const LONGEST_NAME: usize = 60;
+/// With fewer columns for a long chain, it goes on the next line.
+const SHORTEST_CHAIN: usize = 48;
 
 fn reason(finding: &Finding) -> &str {
     finding.remarks.first().map_or("no match", phrase)
@@ -42,11 +49,16 @@ impl<'a> Document<'a> {
 }
 
 /// The lines to add, without their newlines.
-pub fn lines(finding: &Finding, palette: Palette) -> Vec<String> {
-    let marked = |text: String| format!("    {}{text}", paint(palette.faint, MARK));
+pub fn lines(finding: &Finding, screen: Screen) -> Vec<String> {
+    let marked = |text: String| format!("{INDENT}{}{text}", paint(screen.faint, MARK));
+    unmarked(finding, screen.after(INDENT.len() + MARK.len())).into_iter().map(marked).collect()
+}
+
+fn unmarked(finding: &Finding, screen: Screen) -> Vec<String> {
     if finding.matches.is_empty() {
-        let text = paint(palette.caution, &format!("no location: {}", reason(finding)));
-        return (!finding.continues_window).then(|| marked(text)).into_iter().collect();
+        let text = format!("no location: {}", reason(finding));
+        let text = if finding.continues_window { "" } else { &text };
+        return fields(&[(screen.caution, text)], GAP, screen);
     }
     let is_ambiguous = finding.is_ambiguous();
     // A window's remarks stand at its first row, but for the warning that the code differs.
@@ -57,45 +69,51 @@ pub fn lines(finding: &Finding, palette: Palette) -> Vec<String> {
     if finding.remarks.is_empty() && finding.matches.iter().any(is_other_kernel) {
         remarks.push(phrase(&Remark::SeveralKernels));
     }
-    let remark = if remarks.is_empty() {
-        String::new()
-    } else {
-        paint(palette.caution, &format!("  ({})", remarks.join("; ")))
-    };
-    let groups = grouped(&finding.matches, is_ambiguous);
+    let remark =
+        if remarks.is_empty() { String::new() } else { format!("({})", remarks.join("; ")) };
+    let mut groups = grouped(&finding.matches, is_ambiguous, screen);
+    groups.truncate(if is_ambiguous { MOST_ROWS } else { usize::MAX });
+    let names = Vec::from_iter(groups.iter().map(|group| instance_name(&group[0].kernel)));
+    let names = screen.at_most(LONGEST_NAME).at_most(screen.after(24).width).names(&names);
+    let named = groups.iter().zip(&names);
     if !is_ambiguous {
-        return groups.iter().map(|group| marked(row(group, palette) + &remark)).collect();
+        return named
+            .flat_map(|(group, name)| row(group, name, (screen.caution, &remark), screen))
+            .collect();
     }
-    let heading = paint(palette.caution, &format!("one of {} places", finding.total));
-    let mut lines = vec![marked(heading + &remark)];
+    let heading = format!("one of {} places", finding.total);
+    let mut lines = fields(&[(screen.caution, &heading), (screen.caution, &remark)], GAP, screen);
     if !finding.continues_window {
-        lines.extend(groups.iter().take(MOST_ROWS).map(|group| {
-            let instruction = paint(palette.faint, &group[0].sass.shown());
-            marked(format!("  {}  {instruction}", row(group, palette)))
-        }));
-        let shown: usize = groups.iter().take(MOST_ROWS).map(Vec::len).sum();
-        if shown < finding.total {
-            lines.push(marked(format!("  and {} more, which --json lists", finding.total - shown)));
+        for (group, name) in named {
+            let rows = row(group, name, (screen.faint, &group[0].sass.shown()), screen.after(2));
+            lines.extend(rows.iter().map(|line| format!("  {line}")));
+        }
+        let shown: usize = groups.iter().map(Vec::len).sum();
+        if let Some(more @ 1..) = finding.total.checked_sub(shown) {
+            lines.push(format!("  and {more} more, which {} lists", screen.json));
         }
     }
     lines
 }
 
 /// Images that agree on the line share a row. A callee's offset may differ between them.
-fn grouped(matches: &[Location], is_ambiguous: bool) -> Vec<Vec<&Location>> {
+fn grouped(matches: &[Location], is_ambiguous: bool, screen: Screen) -> Vec<Vec<&Location>> {
     let (mut groups, mut by_key) = (Vec::<Vec<_>>::new(), BTreeMap::new());
+    let whole = Screen { has_full_names: true, ..screen };
     for location in matches {
-        let line = location.source.as_ref().map(|_| brief(location));
-        let key = (&location.kernel, is_ambiguous.then_some(location.offset), line);
+        let line = location.source.as_ref().map(|_| brief(location, whole));
+        let file = location.image.file.as_ref().filter(|_| screen.names_files);
+        let key = (&location.kernel, is_ambiguous.then_some(location.offset), line, file);
         let index = *by_key.entry(key).or_insert(groups.len());
         groups.resize_with(groups.len().max(index + 1), Vec::new);
         groups[index].push(location);
     }
+    groups.sort_by_key(|group| is_library_symbol(&group[0].kernel));
     groups
 }
 
-/// `relax+0x1e0  sm_90  spin.cu:5 peek < :12 grid_wait < :22 relax  PTX 140`.
-fn row(group: &[&Location], palette: Palette) -> String {
+/// `relax+0x1e0  sm_90  spin.cu:5 peek < :12 grid_wait < :22 relax  PTX 140`, and then `last`.
+fn row(group: &[&Location], name: &str, last: (Style, &str), screen: Screen) -> Vec<String> {
     let first = group[0];
     let mut versions: Vec<_> = group.iter().map(|it| (it.offset, it.image.arch)).collect();
     versions.sort_unstable();
@@ -104,32 +122,23 @@ fn row(group: &[&Location], palette: Palette) -> String {
         let archs: Vec<_> = alike.iter().map(|(_, arch)| arch.to_string()).collect();
         format!("+{}  {}", alike[0].0, archs.join(" "))
     });
-    let offsets = offsets.collect::<Vec<_>>().join(", ");
+    let place = name.to_owned() + &offsets.collect::<Vec<_>>().join(", ");
     let ptx = |location: &Location| location.ptx.as_ref().map(ptx_number);
     let common_ptx = ptx(first).filter(|_| group.iter().all(|other| ptx(other) == ptx(first)));
-    let (line, ptx) = match (&first.source, common_ptx) {
-        (Some(_), Some(number)) => (brief(first), format!("  PTX {number}")),
-        (None, None) if first.ptx.is_some() => ("no line".to_owned(), String::new()),
-        _ => (brief(first), String::new()),
+    let ptx = common_ptx.as_ref().filter(|_| first.source.is_some()).map(|it| format!("PTX {it}"));
+    let ptx = ptx.unwrap_or_default();
+    let beside = screen.after(span([&place]) + span([&ptx]) + span([last.1]));
+    let is_beside = beside.room() >= brief_width(first).min(SHORTEST_CHAIN);
+    let line = match (&first.source, &first.ptx, common_ptx) {
+        (None, Some(_), None) => "no line".to_owned(),
+        _ => brief(first, if is_beside { beside } else { screen.after(2) }),
     };
     let is_exact = first.source.as_ref().is_some_and(|source| source.basis.is_exact());
-    let kernel = abridged(&name_of(&first.kernel), 60).into_owned();
-    format!(
-        "{}  {}{ptx}",
-        paint(Style::new(), &format!("{kernel}{offsets}")),
-        paint(if is_exact { palette.strong } else { palette.caution }, &line),
-    )
-}
-
-/// With template arguments, which tell instances apart, and without parameters.
-fn name_of(kernel: &str) -> String {
-    let (plain, whole) = (plain_name(kernel), pcmap_core::internal::names::demangle(kernel));
-    let start = whole.find(&format!("{plain}<"));
-    let end = whole.rfind(">(").map(|at| at + 1);
-    start
-        .zip(end)
-        .and_then(|(start, end)| whole.get(start..end))
-        .map_or(plain.clone(), str::to_owned)
+    let style = if is_exact { screen.strong } else { screen.caution };
+    let file =
+        first.image.file.as_ref().filter(|_| screen.names_files).map(|it| format!("in {it}"));
+    let (file, plain) = (file.unwrap_or_default(), Style::new());
+    fields(&[(plain, &place), (style, &line), (plain, &ptx), last, (plain, &file)], GAP, screen)
 }
 
 /// The notes to print in full on stderr. Each kind is told once for each subject that comes with it.

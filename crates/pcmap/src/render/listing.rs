@@ -1,14 +1,49 @@
 //! `pcmap list` as text.
 
+use std::collections::{HashMap, HashSet};
+
 use anstyle::Style;
+use pcmap_core::internal::columns::columns;
 use pcmap_core::internal::{ImageKind, ListedImage, Listing};
 use rayon::prelude::*;
 
-use super::{Palette, Table, paint, plural};
+use super::prose::heading;
+use super::{Screen, Table, plural};
 
-pub fn listing(listing: &Listing, palette: Palette) -> String {
+/// The columns of a row before its name, without those of its size and its address.
+const FOR_COUNT_AND_KIND: usize = "  instructions  kernel  ".len();
+const FOR_PADDING: usize = "of them padding  ".len();
+/// With fewer for long names, the padding and the size give way.
+const SHORTEST_NAME: usize = 56;
+
+/// What all images' tables share.
+struct Layout<'a> {
+    /// Each name that is too long, as it is shown.
+    short_names: HashMap<&'a str, String>,
+    has_sizes: bool,
+}
+
+impl<'a> Layout<'a> {
+    fn of(listing: &'a Listing, screen: Screen) -> Self {
+        let functions = || listing.images.iter().flat_map(|image| &image.functions);
+        let for_hex = |most: Option<u64>| most.map_or(0, |it| format!("{it:#5x}  ").len());
+        let for_addresses = for_hex(functions().filter_map(|it| Some(it.address?.0)).max());
+        let for_sizes = FOR_PADDING + for_hex(functions().filter_map(|it| it.size).max());
+        let longest = functions().map(|it| columns(&it.demangled)).max().unwrap_or(0);
+        let screen = screen.after(FOR_COUNT_AND_KIND + for_addresses);
+        let has_sizes = screen.after(for_sizes).room() >= longest.min(SHORTEST_NAME);
+        let screen = screen.after(if has_sizes { for_sizes } else { 0 });
+        let names = functions().map(|it| &*it.demangled).take_while(|_| longest > screen.room());
+        let names = Vec::from_iter(HashSet::<&str>::from_iter(names));
+        let short = names.iter().copied().zip(screen.names(&names));
+        Self { short_names: short.filter(|(whole, short)| whole != short).collect(), has_sizes }
+    }
+}
+
+pub fn listing(listing: &Listing, screen: Screen) -> String {
+    let layout = Layout::of(listing, screen);
     let mut blocks: Vec<String> =
-        listing.images.par_iter().map(|listed| image(listed, palette)).collect();
+        listing.images.par_iter().map(|listed| image(listed, &layout, screen)).collect();
     let cubins = listing.images.iter().filter(|image| image.kind == ImageKind::Cubin);
     let kernels =
         cubins.clone().flat_map(|image| &image.functions).filter(|function| function.is_kernel);
@@ -37,15 +72,15 @@ fn contents(image: &ListedImage) -> &'static str {
     }
 }
 
-fn image(image: &ListedImage, palette: Palette) -> String {
+fn image(image: &ListedImage, layout: &Layout<'_>, screen: Screen) -> String {
     let found = match image.found.as_str() {
-        "hidden" => "   (outside the ordinary sections)",
-        "link_input" => "   (an input of the device link; it never runs)",
+        "hidden" => "(outside the ordinary sections)",
+        "link_input" => "(an input of the device link; it never runs)",
         _ => "",
     };
-    let name = paint(palette.strong, &image.name);
-    let heading =
-        format!("{name}   {}   id {}   {}{found}\n", image.arch, image.id, contents(image));
+    let (arch, id) = (image.arch.to_string(), format!("id {}", image.id));
+    let others = [&*arch, &id, contents(image), found].map(|text| (Style::new(), text));
+    let heading = heading("", &[&[(screen.strong, &*image.name)], &others[..]].concat(), screen);
 
     let mut table = Table::with_right_aligned(&[0, 1, 2]);
     let is_cubin = image.kind == ImageKind::Cubin;
@@ -55,15 +90,17 @@ fn image(image: &ListedImage, palette: Palette) -> String {
         } else {
             ""
         };
+        let sized = |heading| if layout.has_sizes { heading } else { "" };
         table.row(
-            palette.faint,
-            ["instructions", "of them padding", "bytes", address, "kind", "function"],
+            screen.faint,
+            ["instructions", sized("of them padding"), sized("bytes"), address, "kind", "function"],
         );
     }
     let number = |value: Option<u64>| {
         value.map_or_else(|| if is_cubin { "?" } else { "" }.to_owned(), |value| value.to_string())
     };
     for function in &image.functions {
+        let padding = number(function.padding);
         let size = function.size.map(|size| format!("{size:#x}")).unwrap_or_default();
         let address = function.address.map(|address| address.to_string()).unwrap_or_default();
         let kind = if function.is_kernel { "kernel" } else { "device" };
@@ -71,13 +108,13 @@ fn image(image: &ListedImage, palette: Palette) -> String {
             Style::new(),
             [
                 &*number(function.instructions),
-                &number(function.padding),
-                &size,
+                if layout.has_sizes { &padding } else { "" },
+                if layout.has_sizes { &size } else { "" },
                 &address,
                 kind,
-                &function.demangled,
+                layout.short_names.get(&*function.demangled).unwrap_or(&function.demangled),
             ],
         );
     }
-    heading + &table.render("  ")
+    heading + &table.render("  ", screen)
 }

@@ -3,52 +3,35 @@
 pub mod annotation;
 pub mod arguments;
 pub mod capture;
+mod chain;
 mod disassembly;
+pub mod frames;
 pub mod html;
 mod listing;
 pub mod location;
 mod log_remarks;
+pub mod matches;
 mod note_kind;
+pub mod prose;
 pub mod ranks;
+mod screen;
+mod sites;
 pub mod snapshot;
 mod table;
 pub mod wording;
 
 use std::borrow::Cow;
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 
 pub use disassembly::disassembly;
 pub use listing::listing;
-pub use location::{MOST_ROWS, answer};
+pub use matches::{MOST_ROWS, answer};
 pub use note_kind::Kind;
+pub use pcmap_core::internal::columns::abridged;
 pub use pcmap_hang::plural;
+pub use screen::{PIPE_WIDTH, Screen};
 pub use table::Table;
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Palette {
-    /// Headings and the line that answers the question.
-    pub strong: Style,
-    /// What surrounds the answer.
-    pub faint: Style,
-    pub exact: Style,
-    /// Approximate answers and notes.
-    pub caution: Style,
-}
-
-impl Palette {
-    pub fn new(is_colored: bool) -> Self {
-        if !is_colored {
-            return Self::default();
-        }
-        Self {
-            strong: Style::new().bold(),
-            faint: Style::new().dimmed(),
-            exact: AnsiColor::Green.on_default(),
-            caution: AnsiColor::Yellow.on_default(),
-        }
-    }
-}
 
 /// Replaces what could move the cursor, reorder text or command a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
@@ -76,13 +59,7 @@ pub fn paint(style: Style, text: &str) -> String {
     format!("{style}{}{style:#}", printable(text))
 }
 
-/// Cuts the middle out of a long name, since both ends tell instances of a template apart.
-pub fn abridged(text: &str, most: usize) -> Cow<'_, str> {
-    let count = if text.len() <= most { 0 } else { text.chars().count() };
-    if count <= most {
-        return text.into();
-    }
-    let tail = most / 3;
-    let start_of = |index| text.char_indices().nth(index).map_or(text.len(), |(at, _)| at);
-    [&text[..start_of(most - tail - 3)], "...", &text[start_of(count - tail)..]].concat().into()
+fn percent(confidence: f64) -> String {
+    // Capped, since 100% would read as exact.
+    format!("{}%", (confidence * 100.0).floor().min(99.0))
 }

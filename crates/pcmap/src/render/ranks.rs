@@ -4,26 +4,28 @@ use anstyle::Style;
 use pcmap_hang::ranks::{Group, Report, collective_lines, labels};
 use pcmap_hang::report::{Finding, Kind, Since, Summary};
 
-use super::{Palette, Table, abridged, paint, plural, snapshot};
+use super::prose::{lines, wrapped};
+use super::table::span;
+use super::{Screen, Table, abridged, plural, printable, snapshot};
 
 /// So that the answer is not lost among them. JSON holds them all.
 const MOST_FINDINGS: usize = 6;
 const MOST_GROUPS: usize = 16;
 const MOST_EXAMPLES: usize = 4;
 
-pub fn report(report: &Report, palette: Palette) -> String {
+pub fn report(report: &Report, screen: Screen) -> String {
     let across = across(report);
     if let ([only], []) = (&report.snapshots[..], &across[..]) {
-        return one(&only.summary(), palette);
+        return one(&only.summary(), screen);
     }
-    let mut blocks = vec![paint(palette.strong, &headline(report)) + "\n"];
-    blocks.extend(across.iter().take(MOST_FINDINGS).map(|found| snapshot::finding(found, palette)));
-    blocks.push(groups(report, palette));
+    let mut blocks = vec![wrapped("", &headline(report), screen.strong, screen)];
+    blocks.extend(across.iter().take(MOST_FINDINGS).map(|found| snapshot::finding(found, screen)));
+    blocks.push(groups(report, screen));
     let shown = most_telling(report, MOST_EXAMPLES);
-    blocks.extend(shown.iter().map(|group| example(group, report, palette)));
+    blocks.extend(shown.iter().map(|group| example(group, report, screen)));
     if let more @ 1.. = report.groups.len() - shown.len() {
-        let text = format!("--json has the details of {}.", plural(more, "more group"));
-        blocks.push(paint(palette.faint, &text) + "\n");
+        let text = format!("{} has the details of {}.", screen.json, plural(more, "more group"));
+        blocks.push(wrapped("", &text, screen.faint, screen));
     }
     blocks.join("\n")
 }
@@ -69,20 +71,29 @@ fn with_labels(finding: &Finding) -> Finding {
     Finding { text, ..finding.clone() }
 }
 
-fn groups(report: &Report, palette: Palette) -> String {
+fn groups(report: &Report, screen: Screen) -> String {
     let mut table = Table::with_right_aligned(&[1]);
-    table.row(palette.faint, ["", "ranks", "labels", "doing"]);
+    table.row(screen.faint, ["", "ranks", "labels", "doing"]);
     let shown = most_telling(report, MOST_GROUPS);
-    for group in &shown {
-        let (style, mark) = if group.is_odd { (palette.strong, "odd") } else { (Style::new(), "") };
-        let (size, labels) = (group.labels.len().to_string(), labels::abridged(&group.labels));
-        table.row(style, [mark, &size, &labels, &abridged(&group.text, 160)]);
+    let labels =
+        |group: &&Group| abridged(&labels::abridged(&group.labels), screen.room() / 3).into_owned();
+    let all_labels = Vec::from_iter(shown.iter().map(labels));
+    let sizes = Vec::from_iter(shown.iter().map(|group| group.labels.len().to_string()));
+    let used = span(["  odd"])
+        + span(&sizes).max(span(["ranks"]))
+        + span(&all_labels).max(span(["labels"]));
+    for ((group, size), labels) in shown.iter().zip(&sizes).zip(&all_labels) {
+        let (style, mark) = if group.is_odd { (screen.strong, "odd") } else { (Style::new(), "") };
+        let mut first = [mark, size, labels];
+        for line in lines(&group.text, screen.after(used)) {
+            table.row(style, std::mem::take(&mut first).into_iter().chain([&*line]));
+        }
     }
     if let more @ 1.. = report.groups.len() - shown.len() {
         let ranks = report.snapshots.len() - shown.iter().map(|it| it.labels.len()).sum::<usize>();
         table.aside(format!("  and {} in {}", plural(ranks, "rank"), plural(more, "more group")));
     }
-    table.render("  ")
+    table.render("  ", screen)
 }
 
 /// The snapshot that stands for a group, with any findings that only other members have.
@@ -108,30 +119,32 @@ pub fn group_heading(group: &Group, report: &Report) -> String {
     }
 }
 
-fn example(group: &Group, report: &Report, palette: Palette) -> String {
-    let heading = paint(palette.strong, &format!("== {} ==", group_heading(group, report)));
-    format!("{heading}\n{}", one(&example_of(group, report), palette))
+fn example(group: &Group, report: &Report, screen: Screen) -> String {
+    let heading = format!("== {} ==", printable(&group_heading(group, report)));
+    wrapped("", &heading, screen.strong, screen) + &one(&example_of(group, report), screen)
 }
 
 /// NCCL's, with a blank line after each.
-fn collectives(summary: &Summary, palette: Palette) -> String {
+fn collectives(summary: &Summary, screen: Screen) -> String {
     let mut text = String::new();
     for collective in collective_lines(summary) {
-        text += &(paint(palette.strong, &collective.heading) + "\n");
-        text.extend(collective.steps.iter().map(|step| format!("  {step}\n")));
+        text += &wrapped("", &collective.heading, screen.strong, screen);
+        text.extend(collective.steps.iter().map(|step| wrapped("  ", step, Style::new(), screen)));
         text += "\n";
     }
     text
 }
 
-pub fn one(summary: &Summary, palette: Palette) -> String {
-    let text = collectives(summary, palette) + &snapshot::snapshot(summary, palette);
+pub fn one(summary: &Summary, screen: Screen) -> String {
+    let text = collectives(summary, screen) + &snapshot::snapshot(summary, screen);
     let Some(since) = &summary.since else { return text };
-    let changes =
-        since.changes.iter().map(|change| format!("  - {}\n", paint(Style::new(), change)));
+    let changes = since
+        .changes
+        .iter()
+        .map(|change| wrapped("  - ", &printable(change), Style::new(), screen));
     format!(
-        "{text}\n{}\n{}",
-        paint(palette.strong, since_heading(since)),
+        "{text}\n{}{}",
+        wrapped("", since_heading(since), screen.strong, screen),
         changes.collect::<String>()
     )
 }

@@ -1,13 +1,23 @@
-//! Columns that line up, each as wide as its widest cell.
+//! Columns that line up, each as wide as its widest cell. A row ends at the screen's edge.
 
 use std::ops::Range;
 
 use anstyle::Style;
+use pcmap_core::internal::columns::{columns, head};
 
-use super::{is_printable_ascii, printable};
+use super::{Screen, is_printable_ascii, printable};
 
 /// One very long cell should not push the other rows off the screen.
-const WIDEST_PADDING: usize = 72;
+const WIDEST_PADDING: usize = 120;
+
+pub fn widest(cells: impl IntoIterator<Item = impl AsRef<str>>) -> usize {
+    cells.into_iter().map(|cell| columns(cell.as_ref())).max().unwrap_or(0)
+}
+
+/// What a column of these takes, with the gap after it.
+pub fn span(cells: impl IntoIterator<Item = impl AsRef<str>>) -> usize {
+    Some(widest(cells)).filter(|&width| width > 0).map_or(0, |width| width + 2)
+}
 
 #[derive(Debug, Default)]
 pub struct Table {
@@ -60,7 +70,7 @@ impl Table {
             for cell in &mut self.cells[first..] {
                 let text = printable(&raw[cell.bytes.start - start..cell.bytes.end - start]);
                 let bytes = self.text.len()..self.text.len() + text.len();
-                *cell = Cell { bytes, width: text.chars().count() };
+                *cell = Cell { bytes, width: columns(&text) };
                 self.text += &text;
             }
         }
@@ -71,31 +81,37 @@ impl Table {
         self.rows.push(Row::Cells(style, first..self.cells.len()));
     }
 
+    /// A wider cell in this column pushes the rest of its own row to the right.
+    pub fn pad_at_most(&mut self, column: usize, most: usize) {
+        self.widths.iter_mut().skip(column).take(1).for_each(|width| *width = most.min(*width));
+    }
+
     pub fn aside(&mut self, rendered: String) {
         self.rows.push(Row::Aside(rendered));
     }
 
     /// Columns that are empty throughout take no room.
-    pub fn render(&self, indent: &str) -> String {
+    pub fn render(&self, indent: &str, screen: Screen) -> String {
         let mut out = String::new();
-        self.render_into(&mut out, indent);
+        self.render_into(&mut out, indent, screen);
         out
     }
 
-    pub fn render_into(&self, out: &mut String, indent: &str) {
+    pub fn render_into(&self, out: &mut String, indent: &str, screen: Screen) {
+        let room = screen.after(indent.len()).room();
         let line = self.widths.iter().map(|width| width + 2).sum::<usize>();
         let spaces = " ".repeat(line);
-        out.reserve(self.rows.len() * line);
+        out.reserve(self.rows.len() * line.min(room));
         for row in &self.rows {
             match row {
                 Row::Aside(text) => *out += text,
                 Row::Cells(style, cells) if style.is_plain() => {
                     *out += indent;
-                    self.write_cells(out, &self.cells[cells.clone()], &spaces);
+                    self.write_cells(out, &self.cells[cells.clone()], &spaces, room);
                 }
                 Row::Cells(style, cells) => {
                     *out += &format!("{indent}{style}");
-                    self.write_cells(out, &self.cells[cells.clone()], &spaces);
+                    self.write_cells(out, &self.cells[cells.clone()], &spaces, room);
                     *out += &format!("{style:#}");
                 }
             }
@@ -103,7 +119,7 @@ impl Table {
         }
     }
 
-    fn write_cells(&self, out: &mut String, cells: &[Cell], spaces: &str) {
+    fn write_cells(&self, out: &mut String, cells: &[Cell], spaces: &str, room: usize) {
         // The spaces between two texts are written at once, and only if the second comes.
         let (start, mut gap) = (out.len(), 0);
         for (column, (cell, &width)) in cells.iter().zip(&self.widths).enumerate() {
@@ -119,6 +135,10 @@ impl Table {
         }
         if out.ends_with(char::is_whitespace) {
             out.truncate(start + out[start..].trim_end().len());
+        }
+        if out.len() - start > room && columns(&out[start..]) > room {
+            out.truncate(start + head(&out[start..], room.saturating_sub(1)).trim_end().len());
+            out.push('…');
         }
     }
 }

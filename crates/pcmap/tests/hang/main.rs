@@ -10,6 +10,7 @@ mod less_evidence;
 mod lookalikes;
 mod pastes;
 mod record;
+mod screens;
 mod stuck;
 mod transcripts;
 mod traps;

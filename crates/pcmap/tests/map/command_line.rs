@@ -16,7 +16,7 @@ fn a_location_has_the_documented_shape() {
     assert_eq!(answer["matches"][0]["image"]["id"].take().as_str().unwrap().len(), 12);
     let frame = |line, function, text| json!({"file": "/tmp/pcmap-map/spin.cu", "line": line, "function": function, "text": text});
     let location = json!({
-        "image": {"id": null, "name": "spin.sm_90.cubin", "arch": "sm_90"},
+        "image": {"id": null, "name": "spin.sm_90.cubin", "arch": "sm_90", "file": spin},
         "kernel": "_Z5relaxPfPKfi", "function": "_Z5relaxPfPKfi", "offset": "0x210", "address": null,
         "sass": {"opcode": "BRA", "text": "@!P1 BRA 0x1e0", "guard": "@!P1", "target": "0x1e0"},
         "ptx": {"basis": "line_table", "file": "spin.sm_90.ptx", "line": 77, "text": "@%p3 bra $L__BB0_4;"},

@@ -12,6 +12,7 @@ mod lines;
 mod listings;
 mod reasons;
 mod sources;
+mod terminal;
 mod tools;
 
 use pcmap_testkit::{Sandbox, fixture, repo};

@@ -32,7 +32,7 @@ fn what_is_no_twin_is_refused_with_the_reason() {
     let plain = fixture("map/plain.o");
     sandbox.write("notes.txt", "not a build");
     for (with, reason) in [
-        (fixture("map/linked"), "No function one_line(int*) is in"),
+        (fixture("map/linked"), "No function `one_line(int*)` is in"),
         (plain.clone(), "it was built without -lineinfo"),
         (fixture("map/debug.fatbin"), "-G build"),
         (sandbox.path("notes.txt"), "notes.txt: no CUDA code"),

@@ -20,7 +20,7 @@ use pcmap_hang::ranks::{Rank, read_summaries};
 use pcmap_hang::report::Summary;
 
 use crate::args::require_existing;
-use crate::output::complain;
+use crate::output::{complain, suggest};
 use crate::render;
 
 /// For one run of `pcmap hang`. After a timeout, the job keeps its GPUs until that has ended.
@@ -138,7 +138,7 @@ impl Reporter for ReportArgs {
         {
             complain(format_args!("{error:#}"));
         }
-        complain(format_args!("for the report, run: {}", args.next_command(dumps, &summaries)));
+        suggest("for the report, run:", &args.next_command(dumps, &summaries));
     }
 
     fn summarise(

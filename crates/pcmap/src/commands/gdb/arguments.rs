@@ -9,16 +9,16 @@ use pcmap_server::gdb::{Locator, Session};
 
 use super::reply::{Next, Reply};
 use super::show::{self, TO_THE_GPU};
-use crate::render::{Palette, abridged, arguments, paint};
+use crate::render::{Screen, arguments, paint};
 
 pub fn of_focus(
     locator: &mut Locator,
     session: &Session,
     facts: &Facts,
-    palette: Palette,
+    screen: Screen,
 ) -> anyhow::Result<Reply> {
     let kernel = kernel(locator, facts)?;
-    let name = paint(palette.strong, &abridged(&demangle(&kernel.name), 200));
+    let name = paint(screen.strong, &screen.after(20).name(&demangle(&kernel.name)));
     let Some((layout, last)) = kernel.arguments.as_ref().and_then(|it| Some((it, it.each.last()?)))
     else {
         return Ok(format!("{name} takes no arguments.\n").into());
@@ -41,7 +41,8 @@ pub fn of_focus(
     let all = Argument::all(&kernel, &memory).context(
         "the debugger can't read this launch's arguments; `generate-core-file` and `pcmap hang` may.",
     )?;
-    Ok(format!("{name}\n{}", arguments::table(&all, &layout.each, layout.start, &memory)).into())
+    Ok(format!("{name}\n{}", arguments::table(&all, &layout.each, layout.start, &memory, screen))
+        .into())
 }
 
 /// The thread's outermost frame on the GPU.

@@ -2,17 +2,17 @@
 
 use anstyle::Style;
 use pcmap_core::Source;
+use pcmap_core::internal::columns::clipped;
 use pcmap_core::internal::{FrameExt, Span, limits, text};
 
-use crate::render::{Palette, abridged, paint};
+use crate::render::{Screen, paint};
 
 /// On each side.
 const LINES: u32 = 4;
-const LONGEST_LINE: usize = 160;
 
 /// `None` unless the file is at hand as it was built.
-pub fn excerpt(source: &Source, palette: Palette) -> Option<String> {
-    let frame = source.main_frame()?;
+pub fn excerpt(source: &Source, screen: Screen) -> Option<String> {
+    let frame = source.lead_frame()?;
     let verified = frame.text.as_deref()?;
     let file = Span::open(frame.file.as_ref()).ok()?;
     let bytes = (file.len() <= limits::SOURCE_FILE_SIZE).then(|| file.bytes().ok())??;
@@ -24,10 +24,10 @@ pub fn excerpt(source: &Source, palette: Palette) -> Option<String> {
     let width = around.last()?.0.to_string().len();
     let row = |&(at, line): &(u32, &str)| {
         let (style, mark) =
-            if at == frame.line { (palette.strong, "=>") } else { (Style::new(), "  ") };
+            if at == frame.line { (screen.strong, "=>") } else { (Style::new(), "  ") };
         let row = format!("{mark} {at:width$}  {}", line.replace('\t', "    "));
-        format!("  {}\n", paint(style, &abridged(row.trim_end(), LONGEST_LINE)).trim_end())
+        format!("  {}\n", paint(style, &clipped(row.trim_end(), screen.after(2).room())).trim_end())
     };
     let rows: String = around.iter().map(row).collect();
-    Some(format!("\n  {}\n{rows}", paint(palette.faint, &frame.position(source.basis))))
+    Some(format!("\n  {}\n{rows}", paint(screen.faint, &frame.position(source.basis))))
 }

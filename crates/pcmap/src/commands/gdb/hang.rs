@@ -10,7 +10,7 @@ use pcmap_server::gdb::Session;
 use super::reply::{Next, Reply};
 use super::wording::{GDB, HANG_COMMANDS};
 use crate::interrupt;
-use crate::render::{Palette, ranks};
+use crate::render::{Screen, ranks};
 
 const LABEL: &str = "cuda-gdb";
 
@@ -23,21 +23,21 @@ fn analyzer(session: &Session, facts: &Facts) -> anyhow::Result<Analyzer> {
     Ok(Analyzer::new(options, Query::default()).with_flags(HANG_COMMANDS))
 }
 
-pub fn of_dump(session: &Session, facts: &Facts, palette: Palette) -> anyhow::Result<Reply> {
+pub fn of_dump(session: &Session, facts: &Facts, screen: Screen) -> anyhow::Result<Reply> {
     let Some(dump) = session.dump(facts) else { return Ok(Next::SendMoreFacts.into()) };
-    Ok(ranks::one(&analyzer(session, facts)?.dump(&dump, LABEL)?, palette).into())
+    Ok(ranks::one(&analyzer(session, facts)?.dump(&dump, LABEL)?, screen).into())
 }
 
 pub fn of_tables(
     tables: Option<String>,
     session: &Session,
     facts: &Facts,
-    palette: Palette,
+    screen: Screen,
 ) -> anyhow::Result<String> {
     let tables = tables.context(
         "no GPU thread is running; if the program hangs, it waits on the host: try `thread apply all bt`.",
     )?;
     let transcript = facts.announcement() + &tables;
     let summaries = analyzer(session, facts)?.transcript(transcript.as_bytes(), LABEL)?;
-    Ok(summaries.iter().map(|summary| ranks::one(summary, palette)).collect())
+    Ok(summaries.iter().map(|summary| ranks::one(summary, screen)).collect())
 }

@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use anstyle::Style;
 use anyhow::{bail, ensure};
-use pcmap_core::internal::names::demangle;
-use pcmap_core::internal::{NoteCode, NoteKind, SassExt};
+use pcmap_core::internal::{NoteCode, NoteKind};
 use pcmap_core::{Location, Note};
 use pcmap_server::gdb::{LineMatches, Locator, block_starts};
 
 use super::reply::{Next, Reply};
 use crate::output::is_failure;
-use crate::render::location::{basis_sentence, brief, is_about_one_row, notes};
-use crate::render::{Palette, Table, abridged, paint, plural};
+use crate::render::frames::basis_sentence;
+use crate::render::location::{is_about_one_row, notes};
+use crate::render::matches::Match;
+use crate::render::prose::wrapped;
+use crate::render::{self, Screen, paint, plural};
 
 /// Of rows, and of breakpoints. A line of a header can be in thousands of places.
 const MOST: usize = 200;
@@ -44,38 +45,36 @@ fn lost(matches: &LineMatches) -> Option<String> {
         .then(|| format!("Not searched: {modules}, whose copy the debugger has lost."))
 }
 
-fn rows(shown: &[&Location], matches: &LineMatches, palette: Palette) -> String {
-    let mut table = Table::default();
-    for location in shown.iter().take(MOST) {
+fn rows(shown: &[&Location], matches: &LineMatches, screen: Screen) -> String {
+    let rows = shown.iter().take(MOST).map(|&location| {
         let address = location.address.map(|address| address.to_string()).unwrap_or_default();
-        let kernel = format!("{}+{}", abridged(&demangle(&location.kernel), 60), location.offset);
-        table.row(Style::new(), [address, kernel, location.sass.shown(), brief(location)]);
-    }
+        Match { location, address, image: String::new(), ptx: String::new() }
+    });
+    let mut text = render::matches::rows(&Vec::from_iter(rows), screen);
     if let Some(more @ 1..) = shown.len().checked_sub(MOST) {
-        table.aside(format!("  and {more} more"));
+        text += &format!("  and {more} more\n");
     }
-    let mut text = table.render("  ");
     let sources = shown.iter().filter_map(|location| location.source.as_ref());
     let bases = BTreeSet::from_iter(sources.map(|it| (it.basis, basis_sentence(it))));
     for (basis, sentence) in &bases {
-        let style = if basis.is_exact() { palette.exact } else { palette.caution };
+        let style = if basis.is_exact() { screen.exact } else { screen.caution };
         let marked = if basis.is_exact() { "" } else { "lines marked ~ are " };
-        text += &format!("  {}\n", paint(style, &format!("{marked}{sentence}")));
+        text += &wrapped("  ", &format!("{marked}{sentence}"), style, screen);
     }
-    text.extend(lost(matches).map(|sentence| format!("  {}\n", paint(palette.caution, &sentence))));
+    text.extend(lost(matches).map(|sentence| wrapped("  ", &sentence, screen.caution, screen)));
     let general = shown.iter().flat_map(|it| &it.notes).filter(|note| !is_about_one_row(note));
     let failures = matches.notes.iter().filter(|note| is_failure(note));
-    text + &notes(one_of_each_kind(general.chain(failures)), palette)
+    text + &notes(one_of_each_kind(general.chain(failures)), screen)
 }
 
-pub fn instructions(locator: &mut Locator, line: &str, palette: Palette) -> anyhow::Result<String> {
+pub fn instructions(locator: &mut Locator, line: &str, screen: Screen) -> anyhow::Result<String> {
     let matches = find(locator, line)?;
     let all = Vec::from_iter(matches.found.iter().map(|found| &found.location));
     let count = plural(all.len(), "instruction");
-    Ok(format!("{}: {count}\n\n{}", paint(palette.strong, line), rows(&all, &matches, palette)))
+    Ok(format!("{}: {count}\n\n{}", paint(screen.strong, line), rows(&all, &matches, screen)))
 }
 
-pub fn breakpoints(locator: &mut Locator, line: &str, palette: Palette) -> anyhow::Result<Reply> {
+pub fn breakpoints(locator: &mut Locator, line: &str, screen: Screen) -> anyhow::Result<Reply> {
     let matches = find(locator, line)?;
     let chosen = block_starts(&matches.found)?;
     ensure!(
@@ -86,10 +85,10 @@ pub fn breakpoints(locator: &mut Locator, line: &str, palette: Palette) -> anyho
     );
     let count = plural(chosen.len(), "breakpoint");
     let mut text =
-        format!("{}: {count}\n\n{}", paint(palette.strong, line), rows(&chosen, &matches, palette));
+        format!("{}: {count}\n\n{}", paint(screen.strong, line), rows(&chosen, &matches, screen));
     if chosen.iter().flat_map(|it| &it.source).any(|source| !source.basis.is_exact()) {
         let warning = "An approximate breakpoint may stop at another line, or miss this one.";
-        text += &format!("  {}\n", paint(palette.caution, warning));
+        text += &wrapped("  ", warning, screen.caution, screen);
     }
     let addresses = chosen.iter().filter_map(|location| Some(location.address?.0));
     Ok(Reply { text: text + "\n", next: Next::Receive(addresses.collect()) })

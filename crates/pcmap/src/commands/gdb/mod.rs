@@ -24,7 +24,7 @@ use self::reply::{Next, Reply};
 use self::show::NeedsMoreFacts;
 use crate::args::OutputArgs;
 use crate::output::{Output, Status};
-use crate::render::Palette;
+use crate::render::Screen;
 
 const SCRIPT: &str = include_str!("pcmap.gdb");
 
@@ -60,7 +60,8 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let client = Client::from_environment()?.in_gdb();
     let session = Session::new(Process::find(args.debugger)?, client.socket().clone());
     let mut output = Output::new(&OutputArgs::text());
-    let Reply { text, next } = match answer(question, &facts, client, &session, output.palette) {
+    let screen = Screen { json: wording::JSON, ..output.screen };
+    let Reply { text, next } = match answer(question, &facts, client, &session, screen) {
         Err(error) if error.is::<NeedsMoreFacts>() => Next::SendMoreFacts.into(),
         reply => reply?,
     };
@@ -74,7 +75,7 @@ fn answer(
     facts: &Facts,
     client: Client,
     session: &Session,
-    palette: Palette,
+    screen: Screen,
 ) -> anyhow::Result<Reply> {
     let locator = &mut Locator::new(client, session, facts)?;
     let typed = || session.text(Slot::Typed);
@@ -85,28 +86,26 @@ fn answer(
                 TypedAfter::Pcmap => typed::after_pcmap(&words)?,
                 TypedAfter::List => typed::List::parse(&words)?.next().into(),
                 TypedAfter::Break => typed::after_break(&words)?.into(),
-                TypedAfter::Rebuild => settings::rebuild(session, &words)?,
+                TypedAfter::Rebuild => settings::rebuild(session, &words, screen)?,
             }
         }
-        Question::Where => show::location(locator, facts, palette)?.into(),
-        Question::Offset => show::offset(locator, facts, &typed()?, palette)?.into(),
-        Question::Line => {
-            lines::instructions(locator, &typed::unquoted(&typed()?), palette)?.into()
-        }
-        Question::Backtrace => show::backtrace(locator, facts, palette)?.into(),
-        Question::List(count) => show::listing(locator, facts, (None, count), palette)?.into(),
+        Question::Where => show::location(locator, facts, screen)?.into(),
+        Question::Offset => show::offset(locator, facts, &typed()?, screen)?.into(),
+        Question::Line => lines::instructions(locator, &typed::unquoted(&typed()?), screen)?.into(),
+        Question::Backtrace => show::backtrace(locator, facts, screen)?.into(),
+        Question::List(count) => show::listing(locator, facts, (None, count), screen)?.into(),
         Question::ListTyped => {
             let words = typed()?;
             let list = typed::List::parse(&words)?;
-            show::listing(locator, facts, (list.offset(), list.count), palette)?.into()
+            show::listing(locator, facts, (list.offset(), list.count), screen)?.into()
         }
-        Question::Arguments => arguments::of_focus(locator, session, facts, palette)?,
-        Question::Break => lines::breakpoints(locator, &typed::unquoted(&typed()?), palette)?,
-        Question::Rebuilt => settings::rebuilt(locator, session, facts, palette)?.into(),
-        Question::Stop => show::stop(locator, facts, palette)?.into(),
-        Question::Dump => hang::of_dump(session, facts, palette)?,
-        Question::Hang(tables) => hang::of_tables(tables, session, facts, palette)?.into(),
-        Question::With(words) => settings::with(session, &words)?.into(),
+        Question::Arguments => arguments::of_focus(locator, session, facts, screen)?,
+        Question::Break => lines::breakpoints(locator, &typed::unquoted(&typed()?), screen)?,
+        Question::Rebuilt => settings::rebuilt(locator, session, facts, screen)?.into(),
+        Question::Stop => show::stop(locator, facts, screen)?.into(),
+        Question::Dump => hang::of_dump(session, facts, screen)?,
+        Question::Hang(tables) => hang::of_tables(tables, session, facts, screen)?.into(),
+        Question::With(words) => settings::with(session, &words, screen)?.into(),
         Question::Digit(index) => Next::TakeDigit(index).into(),
         Question::Hooks(StopHook::Undefined) => Next::DefineHook.into(),
         Question::Hooks(StopHook::CallsPcmap) => Next::Done.into(),

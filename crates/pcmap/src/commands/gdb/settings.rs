@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use anstyle::Style;
 use anyhow::{Context, bail};
 use pcmap_core::internal::{NoteCode, NoteKind};
 use pcmap_logs::gdb_script::Facts;
@@ -9,12 +10,13 @@ use pcmap_server::gdb::{Locator, Session, Slot};
 
 use super::reply::{Next, Reply};
 use super::{show, typed};
-use crate::render::{Palette, printable};
+use crate::render::prose::wrapped;
+use crate::render::{Screen, printable};
 
 const SOURCE_EXTENSIONS: [&str; 10] =
     ["cu", "cuh", "cc", "cpp", "cxx", "h", "hpp", "py", "cuf", "f90"];
 
-pub fn with(session: &Session, words: &str) -> anyhow::Result<String> {
+pub fn with(session: &Session, words: &str, screen: Screen) -> anyhow::Result<String> {
     match words {
         "" => {}
         "--clear" => session.write(Slot::Paths, b"")?,
@@ -36,7 +38,10 @@ pub fn with(session: &Session, words: &str) -> anyhow::Result<String> {
     if paths.is_empty() {
         return Ok("Nothing is added; `pcmap-with PATH` adds a build, folder or PTX.\n".to_owned());
     }
-    Ok(paths.iter().map(|path| format!("with {}\n", printable(&path.to_string_lossy()))).collect())
+    Ok(paths
+        .iter()
+        .map(|path| wrapped("with ", &printable(&path.to_string_lossy()), Style::new(), screen))
+        .collect())
 }
 
 fn refuse_source(path: &Path) -> anyhow::Result<()> {
@@ -70,16 +75,18 @@ fn existing_paths(typed: &str) -> anyhow::Result<Vec<PathBuf>> {
     }
 }
 
-pub fn rebuild(session: &Session, words: &str) -> anyhow::Result<Reply> {
+pub fn rebuild(session: &Session, words: &str, screen: Screen) -> anyhow::Result<Reply> {
     let is_new = !matches!(words, "" | "--clear");
     if !words.is_empty() {
         let command = if is_new { typed::unquoted(words) } else { String::new() };
         session.write(Slot::Rebuild, command.as_bytes())?;
     }
     let text = match &*session.text(Slot::Rebuild)? {
-        "" => "No command is set; `pcmap-rebuild COMMAND` takes the nvcc command that built the \
-               code, or a compile_commands.json.\n"
-            .to_owned(),
+        "" => {
+            let text = "No command is set; `pcmap-rebuild COMMAND` takes the nvcc command that built \
+                        the code, or a compile_commands.json.";
+            wrapped("", text, Style::new(), screen)
+        }
         command => format!("Code without lines is rebuilt with: {}\n", printable(command)),
     };
     Ok(Reply { text, next: if is_new { Next::SendFocus } else { Next::Done } })
@@ -90,12 +97,12 @@ pub fn rebuilt(
     locator: &mut Locator,
     session: &Session,
     facts: &Facts,
-    palette: Palette,
+    screen: Screen,
 ) -> anyhow::Result<String> {
     if show::locate(locator, show::first_address(facts)?, 0)?.is_none() {
         return Ok(String::new());
     }
-    let (text, notes) = show::location_and_notes(locator, facts, palette)?;
+    let (text, notes) = show::location_and_notes(locator, facts, screen)?;
     if let Some(failure) = notes.iter().find(|it| NoteKind::of(it) == NoteKind::RebuildFailed) {
         // Or else every later command would try it again.
         session.write(Slot::Rebuild, b"")?;

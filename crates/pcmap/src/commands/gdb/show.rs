@@ -1,5 +1,6 @@
 //! The text of the gdb commands that show where an address is.
 
+use anstyle::Style;
 use anyhow::{Context, anyhow, bail};
 use pcmap_core::internal::names::{demangle, plain_name};
 use pcmap_core::internal::{NoteCode, SassExt};
@@ -9,11 +10,15 @@ use pcmap_server::gdb::{LocateError, Located, Locator, Mismatch, NotOnDisk};
 
 use super::excerpt::excerpt;
 use crate::commands::map::USUAL_CONTEXT;
-use crate::render::location::{self, brief, heading, notes, source_block};
-use crate::render::{self, Palette, paint, printable};
+use crate::render::frames::source_block;
+use crate::render::location::{self, brief, heading, notes};
+use crate::render::prose::{self, wrapped};
+use crate::render::{self, Screen, printable};
 
 /// Instructions on each side in `pcmap-list`.
 const USUAL_LISTING: usize = 8;
+/// As wide as a frame's number.
+const FRAME_INDENT: &str = "    ";
 
 pub const TO_THE_GPU: &str = "`info cuda kernels` lists what runs, and `cuda kernel N` goes there";
 
@@ -93,7 +98,7 @@ fn on_the_gpu(locator: &mut Locator, address: &Address, context: usize) -> anyho
     match (locate(locator, address, context)?, &address.symbol) {
         (Some(located), _) => Ok(located),
         (None, Some(symbol)) => {
-            bail!("{pc} is in {}, which is not GPU code; {TO_THE_GPU}.", demangle(&symbol.name))
+            bail!("{pc} is in `{}`, which is not GPU code; {TO_THE_GPU}.", demangle(&symbol.name))
         }
         (None, None) => bail!("{pc} is in no GPU code that the debugger knows; {TO_THE_GPU}."),
     }
@@ -125,43 +130,43 @@ fn faulted<'a>(
     Ok(locate(locator, &fault.address, context)?.map(|located| (fault, located.location)))
 }
 
-fn fault_heading(fault: &Fault, palette: Palette) -> String {
+fn fault_heading(fault: &Fault, screen: Screen) -> String {
     let text = match &fault.exception {
         Some(name) => format!("Fault: {name}, at `$errorpc`:"),
         None => "This warp has an error PC, `$errorpc`:".to_owned(),
     };
-    paint(palette.strong, &text)
+    wrapped("", &text, screen.strong, screen)
 }
 
 /// The selected frame, or its fault.
-pub fn location(locator: &mut Locator, facts: &Facts, palette: Palette) -> anyhow::Result<String> {
-    Ok(location_and_notes(locator, facts, palette)?.0)
+pub fn location(locator: &mut Locator, facts: &Facts, screen: Screen) -> anyhow::Result<String> {
+    Ok(location_and_notes(locator, facts, screen)?.0)
 }
 
 pub fn location_and_notes(
     locator: &mut Locator,
     facts: &Facts,
-    palette: Palette,
+    screen: Screen,
 ) -> anyhow::Result<(String, Vec<Note>)> {
     let address = first_address(facts)?;
     if let Some((fault, found)) = faulted(locator, facts, USUAL_CONTEXT)? {
-        let mut text =
-            format!("{}\n{}", fault_heading(fault, palette), location::location(&found, palette));
+        let mut text = fault_heading(fault, screen) + &location::location(&found, screen);
         if address.pc != fault.address.pc {
             let own = locate(locator, address, 0)?.map(|it| it.location);
-            let line =
-                own.filter(|own| own.source.is_some()).map(|own| format!(", {}", brief(&own)));
+            let line = own
+                .filter(|own| own.source.is_some())
+                .map(|own| format!(", {}", brief(&own, screen)));
             let sentence = format!(
                 "This thread has stopped at {}{}, which `pcmap $pc` shows.",
                 address.pc,
                 line.unwrap_or_default()
             );
-            text += &format!("\n  {}\n", printable(&sentence));
+            text += &format!("\n{}", wrapped("  ", &sentence, Style::new(), screen));
         }
         return Ok((text, found.notes));
     }
     let found = on_the_gpu(locator, address, USUAL_CONTEXT)?.location;
-    let mut text = location::location(&found, palette);
+    let mut text = location::location(&found, screen);
     if address.is_return {
         text += &format!("\n  This is the frame's call, which returns to {}.\n", address.pc);
     }
@@ -172,74 +177,75 @@ pub fn offset(
     locator: &mut Locator,
     facts: &Facts,
     offset: &str,
-    palette: Palette,
+    screen: Screen,
 ) -> anyhow::Result<String> {
     let located = chosen(locator, first_address(facts)?, Some(offset), USUAL_CONTEXT)?;
-    Ok(location::location(&located.location, palette))
+    Ok(location::location(&located.location, screen))
 }
 
 pub fn listing(
     locator: &mut Locator,
     facts: &Facts,
     (offset, count): (Option<&str>, Option<usize>),
-    palette: Palette,
+    screen: Screen,
 ) -> anyhow::Result<String> {
     let located = chosen(locator, first_address(facts)?, offset, count.unwrap_or(USUAL_LISTING))?;
     let rows = locator.neighbours(&located)?;
-    let listing = render::disassembly(&rows.into(), Some(located.location.offset), palette);
+    let listing = render::disassembly(&rows.into(), Some(located.location.offset), screen);
     let source = located.location.source.as_ref();
-    Ok(listing + &source.and_then(|source| excerpt(source, palette)).unwrap_or_default())
+    Ok(listing + &source.and_then(|source| excerpt(source, screen)).unwrap_or_default())
 }
 
-/// One line, or nothing on the host.
-pub fn stop(locator: &mut Locator, facts: &Facts, palette: Palette) -> anyhow::Result<String> {
+/// One line where that fits, or nothing on the host.
+pub fn stop(locator: &mut Locator, facts: &Facts, screen: Screen) -> anyhow::Result<String> {
     let (lead, location) = match faulted(locator, facts, 0)? {
-        Some((fault, location)) => (fault_heading(fault, palette) + " ", location),
+        Some((fault, location)) => (fault_heading(fault, screen), location),
         None => match locate(locator, first_address(facts)?, 0)? {
             Some(located) => (String::new(), located.location),
             None => return Ok(String::new()),
         },
     };
-    Ok(format!("{lead}{}   {}\n", heading(&location, palette), printable(&brief(&location))))
+    let text = heading(&location, &brief(&location, screen.after(2).at_most(100)), screen);
+    let joined = format!("{} {text}", lead.trim_end());
+    let is_one_line = !lead.is_empty() && textwrap::core::display_width(&joined) <= screen.room();
+    Ok(if is_one_line { joined } else { lead + &text })
 }
 
-/// The inline chain, indented under a frame's heading.
-fn frame_lines(location: &Location, palette: Palette) -> String {
-    let lines = match &location.source {
-        Some(source) => source_block(source, palette),
-        None => format!("  {}\n", printable(&brief(location))),
-    };
-    lines.lines().map(|line| format!("    {line}\n")).collect()
+/// The inline chain, for under a frame's heading.
+fn frame_lines(location: &Location, screen: Screen) -> String {
+    match &location.source {
+        Some(source) => source_block(source, screen),
+        None => format!("  {}\n", brief(location, screen)),
+    }
 }
 
-pub fn backtrace(locator: &mut Locator, facts: &Facts, palette: Palette) -> anyhow::Result<String> {
+pub fn backtrace(locator: &mut Locator, facts: &Facts, screen: Screen) -> anyhow::Result<String> {
     let (mut text, mut locations) = (String::new(), Vec::new());
+    let inner = screen.after(FRAME_INDENT.len());
     // It is no frame: the warp may have left that function since.
     if let Some((fault, location)) = faulted(locator, facts, 0)? {
-        text += &format!(
-            "{}\n    {}\n      {}\n{}\n",
-            fault_heading(fault, palette),
-            heading(&location, palette),
-            printable(&location.sass.shown()),
-            frame_lines(&location, palette)
-        );
+        let instruction = format!("  {}\n", printable(&location.sass.shown()));
+        let lines = heading(&location, "", inner) + &instruction + &frame_lines(&location, inner);
+        text += &(fault_heading(fault, screen) + &textwrap::indent(&lines, FRAME_INDENT) + "\n");
         locations.push(location);
     }
     // Numbers stay gdb's. Its frames for inlined functions are in the chain of the one around them.
     for (number, address) in facts.addresses.iter().enumerate().filter(|(_, it)| !it.is_inlined) {
-        let Some(Located { location, .. }) = locate(locator, address, 0)? else {
+        let lines = if let Some(Located { location, .. }) = locate(locator, address, 0)? {
+            let lines = heading(&location, "", inner) + &frame_lines(&location, inner);
+            locations.push(location);
+            lines
+        } else {
             let name = address.symbol.as_ref().map_or("??".to_owned(), |it| demangle(&it.name));
-            let line = format!("{name}   not GPU code   at {}", address.pc);
-            text += &format!("#{number:<2} {}\n", paint(palette.faint, &line));
-            continue;
+            let rest = format!("not GPU code   at {}", address.pc);
+            let name = location::name_before(&name, &[&rest], inner);
+            prose::heading("", &[(screen.faint, &name), (screen.faint, &rest)], inner)
         };
-        text += &format!("#{number:<2} {}\n", heading(&location, palette));
-        text += &frame_lines(&location, palette);
-        locations.push(location);
+        text += &format!("#{number:<2} {}", textwrap::indent(&lines, FRAME_INDENT).trim_start());
     }
     if locations.is_empty() {
         bail!("this thread has no frame on the GPU; {TO_THE_GPU}.");
     }
-    let notes = notes(locations.iter().flat_map(|location| &location.notes), palette);
+    let notes = notes(locations.iter().flat_map(|location| &location.notes), screen);
     Ok(if notes.is_empty() { text } else { format!("{text}\n{notes}") })
 }

@@ -6,17 +6,17 @@ use pcmap_core::internal::Pc;
 use super::reply::{Next, Reply};
 
 const HELP: &str = "\
-pcmap [EXPR]             where the fault, the selected frame or an address is
-pcmap OFFSET             the same for cuobjdump's offset in the kernel in focus, such as 0x160
-pcmap FILE:LINE          the loaded instructions that come from a source line
-pcmap-bt                 every frame, with its whole inline chain
-pcmap-list [EXPR] [N]    N instructions on each side, beside their PTX and source
-pcmap-args               the launch's arguments
-pcmap-break FILE:LINE    set breakpoints on a source line of the loaded code
-pcmap-hang               who is stuck where, or what has faulted, and why
-pcmap-with PATH          take source lines from a -lineinfo build, folder or PTX
-pcmap-rebuild COMMAND    make that build now, with the nvcc command that built the code
-pcmap-auto on|off        print the location at each stop
+pcmap [EXPR]           where the fault, the selected frame or an address is
+pcmap OFFSET           the same for cuobjdump's offset in the kernel in focus
+pcmap FILE:LINE        the loaded instructions that come from a source line
+pcmap-bt               every frame, with its inline chain
+pcmap-list [EXPR] [N]  N instructions on each side, with their PTX and source
+pcmap-args             the launch's arguments
+pcmap-break FILE:LINE  set breakpoints on a source line of the loaded code
+pcmap-hang             who is stuck where, or what has faulted, and why
+pcmap-with PATH        take source lines from a -lineinfo build, folder or PTX
+pcmap-rebuild COMMAND  make that build now, with the command that built the code
+pcmap-auto on|off      print the location at each stop
 
 `help pcmap-list` and the like say more.
 ";

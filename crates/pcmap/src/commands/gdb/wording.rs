@@ -18,6 +18,8 @@ pub const HANG_COMMANDS: FlagNames = FlagNames {
     ..command_line::HANG_FLAGS
 };
 
+pub const JSON: &str = "`pcmap hang --json` on a dump or a saved log";
+
 fn name(setting: Setting) -> &'static str {
     match setting {
         Setting::With => "pcmap-with",

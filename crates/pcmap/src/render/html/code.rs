@@ -10,7 +10,7 @@ use pcmap_core::{Basis, Frame, Location, Offset, PtxLine, Sass, Source};
 use pcmap_hang::report::Site;
 
 use super::markup::{left_out, note};
-use crate::render::location;
+use crate::render::{frames, location, percent};
 
 const MOST_CALLERS: usize = 8;
 const LONGEST_NAME: usize = 240;
@@ -26,7 +26,7 @@ pub fn lead(site: &Site) -> Option<&Location> {
 }
 
 fn frame_line(frame: &Frame, basis: Basis) -> Markup {
-    html! { code.at { (frame.position(basis)) } " " code { (text(&location::source_text(frame))) } }
+    html! { code.at { (frame.position(basis)) } " " code { (text(&frames::source_text(frame))) } }
 }
 
 /// The line and its text, or else the offset and the instruction.
@@ -74,7 +74,7 @@ fn frames(at: &Location) -> Markup {
                 tr.library[index < lead].lead[index == lead] {
                     td.at title=(frame.file) { (frame.position(source.basis)) }
                     td.function { (text(&frame.function.as_deref().map(short_name).unwrap_or_default())) }
-                    td { (text(&location::source_text(frame))) }
+                    td { (text(&frames::source_text(frame))) }
                 }
             }
         } @else {
@@ -90,12 +90,12 @@ fn frames(at: &Location) -> Markup {
 fn basis(source: &Source) -> Markup {
     html! {
         p.basis.approximate[!source.basis.is_exact()] {
-            (location::basis_sentence(source))
-            @if !source.basis.is_exact() { ": " (location::percent(source.confidence)) " confidence" }
+            (frames::basis_sentence(source))
+            @if !source.basis.is_exact() { ": " (percent(source.confidence)) " confidence" }
             @for other in &source.alternatives {
                 @if let Some(frame) = other.main_frame() {
                     "; or " (frame.position(source.basis))
-                    " (" (location::percent(other.confidence)) ")"
+                    " (" (percent(other.confidence)) ")"
                 }
             }
         }
@@ -146,7 +146,7 @@ pub fn listing(at: &Location) -> Markup {
                         @let position = frame.map(|(frame, basis)| frame.position(basis)).unwrap_or_default();
                         @let short = abridged(&position, LONGEST_POSITION);
                         td.at.source title=[(short != position).then_some(&position)] { (short) }
-                        td.source { @if let Some((frame, _)) = frame { (text(&location::source_text(frame))) } }
+                        td.source { @if let Some((frame, _)) = frame { (text(&frames::source_text(frame))) } }
                     }
                     @if has_ptx {
                         td.at.ptx { @if let Some(ptx) = ptx { (location::ptx_number(ptx)) } }

@@ -5,7 +5,7 @@ use pcmap_hang::report::Summary;
 
 use super::markup::{Anchor, MOST_SITES, badge, left_out, prose, role};
 use super::{awaited, code};
-use crate::render::snapshot;
+use crate::render::sites::place;
 
 pub fn sites(summary: &Summary, anchor: Anchor) -> Markup {
     html! {
@@ -25,7 +25,7 @@ pub fn sites(summary: &Summary, anchor: Anchor) -> Markup {
 
 fn site(index: usize, summary: &Summary, anchor: Anchor) -> Markup {
     let site = &summary.sites[index];
-    let [offset, place] = snapshot::place(site, summary);
+    let [offset, place] = place(site, summary);
     html! {
         details.site id=(anchor.site(index)) open[index == 0] {
             summary.row {

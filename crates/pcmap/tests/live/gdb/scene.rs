@@ -93,8 +93,8 @@ impl Scene {
     /// The same, but pcmap is not told that it is a dump, and so has only what gdb prints.
     pub fn run_as_if_live<const N: usize>(&self, commands: [&str; N]) -> [String; N] {
         let (mut gdb, script) = (self.debugger(), self.sandbox.path("pcmap.gdb"));
-        let filtered = "then grep -v 'core dump file' | pcmap from-gdb";
-        let text = fs::read_to_string(&script).unwrap().replace("then pcmap from-gdb", filtered);
+        let filtered = "then grep -v 'core dump file' | COLUMNS=";
+        let text = fs::read_to_string(&script).unwrap().replace("then COLUMNS=", filtered);
         assert!(text.contains(filtered));
         fs::write(script, text).unwrap();
         run(&self.sandbox, gdb.args(["-ex", "target cudacore core"]), commands)
@@ -103,7 +103,10 @@ impl Scene {
 
 /// Its temporary folder has a name that no shell must see.
 pub fn debugger(sandbox: &Sandbox, program: &Path) -> Command {
-    fs::write(sandbox.path("pcmap.gdb"), stdout_of(&mut sandbox.pcmap(&["gdb-script"]))).unwrap();
+    // As for every other command, so that no sentence wraps at a path's length.
+    let script =
+        stdout_of(&mut sandbox.pcmap(&["gdb-script"])).replace("COLUMNS= ", "COLUMNS=1000 ");
+    fs::write(sandbox.path("pcmap.gdb"), script).unwrap();
     let temporary = sandbox.path("tmp of $(touch ran) 'x'");
     fs::create_dir_all(&temporary).unwrap();
     let mut gdb = sandbox.program(program);
