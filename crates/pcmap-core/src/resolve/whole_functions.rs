@@ -37,6 +37,11 @@ impl Ready<'_> {
     }
 }
 
+/// It is the whole query's failure, and so among the notes that are returned.
+fn is_failed_rebuild(note: &Note) -> bool {
+    NoteKind::of(note) == NoteKind::RebuildFailed
+}
+
 impl WholeFunctions<'_> {
     /// Gives `visit` a location for each instruction, one function at a time. Returns the notes on
     /// what it could not give.
@@ -63,7 +68,7 @@ impl WholeFunctions<'_> {
         let list = |(it, repeats): (&Ready, Vec<&Note>)| {
             let mut function = it.prepared.disassembly(&it.offsets(), it.text.as_ref());
             for location in &mut function.locations {
-                location.notes.retain(|note| !repeats.contains(&note));
+                location.notes.retain(|note| !repeats.contains(&note) && !is_failed_rebuild(note));
             }
             render(&function)
         };
@@ -116,6 +121,10 @@ impl WholeFunctions<'_> {
         for (wanted, prepared) in batch.iter().zip(self.prepare(batch, effort)) {
             match prepared {
                 Ok(prepared) if prepared.function.offsets().next().is_some() => {
+                    let failures = prepared.notes.iter().filter(|it| is_failed_rebuild(it));
+                    notes.extend(
+                        failures.filter(|it| !notes.contains(it)).cloned().collect::<Vec<_>>(),
+                    );
                     readable.push(wanted);
                     starts.push((prepared, Offset(0)));
                 }

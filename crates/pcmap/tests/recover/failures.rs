@@ -38,6 +38,23 @@ fn a_failure_is_told_once_for_all_functions() {
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
+fn a_failed_rebuild_is_told_once_on_stderr_by_every_command() {
+    let project = Project::newest();
+    project.copy(&fixture("map/plain.o"), "plain.o");
+    project.write("basic.cu", "no program");
+    let log = "=========     at _Z4deepPi+0x20\n=========     at branchy+0x20\n";
+    for words in ["disasm plain.o", "plain.o 0x10 deep+16", "annotate plain.o"] {
+        let mut command = project.command(&Vec::from_iter(words.split(' ')));
+        command.args(["--rebuild", "nvcc -arch=sm_90 -c basic.cu", "--cuda"]);
+        let run = Run::of(command.arg(&project.toolkit.root), log.as_bytes());
+        let counts = ["nvcc failed", "gives no lines"].map(|text| times(&run, text));
+        assert_eq!(counts, [1, 0], "{run:?}");
+        run.exits(2).warns("nvcc failed");
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
 fn twenty_files_give_one_note_and_one_line_of_progress() {
     let project = Project::newest();
     project.nvcc("-cubin spin.cu -arch=sm_90 -o plain");

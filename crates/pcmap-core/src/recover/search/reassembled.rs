@@ -1,7 +1,7 @@
 //! Twins assembled from PTX: which texts, assemblers and options are tried.
 
 use super::Search;
-use crate::notes::{Release, Remark};
+use crate::notes::{Refusal, Release, Remark};
 use crate::recover::ptxas_options;
 use crate::store::ptx_text::{self, PtxText};
 
@@ -26,8 +26,14 @@ impl Search<'_> {
             let text = PtxText::defining(&self.key, self.binary, id, file, cache);
             texts.extend(self.readable(text).flatten());
         }
-        let texts = self.likeliest(texts);
+        let (texts, earlier) = (self.likeliest(texts), self.obstacles.len());
         self.reassemble(texts);
+        // That the binary's own PTX has no lines is the failure that its first note tells.
+        let is_known = |note: &Remark| {
+            matches!(note, Remark::TwinRefused { why: Refusal::BuiltWithoutLineinfo, .. })
+        };
+        let added = self.obstacles.split_off(earlier);
+        self.obstacles.extend(added.into_iter().filter(|note| !is_known(note)));
     }
 
     pub(super) fn has_matching_ptxas(&self) -> bool {
