@@ -445,7 +445,8 @@ end
 document pcmap-rebuild
 Get the source lines of code built without them, by building it with -lineinfo.
 Usage: pcmap-rebuild [COMMAND | --clear]
-COMMAND is the nvcc command that built the code, or a compile_commands.json.
+COMMAND is the nvcc, clang, make, ninja or `cmake --build` command that built the code,
+or its build folder, compile_commands.json or build log.
 It builds in a temporary folder, and counts until this debugger exits.
 With no COMMAND, show the one that was given.
 end

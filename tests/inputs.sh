@@ -48,9 +48,10 @@ fetch_libraries() {
     conda_prefix "$folder/causal-conv1d" --no-deps causal-conv1d=1.6.0
 }
 
-# CUTLASS's headers and Triton, in PCMAP_TEST_CACHE/kernels.
+# CUTLASS's headers and Triton, in PCMAP_TEST_CACHE/kernels, and NVRTC in PCMAP_TEST_CACHE/nvrtc.
 fetch_kernel_compilers() {
     local folder=$PCMAP_TEST_CACHE/kernels
+    fetch_wheel "$PCMAP_TEST_CACHE/nvrtc" nvidia-cuda-nvrtc==13.2.86 >&2 || return
     [[ -e $folder/.complete ]] && return
     python3 -m pip install --quiet --upgrade --no-deps --target "$folder" \
         nvidia-cutlass==4.2.0.0 triton==3.9.0 >&2 && touch "$folder/.complete"

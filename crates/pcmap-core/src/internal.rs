@@ -30,7 +30,9 @@ pub mod names {
 
 // Notes. `NoteKind::of(&note)` reads a note's kind, and `kind.note(text)` makes one. A crate with
 // kinds of its own implements `NoteCode` for them. A front end words remedies in its `Wording`.
-pub use crate::notes::{NoteCode, NoteKind, Release, Remedy, Setting, Told, Wording};
+pub use crate::notes::{
+    NoteCode, NoteKind, Producer, Provenance, Rebuild, Release, Remedy, Setting, Told, Wording,
+};
 pub use crate::options::set_wording;
 
 // Files, caches and child processes.

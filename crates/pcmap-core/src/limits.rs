@@ -20,7 +20,7 @@ pub const LINE_LENGTH: u64 = 1 << 20;
 pub const SOURCE_FILE_SIZE: u64 = 32 << 20;
 /// Files under one folder that is searched.
 pub const FOLDER_FILES: u64 = 1_000_000;
-/// Bytes in a `compile_commands.json` or an nvcc options file.
+/// Bytes in a `compile_commands.json`, a build log or an options file.
 pub const COMMANDS_SIZE: u64 = 512 << 20;
 /// Sections in a core dump. A full H100 needs about a million.
 pub const DUMP_SECTIONS: u64 = 1 << 25;

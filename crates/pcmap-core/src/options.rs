@@ -16,7 +16,8 @@ use crate::{Arch, VirtualPc};
 pub struct Options {
     /// Files or folders that may know more about the code: `-lineinfo` builds, or PTX.
     pub with: Vec<PathBuf>,
-    /// An nvcc command line or the path of a `compile_commands.json`, to make a twin with.
+    /// What to make a twin with: a command of nvcc, clang, make, ninja or `cmake --build`, or the
+    /// path of a build folder, a build file, a `compile_commands.json` or a build log.
     pub rebuild: Option<String>,
     /// Searched, by content, for code that needs lines or PTX. They are only ever read.
     pub jit_caches: Vec<JitCache>,

@@ -34,7 +34,7 @@ fn a_failed_rebuild_is_worded_by_the_front_end() {
     let answer = Resolver::new(options).map(&binary, "0x10", &Query::default()).unwrap();
     let note = answer.matches[0].notes.last().unwrap();
     assert_eq!(note.kind, Note::REBUILD_FAILED);
-    assert_eq!(note.text, "SWITCH: `SWITCH` forbids running nvcc");
+    assert_eq!(note.text, "SWITCH: `SWITCH` forbids running a compiler or a build tool");
 }
 
 #[test]

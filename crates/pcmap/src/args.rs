@@ -48,8 +48,9 @@ pub struct ResolverArgs {
     /// PCMAP_PATH lists more
     #[arg(long, value_name = "PATH")]
     pub with: Vec<PathBuf>,
-    /// Make a -lineinfo twin from this nvcc command line or compile_commands.json
-    #[arg(long, value_name = "CMD_OR_FILE")]
+    /// Make a -lineinfo twin, outside your tree, from what built the code: a command of make, ninja,
+    /// cmake --build, nvcc or clang, a build folder, a compile_commands.json or a build log
+    #[arg(long, value_name = "CMD_OR_PATH")]
     pub rebuild: Option<String>,
     /// Do not search the caches of Triton, TorchInductor, PyTorch's extensions, FlashInfer and CuPy
     #[arg(long)]

@@ -17,7 +17,7 @@ pub use select::{Filter, FunctionRef, Identity, Selection};
 
 use self::folder::Folder;
 use self::select::NameIndex;
-use crate::formats::container::{self, Contents, Entry, Format, Tier};
+use crate::formats::container::{self, Contents, Entry, Format, HostUnit, HostUnits, Tier};
 use crate::formats::cubin::{FunctionSummary, LoadedCubin};
 use crate::function::Function;
 use crate::io::cache::Cache;
@@ -51,6 +51,7 @@ pub struct Binary {
     /// If not, a later write might leave the same stamp, so nothing is cached under it.
     was_settled: bool,
     tiers: [OnceLock<Result<Contents>>; 3],
+    host_units: OnceLock<HostUnits>,
     selections: Memo<Filter, Arc<Selection>>,
     /// By tier and architecture number.
     indexes: Memo<IndexKey, Arc<NameIndex>>,
@@ -97,6 +98,7 @@ impl Binary {
             stamp,
             was_settled: stamp.is_settled(),
             tiers: Default::default(),
+            host_units: OnceLock::new(),
             selections: Memo::new(MOST_SELECTIONS),
             indexes: Memo::default(),
             loaded: Memo::new(LOADED_BUDGET).at_most(MOST_LOADED),
@@ -237,8 +239,14 @@ impl Binary {
 
     /// The stem of the source file that a function was compiled in, if the host's symbols tell.
     pub(crate) fn unit_of(&self, function: &FunctionRef) -> Option<String> {
-        let fatbin = self.entry(function.entry).ok()?.fatbin?;
-        (self.format == Format::HostElf).then(|| container::unit_at(&self.file, fatbin))?
+        self.host_unit(function.entry).stem
+    }
+
+    /// What the host's side of the file says of an image.
+    pub(crate) fn host_unit(&self, id: EntryId) -> HostUnit {
+        let units = || self.host_units.get_or_init(|| HostUnits::read(&self.file, self.format));
+        let fatbin = self.entry(id).ok().and_then(|entry| entry.fatbin);
+        fatbin.map(|fatbin| units().at(fatbin)).unwrap_or_default()
     }
 
     /// A function with its own line tables. `cache` is where to look for it and keep it.

@@ -59,9 +59,24 @@ pub struct Scratch(PathBuf);
 
 impl Scratch {
     pub fn new() -> Result<Self> {
+        Self::under(&std::env::temp_dir())
+    }
+
+    /// One whose path a shell takes as it is. nvcc and make put such paths into commands unquoted.
+    pub fn for_shell() -> Result<Self> {
+        let is_plain = |path: &PathBuf| {
+            let bytes = path.as_os_str().as_encoded_bytes();
+            bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || b"/._-+".contains(byte))
+        };
+        let usual = std::path::absolute(std::env::temp_dir()).ok().filter(is_plain);
+        Self::under(usual.as_deref().unwrap_or(Path::new("/tmp")))
+    }
+
+    fn under(parent: &Path) -> Result<Self> {
         let _no_interrupt = postpone();
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-        let folder = tempfile::Builder::new().prefix("pcmap-").permissions(private).tempdir();
+        let folder =
+            tempfile::Builder::new().prefix("pcmap-").permissions(private).tempdir_in(parent);
         let path = folder.map_err(|cause| Error::io("making a temporary folder", &cause))?.keep();
         locked(&FOLDERS).push(path.clone());
         Ok(Self(path))

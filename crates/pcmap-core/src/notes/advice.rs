@@ -1,10 +1,8 @@
 //! What a user can do about a note. Each front end words that in terms of its own flags or commands.
 
-use std::fmt;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
+use super::provenance::{Producer, Provenance};
 use crate::Arch;
 
 /// The next thing to try.
@@ -23,13 +21,10 @@ pub enum Remedy<'a> {
     GiveBase,
     /// Build with `-lineinfo`, or add such a build.
     AddLineinfoBuild,
-    /// The same for one function: rebuild it with this toolkit, by a command much like `nvcc`.
-    BuildTwin {
-        release: Release,
-        nvcc: &'a str,
-    },
+    /// The same for one function, in the way of the compiler that made it.
+    BuildTwin(&'a Provenance),
     /// Add a build whose code is identical, or rebuild.
-    AddIdenticalTwin(Release),
+    AddIdenticalTwin(&'a Provenance),
     /// Add the PTX that nvcc kept, for PTX lines.
     AddPtx,
     /// Add the PTX or rebuild, for the callers in its `.loc` lines.
@@ -51,19 +46,6 @@ pub enum Setting {
     With,
     Rebuild,
     NoTools,
-}
-
-/// The CUDA release that built some code, if it is recorded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Release(pub Option<(u32, u32)>);
-
-impl fmt::Display for Release {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Some((major, minor)) => write!(f, "CUDA {major}.{minor}"),
-            None => f.write_str("its toolkit"),
-        }
-    }
 }
 
 /// A front end's own words. The default names the fields of the Rust API.
@@ -102,7 +84,14 @@ fn advice(remedy: Remedy<'_>) -> String {
         TryArch(_) => "set `Query::arch` to that",
         ChooseArch => "Set `Query::arch` to one of those",
         GiveBase => "Or set `Query::base` to the kernel's load address",
-        AddLineinfoBuild | BuildTwin { .. } | AddIdenticalTwin(_) => {
+        BuildTwin(made) | AddIdenticalTwin(made) if made.is_made_at_run_time() => {
+            return made.how_to_run_with_lines("`Options::with`");
+        }
+        BuildTwin(made) | AddIdenticalTwin(made) if made.producer == Some(Producer::Clang) => {
+            "For exact lines, add a `-gline-tables-only` build to `Options::with`, or set \
+             `Options::rebuild`"
+        }
+        AddLineinfoBuild | BuildTwin(_) | AddIdenticalTwin(_) => {
             "For exact lines, add a `-lineinfo` build to `Options::with`, or set `Options::rebuild`"
         }
         AddPtx => "`Options::with` takes the PTX that `nvcc -keep` leaves",

@@ -6,10 +6,12 @@
 mod advice;
 mod fold;
 mod kind;
+mod provenance;
 mod remark;
 mod sentences;
 
-pub use advice::{Release, Remedy, Setting, Wording};
+pub use advice::{Remedy, Setting, Wording};
 pub use fold::Told;
 pub use kind::{Note, NoteCode, NoteKind};
+pub use provenance::{Producer, Provenance, Rebuild, Release};
 pub use remark::{Extent, RebuildFailure, Refusal, Remark, SourceChange};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::advice::Release;
+use super::provenance::{Provenance, Release};
 use crate::{Arch, Error, Offset, SymbolOffset, VirtualPc};
 
 /// A note before it is worded. `path` is the binary's, and `origin` names a twin or a PTX text.
@@ -43,7 +43,7 @@ pub enum Remark {
     ControlWord { offset: Offset, next: Offset },
 
     // Why there is no line.
-    NoLineTable { release: Release, nvcc: String },
+    NoLineTable(Provenance),
     NoLineRecorded,
     NoLineListed,
     NoLineAligned,
@@ -60,7 +60,7 @@ pub enum Remark {
     UnsupportedLineTable,
 
     // How far to trust a line.
-    Approximate(Release),
+    Approximate(Provenance),
     Inferred { has_loc_callers: bool },
     CallersUnknown,
     OverruledTwin { loser: String, winner: String },

@@ -144,9 +144,9 @@ impl Remark {
                 "{offset} is a scheduling word; this is the instruction after it, at {next}."
             )),
 
-            Self::NoLineTable { release, nvcc } => Kind::NoLineTable.note(format_args!(
+            Self::NoLineTable(provenance) => Kind::NoLineTable.note(format_args!(
                 "This code has no line table. {}.",
-                advice(Remedy::BuildTwin { release: *release, nvcc })
+                advice(Remedy::BuildTwin(provenance))
             )),
             Self::NoLineRecorded => Kind::NoLine.note(
                 "No source line is recorded for this instruction: it is padding, or the \
@@ -215,7 +215,7 @@ impl Remark {
             Self::RebuildFailed(failure) => {
                 let cause = match failure {
                     RebuildFailure::ToolsForbidden => {
-                        format!("`{}` forbids running nvcc", setting(Setting::NoTools))
+                        format!("`{}` forbids running a compiler or a build tool", setting(Setting::NoTools))
                     }
                     RebuildFailure::NoNvcc => {
                         format!("no nvcc was found; {}", advice(Remedy::NameToolkit))
@@ -229,8 +229,8 @@ impl Remark {
                  toolkit does.",
             ),
 
-            Self::Approximate(release) => {
-                Kind::Approximate.note(advice(Remedy::AddIdenticalTwin(*release)) + ".")
+            Self::Approximate(provenance) => {
+                Kind::Approximate.note(advice(Remedy::AddIdenticalTwin(provenance)) + ".")
             }
             Self::Inferred { has_loc_callers: true } => Kind::Inferred.note(
                 "The compiler left this open, in the PTX too. It is worked out from the code \

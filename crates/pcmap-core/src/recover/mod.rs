@@ -2,6 +2,7 @@
 
 pub mod align;
 mod conflict;
+mod provenance;
 mod ptx_modules;
 mod ptxas_options;
 mod reassemble;
@@ -18,6 +19,10 @@ use crate::io::stamp::Watched;
 use crate::io::toolkit::Toolkits;
 use crate::progress::{self, Task};
 use crate::sources::Sources;
+
+/// The files that say how a folder is built, in the order that they are tried.
+const BUILD_FILES: [&str; 5] =
+    ["compile_commands.json", "build.ninja", "GNUmakefile", "makefile", "Makefile"];
 
 /// What recovery may use.
 #[derive(Debug)]

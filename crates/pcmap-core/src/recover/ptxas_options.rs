@@ -3,9 +3,6 @@
 //! They come from a binary that a stranger may have sent, so only those that shape code are taken:
 //! none that names a file.
 
-use crate::binary::FunctionRef;
-use crate::names;
-
 /// Long and short names of the options with a value.
 const WITH_VALUE: &[[&str; 2]] = &[
     ["allow-expensive-optimizations", "allow-expensive-optimizations"],
@@ -71,17 +68,6 @@ pub(super) fn repeatable(recorded: &str) -> Vec<String> {
         }
     }
     options.into_values().collect()
-}
-
-/// The command that built `function`, with as much filled in as its binary records.
-pub(super) fn nvcc_command(function: &FunctionRef) -> String {
-    let recorded = function.recipe.ptxas_options.as_deref().unwrap_or_default();
-    let options = repeatable(recorded).into_iter().map(|option| {
-        if option == "--compile-only" { " -dc".to_owned() } else { format!(" -Xptxas {option}") }
-    });
-    let (arch, options) = (function.image.arch, options.collect::<String>());
-    let source = names::unit_of(&function.summary.name).and_then(|unit| unit.strip_suffix("_cu"));
-    format!("nvcc -arch={arch}{options} YOUR_FLAGS {}.cu", source.unwrap_or("FILE"))
 }
 
 #[cfg(test)]

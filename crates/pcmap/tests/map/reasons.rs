@@ -39,7 +39,7 @@ fn every_way_to_match_nothing_has_its_sentence() {
 fn code_without_a_table_gets_its_instruction_and_the_command_for_a_line() {
     let run = sandbox().run(&[&built("plain.o"), "hidden+48", "--no-tools"]).exits(0);
     let run = run.prints("=> /*0030*/  LDG").prints("built it with CUDA 13.2");
-    run.prints("--rebuild 'nvcc -arch=sm_90 YOUR_FLAGS basic.cu'").prints("ptxas of CUDA 13.2");
+    run.prints("--rebuild 'nvcc -arch=sm_90 basic.cu'").prints("ptxas of CUDA 13.2");
 }
 
 #[test]

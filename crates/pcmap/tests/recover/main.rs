@@ -1,9 +1,13 @@
 //! Lines for builds without `-lineinfo`. They must be those that the `-lineinfo` build gets.
 
+mod advice;
 mod failures;
 mod jit_caches;
+mod planted;
 mod reassembly;
 mod rebuild;
+mod rebuild_clang;
+mod rebuild_projects;
 mod stale;
 mod triton;
 mod twins;

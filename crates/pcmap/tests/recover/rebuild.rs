@@ -1,21 +1,9 @@
 //! `--rebuild`: it makes an exact twin, and touches nothing of the user's.
 
-use std::path::PathBuf;
-use std::time::SystemTime;
-
 use pcmap_testkit::{Run, Toolkit};
 use serde_json::json;
 
 use crate::{Project, assert_exact, note};
-
-fn snapshot(project: &Project) -> Vec<(PathBuf, u64, SystemTime)> {
-    let entries = walkdir::WalkDir::new(project.path("")).sort_by_file_name().into_iter().flatten();
-    let describe = |entry: walkdir::DirEntry| {
-        let metadata = entry.metadata().unwrap();
-        (entry.into_path(), metadata.len(), metadata.modified().unwrap())
-    };
-    entries.map(describe).collect()
-}
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
@@ -26,7 +14,7 @@ fn no_option_that_writes_deletes_or_runs_reaches_nvcc() {
     project.write("inner.rsp", "-o=spin.o --keep\n-MMD");
     project.write("outer.rsp", "--options-file inner.rsp \"-DNAME=a b\"");
     project.write("host.rsp", "-MD -MF spin.d");
-    let before = snapshot(&project);
+    let before = project.state();
     for (flags, appended) in [
         ("ccache nvcc -c -o spin.o -MD -MT spin.o -MF spin.d -MP", ""),
         ("nvcc -keep --keep-dir out -save-temps -odir out --time times.csv -objtemp", ""),
@@ -45,9 +33,23 @@ fn no_option_that_writes_deletes_or_runs_reaches_nvcc() {
         let mut command = project.command(&["spin.o", "0x210", "--cuda", root, "--rebuild", &line]);
         let run = Run::of(command.env("NVCC_APPEND_FLAGS", appended), b"").exits(0);
         run.warns("rebuilding spin.cu for sm_90").prints("exact, from").prints("spin.cu:12");
-        assert_eq!(snapshot(&project), before, "{flags}");
+        assert_eq!(project.state(), before, "{flags}");
         assert_eq!(project.private("tmp").read_dir().unwrap().count(), 0);
     }
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn the_name_of_the_temporary_folder_is_never_run() {
+    let project = Project::newest();
+    project.nvcc("-cubin spin.cu -arch=sm_90");
+    let folder = project.private("a \"b\" $(touch ran) `touch ran`");
+    std::fs::create_dir(&folder).unwrap();
+    let (before, root) = (project.state(), project.toolkit.root.to_str().unwrap());
+    let arguments = ["spin.cubin", "0x210", "--cuda", root, "--rebuild", "nvcc spin.cu"];
+    let run = Run::of(project.command(&arguments).env("TMPDIR", folder), b"");
+    run.exits(0).prints("exact, from").prints("spin.cu:12");
+    assert_eq!(project.state(), before);
 }
 
 #[test]
@@ -119,15 +121,21 @@ fn a_failed_rebuild_shows_the_cause_and_still_gives_the_instruction() {
     project.nvcc("-cubin spin.cu -arch=sm_90");
     project.write("loop.rsp", "-optf loop.rsp");
     project.write("empty.json", "[]");
+    project.write("broken.json", "[{");
     for (rebuild, cause) in [
         ("nvcc -Drelax=+ spin.cu", "error: expected an identifier"),
-        ("make all", "neither an nvcc command nor a file"),
+        ("bazel build", "neither a file, a folder nor a command of"),
+        ("make all", "No rule to make target 'all'"),
+        ("nvcc '-DA=$(touch ran)' spin.cu", "could run the command in -DA="),
         ("nvcc spin.cu && rm spin.cu", "no shell runs the command"),
         ("nvcc spin.o -o spin", "no CUDA source"),
         ("nvcc -optf loop.rsp spin.cu", "includes itself"),
         ("nvcc 'spin.cu", "a quote is left open"),
-        ("empty.json", "has no nvcc command"),
-        ("spin.cu", "not a compilation database"),
+        ("empty.json", "has no nvcc or clang command"),
+        ("spin.cu", "is source code"),
+        ("broken.json", "not a compilation database"),
+        ("loop.rsp", "A log shows them after"),
+        (".", "has no compile_commands.json, build.ninja or Makefile"),
         ("missing.json", "No such file"),
     ] {
         project

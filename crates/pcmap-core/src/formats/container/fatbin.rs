@@ -139,6 +139,7 @@ fn read_entry(entry: &Span, fatbin: u64, found: &mut Collector) -> Result<u64> {
         arch,
         payload,
         fatbin: Some(fatbin),
+        identifier: sources,
         ptxas_options,
         file: None,
     });

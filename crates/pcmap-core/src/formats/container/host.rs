@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use object::elf::{ET_REL, FileHeader32, FileHeader64, SHT_SYMTAB, STT_FILE};
+use object::elf::{FileHeader32, FileHeader64};
 use object::read::archive::ArchiveFile;
-use object::read::elf::{FileHeader, SectionHeader, Sym};
+use object::read::elf::{FileHeader, SectionHeader};
 use object::{Endianness, ReadCache};
 
 use super::payload::Payload;
@@ -12,8 +12,8 @@ use super::{Collector, Format, Tier, fatbin, scan};
 use crate::io::span::Span;
 use crate::{Error, ErrorKind, Result};
 
-const LINKED: &[u8] = b".nv_fatbin";
-const LINK_INPUTS: &[u8] = b"__nv_relfatbin";
+pub(super) const LINKED: &[u8] = b".nv_fatbin";
+pub(super) const LINK_INPUTS: &[u8] = b"__nv_relfatbin";
 
 #[derive(Default)]
 struct Sections {
@@ -39,32 +39,6 @@ fn sections_of<Elf: FileHeader<Endian = Endianness>>(object: &Span) -> object::R
         list.push(start..start.saturating_add(size));
     }
     Ok(sections)
-}
-
-/// The stem of the source file whose fatbin is at `offset`. nvcc calls each one `fatbinData`, and
-/// a file's local symbols follow its name, as in `tmpxft_00001234_00000000-6_STEM.cudafe1.cpp`.
-pub fn unit_at(object: &Span, offset: u64) -> Option<String> {
-    let data = &ReadCache::new(object.reader());
-    let header = FileHeader64::<Endianness>::parse(data).ok()?;
-    let endian = header.endian().ok()?;
-    let sections = header.sections(endian, data).ok()?;
-    let symbols = sections.symbols(endian, data, SHT_SYMTAB).ok()?;
-    let mut file = None;
-    let is_there = |(index, symbol): &(_, &object::elf::Sym64<Endianness>)| {
-        file = if symbol.st_type() == STT_FILE { Some(*index) } else { file };
-        let section = symbols.symbol_section(endian, symbol, *index).ok().flatten();
-        section.and_then(|section| sections.section(section).ok()).is_some_and(|section| {
-            let base = if header.e_type(endian) == ET_REL { 0 } else { section.sh_addr(endian) };
-            let within = symbol.st_value(endian).wrapping_sub(base);
-            section.sh_offset(endian).wrapping_add(within) == offset
-                && symbols.symbol_name(endian, symbol) == Ok(b"fatbinData")
-        })
-    };
-    symbols.enumerate().find(is_there)?;
-    let name = symbols.symbol_name(endian, symbols.symbol(file?).ok()?).ok()?;
-    let name = str::from_utf8(name).ok()?.strip_suffix(".cudafe1.cpp")?;
-    let stem = name.strip_prefix("tmpxft_").map_or(Some(name), |it| it.splitn(3, '_').nth(2))?;
-    Some(stem.split(".compute_").next()?.to_owned())
 }
 
 pub(super) fn read_object(object: &Span, tier: Tier, found: &mut Collector) {

@@ -6,6 +6,7 @@
 mod c_source;
 mod fatbin;
 mod host;
+mod host_units;
 pub mod listing;
 mod payload;
 pub mod ptx_outline;
@@ -18,7 +19,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use host::unit_at;
+pub use host_units::{HostUnit, HostUnits};
 pub use payload::{Payload, Unpacked};
 
 use crate::formats::cubin_header::CubinHeader;
@@ -63,6 +64,8 @@ pub struct Entry {
     pub payload: Payload,
     /// Equal for the entries of one fatbin, which come from one translation unit.
     pub fatbin: Option<u64>,
+    /// The sources that a fatbin's entry names, with spaces between them. Most name none.
+    pub identifier: Option<String>,
     /// For PTX: the options that nvcc gave ptxas.
     pub ptxas_options: Option<String>,
     /// For a cubin that is only the text of a saved listing.
@@ -284,6 +287,7 @@ impl Collector {
             arch,
             payload,
             fatbin: None,
+            identifier: None,
             ptxas_options: None,
             listing: None,
             file: None,

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::Offset;
 use crate::function::Arguments;
 use crate::io::toolkit::parse_release;
+use crate::notes::Producer;
 
 const SIZED_FORMAT: u8 = 4;
 const ARGUMENT_BANK: u8 = 0x0a;
@@ -81,6 +82,8 @@ pub struct Recipe {
     /// Such as `(12, 9)`.
     pub release: Option<(u32, u32)>,
     pub ptxas_options: Option<String>,
+    /// Where that run shows it. nvcc's, clang's and a run by hand all look alike.
+    pub producer: Option<Producer>,
 }
 
 impl Recipe {
@@ -105,8 +108,23 @@ pub(super) fn recipe(mut notes: &[u8]) -> Option<Recipe> {
         // Triton's is `ptxas-blackwell`.
         if text(2).is_some_and(|tool| tool.starts_with("ptxas")) {
             let ptxas_options = text(5).map(str::to_owned);
-            return Some(Recipe { release: text(3).and_then(parse_release), ptxas_options });
+            let producer = producer(text(4).unwrap_or_default(), text(5).unwrap_or_default());
+            let release = text(3).and_then(parse_release);
+            return Some(Recipe { release, ptxas_options, producer });
         }
         notes = rest.get(size.next_multiple_of(4) - size..)?;
+    }
+}
+
+fn producer(build: &str, options: &str) -> Option<Producer> {
+    let has = |option| options.split(' ').any(|word| word == option);
+    if has("-m") {
+        None
+    } else if has("-lineinfo") && has("-suppress-debug-info") {
+        // That is how Triton turns its lines off.
+        Some(Producer::Triton)
+    } else {
+        // The ptxas inside NVRTC was given no build id.
+        build.starts_with("Build system must define").then_some(Producer::Nvrtc)
     }
 }

@@ -151,7 +151,7 @@ impl Cubin {
 
     fn recipe(&self) -> Recipe {
         let noted = info::recipe(self.optional_section(".note.nv.tkinfo"));
-        noted.unwrap_or(Recipe { release: self.header.release, ptxas_options: None })
+        noted.unwrap_or(Recipe { release: self.header.release, ..Recipe::default() })
     }
 
     fn arch(&self) -> Arch {

@@ -41,6 +41,10 @@ impl Variables {
         self.strings.iter().find(|string| string.0 == name).map(|string| string.1.as_str())
     }
 
+    pub fn strings(&self) -> impl Iterator<Item = &str> {
+        self.strings.iter().map(|string| string.1.as_str())
+    }
+
     /// The variable whose address is at `c[0x4][offset]`, and what is added to it.
     pub fn in_slot(&self, offset: u64) -> Option<(&str, i64)> {
         self.slots.iter().find(|slot| slot.0 == offset).map(|slot| (slot.1.as_str(), slot.2))

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::command::is_in;
 use crate::Arch;
 
 /// Options with a value that writes, runs or links, or that pcmap sets itself.
@@ -25,8 +26,8 @@ const KEPT_WITH_VALUE: &str = "-include --pre-include -I --include-path -isystem
     --system-include -D --define-macro -U --undefine-macro -ccbin --compiler-bindir -Xcudafe \
     -Xcicc -Xnvlink --nvlink-options -frandom-seed --frandom-seed";
 const AS_CUDA: [&str; 2] = ["-x", "cu"];
-const HOST_SOURCES: [&str; 5] = ["c", "cc", "cpp", "cxx", "c++"];
-const LINK_INPUTS: [&str; 8] = ["o", "obj", "a", "lib", "so", "cubin", "fatbin", "ptx"];
+pub(super) const HOST_SOURCES: [&str; 5] = ["c", "cc", "cpp", "cxx", "c++"];
+pub(super) const LINK_INPUTS: [&str; 8] = ["o", "obj", "a", "lib", "so", "cubin", "fatbin", "ptx"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Flags {
@@ -38,11 +39,7 @@ pub(super) struct Flags {
     pub output: Option<String>,
 }
 
-fn is_in(list: &str, name: &str) -> bool {
-    list.split(' ').any(|listed| listed == name)
-}
-
-fn extension(word: &str) -> &str {
+pub(super) fn extension(word: &str) -> &str {
     Path::new(word).extension().and_then(|extension| extension.to_str()).unwrap_or_default()
 }
 
@@ -124,7 +121,7 @@ impl Flags {
 }
 
 /// An option that makes the host's preprocessor write a file, given without a separate value.
-fn host_option_writes(word: &str) -> bool {
+pub(super) fn host_option_writes(word: &str) -> bool {
     let is_nvccs = word.starts_with("-opt-info");
     ["-M", "-Wp,-M", "-save-temps", "--save-temps", "-fdump-", "-ftime-trace", "-o"]
         .iter()

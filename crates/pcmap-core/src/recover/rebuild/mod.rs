@@ -1,35 +1,37 @@
-//! Makes a twin with the user's own nvcc command, in a temporary folder.
+//! Makes a twin with the user's own compile command, in a temporary folder.
+//!
+//! [`project`] finds the commands, [`units`] ranks their sources, and [`compile`] builds one.
 
-mod commands;
+mod clang;
+mod command;
+mod compile;
+mod dry_run;
 mod flags;
+mod log;
+mod project;
+mod shell;
 mod units;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
-use self::commands::FLAG_VARIABLES;
+use self::project::Project;
 use self::units::{Evidence, Unit};
 use super::Context;
 use crate::binary::{Binary, FunctionRef};
 use crate::function::Function;
-use crate::io::cleanup::Scratch;
 use crate::io::stamp::FileStamp;
-use crate::io::toolkit::{self, process};
 use crate::memo::Memo;
 use crate::notes::RebuildFailure;
-use crate::progress::Task;
 use crate::store::Store;
-use crate::{Error, Result};
 
-const NVCC_SECONDS: u32 = 1800;
 /// With no sign of which unit defines a function, no more than these are built to find out.
 const MOST_UNITS: usize = 16;
 
 #[derive(Debug, Default)]
 pub(super) struct Rebuilder {
-    units: OnceLock<Result<Vec<Unit>>>,
+    units: OnceLock<Result<Vec<Unit>, RebuildFailure>>,
     /// By the units' indexes, the architecture options and the wanted release.
     built: Memo<BuildKey, Result<Arc<Store>, RebuildFailure>>,
 }
@@ -44,8 +46,10 @@ fn given<'a>(context: &Context<'a>) -> (&'a str, PathBuf) {
 
 fn cache_key(target: &Function, context: &Context<'_>) -> impl serde::Serialize {
     let (text, folder) = given(context);
-    let database = commands::database(text, &folder).and_then(|path| FileStamp::at(&path));
-    ("rebuilt", target.image.id.clone(), target.name.clone(), text.to_owned(), folder, database)
+    let files = Project::of(text, &folder).map(|project| project.files()).unwrap_or_default();
+    let stamps: Vec<_> = files.iter().map(|path| FileStamp::at(path)).collect();
+    let function = (target.image.id.clone(), target.name.clone());
+    ("rebuilt", function, text.to_owned(), folder, stamps, context.options.source_map.clone())
 }
 
 impl Rebuilder {
@@ -81,18 +85,20 @@ impl Rebuilder {
     /// Builds the likeliest units. `is_exact` takes each build, and says if it has the same code.
     pub fn try_builds(
         &self,
-        wanted: &FunctionRef,
+        (binary, wanted): (&Binary, &FunctionRef),
         key: &str,
         context: &Context<'_>,
         mut is_exact: impl FnMut(Arc<Store>) -> bool,
     ) -> Result<(), RebuildFailure> {
         let read = || {
             let (text, folder) = given(context);
-            commands::database(text, &folder).inspect(|path| context.watched.watch(path));
-            units::of_commands(commands::read(text, &folder)?)
+            let project = Project::of(text, &folder)?;
+            project.files().iter().for_each(|path| context.watched.watch(path));
+            project.units(context)
         };
-        let units = self.units.get_or_init(read).as_ref().map_err(Error::clone)?;
-        let evidence = |unit: &Unit| unit.evidence(wanted, key, context.cache);
+        let units = self.units.get_or_init(read).as_ref().map_err(RebuildFailure::clone)?;
+        let stem = binary.unit_of(wanted);
+        let evidence = |unit: &Unit| unit.evidence((wanted, key), stem.as_deref(), context.cache);
         let mut ranked: Vec<(Evidence, usize)> = units.iter().map(evidence).zip(0..).collect();
         ranked.sort_unstable();
 
@@ -105,10 +111,11 @@ impl Rebuilder {
             {
                 break;
             }
-            for architectures in units[index].flags.architecture_choices(wanted.image.arch) {
+            for architectures in compile::architecture_choices(&units[index], wanted.image.arch) {
                 let together = linked_with(units, index);
-                let make =
-                    || build(units, &together, &architectures, wanted, context).map(Arc::new);
+                let make = || {
+                    compile::twin(units, &together, &architectures, wanted, context).map(Arc::new)
+                };
                 let job = (together.clone(), architectures.clone(), wanted.recipe.release);
                 match self.built.get_or_make(job, 1, make) {
                     Ok(built) if is_exact(built.clone()) => {
@@ -128,8 +135,8 @@ impl Rebuilder {
         match failure {
             _ if defined_at.is_some() => Ok(()),
             Some(error) => Err(error),
-            None if units.len() > MOST_UNITS => Err(commands::invalid(format!(
-                "the function is in none of the {MOST_UNITS} likeliest of {} units; give the nvcc command of its own unit",
+            None if units.len() > MOST_UNITS => Err(command::invalid(format!(
+                "the function is in none of the {MOST_UNITS} likeliest of {} units; give the command of its own unit",
                 units.len()
             )).into()),
             None => Ok(()),
@@ -145,67 +152,4 @@ fn linked_with(units: &[Unit], index: usize) -> Vec<usize> {
         return vec![index];
     }
     (0..units.len()).filter(|&other| is_linked(&units[other])).collect()
-}
-
-fn build(
-    units: &[Unit],
-    together: &[usize],
-    architectures: &[String],
-    wanted: &FunctionRef,
-    context: &Context<'_>,
-) -> Result<Store, RebuildFailure> {
-    let scratch = Scratch::new()?;
-    let limit = context.options.time_limit(NVCC_SECONDS);
-    let (first, arch) = (&units[together[0]], wanted.image.arch);
-    let is_linked = first.flags.is_link_time_optimized();
-    let mut outputs = Vec::new();
-    for (unit, number) in together.iter().map(|&index| &units[index]).zip(0..) {
-        context.announce(Task::Rebuild { source: &unit.source, arch });
-        let output = scratch.path().join(format!("{number}.o"));
-        let mut command = nvcc(unit, wanted, scratch.path(), context)?;
-        command.args(&unit.flags.kept).args(architectures).args(["-lineinfo", &unit.source]);
-        command.args(flags::for_ptx(architectures).filter(|_| !is_linked));
-        command.arg(if is_linked { "-dc" } else { "-fatbin" }).arg("-o").arg(&output);
-        process::run(&mut command, None, limit)?;
-        outputs.push(output);
-    }
-    let mut twin = outputs[0].clone();
-    if is_linked {
-        twin = scratch.path().join("linked.o");
-        let mut command = nvcc(first, wanted, scratch.path(), context)?;
-        command.args(first.flags.kept_for_link()).arg(format!("-arch={arch}"));
-        command.args(["-dlink", "-dlto", "-lineinfo"]).args(&outputs).arg("-o").arg(&twin);
-        process::run(&mut command, None, limit)?;
-    }
-    let sources: Vec<&str> = together.iter().map(|&index| &*units[index].source).collect();
-    Ok(Store::of_rebuild(Binary::open(twin)?, format!("a rebuild of {}", sources.join(", "))))
-}
-
-/// A bare `nvcc` is that of the binary's release, if one is found.
-fn nvcc(
-    unit: &Unit,
-    wanted: &FunctionRef,
-    scratch: &Path,
-    context: &Context<'_>,
-) -> Result<Command, RebuildFailure> {
-    let toolkits = context.toolkits.ok_or(RebuildFailure::ToolsForbidden)?;
-    let given = &unit.command.program;
-    let program = if given.is_absolute() {
-        given.clone()
-    } else {
-        let found = toolkits.find(&given.to_string_lossy());
-        let is_matching = |path: &&PathBuf| {
-            toolkit::release_of(path, context.cache).is_some_and(|it| wanted.recipe.admits(it))
-        };
-        let best = found.iter().find(is_matching).or(found.first());
-        best.ok_or(RebuildFailure::NoNvcc)?.clone()
-    };
-    let folder = &unit.command.folder;
-    folder.metadata().map_err(|cause| Error::io(folder.display(), &cause))?;
-    let mut command = Command::new(program);
-    command.current_dir(folder).envs(unit.command.variables.iter().cloned()).env("TMPDIR", scratch);
-    for name in FLAG_VARIABLES.into_iter().chain(["DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"]) {
-        command.env_remove(name);
-    }
-    Ok(command)
 }

@@ -1,10 +1,12 @@
 //! Translation units, and which of them is likely to define a function.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use memchr::memmem;
 
-use super::commands::{NvccCommand, invalid};
+use super::clang;
+use super::command::{Compiler, Invocation};
 use super::flags::Flags;
 use crate::binary::{Binary, Filter, FunctionRef};
 use crate::formats::container::Tier;
@@ -15,7 +17,8 @@ use crate::{Error, Result, limits, names};
 /// One source of one command.
 #[derive(Debug)]
 pub(super) struct Unit {
-    pub command: NvccCommand,
+    pub command: Invocation,
+    pub compiler: Compiler,
     pub flags: Flags,
     pub source: String,
 }
@@ -27,6 +30,8 @@ pub(super) enum Evidence {
     SameImage,
     /// That object has a function of the same name.
     InObject,
+    /// The host's symbols name a source of this name.
+    Named,
     /// The source has the function's name, or the function's name has the source's.
     InSource,
     None,
@@ -34,29 +39,59 @@ pub(super) enum Evidence {
     Against,
 }
 
-/// A command that can't be read is an error only if no other can.
-pub(super) fn of_commands(commands: Vec<NvccCommand>) -> Result<Vec<Unit>> {
-    let (mut units, mut failure) = (Vec::new(), None::<Error>);
-    for command in commands {
-        match command.all_arguments().map(Flags::of) {
-            Ok(flags) => units.extend(flags.sources.iter().map(|source| Unit {
-                command: command.clone(),
-                flags: flags.clone(),
-                source: source.clone(),
-            })),
+/// Those of the commands that compile CUDA. One that can't be read is an error only if no other can.
+pub(super) fn of_commands(commands: &[Invocation]) -> Result<Vec<Unit>> {
+    let (mut units, mut failure, mut seen) = (Vec::new(), None::<Error>, HashSet::new());
+    for command in commands.iter().filter(|command| seen.insert(*command)) {
+        let Some(compiler) = command.compiler() else { continue };
+        let flags = command.all_arguments(compiler).map(match compiler {
+            Compiler::Nvcc => Flags::of,
+            Compiler::Clang => clang::flags,
+        });
+        match flags {
+            Ok(mut flags) => {
+                let found = flags.sources.iter().flat_map(|it| matching(it, &command.folder));
+                flags.sources = found.collect();
+                units.extend(flags.sources.iter().map(|source| Unit {
+                    command: command.clone(),
+                    compiler,
+                    flags: flags.clone(),
+                    source: source.clone(),
+                }));
+            }
             Err(error) => drop(failure.get_or_insert(error)),
         }
     }
-    if units.is_empty() {
-        return Err(failure.unwrap_or_else(|| invalid("no CUDA source is named; give the command that compiles it, not the one that links")));
-    }
-    Ok(units)
+    failure.filter(|_| units.is_empty()).map_or(Ok(units), Err)
+}
+
+/// The files that a source such as `src/*.cu` stands for.
+fn matching(source: &str, folder: &Path) -> Vec<String> {
+    let (parent, name) = source.split_at(source.rfind('/').map_or(0, |at| at + 1));
+    let Some((start, end)) = name.split_once('*') else { return vec![source.to_owned()] };
+    let entries = folder.join(parent).read_dir().into_iter().flatten().flatten();
+    let mut found: Vec<_> = entries
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .filter(|name| name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)))
+        .filter(|name| !name.starts_with(['.', '-']))
+        .map(|name| format!("{parent}{name}"))
+        .collect();
+    found.sort();
+    found
 }
 
 impl Unit {
-    pub fn evidence(&self, wanted: &FunctionRef, key: &str, cache: &Cache) -> Evidence {
+    /// `stem` is that of the source that the binary names, if it does.
+    pub fn evidence(
+        &self,
+        (wanted, key): (&FunctionRef, &str),
+        stem: Option<&str>,
+        cache: &Cache,
+    ) -> Evidence {
+        let is_named = |stem| Path::new(&self.source).file_stem().is_some_and(|own| own == stem);
         match self.evidence_of_object(wanted, key, cache) {
             Some(evidence) if evidence != Evidence::Against => evidence,
+            _ if stem.is_some_and(is_named) => Evidence::Named,
             _ if self.source_mentions(&wanted.summary.name) => Evidence::InSource,
             other => other.unwrap_or(Evidence::None),
         }

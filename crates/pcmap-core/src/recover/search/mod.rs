@@ -11,15 +11,16 @@ use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
 use self::identical::{Freshness, IdenticalTwin};
+use super::provenance::Provenances;
 use super::ptx_modules::PtxModules;
 use super::reassemble::Reassembler;
 use super::rebuild::Rebuilder;
 use super::translation_unit::UnitMatch;
-use super::{Conflict, Context, ptxas_options};
+use super::{Conflict, Context};
 use crate::binary::{Binary, FunctionRef};
 use crate::function::{Function, PtxTable, SourceTable, is_compiler_made};
 use crate::io::stamp::Watched;
-use crate::notes::{Release, Remark};
+use crate::notes::{Provenance, Remark};
 use crate::store::jit::{JitIndexes, JitSearch};
 use crate::store::ptx_text::PtxText;
 use crate::store::{Build, Store, Twin};
@@ -38,6 +39,7 @@ pub(crate) struct Recovery {
     modules: PtxModules,
     reassembler: Reassembler,
     rebuilder: Rebuilder,
+    provenances: Provenances,
 }
 
 impl Recovery {
@@ -168,8 +170,10 @@ impl Search<'_> {
             return self.identical.push(IdenticalTwin { source, ptx, notes, freshness });
         }
         self.is_rebuilding = true;
-        let outcome = rebuilder
-            .try_builds(self.wanted, &self.key.clone(), context, |built| self.search(built));
+        let outcome =
+            rebuilder.try_builds((self.binary, self.wanted), &self.key.clone(), context, |built| {
+                self.search(built)
+            });
         self.is_rebuilding = false;
         self.remarks.extend(outcome.err().map(Remark::RebuildFailed));
         if let [only] = &self.identical[earlier..] {
@@ -237,22 +241,40 @@ impl Search<'_> {
                 store.failures().for_each(|error| self.not_searched(error));
             }
         }
-        let obstacles = std::mem::take(&mut self.obstacles);
-        let release = Release(self.wanted.recipe.release);
-        self.add_notes(match is_exact {
+        let mut obstacles = std::mem::take(&mut self.obstacles);
+        let notes = match is_exact {
             Some(true) => Vec::new(),
-            Some(false) => vec![Remark::Approximate(release)],
+            Some(false) => vec![Remark::Approximate(self.provenance())],
             None => {
-                let nvcc = ptxas_options::nvcc_command(self.wanted);
-                [vec![Remark::NoLineTable { release, nvcc }], obstacles].concat()
+                let provenance = self.provenance();
+                // That note's advice is for nvcc.
+                obstacles.retain(|it| *it != Remark::NoPtx || provenance.may_be_of_nvcc());
+                [vec![Remark::NoLineTable(provenance)], obstacles].concat()
             }
-        });
+        };
+        self.add_notes(notes);
         let conflict;
         (self.target.source, conflict) = Conflict::settle(self.tables);
         if is_exact == Some(false) {
             correct::follow_strays(self.target);
         }
         conflict
+    }
+
+    /// A dump's image does not say what made it, but the program that holds the same image may.
+    fn provenance(&self) -> Provenance {
+        let (provenances, context, own) = (&self.recovery.provenances, self.context, self.wanted);
+        let provenance = provenances.of(self.binary, own, context);
+        let stores = self.stores.iter().filter(|_| provenance.producer.is_none());
+        let is_wanted = |arch| arch == own.image.arch;
+        let builds = stores.flat_map(|it| it.builds(&self.key, is_wanted, context.cache));
+        let copies = builds.flatten().filter(|build| {
+            !build.function.has_source_lines && build.function.summary.size == own.summary.size
+        });
+        let mut of_copies = copies.filter_map(|build| {
+            Some(provenances.of(&*build.file.binary().ok()?, &build.function, context))
+        });
+        of_copies.find(|it| it.producer.is_some()).unwrap_or(provenance)
     }
 
     /// Gives the function these notes, and then the remarks.

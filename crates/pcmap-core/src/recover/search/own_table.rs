@@ -70,10 +70,11 @@ impl Search<'_> {
             self.target.source = known.source;
             return;
         }
-        let outcome = rebuilder.try_builds(self.wanted, &self.key.clone(), context, |built| {
-            let texts = self.texts_in(&built);
-            self.take_callers(&texts)
-        });
+        let outcome =
+            rebuilder.try_builds((self.binary, self.wanted), &self.key.clone(), context, |built| {
+                let texts = self.texts_in(&built);
+                self.take_callers(&texts)
+            });
         self.remarks.extend(outcome.err().map(Remark::RebuildFailed));
         if self.has_loc_callers() {
             rebuilder.remember(self.target, self.target.clone(), context);

@@ -49,7 +49,7 @@ fn refuse_source(path: &Path) -> anyhow::Result<()> {
     if path.is_file() && SOURCE_EXTENSIONS.iter().any(|it| extension.eq_ignore_ascii_case(it)) {
         bail!(
             "{} is source code, and `pcmap-with` takes a -lineinfo build of it, or its PTX.\n\
-             `pcmap-rebuild NVCC_COMMAND` makes that build. If the source has only moved, use \
+             `pcmap-rebuild COMMAND` makes that build. If the source has only moved, use \
              `set substitute-path OLD NEW`.",
             path.file_name().unwrap_or_default().display()
         );
@@ -83,8 +83,8 @@ pub fn rebuild(session: &Session, words: &str, screen: Screen) -> anyhow::Result
     }
     let text = match &*session.text(Slot::Rebuild)? {
         "" => {
-            let text = "No command is set; `pcmap-rebuild COMMAND` takes the nvcc command that built \
-                        the code, or a compile_commands.json.";
+            let text = "No command is set; `pcmap-rebuild COMMAND` takes the command that built \
+                        the code, or its build folder or log.";
             wrapped("", text, Style::new(), screen)
         }
         command => format!("Code without lines is rebuilt with: {}\n", printable(command)),

@@ -3,7 +3,7 @@
 use pcmap_core::internal::{Remedy, Setting, Wording};
 use pcmap_hang::FlagNames;
 
-use crate::render::wording as command_line;
+use crate::render::wording::{self as command_line, TwinWords};
 
 pub const GDB: Wording = Wording { name, advice };
 
@@ -20,6 +20,13 @@ pub const HANG_COMMANDS: FlagNames = FlagNames {
 
 pub const JSON: &str = "`pcmap hang --json` on a dump or a saved log";
 
+const TWIN_COMMANDS: TwinWords = TwinWords {
+    verb: "type",
+    with: "pcmap-with",
+    rebuild: "pcmap-rebuild",
+    quoted: |given| given.replace('\\', r"\\"),
+};
+
 fn name(setting: Setting) -> &'static str {
     match setting {
         Setting::With => "pcmap-with",
@@ -31,19 +38,11 @@ fn name(setting: Setting) -> &'static str {
 fn advice(remedy: Remedy<'_>) -> String {
     use Remedy::*;
     match remedy {
-        AddLineinfoBuild => "`pcmap-rebuild NVCC_COMMAND` builds it with -lineinfo, and \
+        AddLineinfoBuild => "`pcmap-rebuild COMMAND` builds it with -lineinfo, and \
                              `pcmap-with` takes such a build"
             .into(),
-        BuildTwin { release, nvcc } => format!(
-            "For exact lines, give the command that built it with {release}:\n  \
-             pcmap-rebuild {nvcc}   or   pcmap-rebuild compile_commands.json\n\
-             or build it again with -lineinfo, which leaves the code as it is, and type \
-             `pcmap-with THAT_BUILD`"
-        ),
-        AddIdenticalTwin(release) => format!(
-            "For exact lines, give pcmap-with a -lineinfo build by {release} with the same flags \
-             and sources, or use pcmap-rebuild"
-        ),
+        BuildTwin(made) => command_line::build_twin(made, &TWIN_COMMANDS),
+        AddIdenticalTwin(made) => command_line::add_identical_twin(made, &TWIN_COMMANDS),
         AddPtx => "`pcmap-with` takes the PTX that `nvcc -keep` leaves".into(),
         AddPtxOrRebuild => {
             "`pcmap-with` the PTX of this build, or `pcmap-rebuild`, says more".into()

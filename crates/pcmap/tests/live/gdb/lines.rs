@@ -115,10 +115,8 @@ fn cuda_gdb_rebuilds_a_plain_build() {
         let nvcc = scene.toolkit.path_of("nvcc");
         let macros: String = (0..20).map(|number| format!(" -DUNUSED_{number}=1")).collect();
         let command = format!("{}{macros} -arch=sm_90 'my src/scene.cu'", nvcc.display());
-        // nvcc gives its temporary folder to a shell.
         let mut gdb = scene.debugger();
-        fs::create_dir(scene.sandbox.path("tmp")).unwrap();
-        gdb.env("TMPDIR", scene.sandbox.path("tmp")).args(["-ex", "target cudacore core"]);
+        gdb.args(["-ex", "target cudacore core"]);
         let [advice, failed, dropped, built, shown, backtrace, _, cleared] = run(
             &scene.sandbox,
             &mut gdb,

@@ -120,6 +120,7 @@ fn add(image: Image, file: &Span, end: u64, found: &mut Collector) {
         arch,
         payload,
         fatbin,
+        identifier: None,
         ptxas_options: None,
         listing,
         file: None,
