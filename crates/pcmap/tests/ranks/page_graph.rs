@@ -56,9 +56,12 @@ fn in_chromium_arrows_lead_from_the_cause_to_its_victims() {
     assert_eq!(browser.eval(ARROWS), json!(["0 > 1", "0 > 2", "cause > 0"]));
     let nodes = browser.each(".node", "it.innerText.replace(/\\s+/g, ' ')");
     assert_eq!(nodes[0], "Likely cause: blocks that have no room to start");
-    for part in
-        ["4 threads in warp 0 of 4 blocks", "holds 4, needs at least 4096", "waits for spin.cu:11"]
-    {
+    for part in [
+        "4 threads in warp 0 of 4 blocks",
+        "holds 4, needs at least 4096",
+        "from spin.cu:22 grid_wait(gridDim.x);",
+        "waits for spin.cu:11",
+    ] {
         assert!(text(&nodes[1]).contains(part), "{nodes}");
     }
 

@@ -19,12 +19,6 @@ const LONGEST_POSITION: usize = 30;
 /// Only generated code has longer lines.
 const LONGEST_LINE: usize = 1000;
 
-/// The instruction that waits, or the user's call if that is in a library's function.
-pub fn lead(site: &Site) -> Option<&Location> {
-    let is_own = |at: &&Location| at.source.as_ref().is_none_or(|it| it.user_frame.is_some());
-    site.location.iter().chain(&site.callers).find(is_own).or(site.location.as_ref())
-}
-
 fn frame_line(frame: &Frame, basis: Basis) -> Markup {
     html! { code.at { (frame.position(basis)) } " " code { (text(&frames::source_text(frame))) } }
 }
@@ -40,10 +34,11 @@ pub fn line(at: &Location) -> Markup {
     })
 }
 
-/// Where the user's own helper is inlined, since its line is the innermost of many waits.
-pub fn outermost_line(at: &Location) -> Option<Markup> {
-    let source = at.source.as_ref()?;
-    let [_, .., outer] = source.frames.get(source.user_frame?..)? else { return None };
+/// The user's outermost line on the way to a site, since a helper's is the innermost of many waits.
+pub fn outermost_line(site: &Site) -> Option<Markup> {
+    let source = site.callers.last().or(site.location.as_ref())?.source.as_ref()?;
+    let own = source.frames.get(source.user_frame?..)?;
+    let outer = own.last().filter(|_| own.len() > 1 || !site.callers.is_empty())?;
     Some(frame_line(outer, source.basis))
 }
 

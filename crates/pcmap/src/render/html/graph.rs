@@ -144,10 +144,8 @@ fn site_node(index: usize, summary: &Summary) -> Markup {
             b { (prose(&site.waiting_on())) }
             @if !state.is_empty() { ": " (state) }
         }
-        @if let Some(at) = code::lead(site) {
-            p.line { (code::line(at)) }
-            @if let Some(outer) = code::outermost_line(at) { p.line { span.faint { "from" } (outer) } }
-        }
+        @if let Some(at) = &site.location { p.line { (code::line(at)) } }
+        @if let Some(outer) = code::outermost_line(site) { p.line { span.faint { "from" } (outer) } }
         @for releaser in telling_releasers(index, site) {
             p.line {
                 span.faint { "waits for" } (code::line(&releaser.location))
