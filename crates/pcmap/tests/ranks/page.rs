@@ -1,7 +1,7 @@
 //! `--html`.
 
 use pcmap_testkit::dump::{Dump, Grid, Thread};
-use pcmap_testkit::fixture;
+use pcmap_testkit::{Run, fixture};
 use serde_json::{Value, json};
 
 use crate::browser::{Browser, ROWS};
@@ -97,7 +97,9 @@ fn in_chromium_buttons_copy_the_report_and_the_command_for_a_missing_line() {
     let pc = module.address_of("pull") + 0x40;
     let grid = Grid::new(&module, "pull", [1, 1, 1], [32, 1, 1]);
     job.put("core", &Dump::of(module, grid.resident(1, |_, _| Some(Thread::at(pc)))));
-    let printed = job.hang(&["core", "--html", "hang.html"]).exits(0).stdout;
+    // The page has the text that a pipe gets.
+    let mut command = job.0.command(&["hang", "--no-tools", "core", "--html", "hang.html"]);
+    let printed = Run::of(command.env_remove("COLUMNS"), b"").exits(0).stdout;
     let mut browser = Browser::start();
     browser.open(&job.0.path("hang.html"));
 
