@@ -1,6 +1,6 @@
 //! The one rule that shortens names: what tells a name from those beside it goes last.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::LazyLock;
 
 use rayon::prelude::*;
@@ -31,10 +31,19 @@ pub fn shorten(names: &[impl AsRef<str>], width: usize) -> Vec<String> {
     let pieces: Vec<_> =
         distinct.par_iter().map(|it| Pieces::of(&it.text, it.parameters_at)).collect();
     let telling = telling_pieces(&pieces);
+    let choice =
+        |index: usize, spelling| Choice::of(&pieces[index], &telling[index], spelling, width);
+    // The instances of a template are spelled alike, so that they can be compared.
+    let family = |index: usize| distinct[index].text.split(['<', '(']).next();
+    let is_crowded = |&index: &usize| !choice(index, Spelling::Roomy).try_add_own_name();
+    let crowded: HashSet<_> =
+        (0..pieces.len()).into_par_iter().filter(is_crowded).map(family).collect();
     let short = |(name, essence): (&&str, &Essence)| {
         let index = distinct.partition_point(|other| *other < essence);
+        let spelling =
+            if crowded.contains(&family(index)) { Spelling::Tight } else { Spelling::Roomy };
         let whole = (columns(name) <= width).then(|| name.to_string());
-        (index, whole.unwrap_or_else(|| fit(&pieces[index], &telling[index], width)))
+        (index, whole.unwrap_or_else(|| choice(index, spelling).filled()))
     };
     numbered_where_alike(names.par_iter().zip(&essences).map(short).collect(), width)
 }
@@ -105,7 +114,29 @@ struct Choice<'a> {
     width: usize,
 }
 
-impl Choice<'_> {
+impl<'a> Choice<'a> {
+    fn of(name: &'a Pieces<'a>, telling: &[usize], spelling: Spelling, width: usize) -> Self {
+        let mut chosen = vec![false; name.all.len()];
+        for &at in telling {
+            chosen[at] = true;
+            // A scope shows nothing without the word that it qualifies.
+            let word = (at..chosen.len()).find(|&next| name.all[next].kind != Kind::Scope);
+            word.into_iter().for_each(|word| chosen[word] = true);
+        }
+        Self { name, chosen, spelling, width }
+    }
+
+    /// The pieces of one kind before the parameters, within brackets or outside them.
+    fn those(&self, kind: Kind, is_nested: bool) -> Vec<usize> {
+        let all = &self.name.all;
+        let is_one = |&at: &usize| all[at].kind == kind && (all[at].depth > 0) == is_nested;
+        (0..self.name.parameters).filter(is_one).collect()
+    }
+
+    fn try_add_own_name(&mut self) -> bool {
+        self.try_add(self.those(Kind::Word, false))
+    }
+
     fn text(&self) -> String {
         self.name.text(&self.chosen, self.spelling)
     }
@@ -132,42 +163,35 @@ impl Choice<'_> {
             }
         }
     }
-}
 
-fn fit(name: &Pieces<'_>, telling: &[usize], width: usize) -> String {
-    let all = &name.all;
-    let those = |kind: Kind, is_nested: bool| {
-        let is_one = |&at: &usize| all[at].kind == kind && (all[at].depth > 0) == is_nested;
-        Vec::from_iter((0..name.parameters).filter(is_one))
-    };
-    let (own, scopes) = (those(Kind::Word, false), those(Kind::Scope, false));
-    let mut choice =
-        Choice { name, chosen: vec![false; all.len()], spelling: Spelling::Roomy, width };
-    for &at in telling.iter().chain(own.first()) {
-        choice.chosen[at] = true;
-        // A scope shows nothing without the word that it qualifies.
-        let word = (at..all.len()).find(|&next| all[next].kind != Kind::Scope);
-        word.into_iter().for_each(|word| choice.chosen[word] = true);
+    /// Its text, with as much more as there is room for.
+    fn filled(mut self) -> String {
+        let all = &self.name.all;
+        if !self.try_add_own_name() {
+            let own = self.those(Kind::Word, false);
+            own.iter().take_while(|&&at| self.try_add([at])).count();
+            if !own.iter().any(|&at| self.chosen[at]) {
+                own.first().into_iter().for_each(|&at| self.chosen[at] = true);
+            }
+            return abridged(&self.text(), self.width).into_owned();
+        }
+        let (scopes, arguments) = (self.those(Kind::Scope, false), self.those(Kind::Word, true));
+        if scopes.first().is_some_and(|&at| is_library_scope(all[at].text)) {
+            let words = of_the_application(self.name).into_iter().take(MOST_MISSES);
+            words.for_each(|at| _ = self.try_add([at]));
+        }
+        self.add_arguments(arguments.iter().copied().filter(|&at| all[at].depth == 1).collect());
+        // The nearest scope is often a class. Those beyond it say less than the arguments do.
+        self.try_add(scopes.last().copied().filter(|&at| all[at].text != "detail::"));
+        self.add_arguments(arguments.clone());
+        if arguments.iter().all(|&at| self.chosen[at]) {
+            scopes.iter().rev().take_while(|&&at| self.try_add([at])).count();
+            self.try_add(
+                (self.name.parameters..all.len()).filter(|&at| all[at].kind != Kind::Scope),
+            );
+        }
+        self.text()
     }
-    if !choice.try_add(own.iter().copied()) {
-        choice.spelling = Spelling::Tight;
-        own.iter().take_while(|&&at| choice.try_add([at])).count();
-        return abridged(&choice.text(), width).into_owned();
-    }
-    if scopes.first().is_some_and(|&at| is_library_scope(all[at].text)) {
-        let words = of_the_application(name).into_iter().take(MOST_MISSES);
-        words.for_each(|at| _ = choice.try_add([at]));
-    }
-    let arguments = those(Kind::Word, true);
-    choice.add_arguments(arguments.iter().copied().filter(|&at| all[at].depth == 1).collect());
-    // The nearest scope is often a class. Those beyond it say less than the arguments do.
-    choice.try_add(scopes.last().copied().filter(|&at| all[at].text != "detail::"));
-    choice.add_arguments(arguments.clone());
-    if arguments.iter().all(|&at| choice.chosen[at]) {
-        scopes.iter().rev().take_while(|&&at| choice.try_add([at])).count();
-        choice.try_add((name.parameters..all.len()).filter(|&at| all[at].kind != Kind::Scope));
-    }
-    choice.text()
 }
 
 fn is_library_scope(scope: &str) -> bool {
@@ -215,8 +239,6 @@ fn numbered_where_alike(names: Vec<(usize, String)>, width: usize) -> Vec<String
 
 #[cfg(test)]
 mod tests {
-    use std::collections::HashSet;
-
     use super::*;
 
     fn each(lambda: u32) -> String {

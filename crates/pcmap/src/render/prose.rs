@@ -58,13 +58,14 @@ fn is_name(quoted: &str) -> bool {
     (is_instance || !quoted.contains(' ')) && !quoted.contains('/') && !is_command(quoted)
 }
 
-/// A word that is wider than a line is mostly a path, and parts best after a folder.
+/// A word that is wider than a line is mostly a path, and parts best after a folder or a file.
 fn in_pieces(mut word: &str, width: usize) -> Vec<&str> {
     let mut pieces = Vec::new();
     while columns(word) > width {
         let start = head(word, width);
-        let (piece, rest) =
-            word.split_at(start.rfind('/').filter(|&at| at > 0).map_or(start.len(), |at| at + 1));
+        let (piece, rest) = word.split_at(
+            start.rfind(['/', ':']).filter(|&at| at > 0).map_or(start.len(), |at| at + 1),
+        );
         pieces.push(piece);
         word = rest;
     }
