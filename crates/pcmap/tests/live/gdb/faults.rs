@@ -71,7 +71,7 @@ fn cuda_gdbs_tables_give_the_fault_in_focus_its_name_and_threads() {
         let [report] = scene.run_as_if_live(["pcmap-hang"]);
         let suspect = report.lines().find(|line| line.trim().starts_with("suspect")).unwrap();
         let cells = Vec::from_iter(suspect.split_whitespace());
-        assert_eq!(cells[1..3], ["32", "1"], "{report}");
+        assert_eq!(cells[1..4], ["32", "warp", "0"], "{report}");
         assert_has(suspect, &["illegal address", &format!("+{:#x}", scene.load - scene.start)]);
         assert!(!report.contains("unknown") && !report.contains("--with"), "{report}");
     }
