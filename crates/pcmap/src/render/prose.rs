@@ -135,7 +135,7 @@ mod tests {
     #[test]
     fn names_are_shortened_and_paths_part_after_a_folder() {
         let name = "No `void lib::tile<lib::Shape<64, 32>, float>(int)` in";
-        assert_eq!(at(28, name), ["No", "`tile<Shape<…>, float>` in"]);
+        assert_eq!(at(28, name), ["No `tile<Shape<…>, float>`", "in"]);
         assert_eq!(
             at(20, "/home/某某某某某/project/solver.cu"),
             ["/home/某某某某某/", "project/solver.cu"]
