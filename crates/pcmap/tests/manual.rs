@@ -1,10 +1,11 @@
-//! Keeps the README and `docs/` true. `PCMAP_REWRITE_DOCS=1` brings their samples up to date.
+//! Keeps the manual true. `PCMAP_REWRITE_DOCS=1` brings their samples up to date.
 //!
 //! Each `$` line of a `console` block is run from the repository's root, and must print the lines
 //! under it. A line `...` stands for any lines.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use pcmap_testkit::{Run, Sandbox, Toolkit, repo};
@@ -15,7 +16,7 @@ fn pages() -> Vec<(PathBuf, String)> {
     let docs = repo("docs").read_dir().unwrap().flatten().map(|entry| entry.path());
     let pages = docs.filter(|path| path.extension().is_some_and(|end| end == "md"));
     let read = |path| (PathBuf::clone(&path), fs::read_to_string(path).unwrap());
-    pages.chain([repo("README.md")]).map(read).collect()
+    pages.chain([repo("README.md"), repo("CHANGELOG.md")]).map(read).collect()
 }
 
 /// Both streams, as a terminal shows them. It sees the repository, and writes beside it.
@@ -93,6 +94,41 @@ fn every_link_leads_somewhere() {
             assert!(heading.is_empty() || has_heading, "{link} in {}", path.display());
         }
     }
+}
+
+/// The variants of each enum under `path` that implements `NoteCode`. Most are private to their
+/// crates, so they are read from the source.
+fn kinds_of_note(path: &Path) -> Vec<String> {
+    if let Ok(folder) = path.read_dir() {
+        return folder.flatten().flat_map(|entry| kinds_of_note(&entry.path())).collect();
+    }
+    let source = String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned();
+    let names = source.lines().filter_map(|line| line.strip_prefix("impl NoteCode for "));
+    let bodies = names.map(|name| {
+        let start = format!("enum {} {{", name.trim_end_matches([' ', '{', '}']));
+        source.split_once(&start).unwrap().1.split_once("\n}").unwrap().0
+    });
+    let variants = bodies.flat_map(str::lines).filter_map(|line| line.trim().strip_suffix(','));
+    variants.filter(|name| *name != "Other" && !name.starts_with("//")).map(Into::into).collect()
+}
+
+#[test]
+fn every_kind_of_note_is_listed() {
+    let crates = repo("crates").read_dir().unwrap().flatten();
+    let made: BTreeSet<_> =
+        crates.flat_map(|entry| kinds_of_note(&entry.path().join("src"))).collect();
+
+    let page = fs::read_to_string(repo("docs/json.md")).unwrap();
+    let rows = page.split_once("## Kinds of note").unwrap().1.lines();
+    let cells = rows.filter_map(|row| row.split('|').nth(2));
+    let words = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2));
+    let variant = |word: &str| -> String {
+        word.split('_').map(|part| part[..1].to_uppercase() + &part[1..]).collect()
+    };
+    let listed: BTreeSet<_> = words.map(variant).collect();
+
+    let differing: Vec<_> = made.symmetric_difference(&listed).collect();
+    assert!(differing.is_empty(), "only in the code, or only in docs/json.md: {differing:?}");
 }
 
 #[test]
