@@ -25,7 +25,11 @@ pub fn show(task: Task<'_>) -> Counter {
         }
         Task::TryCachedPtx => return status("trying PTX from a JIT cache".to_owned()),
         Task::Rebuild { source, arch } => {
-            say(format!("rebuilding {source} for {arch} with -lineinfo"));
+            static REBUILT: AtomicUsize = AtomicUsize::new(0);
+            match REBUILT.fetch_add(1, Ordering::Relaxed) {
+                0 => say(format!("rebuilding {source} for {arch} with -lineinfo")),
+                done => return status(format!("rebuilding more sources, after {done}")),
+            }
         }
         _ => {}
     }

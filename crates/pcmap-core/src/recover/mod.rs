@@ -17,7 +17,6 @@ use crate::Options;
 use crate::io::cache::Cache;
 use crate::io::stamp::Watched;
 use crate::io::toolkit::Toolkits;
-use crate::progress::{self, Task};
 use crate::sources::Sources;
 
 /// The files that say how a folder is built, in the order that they are tried.
@@ -35,10 +34,4 @@ pub(crate) struct Context<'a> {
     pub watched: &'a Watched,
     /// Whether PTX may be parsed and assembled: not for each of very many functions.
     pub may_reassemble: bool,
-}
-
-impl Context<'_> {
-    fn announce(&self, task: Task<'_>) {
-        drop(progress::start(self.options.show_progress, task));
-    }
 }

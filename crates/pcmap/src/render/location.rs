@@ -40,7 +40,7 @@ pub fn heading(location: &Location, more: &str, screen: Screen) -> String {
 }
 
 /// `num_warps=4, num_stages=2 or 3`, or nothing.
-fn triton_variant(location: &Location) -> String {
+pub fn triton_variant(location: &Location) -> String {
     let values = |of: fn(&TritonVariant) -> u32| {
         let distinct = BTreeSet::from_iter(location.triton_variants.iter().map(of));
         Vec::from_iter(distinct.iter().map(u32::to_string)).join(" or ")

@@ -106,6 +106,8 @@ fn several(answer: &Answer, screen: Screen) -> String {
         let arch = location.image.arch.to_string();
         let image =
             if needs_image { format!("{arch:for_archs$}  {}", location.image.id) } else { arch };
+        let image =
+            format!("{image}  {}", location::triton_variant(location)).trim_end().to_owned();
         let ptx = location.ptx.as_ref().filter(|_| location.source.is_some());
         let ptx = ptx.map(|ptx| format!("PTX {}", ptx_number(ptx))).unwrap_or_default();
         Match { location, address: String::new(), image, ptx }

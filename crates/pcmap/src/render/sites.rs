@@ -135,7 +135,7 @@ pub fn place(site: &Site, summary: &Summary) -> [String; 2] {
 }
 
 /// `warps 4-11`, of whichever blocks. Where the summary has no numbers, `13 warps`.
-fn warps(site: &Site) -> String {
+pub fn warps(site: &Site) -> String {
     let mut numbers = Ranges::default();
     site.members.iter().for_each(|members| numbers.add(&members.warps));
     match (numbers.len(), numbers.abridged(0)) {
@@ -145,7 +145,7 @@ fn warps(site: &Site) -> String {
     }
 }
 
-fn waiting_on(site: &Site) -> String {
+pub fn waiting_on(site: &Site) -> String {
     let is_unplaced = site.wait == Wait::None && site.location.is_none() && site.pcs.len() <= 1;
     if is_unplaced { "?".to_owned() } else { site.waiting_on() }
 }

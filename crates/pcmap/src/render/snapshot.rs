@@ -48,6 +48,15 @@ fn launch(grid: &Grid) -> String {
         + &grid.arguments.as_deref().map(arguments::in_brief).unwrap_or_default()
 }
 
+/// Its `num_warps` and `num_stages`, if it is a Triton kernel's.
+fn triton_variant(grid: &Grid, summary: &Summary) -> String {
+    let is_own = |index: usize| summary.grids.get(index).is_some_and(|it| std::ptr::eq(it, grid));
+    let sites = summary.sites.iter().filter(|site| site.grid.is_some_and(is_own));
+    let mut variants =
+        sites.filter_map(|site| site.location.as_ref()).map(location::triton_variant);
+    variants.find(|variant| !variant.is_empty()).unwrap_or_default()
+}
+
 pub fn grids(summary: &Summary, screen: Screen) -> String {
     let mut grids: Vec<&Grid> = summary.grids.iter().collect();
     grids.sort_by_key(|grid| grid.resident_blocks == 0);
@@ -59,7 +68,8 @@ pub fn grids(summary: &Summary, screen: Screen) -> String {
         Some(total) => format!("{} of {} resident", grid.resident_blocks, plural(total, "block")),
         None => format!("{} seen", plural(grid.resident_blocks, "block")),
     });
-    let beside = screen.after(span(&devices) + span(&launches) + span(&resident));
+    let variants = cells(&|grid| triton_variant(grid, summary));
+    let beside = screen.after(span(&devices) + span(&launches) + span(&resident) + span(&variants));
     let is_one_line = beside.room() >= widest(&names).min(SHORTEST_NAME);
     let for_names = screen.after(span(&devices) + 1 + widest(&launches).min(SHORTEST_NAME));
     let names = if is_one_line { beside } else { for_names }.names(&names);
@@ -67,11 +77,15 @@ pub fn grids(summary: &Summary, screen: Screen) -> String {
     for (index, device) in devices.iter().enumerate() {
         let (launch, resident) = (names[index].clone() + &launches[index], &*resident[index]);
         if is_one_line {
-            table.row(screen.strong, [&format!("{device} "), &(launch + " "), resident]);
+            table.row(
+                screen.strong,
+                [&format!("{device} "), &(launch + " "), resident, &variants[index]],
+            );
         } else {
             let lines = heading(
                 "",
-                &[&format!("{device}   {launch}"), resident].map(|it| (screen.strong, it)),
+                &[&format!("{device}   {launch}"), resident, &variants[index]]
+                    .map(|it| (screen.strong, it)),
                 screen,
             );
             table.aside(lines.trim_end().to_owned());

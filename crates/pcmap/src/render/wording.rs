@@ -1,5 +1,7 @@
 //! The libraries' advice in the command line's words. The gdb commands have their own.
 
+use std::path::Path;
+
 use pcmap_core::internal::{Producer, Provenance, Rebuild, Remedy, Setting, Wording};
 use pcmap_hang::FlagNames;
 
@@ -42,12 +44,17 @@ pub fn flag(setting: Setting) -> &'static str {
     }
 }
 
+/// A path as a shell must be given it.
+fn word(path: &Path) -> String {
+    (TWIN_FLAGS.quoted)(&path.to_string_lossy())
+}
+
 pub fn advice(remedy: Remedy<'_>) -> String {
     use Remedy::*;
     match remedy {
-        ListNames(path) => format!("`pcmap list {}` shows them all", path.display()),
-        ListContents(path) => format!("`pcmap list {}` shows what there is", path.display()),
-        ListImages(path) => format!("`pcmap list --deep {}` shows the ids", path.display()),
+        ListNames(path) => format!("`pcmap list {}` shows them all", word(path)),
+        ListContents(path) => format!("`pcmap list {}` shows what there is", word(path)),
+        ListImages(path) => format!("`pcmap list --deep {}` shows the ids", word(path)),
         NameKernel => "Narrow it with `--kernel`".into(),
         TryArch(arch) => format!("try `--arch {arch}`"),
         ChooseArch => "Give one of those to `--arch`".into(),

@@ -93,3 +93,11 @@ fn triton_is_told_which_variable_to_unset() {
     let command = format!("{query} --with on/cache");
     project.assert_gives(&command, "with_triton.py", planted_line(SCRIPT));
 }
+
+#[test]
+fn a_command_in_a_note_has_its_path_quoted() {
+    let sandbox = pcmap_testkit::Sandbox::new(env!("CARGO_BIN_EXE_pcmap"));
+    sandbox.copy(&pcmap_testkit::fixture("map/plain.o"), "my app.o");
+    let run = sandbox.run(&["my app.o", "absent+0", "--json"]);
+    run.prints("`pcmap list 'my app.o'`");
+}

@@ -47,8 +47,9 @@ fn a_failed_rebuild_is_told_once_on_stderr_by_every_command() {
         let mut command = project.command(&Vec::from_iter(words.split(' ')));
         command.args(["--rebuild", "nvcc -arch=sm_90 -c basic.cu", "--cuda"]);
         let run = Run::of(command.arg(&project.toolkit.root), log.as_bytes());
-        let counts = ["nvcc failed", "gives no lines"].map(|text| times(&run, text));
-        assert_eq!(counts, [1, 0], "{run:?}");
+        let counts =
+            ["nvcc failed", "gives no lines", "For exact lines"].map(|text| times(&run, text));
+        assert_eq!(counts, [1, 0, 0], "{run:?}");
         run.exits(2).warns("nvcc failed");
     }
 }

@@ -124,6 +124,7 @@ fn a_failed_rebuild_shows_the_cause_and_still_gives_the_instruction() {
     project.write("broken.json", "[{");
     for (rebuild, cause) in [
         ("nvcc -Drelax=+ spin.cu", "error: expected an identifier"),
+        ("", "it is empty"),
         ("bazel build", "neither a file, a folder nor a command of"),
         ("make all", "No rule to make target 'all'"),
         ("nvcc '-DA=$(touch ran)' spin.cu", "could run the command in -DA="),
@@ -157,9 +158,32 @@ fn two_units_with_the_same_local_kernel_are_picked_from_only_by_evidence() {
     project.write("b.cu", format!("\n\n{kernel}void b() {{ fill<<<1, 1>>>(0); }}\n"));
     project.nvcc("-cubin b.cu -o unnamed");
     let ask = |binary| project.ask(&[binary, "fill+0", "--rebuild", "nvcc -c a.cu b.cu"]);
+    assert_eq!(ask("unnamed").stderr.matches("rebuilding").count(), 1);
     ask("unnamed").prints("none is picked").prints("a.cu:1").prints("b.cu:3");
     project.nvcc("-c b.cu");
     ask("b.o").prints("b.cu:3").prints("exact, from");
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn another_programs_copy_of_the_kernel_is_not_taken_for_it() {
+    let project = Project::newest();
+    let kernel = "__global__ void fill(int *p) { *p = 1; }\n";
+    project.write("a.cu", kernel);
+    for (copy, object) in [("b.cu", "b.o"), ("old/a.cu", "old.o")] {
+        project.write(copy, format!("\n\n{kernel}"));
+        project.write(
+            &format!("{object}.log"),
+            format!("nvcc -c a.cu -o a.o\nnvcc -c {copy} -o {object}\n"),
+        );
+        project.nvcc(&format!("-c {copy} -o {object}"));
+    }
+    project.nvcc("-c a.cu -o deployed.o");
+    let ask = |log| project.ask(&["deployed.o", "fill+0", "--rebuild", log]);
+    ask("b.o.log").prints("a.cu:1").prints("exact, from");
+    ask("old.o.log").prints("none is picked");
+    project.write("a.cu", "no program");
+    assert!(!ask("b.o.log").exits(2).warns("nvcc failed").stdout.contains("b.cu"));
 }
 
 #[test]

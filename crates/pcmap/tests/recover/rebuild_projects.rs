@@ -49,7 +49,7 @@ fn a_makefile_gives_its_commands_and_runs_none() {
     // Now the tree is both out of date and not built, and its default is no longer the binary's.
     project.sh("rm -r other.d out my\\ lib/nap.[od] && touch Makefile.in");
     project.write("my lib/Makefile", BELOW.replace('7', "8"));
-    project.assert_planted(&query, "--rebuild 'cd . && make -j8 app NAP=7'");
+    project.assert_planted(&query, "--rebuild 'cd . && make -j $(nproc) app NAP=7'");
 }
 
 #[test]

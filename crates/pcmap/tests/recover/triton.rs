@@ -95,6 +95,9 @@ fn a_plain_build_gets_the_lines_of_its_own_variant_from_todays_source() {
     project.ask(&["plain.cubin", &store]).prints("num_warps=4, num_stages=2 or 3");
     assert_eq!(project.locate(&["plain.cubin", &store, "--no-jit-caches"]), unsearched);
     assert!(project.state() == before);
+    project.copy(&project.path("plain.cubin"), "both/plain.cubin");
+    project.copy(&namesakes[0].join("handoff.cubin"), "both/other.cubin");
+    project.ask(&["both", "0x10"]).prints("2 matches").prints("num_warps=4, num_stages=2 or 3");
 
     let source = fs::read_to_string(project.path("handoff.py")).unwrap();
     project.write("handoff.py", format!("# A comment.\n{source}"));
@@ -138,6 +141,8 @@ fn a_dump_gets_its_ptx_from_the_cache_in_every_command() {
     ] {
         assert_eq!((line_and_basis(found), &found["triton_variants"]), (exact.clone(), &variant));
     }
+    let text = Run::of(project.command(&["hang", "core"]).envs([variable]), b"");
+    text.prints("num_warps=4, num_stages=3");
     // ptxas lets the poll's made-up line run over a part of the prologue.
     let mut listing = project.command(&["disasm", "core", "--json"]);
     for found in Run::of(listing.envs([variable]), b"").documents() {

@@ -11,7 +11,7 @@ use crate::binary::{Binary, FunctionRef};
 use crate::io::cleanup::Scratch;
 use crate::io::toolkit::{self, process};
 use crate::notes::RebuildFailure;
-use crate::progress::Task;
+use crate::progress::{self, Task};
 use crate::recover::Context;
 use crate::store::Store;
 use crate::{Arch, Error, Result};
@@ -45,7 +45,8 @@ pub(super) fn twin(
     let is_linked = first.flags.is_link_time_optimized();
     let mut outputs = Vec::new();
     for (unit, number) in together.iter().map(|&index| &units[index]).zip(0..) {
-        context.announce(Task::Rebuild { source: &unit.source, arch });
+        let task = Task::Rebuild { source: &unit.source, arch };
+        let _shown = progress::start(context.options.show_progress, task);
         let output = scratch.path().join(format!("{number}.o"));
         let mut command = compiler(unit, wanted, scratch.path(), context)?;
         command.args(&unit.flags.kept).args(architectures);

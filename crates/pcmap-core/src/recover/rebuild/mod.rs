@@ -49,7 +49,7 @@ fn cache_key(target: &Function, context: &Context<'_>) -> impl serde::Serialize 
     let files = Project::of(text, &folder).map(|project| project.files()).unwrap_or_default();
     let stamps: Vec<_> = files.iter().map(|path| FileStamp::at(path)).collect();
     let function = (target.image.id.clone(), target.name.clone());
-    ("rebuilt", function, text.to_owned(), folder, stamps, context.options.source_map.clone())
+    ("rebuilt twin", function, text.to_owned(), folder, stamps, context.options.source_map.clone())
 }
 
 impl Rebuilder {
@@ -99,17 +99,23 @@ impl Rebuilder {
         let units = self.units.get_or_init(read).as_ref().map_err(RebuildFailure::clone)?;
         let stem = binary.unit_of(wanted);
         let evidence = |unit: &Unit| unit.evidence((wanted, key), stem.as_deref(), context.cache);
-        let mut ranked: Vec<(Evidence, usize)> = units.iter().map(evidence).zip(0..).collect();
+        // Another program of the project may have a copy of the kernel, with the same code.
+        let is_named = units.iter().any(|unit| unit.has_stem(stem.as_deref()));
+        let candidates =
+            units.iter().zip(0..).filter(|(unit, _)| !is_named || unit.has_stem(stem.as_deref()));
+        let mut ranked: Vec<(Evidence, usize)> =
+            candidates.map(|(unit, index)| (evidence(unit), index)).collect();
         ranked.sort_unstable();
 
         let (mut defined_at, mut failure, mut has_failed_likely) = (None, None, false);
         for &(evidence, index) in ranked.iter().take(MOST_UNITS) {
             // Several units may define the same code at other lines, so all with equal evidence are built.
             let is_a_guess = evidence >= Evidence::None;
-            if defined_at.is_some_and(|best| best < evidence || is_a_guess)
+            let is_outranked = |best| best < evidence && evidence != Evidence::Unbuilt;
+            if defined_at.is_some_and(|best| is_outranked(best) || is_a_guess)
                 || is_a_guess && has_failed_likely
             {
-                break;
+                continue;
             }
             for architectures in compile::architecture_choices(&units[index], wanted.image.arch) {
                 let together = linked_with(units, index);
@@ -135,9 +141,9 @@ impl Rebuilder {
         match failure {
             _ if defined_at.is_some() => Ok(()),
             Some(error) => Err(error),
-            None if units.len() > MOST_UNITS => Err(command::invalid(format!(
+            None if ranked.len() > MOST_UNITS => Err(command::invalid(format!(
                 "the function is in none of the {MOST_UNITS} likeliest of {} units; give the command of its own unit",
-                units.len()
+                ranked.len()
             )).into()),
             None => Ok(()),
         }

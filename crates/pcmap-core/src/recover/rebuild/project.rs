@@ -39,6 +39,10 @@ struct DatabaseEntry {
 
 impl Project {
     pub fn of(given: &str, folder: &Path) -> Result<Self> {
+        // As from an unset variable. It must not stand for the working folder's Makefile.
+        if given.is_empty() {
+            return Err(invalid("it is empty; give a command, a build folder or a log"));
+        }
         let path = folder.join(given);
         let name = given.rsplit('/').next().unwrap_or(given);
         // A project may have a folder called `make`.

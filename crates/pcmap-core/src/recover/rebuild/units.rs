@@ -30,6 +30,9 @@ pub(super) enum Evidence {
     SameImage,
     /// That object has a function of the same name.
     InObject,
+    /// The host's symbols name a source of this name, it has the function's name, and no object
+    /// tells more. Another unit's object can't rule it out.
+    Unbuilt,
     /// The host's symbols name a source of this name.
     Named,
     /// The source has the function's name, or the function's name has the source's.
@@ -81,6 +84,10 @@ fn matching(source: &str, folder: &Path) -> Vec<String> {
 }
 
 impl Unit {
+    pub fn has_stem(&self, stem: Option<&str>) -> bool {
+        stem.is_some_and(|stem| Path::new(&self.source).file_stem().is_some_and(|own| own == stem))
+    }
+
     /// `stem` is that of the source that the binary names, if it does.
     pub fn evidence(
         &self,
@@ -88,10 +95,12 @@ impl Unit {
         stem: Option<&str>,
         cache: &Cache,
     ) -> Evidence {
-        let is_named = |stem| Path::new(&self.source).file_stem().is_some_and(|own| own == stem);
         match self.evidence_of_object(wanted, key, cache) {
             Some(evidence) if evidence != Evidence::Against => evidence,
-            _ if stem.is_some_and(is_named) => Evidence::Named,
+            None if self.has_stem(stem) && self.source_mentions(&wanted.summary.name) => {
+                Evidence::Unbuilt
+            }
+            _ if self.has_stem(stem) => Evidence::Named,
             _ if self.source_mentions(&wanted.summary.name) => Evidence::InSource,
             other => other.unwrap_or(Evidence::None),
         }

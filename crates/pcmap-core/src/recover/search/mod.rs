@@ -242,7 +242,7 @@ impl Search<'_> {
             }
         }
         let mut obstacles = std::mem::take(&mut self.obstacles);
-        let notes = match is_exact {
+        let mut notes = match is_exact {
             Some(true) => Vec::new(),
             Some(false) => vec![Remark::Approximate(self.provenance())],
             None => {
@@ -252,6 +252,13 @@ impl Search<'_> {
                 [vec![Remark::NoLineTable(provenance)], obstacles].concat()
             }
         };
+        if self.remarks.iter().any(|it| matches!(it, Remark::RebuildFailed(_))) {
+            // Their advice is to rebuild, unless no rebuild can make this code.
+            notes.retain(|note| match note {
+                Remark::NoLineTable(made) | Remark::Approximate(made) => made.is_made_at_run_time(),
+                _ => true,
+            });
+        }
         self.add_notes(notes);
         let conflict;
         (self.target.source, conflict) = Conflict::settle(self.tables);

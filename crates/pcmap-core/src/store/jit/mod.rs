@@ -85,6 +85,8 @@ impl JitSearch<'_> {
         let named = named.iter().map(|folder| Tree::of_triton(folder.clone()));
         let trees = self.trees().into_iter().filter(|tree| tree.is_triton).chain(named);
         let mut found = self.candidates(trees.collect());
+        // A copy of the cubin in a named folder has no record, and must not hide those that do.
+        found.retain(|candidate| candidate.path.with_extension("json").is_file());
         // The entries with this very image are those that ran, if there are any.
         let own = Some(index::image_hash(self.wanted));
         if found.iter().any(|candidate| candidate.image == own) {

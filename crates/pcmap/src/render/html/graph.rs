@@ -11,6 +11,7 @@ use super::graph_layout::{Layout, Node, is_own_barrier, outside_cause};
 use super::markup::{Anchor, badge, left_out, prose, role};
 use super::{code, fault, findings};
 use crate::render::plural;
+use crate::render::sites::{waiting_on, warps};
 
 const MOST_TRACKS: usize = 8;
 const MOST_RELEASERS: usize = 2;
@@ -141,7 +142,7 @@ fn site_node(index: usize, summary: &Summary) -> Markup {
     html! {
         p {
             (badge(summary, index)) " " (role(site.role)) " " (threads(site)) ", " (verb) " "
-            b { (prose(&site.waiting_on())) }
+            b { (prose(&waiting_on(site))) }
             @if !state.is_empty() { ": " (state) }
         }
         @if let Some(at) = &site.location { p.line { (code::line(at)) } }
@@ -160,16 +161,11 @@ fn site_node(index: usize, summary: &Summary) -> Markup {
 
 /// "2048 threads in warps 4-11 of 8 blocks".
 fn threads(site: &Site) -> String {
-    let (warps, blocks) = match &site.members[..] {
-        [all] => {
-            let noun = if all.warps.len() == 1 { "warp" } else { "warps" };
-            let block = (site.blocks == 1).then(|| format!("block {}", all.blocks.abridged(0)));
-            (format!("{noun} {}", all.warps.abridged(0)), block)
-        }
-        _ => (plural(site.warps, "warp"), None),
+    let blocks = match &site.members[..] {
+        [all] if site.blocks == 1 => format!("block {}", all.blocks.abridged(0)),
+        _ => plural(site.blocks, "block"),
     };
-    let blocks = blocks.unwrap_or_else(|| plural(site.blocks, "block"));
-    format!("{} in {warps} of {blocks}", plural(site.threads, "thread"))
+    format!("{} in {} of {blocks}", plural(site.threads, "thread"), warps(site))
 }
 
 /// The most hopeful ones, each line once. For a victim at a barrier, the arrow says it all.

@@ -5,7 +5,7 @@ use pcmap_hang::report::Summary;
 
 use super::markup::{Anchor, MOST_SITES, badge, left_out, prose, role};
 use super::{awaited, code};
-use crate::render::sites::place;
+use crate::render::sites::{place, waiting_on, warps};
 
 pub fn sites(summary: &Summary, anchor: Anchor) -> Markup {
     html! {
@@ -13,7 +13,7 @@ pub fn sites(summary: &Summary, anchor: Anchor) -> Markup {
             h3 { "Sites" }
             div.sites {
                 div.row.heading {
-                    span {} span {} span.number { "threads" } span.number { "warps" }
+                    span {} span {} span.number { "threads" } span { "in" }
                     span { "waiting on" } span { "where" }
                 }
                 @for index in 0..summary.sites.len().min(MOST_SITES) { (site(index, summary, anchor)) }
@@ -32,8 +32,8 @@ fn site(index: usize, summary: &Summary, anchor: Anchor) -> Markup {
                 (badge(summary, index))
                 (role(site.role))
                 span.number { (site.threads) }
-                span.number { (site.warps) }
-                span.wait { (prose(&site.waiting_on())) }
+                span { (warps(site)) }
+                span.wait { (prose(&waiting_on(site))) }
                 code.where { (offset) " " (place) }
             }
             div.detail {

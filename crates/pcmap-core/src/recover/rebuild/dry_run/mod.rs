@@ -37,7 +37,14 @@ pub(super) fn make(make: &Invocation, options: &Options) -> Result<DryRun> {
     }
     let mut command = Command::new("/bin/sh");
     // No shell has expanded a `-j$(nproc)`, and after `--` our own options would be targets.
-    let arguments = make.arguments.iter().filter(|word| !word.starts_with("-j$") && *word != "--");
+    let is_unexpanded = |word: &str| word.trim_start_matches("-j").starts_with(['$', '`']);
+    let is_jobs = |at: usize| {
+        make.arguments[at].starts_with("-j") || at > 0 && make.arguments[at - 1] == "-j"
+    };
+    let arguments = make.arguments.iter().enumerate();
+    let arguments = arguments
+        .filter(|&(at, word)| word != "--" && !(is_jobs(at) && is_unexpanded(word)))
+        .map(|(_, word)| word);
     command.arg(scratch.path().join("make.sh")).args(arguments);
     let Output { stdout, stderr } = run_read_only(command, make, scratch.path(), options)?;
 
