@@ -1,7 +1,8 @@
-//! Scores pcmap's recovered lines on `tests/kernels/corpus`, and fits the aligner's weights.
+//! Measures how often pcmap recovers the right line, and fits the aligner. See `docs/accuracy.md`.
 //!
-//! Run it through `tests/accuracy`. It panics on anything unexpected, as a test does.
+//! It is run by `tests/accuracy`, and is not published.
 
+pub mod build;
 pub mod corpus;
 pub mod fit;
 pub mod score;

@@ -3,16 +3,14 @@ use std::process::ExitCode;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
-use pcmap_accuracy::corpus::Half;
+use pcmap_accuracy::corpus::Part;
 use pcmap_accuracy::fit::{self, Kind};
-use pcmap_accuracy::table::{self, ROWS};
+use pcmap_accuracy::table::{self, Request};
 
-/// Selects the check with other kernels' twins, as if it were a row.
-const ANOTHERS: &str = "anothers";
 const EXAMPLES: &str = "Examples:
   tests/accuracy
   tests/accuracy --source my_kernels.cu --row toolkit --row ptx
-  tests/accuracy validate ptx --errors
+  tests/accuracy --part check --row ptx --errors
   tests/accuracy fit ptx";
 
 /// Prints how often pcmap recovers the right line. It fails if an exact answer is wrong, or if
@@ -28,52 +26,43 @@ struct Arguments {
 
 #[derive(Debug, Args)]
 struct Table {
-    /// Score the kernels of this .cu file, and not the reported half of the corpus
-    #[arg(long)]
+    /// The part of the corpus to score
+    #[arg(long, default_value = "report")]
+    part: Part,
+    /// Score the kernels of this .cu file, and not the corpus
+    #[arg(long, conflicts_with = "part")]
     source: Option<PathBuf>,
     /// Measure only these rows
-    #[arg(long, value_parser = row_names())]
+    #[arg(long, value_parser = PossibleValuesParser::new(table::row_names()))]
     row: Vec<String>,
+    /// Measure only these libraries
+    #[arg(long, conflicts_with = "source")]
+    library: Vec<String>,
+    /// List every wrong answer
+    #[arg(long)]
+    errors: bool,
 }
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Fit the aligner's weights on the tuning half, and write them into pcmap-core's sources
+    /// Fit the aligner's weights, and write them into pcmap-core's sources
     Fit { kind: Kind },
-    /// Cross-validate the aligner within the tuning half
-    Validate {
-        kind: Kind,
-        /// How many of the three folds to score
-        #[arg(long, default_value_t = 3)]
-        folds: usize,
-        /// List every wrong answer
-        #[arg(long)]
-        errors: bool,
-    },
-}
-
-fn row_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(ROWS.iter().map(|row| row.name).chain([ANOTHERS]))
 }
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
-    match arguments.command {
-        Some(Command::Fit { kind }) => fit::fit(kind),
-        Some(Command::Validate { kind, folds, errors }) => fit::validate(kind, folds, errors),
-        None => return print_table(arguments.table),
+    let Arguments { table, command } = Arguments::parse();
+    if let Some(Command::Fit { kind }) = command {
+        fit::fit(kind);
+        return ExitCode::SUCCESS;
     }
-    ExitCode::SUCCESS
-}
-
-fn print_table(Table { source, row: names }: Table) -> ExitCode {
-    let path = source.unwrap_or_else(|| Half::Report.source());
-    let Ok(source) = path.canonicalize() else {
-        eprintln!("there is no file {}", path.display());
-        return ExitCode::from(2);
+    let request = Request { rows: table.row, libraries: table.library, lists_errors: table.errors };
+    let is_sound = match table.source.map(|path| path.canonicalize().map_err(|_| path)) {
+        Some(Err(path)) => {
+            eprintln!("there is no file {}", path.display());
+            return ExitCode::from(2);
+        }
+        Some(Ok(source)) => request.print_file(&source),
+        None => request.print_corpus(table.part),
     };
-    let is_wanted = |name| names.is_empty() || names.iter().any(|wanted| wanted == name);
-    let rows: Vec<_> = ROWS.iter().filter(|row| is_wanted(row.name)).collect();
-    let is_sound = table::print(&rows, &table::targets(&source), is_wanted(ANOTHERS));
     if is_sound { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

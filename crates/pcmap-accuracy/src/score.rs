@@ -1,5 +1,5 @@
 //! The score: an instruction is right when its innermost frame in the user's own code is, and a
-//! waiting one when its whole chain is.
+//! wait or a memory access when its whole chain is.
 
 use std::collections::HashSet;
 use std::ops::AddAssign;
@@ -8,6 +8,7 @@ use pcmap_core::internal::{Function, SourceFile, SourceTable, TableFrame, is_com
 use pcmap_core::internal::{NoteCode, NoteKind};
 use pcmap_core::{Frame, Location, Offset};
 use pcmap_sass::{Decoded, Flow};
+use pcmap_testkit::truth::is_wait_or_access;
 
 /// A file's name, without its folder, and a line. PTX lines have no file.
 pub type Line = (String, u32);
@@ -45,6 +46,21 @@ pub fn table_line(function: &Function, offset: Offset) -> Option<Line> {
     Some(user_line(table, table.chain_at(offset)?))
 }
 
+/// Whether two functions have most of their lines in common, as instances of one template may.
+pub fn share_their_source(a: &Function, b: &Function) -> bool {
+    let lines = |function: &Function| -> HashSet<Line> {
+        let of = |table: &SourceTable, it: &TableFrame| {
+            line(&table.files[it.file as usize].path, it.line)
+        };
+        let tables = function.source.iter();
+        tables
+            .flat_map(|table| table.chains.iter().flatten().map(move |it| of(table, it)))
+            .collect()
+    };
+    let (a, b) = (lines(a), lines(b));
+    2 * a.intersection(&b).count() > a.union(&b).count()
+}
+
 /// The instructions that count: all but padding and the routines that the compiler made up.
 pub fn scored_offsets(function: &Function) -> Vec<Offset> {
     let padding = pcmap_sass::padding(function.arch(), &function.code).unwrap_or(0) as usize;
@@ -54,9 +70,8 @@ pub fn scored_offsets(function: &Function) -> Vec<Offset> {
     offsets
 }
 
-/// Barriers, atomics and sleeps; strong loads in loops; and the branches that close a loop around
-/// such a load, an atomic or an mbarrier.
-pub fn waiting_offsets(function: &Function) -> HashSet<Offset> {
+/// With the branches that close a loop around a strong load, an atomic or an mbarrier.
+pub fn waits_and_accesses(function: &Function) -> HashSet<Offset> {
     let flow = function.analyze().flow;
     let decode = |offset| function.decode(offset);
     let is_one_of = |instruction: &Decoded, prefixes: &[&str]| {
@@ -65,7 +80,7 @@ pub fn waiting_offsets(function: &Function) -> HashSet<Offset> {
     };
     let mut waits = HashSet::new();
     for instruction in function.decode_all() {
-        if is_one_of(&instruction, &["BAR", "UCGABAR", "SYNCS", "ATOM", "RED", "NANOSLEEP"]) {
+        if instruction.opcode().is_some_and(is_wait_or_access) {
             waits.insert(instruction.offset);
         }
         let is_strong =
@@ -73,7 +88,6 @@ pub fn waiting_offsets(function: &Function) -> HashSet<Offset> {
         let polls = is_strong && is_one_of(&instruction, &["LD"])
             || is_one_of(&instruction, &["ATOM", "SYNCS"]);
         if let Some(around) = flow.loops_at(instruction.offset).next().filter(|_| polls) {
-            waits.insert(instruction.offset);
             let ends = flow.loops[around].latches.iter().map(|&latch| flow.blocks[latch].last());
             waits.extend(
                 ends.filter(|&end| decode(end).is_some_and(|last| last.flow() == Flow::Branch)),
@@ -123,8 +137,8 @@ pub struct Answer {
     pub lines: Vec<Line>,
     /// The best one's, innermost first.
     pub chain: Vec<Line>,
-    /// Its frames outside toolkit and library headers.
-    pub own_chain: Vec<Line>,
+    /// In the reference's PTX.
+    pub ptx_line: Option<u32>,
     pub confidence: f64,
     pub is_exact: bool,
     pub omits_callers: bool,
@@ -132,38 +146,33 @@ pub struct Answer {
 
 impl Answer {
     /// From paths and lines, innermost first.
-    pub fn of_chain(chain: &[(String, u32)]) -> Self {
-        let answer = Self::of_frames(chain.iter().map(|(path, number)| (path.as_str(), *number)));
-        let lines = Vec::from_iter(answer.own_chain.first().or(answer.chain.first()).cloned());
-        Self { lines, ..answer }
+    pub fn of_chain<'a>(frames: impl IntoIterator<Item = (&'a str, u32)>) -> Self {
+        let frames = Vec::from_iter(frames);
+        let is_users = |(path, _): &&(&str, u32)| {
+            !SourceFile { path: (*path).to_owned(), size: 0, modified: 0 }.is_library_header()
+        };
+        let named = |&(path, number): &(&str, u32)| line(path, number);
+        let lines = Vec::from_iter(frames.iter().find(is_users).or(frames.first()).map(named));
+        Self { lines, chain: frames.iter().map(named).collect(), ..Self::default() }
     }
 
-    fn of_frames<'a>(frames: impl Iterator<Item = (&'a str, u32)>) -> Self {
-        let mut answer = Self::default();
-        for (path, number) in frames {
-            answer.chain.push(line(path, number));
-            if !(SourceFile { path: path.to_owned(), size: 0, modified: 0 }).is_library_header() {
-                answer.own_chain.push(line(path, number));
-            }
-        }
-        answer
-    }
-
-    pub fn without_headers(self) -> Self {
-        Self { chain: self.own_chain.clone(), ..self }
-    }
-
-    pub fn of_source(location: &Location) -> Self {
+    /// With only the frames whose paths `count`.
+    pub fn of_source(location: &Location, count: impl Fn(&str) -> bool) -> Self {
         let Some(source) = &location.source else { return Self::default() };
-        let alternatives = source.alternatives.iter().map(|other| other.main_frame());
-        let frames = [source.main_frame()].into_iter().chain(alternatives).flatten();
-        Self {
-            lines: frames.map(|frame: &Frame| line(&frame.file, frame.line)).collect(),
+        let of = |frames: &[Frame]| {
+            Self::of_chain(
+                frames.iter().filter(|it| count(&it.file)).map(|it| (&*it.file, it.line)),
+            )
+        };
+        let mut answer = Self {
+            ptx_line: location.ptx.as_ref().map(|ptx| ptx.line),
             confidence: source.confidence,
             is_exact: source.basis.is_exact(),
             omits_callers: NoteKind::CallersUnknown.is_among(&location.notes),
-            ..Self::of_frames(source.frames.iter().map(|frame| (frame.file.as_str(), frame.line)))
-        }
+            ..of(&source.frames)
+        };
+        answer.lines.extend(source.alternatives.iter().flat_map(|other| of(&other.frames).lines));
+        answer
     }
 
     pub fn in_table(table: Option<&SourceTable>, offset: Offset) -> Self {
@@ -177,9 +186,7 @@ impl Answer {
                 .collect(),
             confidence: candidates.first().map_or(0.0, |best| best.confidence.into()),
             is_exact: table.basis_at(offset).is_exact(),
-            ..Self::of_frames(
-                chain.map(|it| (table.files[it.file as usize].path.as_str(), it.line)),
-            )
+            ..Self::of_chain(chain.map(|it| (table.files[it.file as usize].path.as_str(), it.line)))
         }
     }
 }
@@ -203,34 +210,57 @@ impl Band {
 pub struct Tally {
     pub right: Ratio,
     pub top_three: Ratio,
+    /// And memory accesses.
     pub waits: Ratio,
     /// Of the answers marked exact.
     pub exact: Ratio,
     pub wrong_and_exact: Vec<String>,
     /// The approximate answers in each of [`BANDS`].
     pub bands: [Band; BANDS.len()],
-    /// Of the kernels.
+    /// One row of tab-separated fields for each wrong line or chain.
+    pub errors: Vec<String>,
+    /// Of the functions.
     pub refused: Ratio,
 }
 
 impl Tally {
-    /// Scores one kernel. `truth` gives the right line, and `answer` what pcmap said.
-    pub fn add_kernel(
+    /// Scores one function. `truth` gives the right line, and `answer` what pcmap said.
+    pub fn add_function(
         &mut self,
         function: &Function,
         truth: impl Fn(Offset) -> Option<Truth>,
         answer: impl Fn(Offset) -> Answer,
     ) {
-        let waits = waiting_offsets(function);
-        let mut is_refused = true;
+        let waits = waits_and_accesses(function);
+        let (mut is_refused, before) = (true, self.right.total);
         for offset in scored_offsets(function) {
             let Some(truth) = truth(offset) else { continue };
             let answer = answer(offset);
             let is_right = answer.lines.first().is_some_and(|line| truth.has_line(line));
             self.right.count(is_right);
             self.top_three.count(answer.lines.iter().take(3).any(|line| truth.has_line(line)));
-            if waits.contains(&offset) {
-                self.waits.count(truth.0.iter().any(|right| right.chain == answer.chain));
+            let is_wait = waits.contains(&offset);
+            let has_chain = truth.0.iter().any(|right| right.chain == answer.chain);
+            if is_wait {
+                self.waits.count(has_chain);
+            }
+            if !is_right || is_wait && !has_chain {
+                let text = function.decode(offset).and_then(|it| it.text()).unwrap_or_default();
+                self.errors.push(format!(
+                    "{}\t{offset}\t{text}\t{}\t{:?}\t{:?}\t{}\t{}",
+                    function.name,
+                    if is_right {
+                        "chain"
+                    } else if is_wait {
+                        "wait"
+                    } else {
+                        "line"
+                    },
+                    truth.0[0].chain,
+                    answer.chain,
+                    answer.confidence,
+                    answer.ptx_line.unwrap_or(0),
+                ));
             }
             is_refused &= answer.lines.is_empty();
             if answer.is_exact {
@@ -255,7 +285,9 @@ impl Tally {
                 band.thousandths += thousandths;
             }
         }
-        self.refused.count(is_refused);
+        if self.right.total > before {
+            self.refused.count(is_refused);
+        }
     }
 
     /// How many of the instructions got an exact answer.
@@ -284,6 +316,7 @@ impl AddAssign<&Self> for Tally {
         self.waits += other.waits;
         self.exact += other.exact;
         self.wrong_and_exact.extend_from_slice(&other.wrong_and_exact);
+        self.errors.extend_from_slice(&other.errors);
         self.refused += other.refused;
         for (ours, theirs) in self.bands.iter_mut().zip(other.bands) {
             ours.right += theirs.right;

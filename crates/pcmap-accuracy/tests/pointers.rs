@@ -4,7 +4,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use pcmap_accuracy::corpus::{Build, Half};
+use pcmap_accuracy::build::{Build, functions_in};
+use pcmap_accuracy::corpus::Part;
 use pcmap_core::{Binary, Options, Query};
 use pcmap_hang::Analyzer;
 use pcmap_testkit::Toolkit;
@@ -66,14 +67,15 @@ fn traced(module: &Module, kernel: &str, offsets: &[u64]) -> HashMap<u64, Option
     sites.into_iter().map(argument).collect()
 }
 
-fn measure(half: Half) {
+fn measure(part: Part) {
     for arch in ["sm_80", "sm_90", "sm_120"] {
-        let build = Build::new(&half.source(), &Toolkit::newest(), arch);
+        let build = Build::new(&part.own_kernels(), &Toolkit::newest(), arch);
         let module = Module::load(&std::fs::read(build.cubin()).unwrap(), 0x7f3a_0000_0000);
-        let expected = arguments_by_line(&std::fs::read_to_string(build.ptx()).unwrap());
+        let expected = arguments_by_line(&std::fs::read_to_string(&build.ptx()[0]).unwrap());
         let (mut all, mut named, mut checked, mut wrong) = (0, 0, 0, Vec::new());
-        for kernel in build.kernels() {
-            let truths = &build.truths()[&kernel.name];
+        let all_truths = build.truths();
+        for kernel in functions_in(&build.cubin()) {
+            let truths = &all_truths[&kernel.name];
             let is_global = |at: &u64| GLOBAL_ACCESSES.contains(&truths[at].instruction.opcode());
             let offsets = Vec::from_iter(truths.keys().copied().filter(is_global));
             let answers = (!offsets.is_empty()).then(|| traced(&module, &kernel.name, &offsets));
@@ -94,7 +96,7 @@ fn measure(half: Half) {
         }
         let share = 100.0 * f64::from(named) / f64::from(all);
         println!(
-            "{half:?} {arch}: {named} of {all} traced ({share:.1}%), {checked} checked, {} wrong",
+            "{part:?} {arch}: {named} of {all} traced ({share:.1}%), {checked} checked, {} wrong",
             wrong.len()
         );
         assert!(wrong.is_empty() && share >= 90.0 && checked * 10 > named * 9, "{wrong:#?}");
@@ -103,12 +105,12 @@ fn measure(half: Half) {
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
-fn pointers_of_the_tuning_half_are_traced() {
-    measure(Half::Tune);
+fn pointers_of_the_tuning_part_are_traced() {
+    measure(Part::Tune);
 }
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
-fn pointers_of_the_reported_half_are_traced() {
-    measure(Half::Report);
+fn pointers_of_the_reported_part_are_traced() {
+    measure(Part::Report);
 }

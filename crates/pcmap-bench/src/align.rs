@@ -27,7 +27,7 @@ struct Builds {
 
 pub fn run(setting: &Setting) -> Result<()> {
     let mut costs: [Vec<Vec<Cost>>; 2] = Default::default();
-    for (size, goal) in [(10_000, Goal::AtLeast(1.0)), (100_000, Goal::None)] {
+    for size in [10_000, 100_000] {
         let builds = build(setting, size)?;
         let truth = lines(setting, &builds.truth, None)?;
         let mut nvdisasm = setting.toolkit.command("nvdisasm");
@@ -46,7 +46,7 @@ pub fn run(setting: &Setting) -> Result<()> {
             let pair = |_| Ok((measure(&pcmap, None)?.0, measure(&nvdisasm, None)?.0));
             let pairs = (0..RUNS).map(pair).collect::<Result<Vec<_>>>()?;
             let job = format!("{} instructions with {kind}, {percent:.1}% right", truth.len());
-            figure::costs(&job, &pairs, goal, Goal::None);
+            figure::costs(&job, &pairs, Goal::AtLeast(1.0), Goal::None);
             costs.push(pairs.into_iter().map(|(ours, _)| ours).collect());
         }
     }

@@ -67,6 +67,8 @@ impl Register {
     /// The numbers of those in which the calling convention passes arguments, and returns results.
     pub const ARGUMENTS: std::ops::Range<u8> = 4..16;
     pub const RESULTS: std::ops::Range<u8> = 4..8;
+    pub const RETURN_ADDRESS: std::ops::Range<u8> = 20..22;
+    pub const STACK_POINTER: Self = Self::General(1);
 
     pub fn all() -> impl Iterator<Item = Self> {
         let files = [File::General, File::Uniform, File::Predicate, File::UniformPredicate];

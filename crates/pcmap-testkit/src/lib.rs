@@ -17,7 +17,7 @@ pub mod truth;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub use library::{Library, kernel_compilers};
+pub use library::{Library, cutlass_gemm_ptx, kernel_compilers};
 pub use sandbox::{Run, Sandbox};
 pub use toolkit::Toolkit;
 

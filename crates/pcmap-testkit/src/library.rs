@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::Toolkit;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Library {
     CublasLt,
@@ -36,4 +38,25 @@ impl Library {
             .unwrap_or_else(|| panic!("{name} is not fetched: tests/libraries does it"))
             .into_path()
     }
+}
+
+/// A warp-specialized GEMM for sm_90a with its `.loc` lines, by CUDA 12.9 if that is under test.
+pub fn cutlass_gemm_ptx() -> (Toolkit, PathBuf) {
+    let toolkit = Toolkit::all().into_iter().find(|it| it.release == (12, 9));
+    let toolkit = toolkit.unwrap_or_else(Toolkit::newest);
+    let include =
+        format!("-I{}", kernel_compilers().join("cutlass_library/source/include").display());
+    let flags = [
+        "-O3",
+        "-std=c++17",
+        "-w",
+        "-lineinfo",
+        "-arch=sm_90a",
+        "--expt-relaxed-constexpr",
+        "-DNDEBUG",
+        &include,
+        "-ptx",
+    ];
+    let ptx = toolkit.build(&["tests/kernels/real/gemm.cu"], &flags, "gemm.ptx");
+    (toolkit, ptx)
 }

@@ -25,28 +25,29 @@ impl Truth {
         self.instruction.text.contains("SYNCS.PHASECHK")
     }
 
-    /// Any other instruction that waits, or that touches memory.
     pub fn is_wait_or_access(&self) -> bool {
-        const KINDS: [&str; 14] = [
-            "BAR",
-            "UCGABAR",
-            "USETMAXREG",
-            "NANOSLEEP",
-            "SYNCS",
-            "LD",
-            "ST",
-            "ATOM",
-            "RED",
-            "UTMA",
-            "UBLK",
-            "UTCBAR",
-            "UTCCP",
-            "ACQBULK",
-        ];
-        let opcode = self.instruction.opcode();
-        KINDS.iter().any(|kind| opcode.starts_with(kind))
-            && !["LDC", "LDCU", "REDUX"].contains(&opcode)
+        is_wait_or_access(self.instruction.opcode())
     }
+}
+
+pub fn is_wait_or_access(opcode: &str) -> bool {
+    const KINDS: [&str; 14] = [
+        "BAR",
+        "UCGABAR",
+        "USETMAXREG",
+        "NANOSLEEP",
+        "SYNCS",
+        "LD",
+        "ST",
+        "ATOM",
+        "RED",
+        "UTMA",
+        "UBLK",
+        "UTCBAR",
+        "UTCCP",
+        "ACQBULK",
+    ];
+    KINDS.iter().any(|kind| opcode.starts_with(kind)) && !["LDC", "LDCU", "REDUX"].contains(&opcode)
 }
 
 /// By kernel and offset.

@@ -1,26 +1,28 @@
-//! Fits the aligner's networks on the tuning half, one round after another.
+//! Fits the aligner on the tuning part: the lexicon, and then one round's network after another.
 
 mod descent;
+mod examples;
+mod gate;
 mod labels;
+mod lexicon;
 mod pairs;
-mod validate;
 
-use pcmap_core::internal::Function;
-use pcmap_core::internal::align::LEAST_SIMILARITY;
 use pcmap_core::internal::align::lines::Lines;
 use pcmap_core::internal::align::matching::Matching;
-use pcmap_core::internal::align::network::{LINE_ROUNDS, MATCH_ROUNDS, Model};
-use pcmap_core::internal::align::task::Task;
+use pcmap_core::internal::align::model::network::Network;
+use pcmap_core::internal::align::model::{LINE_ROUNDS, MATCH_ROUNDS, Model};
 use pcmap_testkit::repo;
+use rayon::prelude::*;
 
-pub use self::validate::validate;
-
-use self::descent::Examples;
+use self::examples::Examples;
 use self::labels::Labelled;
 use self::pairs::BuildPair;
+use crate::score::Ratio;
 
-/// Pairs that are only just refused are kept, as examples of low confidence.
-const LEAST_TRAINING_SIMILARITY: f32 = LEAST_SIMILARITY - 0.1;
+/// A network that starts from nothing first learns from this share of its questions. It can then
+/// tell which of the rest are hard.
+const FIRST_SHARE: f32 = 0.08;
+const EPOCHS: usize = 2;
 
 /// What the aligner is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -31,50 +33,80 @@ pub enum Kind {
 
 /// Writes the weights into pcmap-core's sources.
 pub fn fit(kind: Kind) {
-    let model = train(&pairs::all(kind), |_| true);
+    let pairs = pairs::all(kind);
+    let functions = pairs
+        .par_iter()
+        .flat_map_iter(|pair| pair.target.functions.iter().map(move |it| (pair, it)));
+    let tasks: Vec<_> =
+        functions.filter_map(|(pair, it)| Some((pair, it, pair.task(it, kind)?))).collect();
+    let routines = tasks.par_iter().flat_map_iter(|(builds, function, task)| {
+        task.pairs.iter().map(|pair| Labelled::new(builds, function, task, pair))
+    });
+    let model = train(kind, &pairs, &routines.collect::<Vec<_>>());
     let name = if kind == Kind::Ptx { "ptx.bin" } else { "sass.bin" };
-    let path = repo("crates/pcmap-core/src/recover/align/weights").join(name);
+    let path = repo("crates/pcmap-core/src/recover/align/model/weights").join(name);
     std::fs::write(&path, model.to_bytes()).expect("the sources are writable");
     println!("wrote {}", path.display());
 }
 
-/// Learns from the kernels whose index passes `is_used`.
-fn train(pairs: &[BuildPair], is_used: impl Fn(usize) -> bool) -> Model {
-    let mut tasks: Vec<(&BuildPair, &Function, Task)> = Vec::new();
-    for builds in pairs {
-        let used = builds.kernels.iter().enumerate().filter(|(index, _)| is_used(*index));
-        tasks.extend(used.map(|(index, kernel)| (builds, kernel, builds.task(index, index))));
-    }
-    let mut routines = Vec::new();
-    for (builds, kernel, task) in &tasks {
-        routines.extend(task.pairs.iter().map(|pair| Labelled::new(builds, kernel, task, pair)));
-    }
-
-    let mut model = Model::default();
-    let mut matchings: Vec<(&Labelled, Matching)> =
-        routines.iter().map(|routine| (routine, routine.first_matching())).collect();
+fn train(kind: Kind, pairs: &[BuildPair], routines: &[Labelled]) -> Model {
+    let mut model = Model { lexicon: lexicon::count(routines), ..Model::default() };
+    let mut matchings: Vec<_> = routines
+        .par_iter()
+        .map(|it| Matching::new(&it.pair.target, &it.pair.reference, it.is_ptx, &model.lexicon))
+        .collect();
     for _ in 0..MATCH_ROUNDS {
-        let mut examples = Examples::default();
-        matchings
-            .iter()
-            .for_each(|(routine, matching)| routine.add_match_examples(matching, &mut examples));
-        let network = examples.fit();
-        matchings.iter_mut().for_each(|(_, matching)| matching.refine(&network));
+        let network =
+            next_network(model.matching.last(), routines, &matchings, Labelled::add_match_examples);
+        matchings.par_iter_mut().for_each(|matching| matching.refine(&network));
+        report(
+            "matches",
+            routines.iter().zip(&matchings).map(|(it, state)| it.count_matches(state)),
+        );
         model.matching.push(network);
     }
-
-    let mut all_lines: Vec<(&Labelled, Lines)> = (matchings.iter())
-        .map(|(routine, matching)| (*routine, Lines::new(matching, &routine.pair.origins)))
-        .filter(|(_, lines)| lines.similarity >= LEAST_TRAINING_SIMILARITY)
+    let mut all_lines: Vec<_> = (routines.par_iter().zip(&matchings))
+        .map(|(routine, matching)| Lines::new(matching, &routine.pair.origins))
         .collect();
     for _ in 0..LINE_ROUNDS {
-        let mut examples = Examples::default();
-        all_lines
-            .iter()
-            .for_each(|(routine, lines)| routine.add_line_examples(lines, &mut examples));
-        let network = examples.fit();
-        all_lines.iter_mut().for_each(|(_, lines)| lines.refine(&network));
+        let network =
+            next_network(model.lines.last(), routines, &all_lines, Labelled::add_line_examples);
+        all_lines.par_iter_mut().for_each(|lines| lines.refine(&network));
+        report("chains", routines.iter().zip(&all_lines).map(|(it, state)| it.count_lines(state)));
         model.lines.push(network);
     }
+    let own = routines.iter().zip(&all_lines).filter(|(routine, _)| !routine.is_edit);
+    model.gate = gate::fit(&model, kind, pairs, own.map(|(_, lines)| lines));
     model
+}
+
+/// It starts from the round before.
+fn next_network<'a, S: Sync>(
+    earlier: Option<&Network>,
+    routines: &[Labelled<'a>],
+    states: &[S],
+    add_examples: fn(&Labelled<'a>, &S, &mut Examples),
+) -> Network {
+    let learn = |judge: Option<&Network>, share| {
+        let of_routine = |(seed, (routine, state))| {
+            let mut examples = Examples::new(judge, share, seed as u64);
+            add_examples(routine, state, &mut examples);
+            examples.all
+        };
+        let mut examples: Vec<_> =
+            routines.par_iter().zip(states).enumerate().flat_map_iter(of_routine).collect();
+        eprintln!("{} examples", examples.len());
+        descent::fit(judge.cloned().unwrap_or_else(descent::untrained), &mut examples, EPOCHS)
+    };
+    let network = learn(Some(&earlier.cloned().unwrap_or_else(|| learn(None, FIRST_SHARE))), 1.0);
+    // The next round must learn from what the stored weights will give it.
+    Model::from_bytes(&Model { lines: vec![network], ..Model::default() }.to_bytes())
+        .lines
+        .remove(0)
+}
+
+fn report(what: &str, counts: impl Iterator<Item = Ratio>) {
+    let mut right = Ratio::default();
+    counts.for_each(|count| right += count);
+    println!("{right} of {} {what} are right", right.total);
 }

@@ -6,7 +6,7 @@ use std::fs;
 use pcmap_core::Location;
 use pcmap_testkit::stdout_of;
 
-use crate::corpus::Build;
+use crate::build::Build;
 use crate::score::Answer;
 
 /// From the lines of the plain build's embedded PTX to those of the `-lineinfo` PTX.
@@ -15,7 +15,7 @@ pub fn renumbering(build: &Build) -> HashMap<u32, u32> {
     let mut cuobjdump = build.toolkit.command("cuobjdump");
     stdout_of(cuobjdump.current_dir(&folder).args(["-xptx", "all"]).arg(build.plain()));
     let embedded = fs::read_dir(&folder).expect("it was just made").flatten().next();
-    let [plain, marked] = [embedded.expect("the build holds PTX").path(), build.ptx()]
+    let [plain, marked] = [embedded.expect("the build holds PTX").path(), build.ptx().remove(0)]
         .map(|path| fs::read_to_string(path).expect("PTX is text"));
     let pairs = code_lines(&plain).zip(code_lines(&marked));
     pairs
@@ -37,5 +37,5 @@ fn code_lines(text: &str) -> impl Iterator<Item = (u32, String)> {
 pub fn answer(location: &Location, renumbering: &HashMap<u32, u32>) -> Answer {
     let Some(ptx) = &location.ptx else { return Answer::default() };
     let line = renumbering.get(&ptx.line).copied().unwrap_or(0);
-    Answer { is_exact: ptx.basis.is_exact(), ..Answer::of_chain(&[(String::new(), line)]) }
+    Answer { is_exact: ptx.basis.is_exact(), ..Answer::of_chain([("", line)]) }
 }

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use pcmap_core::internal::WholeFunctions;
+use pcmap_core::internal::{Function, WholeFunctions, names};
 use pcmap_core::{Binary, Error, Location, Offset, Options, Query, Resolver};
+use pcmap_testkit::truth::Truths;
 
-use super::baseline::Baseline;
 use super::ptx_lines;
-use crate::corpus::Build;
+use crate::build::{Build, functions_in, is_toolkits};
 use crate::score::{Answer, Tally, Truth};
 
 #[derive(Debug)]
@@ -17,9 +17,10 @@ pub struct Trial {
     pub target: Build,
     pub options: Options,
     pub asks: Asks,
-    pub baseline: Option<Baseline>,
     /// The twin has another toolkit's headers, whose lines are not the truth's.
     pub has_other_headers: bool,
+    /// Where the trial is of alignment with a twin: that twin's functions.
+    pub twins: Option<Vec<Function>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,91 +29,101 @@ pub enum Asks {
     PtxLine,
 }
 
-#[derive(Debug, Default)]
-pub struct Outcome {
-    pub pcmap: Tally,
-    pub baseline: Tally,
-}
-
 impl Trial {
     /// With `--no-tools`, because a matching ptxas would turn most references into exact lines.
-    pub fn with_file(target: &Build, reference: PathBuf) -> Self {
+    pub fn with_files(target: &Build, references: Vec<PathBuf>) -> Self {
         let mut options = Options::default();
-        (options.with, options.no_tools) = (vec![reference], true);
+        (options.with, options.no_tools) = (references, true);
         Self {
             target: target.clone(),
             options,
             asks: Asks::SourceLine,
-            baseline: None,
             has_other_headers: false,
+            twins: None,
         }
     }
 
+    /// The twin comes with its PTX, as nvcc and Triton leave it.
     pub fn with_twin(target: &Build, twin: &Build) -> Self {
-        let baseline = Some(Baseline::of_twin(&twin.kernels()));
-        let has_other_headers = twin.toolkit.root != target.toolkit.root;
-        Self { baseline, has_other_headers, ..Self::with_file(target, twin.cubin()) }
+        Self {
+            has_other_headers: twin.toolkit.root != target.toolkit.root,
+            twins: Some(functions_in(&twin.cubin())),
+            ..Self::with_files(target, [vec![twin.cubin()], twin.ptx()].concat())
+        }
     }
 
     pub fn with_ptx(target: &Build) -> Self {
-        let baseline = Some(Baseline::of_locs(&target.module()));
-        Self { baseline, ..Self::with_file(target, target.ptx()) }
+        Self::with_files(target, target.ptx())
     }
 
     pub fn rebuilt(target: &Build) -> Self {
-        let mut trial = Self::with_twin(target, target).using(target.toolkit.root.clone());
-        (trial.options.with, trial.options.rebuild) = (Vec::new(), Some(target.command_line()));
+        let mut trial = Self::with_files(target, Vec::new()).with_tools();
+        trial.options.rebuild = Some(target.command_line());
         trial
     }
 
     pub fn alone(target: &Build) -> Self {
-        let mut options = Options::default();
-        options.cuda = vec![target.toolkit.root.clone()];
-        let baseline = Some(Baseline::of_statements(&target.module()));
-        Self {
-            target: target.clone(),
-            options,
-            asks: Asks::PtxLine,
-            baseline,
-            has_other_headers: false,
-        }
+        Self { asks: Asks::PtxLine, ..Self::with_files(target, Vec::new()).with_tools() }
     }
 
-    /// Lets pcmap run the tools in `toolkit`, and no others.
-    pub fn using(mut self, toolkit: PathBuf) -> Self {
-        (self.options.cuda, self.options.no_tools) = (vec![toolkit], false);
+    /// Lets pcmap run the tools of the target's toolkit, and no others.
+    pub fn with_tools(mut self) -> Self {
+        (self.options.cuda, self.options.no_tools) =
+            (vec![self.target.toolkit.root.clone()], false);
         self
     }
 
-    pub fn run(&self, outcome: &mut Outcome) {
-        let locations = self.locations();
-        let renumbered = (self.asks == Asks::PtxLine).then(|| ptx_lines::renumbering(&self.target));
-        let truths = self.target.truths();
-        let comparable =
-            |it: Answer| if self.has_other_headers { it.without_headers() } else { it };
-        for kernel in self.target.checked_kernels() {
-            let truth = |offset: Offset| {
-                let truth = truths[&kernel.name].get(&offset.0)?;
-                Some(Truth(match self.asks {
-                    Asks::SourceLine => {
-                        truth.chains.iter().map(|it| comparable(Answer::of_chain(it))).collect()
-                    }
-                    Asks::PtxLine => vec![Answer::of_chain(&[(String::new(), truth.ptx_line)])],
-                }))
-            };
-            let ours = &locations[&kernel.name];
-            outcome.pcmap.add_kernel(&kernel, truth, |offset| match &renumbered {
-                None => comparable(Answer::of_source(&ours[&offset])),
-                Some(renumbered) => ptx_lines::answer(&ours[&offset], renumbered),
-            });
-            if let Some(baseline) = &self.baseline {
-                let answers = baseline.answers(&kernel);
-                outcome.baseline.add_kernel(&kernel, truth, |offset| comparable(answers(offset)));
-            }
-        }
+    /// A twin that has the very same code, or lacks the function, tells nothing of alignment.
+    fn counts(&self, function: &Function) -> bool {
+        let Some(twins) = &self.twins else { return true };
+        let key = names::twin_key(&function.name);
+        let mut namesakes =
+            twins.iter().filter(|twin| names::twin_key(&twin.name) == key).peekable();
+        namesakes.peek().is_some() && namesakes.all(|twin| twin.code != function.code)
     }
 
-    /// What `pcmap disasm` would print, by kernel and offset.
+    /// Makes the target's builds, and returns their truths.
+    pub fn prepare(&self) -> Truths {
+        self.target.plain();
+        self.target.truths()
+    }
+
+    pub fn run(&self, truths: &Truths) -> Tally {
+        let (mut tally, locations) = (Tally::default(), self.locations());
+        let renumbered = (self.asks == Asks::PtxLine).then(|| ptx_lines::renumbering(&self.target));
+        let count = |path: &str| !(self.has_other_headers && is_toolkits(path));
+        let plain = functions_in(&self.target.plain());
+        for (function, plain) in functions_in(&self.target.cubin()).into_iter().zip(plain) {
+            if function.code != plain.code {
+                eprintln!("`.loc` lines change the code of {}, so it has no truth", function.name);
+                continue;
+            }
+            let Some(truths) = truths.get(&function.name).filter(|_| self.counts(&function)) else {
+                continue;
+            };
+            let truth = |offset: Offset| {
+                let truth = truths.get(&offset.0)?;
+                let chains = truth.chains.iter().map(|chain| {
+                    Answer::of_chain(
+                        chain.iter().filter(|it| count(&it.0)).map(|it| (&*it.0, it.1)),
+                    )
+                });
+                let answers = match self.asks {
+                    Asks::SourceLine => chains.filter(|it| !it.lines.is_empty()).collect(),
+                    Asks::PtxLine => vec![Answer::of_chain([("", truth.ptx_line)])],
+                };
+                (!answers.is_empty()).then_some(Truth(answers))
+            };
+            let ours = &locations[&plain.name];
+            tally.add_function(&function, truth, |offset| match &renumbered {
+                None => Answer::of_source(&ours[&offset], count),
+                Some(renumbered) => ptx_lines::answer(&ours[&offset], renumbered),
+            });
+        }
+        tally
+    }
+
+    /// What `pcmap disasm` would print, by function and offset.
     fn locations(&self) -> HashMap<String, HashMap<Offset, Location>> {
         let binary = Binary::open(self.target.plain()).expect("nvcc wrote it");
         let mut all: HashMap<String, HashMap<_, _>> = HashMap::new();

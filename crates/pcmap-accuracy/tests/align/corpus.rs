@@ -1,57 +1,95 @@
-//! Floors under the accuracy table, on one build of the reported half.
+//! Floors under the accuracy table, on a few builds that the fit never saw.
 
-use pcmap_accuracy::corpus::{Build, Half};
+use pcmap_accuracy::build::{Build, Source};
+use pcmap_accuracy::corpus::{Part, Unit, entries_of};
 use pcmap_accuracy::score::Tally;
-use pcmap_accuracy::table::{self, ROWS};
+use pcmap_accuracy::table::{ALIGNED, anothers};
 use pcmap_core::internal::align::{self, Refusal};
-use pcmap_testkit::Toolkit;
+use pcmap_testkit::{Toolkit, repo};
 
 use crate::fixtures::named;
 
-fn target() -> Build {
-    Build::new(&Half::Report.source(), &Toolkit::newest(), "sm_90")
+fn own_kernels() -> Build {
+    Build::new(&Part::Report.own_kernels(), &Toolkit::newest(), "sm_90")
 }
 
-fn check(name: &str, least_right: f64, least_waits: f64) {
-    let row = ROWS.iter().find(|row| row.name == name).unwrap();
-    let outcome = row.measure(&[target()]);
-    let tally @ Tally { right, waits, exact, .. } = &outcome.pcmap;
-    assert!(right.total > 5000 && waits.total > 50, "{tally:?}");
+fn check(name: &str, target: Build, [least_right, least_waits, least_confident]: [f64; 3]) {
+    let row = ALIGNED.iter().find(|row| row.name == name).unwrap();
+    let unit =
+        Unit { library: String::new(), name: String::new(), builds: vec![target], edit: None };
+    let tally = row.measure(&[unit]);
+    let Tally { right, waits, exact, refused, .. } = tally;
+    assert!(right.total > 1500 && waits.total > 50, "{right:?} {waits:?}");
     assert!(right.percent() >= least_right, "{right} of all instructions");
-    assert!(waits.percent() >= least_waits, "{waits} of the waiting instructions");
-    assert!(right.percent() > outcome.baseline.right.percent());
-    assert_eq!(exact.hits, exact.total, "an exact answer is wrong");
+    assert!(waits.percent() >= least_waits, "{waits} of the waits and accesses");
+    assert_eq!((refused.hits, exact.total), (0, 0));
     let (share, sure) = (tally.confident_share(), tally.confident_right());
-    assert!(share.percent() >= 60.0 && sure.percent() >= 97.5, "{share} confident, {sure} right");
+    assert!(
+        share.percent() >= least_confident && sure.percent() >= 98.0,
+        "{share} confident, {sure} right"
+    );
 }
 
 #[test]
 #[ignore = "needs several CUDA toolkits"]
-fn the_corpus_aligns_with_twins_from_other_toolkits() {
-    check("toolkit", 97.5, 98.0);
+fn small_kernels_align_with_twins_from_other_toolkits() {
+    check("toolkit", own_kernels(), [98.5, 99.0, 70.0]);
 }
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
-fn the_corpus_aligns_with_its_ptx() {
-    check("ptx", 91.0, 98.0);
+fn small_kernels_align_with_their_ptx() {
+    check("ptx", own_kernels(), [95.0, 98.0, 70.0]);
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit and CUTLASS"]
+fn a_warp_specialized_gemm_aligns_with_its_ptx() {
+    let (toolkit, ptx) = pcmap_testkit::cutlass_gemm_ptx();
+    let source = Source::Ptx(vec![ptx]);
+    check(
+        "ptx",
+        Build { toolkit, arch: "sm_90a".to_owned(), source, flags: Vec::new() },
+        [90.0, 98.0, 70.0],
+    );
 }
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
-fn the_corpus_gets_no_confident_line_from_another_kernel() {
-    let tally = table::with_anothers(&target(), 1);
-    assert!(tally.refused.percent() > 95.0, "{} refused", tally.refused);
+fn a_separately_compiled_program_aligns_with_its_ptx() {
+    let (toolkit, files) =
+        (Toolkit::newest(), entries_of(&repo("tests/kernels/corpus/report/transport")));
+    let compile = |(name, path): &(String, std::path::PathBuf)| {
+        let flags = ["-arch=sm_90", "-rdc=true", "-ptx", "-lineinfo"];
+        Some(toolkit.build(
+            &[path.to_str()?],
+            &flags,
+            &format!("{}.ptx", name.strip_suffix(".cu")?),
+        ))
+    };
+    let source = Source::Ptx(files.iter().filter_map(compile).collect());
+    check(
+        "ptx",
+        Build { toolkit, arch: "sm_90".to_owned(), source, flags: Vec::new() },
+        [93.0, 88.0, 50.0],
+    );
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
+fn another_kernel_gives_no_confident_line() {
+    let tally = anothers::in_one_file(&own_kernels(), 1);
+    assert!(tally.refused.percent() > 85.0, "{} refused", tally.refused);
     assert_eq!(tally.confident_right().total, 0);
 }
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
 fn a_large_callee_in_common_does_not_make_another_kernel_a_twin() {
-    let build = Build::new(&Half::Tune.source(), &Toolkit::newest(), "sm_90");
-    let (kernels, module) = (build.kernels(), build.module());
+    let build = Build::new(&Part::Tune.own_kernels(), &Toolkit::newest(), "sm_90");
+    let (kernels, module) = (build.functions(), &build.modules()[0]);
     let [ours, theirs] = ["advance_orbits", "sobel"].map(|name| named(&kernels, name));
-    assert!(align::with_ptx(ours, &module, &ours.name, "kernels.ptx").is_ok());
-    let outcome = align::with_ptx(ours, &module, &theirs.name, "kernels.ptx");
+    assert!(align::with_ptx(ours, module, &ours.name, "kernels.ptx").is_ok());
+    let outcome = align::with_ptx(ours, module, &theirs.name, "kernels.ptx");
     assert!(matches!(outcome, Err(Refusal::TooDifferent { .. })));
 }

@@ -3,8 +3,8 @@
 
 use std::sync::LazyLock;
 
-use pcmap_accuracy::corpus::kernels_in;
-use pcmap_accuracy::score::{self, Answer, Tally};
+use pcmap_accuracy::build::functions_in;
+use pcmap_accuracy::score::{self, Answer, Tally, Truth};
 use pcmap_core::internal::align::{self, Aligned, Refusal};
 use pcmap_core::internal::{BinaryExt, Function, ImageKind, Tier, is_compiler_made, names, ptx};
 use pcmap_core::{Basis, Binary};
@@ -23,7 +23,7 @@ static PTX: LazyLock<String> = LazyLock::new(|| {
 });
 
 fn build(name: &str) -> Vec<Function> {
-    kernels_in(&fixture("map").join(name))
+    functions_in(&fixture("map").join(name))
 }
 
 pub fn named<'a>(kernels: &'a [Function], name: &str) -> &'a Function {
@@ -55,8 +55,16 @@ fn lines_are_right_and_marked_approximate() {
                 let sum: f32 = row.candidates.iter().map(|one| one.confidence).sum();
                 assert!(sum <= 1.001 && row.candidates.iter().all(|one| one.confidence < 1.0));
             }
-            let truth = |offset| score::Truth::in_table(kernel, offset);
-            tally.add_kernel(kernel, truth, |offset| Answer::in_table(Some(&table), offset));
+            // A table records a line that calls into itself only once.
+            let once = |mut answer: Answer| {
+                answer.chain.dedup();
+                answer
+            };
+            let truth = |offset| {
+                Some(Truth(Truth::in_table(kernel, offset)?.0.into_iter().map(once).collect()))
+            };
+            tally
+                .add_function(kernel, truth, |offset| once(Answer::in_table(Some(&table), offset)));
         }
         assert!(tally.right.percent() > 85.0, "{basis:?}: {}", tally.right);
         assert!(tally.waits.total > 0 && tally.waits.hits == tally.waits.total, "{tally:?}");
@@ -93,7 +101,8 @@ fn a_routine_that_the_compiler_made_up_gets_no_line() {
 #[test]
 fn an_atomic_gets_its_ptx_statement() {
     let kernel = named(&TARGETS, "branchy");
-    let [atomic] = Vec::from_iter(score::waiting_offsets(kernel))[..] else { panic!() };
+    let is_atomic = |opcode: &str| opcode.starts_with("RED") || opcode.starts_with("ATOM");
+    let atomic = kernel.decode_all().find(|it| it.opcode().is_some_and(is_atomic)).unwrap().offset;
     let table = with_ptx("branchy", "branchy").unwrap().ptx.unwrap();
     let row = table.row_at(atomic).unwrap();
     assert!(row.text.as_ref().unwrap().starts_with("atom.global.add"), "{row:?}");

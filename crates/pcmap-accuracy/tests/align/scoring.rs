@@ -1,6 +1,6 @@
 //! The score itself must be able to fail.
 
-use pcmap_accuracy::corpus::kernels_in;
+use pcmap_accuracy::build::functions_in;
 use pcmap_accuracy::score::{self, Answer, Tally};
 use pcmap_testkit::fixture;
 
@@ -8,12 +8,12 @@ use crate::fixtures::named;
 
 #[test]
 fn wrong_and_missing_answers_count_against_it() {
-    let kernels = kernels_in(&fixture("map/basic.sm_90.cubin"));
+    let kernels = functions_in(&fixture("map/basic.sm_90.cubin"));
     let kernel = named(&kernels, "one_line");
     let truth = |offset| score::Truth::in_table(kernel, offset);
     let tally_of = |answer: &dyn Fn(_) -> Answer| {
         let mut tally = Tally::default();
-        tally.add_kernel(kernel, truth, answer);
+        tally.add_function(kernel, truth, answer);
         tally
     };
     let own = tally_of(&|offset| Answer::in_table(kernel.source.as_ref(), offset));
@@ -40,12 +40,12 @@ fn wrong_and_missing_answers_count_against_it() {
 }
 
 #[test]
-fn polls_and_their_branches_are_waiting_instructions() {
-    let kernels = kernels_in(&fixture("map/basic.sm_90.cubin"));
+fn accesses_and_the_branches_of_polls_must_have_their_whole_chain() {
+    let kernels = functions_in(&fixture("map/basic.sm_90.cubin"));
     let kernel = named(&kernels, "one_line");
     let opcode = |offset| kernel.decode(offset)?.opcode();
     let mut opcodes: Vec<_> =
-        score::waiting_offsets(kernel).into_iter().filter_map(opcode).collect();
+        score::waits_and_accesses(kernel).into_iter().filter_map(opcode).collect();
     opcodes.sort_unstable();
-    assert_eq!(opcodes, ["BRA", "BRA", "LDG", "LDG"]);
+    assert_eq!(opcodes, ["BRA", "BRA", "LDG", "LDG", "LDG", "LDG", "LDG", "STG", "STG"]);
 }

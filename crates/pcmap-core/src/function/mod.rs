@@ -140,6 +140,11 @@ impl Function {
         Code::new(self.arch().into(), &self.code, &layout)
     }
 
+    /// `None` if they are not recorded.
+    pub fn argument_sizes(&self) -> Option<impl Iterator<Item = u32>> {
+        Some(self.arguments.as_ref()?.each.iter().map(|argument| argument.len() as u32))
+    }
+
     /// The index of the argument that has the pointer at `offset` in constant bank 0, and where in
     /// it that is if the argument holds more.
     pub fn argument_at(&self, offset: u32) -> Option<(usize, Option<u32>)> {

@@ -15,7 +15,6 @@ use super::operations::{Operation, access_size, conditions, is_strong, likely_sp
 use super::probes::{Operand, Probe, ReadKind};
 use crate::report::Wait;
 
-const STACK_POINTER: Register = Register::General(1);
 /// After a 64-bit pointer, this is where `atomicAdd` and its kin get their operand.
 const SECOND_ARGUMENT: Register = Register::General(6);
 
@@ -172,7 +171,7 @@ impl Section {
         let mut pending = Vec::from_iter(base.filter(|_| may_be_local).map(|base| (access, base)));
         for _ in 0..MOST_STEPS {
             let Some((user, register)) = pending.pop() else { break };
-            if register == STACK_POINTER {
+            if register == Register::STACK_POINTER {
                 return Space::Local;
             }
             let writers = self.writers(user.offset, register, user.guard());

@@ -116,14 +116,12 @@ pub(super) fn look_up(opcode: &str) -> Option<(Category, Class, Results)> {
         "SUST" | "SURED" => (Texture, Class::Texture, Results::None),
 
         "LD" | "LDG" => (Memory, Class::Load, One),
-        "LDS" => (Memory, Class::LoadShared, One),
+        "LDS" | "LDSM" => (Memory, Class::LoadShared, One),
         "LDL" => (Memory, Class::LoadLocal, One),
         "LDC" => (Memory, Class::LoadConstant, One),
-        "LDSM" => (Memory, Class::Matrix, One),
         "ST" | "STG" => (Memory, Class::Store, Results::None),
-        "STS" | "STAS" => (Memory, Class::StoreShared, Results::None),
+        "STS" | "STAS" | "STSM" => (Memory, Class::StoreShared, Results::None),
         "STL" => (Memory, Class::StoreLocal, Results::None),
-        "STSM" => (Memory, Class::Matrix, Results::None),
         "ATOM" | "ATOMG" | "ATOMS" => (Memory, Class::Atomic, One),
         "RED" | "REDG" | "REDAS" => (Memory, Class::Atomic, Results::None),
         "LDGSTS" | "UBLKCP" | "UBLKRED" | "UBLKPF" | "UTMALDG" | "UTMASTG" | "UTMAREDG"

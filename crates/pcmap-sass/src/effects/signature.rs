@@ -1,8 +1,7 @@
 //! What identifies an instruction across builds, and against the PTX that it came from.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use smallvec::SmallVec;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{AccessKind, Atomic, Class, Effects, Flow, Roles, Strength};
 use crate::float::Format;
@@ -13,7 +12,9 @@ use crate::{Category, Instruction, Operand, OperandKind, RegisterName, Sign};
 pub struct Signature<'a> {
     /// Any load from a fixed place in a constant bank is a [`Class::Literal`].
     pub class: Class,
-    /// Equal for one opcode with the same modifiers, on either datapath.
+    /// Equal for one opcode, on either datapath. Like `variant`, it is the same in every release.
+    pub family: u64,
+    /// Equal for one opcode with the same modifiers.
     pub variant: u64,
     pub is_uniform: bool,
     /// The bits of its immediate operand. A shift's count is given as the factor that it stands for.
@@ -32,9 +33,13 @@ impl<'a> Signature<'a> {
             return Self { modifiers: [instruction.opcode()][..].into(), ..Self::default() };
         };
         let class = class(&roles, effects);
+        // `R2UR` is a move, but one that ptxas adds for reasons of its own.
+        let opcode = if instruction.opcode() == "R2UR" { "R2UR" } else { roles.opcode };
+        let family = xxh3_64_with_seed(opcode.as_bytes(), 0);
         Self {
             class,
-            variant: variant(&roles),
+            family,
+            variant: variant(&roles, family),
             is_uniform: roles.opcode != instruction.opcode(),
             number: number(&roles, class, effects),
             modifiers: modifiers(&roles, class, effects),
@@ -69,7 +74,11 @@ fn class(roles: &Roles<'_>, effects: &Effects) -> Class {
         (Flow::Branch, _) => Jump,
         (Flow::Exit | Flow::Return, _) => Exit,
         (_, "MOV") => copy,
+        // These bring a predicate from one datapath to the other.
+        (_, "PLOP3") if effects.reads.iter().count() < 2 => copy,
+        (_, "VOTE") if roles.results.len() == 1 && roles.instruction.opcode() == "VOTEU" => copy,
         (_, "IMAD") => multiply_add_class(roles, copy),
+        (_, "PRMT") if matches!(integer_at(roles, 1), Some(0x7610 | 0x7710 | 0x9910)) => Resize,
         (_, "HFMA2" | "LDC") if effects.reads.is_empty() => Literal,
         (_, "CS2R") if roles.inputs.iter().any(|input| input.is_named("SRZ")) => Literal,
         // `SHF.R.S32.HI R1, RZ, 0x1f, R0` extends a sign.
@@ -101,14 +110,18 @@ fn multiply_add_class(roles: &Roles<'_>, copy: Class) -> Class {
     }
 }
 
-fn variant(roles: &Roles<'_>) -> u64 {
+fn variant(roles: &Roles<'_>, family: u64) -> u64 {
     let modifiers = &roles.instruction.mnemonic[roles.instruction.opcode().len()..];
     let is_negated = |it: &Operand| it.sign != Sign::Plain && it.register().is_some();
     let negates = roles.inputs.iter().any(|input| is_negated(input) && !input.is_predicate());
-    let special_register = roles.inputs.iter().find_map(special_register);
-    let mut hasher = DefaultHasher::new();
-    (roles.opcode, modifiers, selector(roles), negates, special_register).hash(&mut hasher);
-    hasher.finish()
+    let special_register = roles.inputs.iter().find_map(|input| match &input.kind {
+        OperandKind::SpecialRegister(name) => Some(name.as_str()),
+        _ => None,
+    });
+    let table = selector(roles).filter(|_| roles.opcode == "LOP3").unwrap_or(0);
+    let seed = family ^ u64::from(table) << 1 ^ u64::from(negates);
+    let parts = [modifiers, special_register.unwrap_or_default()];
+    parts.iter().fold(seed, |seed, part| xxh3_64_with_seed(part.as_bytes(), seed))
 }
 
 fn number(roles: &Roles<'_>, class: Class, effects: &Effects) -> Option<u32> {
@@ -119,6 +132,11 @@ fn number(roles: &Roles<'_>, class: Class, effects: &Effects) -> Option<u32> {
         "SHFL" => integer_at(roles, 1),
         "WARPSYNC" if roles.has("ALL") => None,
         "BAR" | "NANOSLEEP" | "WARPSYNC" | "USETMAXREG" => integer_at(roles, 0),
+        // `PRMT R0, R1, 0x7610, R0` and its like only move half a register.
+        "PRMT" if class.is_copy() => None,
+        "DEPBAR" | "WARPGROUP" => {
+            roles.inputs.iter().find_map(Operand::integer).map(|it| it as u32)
+        }
         "PLOP3" | "LEPC" => None,
         "IMAD" if integer_at(roles, 1) == Some(1) && class != Class::Literal => None,
         _ => immediate(roles).or_else(|| {
@@ -203,6 +221,7 @@ fn modifier_word<'a>(class: Class, modifier: &str) -> Option<&'a str> {
         (Shuffle, "UP") => "up",
         (Shuffle, "DOWN") => "down",
         (Shuffle, "BFLY") => "bfly",
+        (LoadLocal, "LU") => "lu",
         (Barrier, "SYNC") => "sync",
         (Barrier, "RED") => "red",
         (Barrier, "ARV") | (Mbarrier, "ARRIVE") => "arrive",
@@ -227,8 +246,19 @@ fn operation_word<'a>(roles: &Roles<'a>, class: Class, effects: &Effects) -> Opt
         (_, "EXIT" | "RET") => "exit",
         (_, "BPT") => "trap",
         (_, "NOP") => "nop",
-        (_, "UCGABAR_ARV") => "arrive",
+        (_, "UCGABAR_ARV" | "ARRIVES") => "arrive",
         (_, "UCGABAR_WAIT" | "DEPBAR") => "wait",
+        (_, "WARPGROUP") if roles.has("DEPBAR") => "wait",
+        (_, "WARPGROUP") => "fence",
+        (_, "LDGDEPBAR" | "UTMACMDFLUSH" | "UTCBAR") => "commit",
+        (_, "LDSM" | "STSM") => "matrix",
+        (_, "LDTM") => "ld",
+        (_, "STTM") => "st",
+        (_, "UTMALDG" | "UTMASTG" | "UTMAREDG") => "tensor",
+        (_, "UTMAPF" | "UBLKPF" | "UTMACCTL") => "prefetch",
+        (_, "USETMAXREG") => "setmaxnreg",
+        (_, "ELECT") => "elect",
+        (Class::Matrix, opcode) if opcode.ends_with("MMA") => "mma",
         (Class::MinMax, _) => match roles.inputs.iter().find(|it| it.is_predicate())?.sign {
             Sign::Plain => "min",
             Sign::Negated | Sign::Inverted => "max",
@@ -285,8 +315,8 @@ fn special_register(operand: &Operand) -> Option<&'static str> {
         "VIRTUALSMID" => "smid",
         "CLOCKLO" => "clock",
         "GLOBALTIMERLO" => "globaltimer",
-        // Every shared address is built from it, which PTX does not show.
-        "CgaCtaId" => "shared window",
+        // Every shared address is built from it too.
+        "CgaCtaId" => "cluster_ctarank",
         _ => return None,
     })
 }
@@ -324,6 +354,10 @@ mod tests {
             ("LDG.E.STRONG.SYS R0, [R2.64]", Load, None, &["strong"]),
             ("ATOMG.E.CAS.STRONG.GPU PT, R0, [R2], R4, R5", Atomic, None, &["cas"]),
             ("SHFL.BFLY PT, R0, R1, 0x10, 0x1f", Shuffle, Some(16), &["bfly"]),
+            ("PLOP3.LUT P0, PT, PT, PT, UP0, 0x80, 0x0", Move, None, &[]),
+            ("VOTEU.ALL UP0, P0", Move, None, &[]),
+            ("LDSM.16.M88.4 R12, [R90+0x200]", LoadShared, None, &["matrix"]),
+            ("WARPGROUP.DEPBAR.LE gsb0, 0x1", Matrix, Some(1), &["wait"]),
             ("BRA 0x90", Jump, None, &[]),
             ("@P0 EXIT", Branch, None, &["exit"]),
             ("FUTURE R0, R1", Other, None, &["FUTURE"]),

@@ -1,9 +1,11 @@
 //! Which steps may have written a variable, and which may read what a step wrote.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::hash::Hash;
 use std::marker::PhantomData;
 use std::ops::Range;
+
+use foldhash::HashMap;
 
 use super::{BlockId, ControlFlow, Position};
 

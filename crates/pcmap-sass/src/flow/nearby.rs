@@ -1,9 +1,9 @@
 //! Reaching definitions for every read of a long program, in about linear time.
 
-use std::collections::HashMap;
 use std::hash::Hash;
 use std::ops::Range;
 
+use foldhash::HashMap;
 use index_vec::{IndexVec, index_vec};
 use smallvec::{SmallVec, smallvec};
 
@@ -34,7 +34,7 @@ impl<'a, P: Position, V: Copy + Eq + Hash> NearbyDefinitions<'a, P, V> {
     pub fn new(flow: &'a ControlFlow<P>, steps: impl IntoIterator<Item = Step<V>>) -> Self {
         let index = Index::new(P::from_index(0), steps);
         let visited_by = index_vec![None; flow.blocks.len()];
-        Self { index, flow, at_block_start: HashMap::new(), visited_by }
+        Self { index, flow, at_block_start: HashMap::default(), visited_by }
     }
 
     /// The nearest few writers whose value the step at `at`, in `block`, may see.

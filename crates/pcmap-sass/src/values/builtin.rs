@@ -24,9 +24,9 @@ pub enum Builtin {
 /// Where constant bank 0 holds what the driver gives every kernel, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LaunchConstants {
-    /// The block's size, and then the grid's.
+    /// The block's size.
     pub shape: u32,
-    grid_size: u32,
+    pub grid_size: u32,
     pub stack: Option<u32>,
     /// The descriptor of global accesses.
     pub descriptor: Option<u32>,
@@ -56,6 +56,11 @@ impl Sm {
             shared_window,
             local_window,
         }
+    }
+
+    /// The bytes that come before a kernel's own shared variables.
+    pub fn reserved_shared_memory(self) -> u32 {
+        if self >= Self(90) { 0x400 } else { 0 }
     }
 
     /// Where a kernel's arguments start in constant bank 0. Before sm_90, those of more than 4 KiB

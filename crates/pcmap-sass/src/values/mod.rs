@@ -1,9 +1,10 @@
 //! What a register holds: run forwards by a [`Thread`], or traced backwards through a [`graph`].
 //!
 //! Both rest on one description of the integer, address and predicate instructions. All else,
-//! floating point included, gives [`Value::Unknown`].
+//! floating-point arithmetic included, gives [`Value::Unknown`].
 
 mod builtin;
+mod float_comparison;
 pub mod graph;
 mod operator;
 mod semantics;
@@ -17,9 +18,10 @@ use std::sync::Arc;
 use compact_str::CompactString;
 
 pub use self::builtin::{Builtin, LaunchConstants};
+pub use self::float_comparison::FloatComparison;
 pub use self::operator::{Operator, Test};
 pub use self::thread::{Next, Thread};
-use crate::{Memory, Offset, Register};
+use crate::{Decoded, Memory, Offset, Register};
 
 /// An expression of more nodes is taken as unknown, so that walking one is always cheap.
 const LARGEST_EXPRESSION: u32 = 4096;
@@ -118,6 +120,17 @@ impl Value {
         }
         Self::Expression(Arc::new(Expression { size, operator, operands }))
     }
+}
+
+/// The number that an instruction leaves in each register that it writes, if that is described.
+/// `read` gives the registers, and `number_of` what comes from outside.
+pub fn numbers_written(
+    instruction: &Decoded,
+    read: impl Fn(Register) -> u32,
+    number_of: &impl Fn(&Source) -> Option<u32>,
+) -> impl Iterator<Item = (Register, Option<u32>)> {
+    let results = semantics::results(instruction, &mut |register| Value::Known(read(register)));
+    results.into_iter().map(|(register, value)| (register, value.substitute(number_of).known()))
 }
 
 /// An address in two halves. A shared or local one has 0 for the upper.

@@ -60,6 +60,19 @@ pub enum Test {
 }
 
 impl Test {
+    /// By its modifier.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "EQ" => Self::Equal,
+            "NE" => Self::NotEqual,
+            "LT" => Self::Less,
+            "LE" => Self::LessOrEqual,
+            "GT" => Self::Greater,
+            "GE" => Self::GreaterOrEqual,
+            _ => return None,
+        })
+    }
+
     pub fn negated(self) -> Self {
         match self {
             Self::Equal => Self::NotEqual,
@@ -71,7 +84,7 @@ impl Test {
         }
     }
 
-    fn holds(self, a: i64, b: i64) -> bool {
+    pub fn holds<T: Ord>(self, a: T, b: T) -> bool {
         match self {
             Self::Equal => a == b,
             Self::NotEqual => a != b,
@@ -105,7 +118,7 @@ fn logic(table: u8, operands: [u32; 3]) -> u32 {
 
 impl Operator {
     /// `None` for the wrong number of operands.
-    pub(super) fn evaluate(self, operands: &[u32]) -> Option<u32> {
+    pub fn evaluate(self, operands: &[u32]) -> Option<u32> {
         let sum = || operands.iter().copied().map(u64::from).sum::<u64>();
         let join = |low: u32, high: u32, is_signed| {
             i128::from(widen(high, is_signed)) << 32 | i128::from(low)

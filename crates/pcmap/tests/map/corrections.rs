@@ -209,16 +209,9 @@ fn a_listing_gives_no_callers_as_exact_that_may_be_left_over() {
 #[test]
 #[ignore = "needs a CUDA toolkit and CUTLASS"]
 fn a_cutlass_consumers_retry_loop_is_not_given_to_the_producer() {
-    let toolkit = Toolkit::all().into_iter().find(|it| it.release == (12, 9));
-    let toolkit = toolkit.unwrap_or_else(Toolkit::newest);
-    let headers = pcmap_testkit::kernel_compilers().join("cutlass_library/source/include");
-    let include = format!("-I{}", headers.display());
-    let flags =
-        ["-O3", "-std=c++17", "-w", "-lineinfo", "-arch=sm_90a", "--expt-relaxed-constexpr"];
-    let to_ptx = [&flags[..], &["-DNDEBUG", &include, "-ptx"]].concat();
-    let ptx = toolkit.build(&["tests/kernels/real/gemm.cu"], &to_ptx, "gemm.ptx");
-    let cubin =
-        toolkit.build(&[ptx.to_str().unwrap()], &[&flags[..], &["-cubin"]].concat(), "gemm.cubin");
+    let (toolkit, ptx) = pcmap_testkit::cutlass_gemm_ptx();
+    let flags = ["-arch=sm_90a", "-lineinfo", "-cubin"];
+    let cubin = toolkit.build(&[ptx.to_str().unwrap()], &flags, "gemm.cubin");
     let truths = truth::of(&toolkit, &cubin, &ptx).into_values().next().unwrap();
     for locations in both_ways(&[cubin.clone(), ptx]) {
         let waits = truths.values().filter(|truth| truth.is_mbarrier_wait());

@@ -138,8 +138,6 @@ edit=$lightgbm/include unit lightgbm/algorithms sm_80 12.4 12.9 cuda "$lightgbm/
     "${lightgbm_flags[@]}"
 edit=$lightgbm/src unit lightgbm/ranking sm_86 12.9 13.2 cuda "$lightgbm/src/objective/cuda/cuda_rank_objective.cu" \
     "${lightgbm_flags[@]}"
-unit lightgbm/regression sm_90 13.2 12.4 cuda "$lightgbm/src/objective/cuda/cuda_regression_objective.cu" \
-    "${lightgbm_flags[@]}"
 
 ggml=$packages/llama-cpp-python/vendor/llama.cpp/ggml
 ggml_flags=(--use_fast_math -DNDEBUG "-I$ggml"/{src/ggml-cuda,src,include} "-I$cublas")
@@ -212,3 +210,15 @@ unit cuco/maps sm_90 12.9 12.4 cuda "$drivers/cuco.cu" "${raft_flags[@]}"
 eigen=$packages/cmeel-eigen/cmeel.prefix/include/eigen3
 unit separate/eigen sm_86 12.9 12.4 cuda "$drivers"/mechanics/*.cu --expt-relaxed-constexpr -DNDEBUG "-I$eigen"
 unit separate/complex sm_90 13.2 12.4 cuda "$drivers"/circuits/*.cu
+
+# random_unit NAME ARCH RELEASE RELEASE: the name is the seed.
+random_unit() {
+    unit "random/$1" "${@:2}" generated "$kernels/corpus/random_kernels.py" "$1"
+}
+random_unit turing sm_75 12.4 13.2
+random_unit ampere sm_80 12.9 12.4
+random_unit ada sm_86 13.2 12.9
+random_unit hopper sm_90 12.4 13.2
+random_unit hopper-new sm_90 12.9 13.2
+random_unit blackwell sm_100 13.2 12.9
+random_unit geforce sm_120 12.9 13.2

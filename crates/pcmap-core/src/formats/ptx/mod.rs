@@ -25,7 +25,17 @@ pub struct Module {
     pub files: BTreeMap<u32, SourceFile>,
     /// Those with a body, in the order of the text.
     pub functions: Vec<Function>,
+    /// Those of all functions, in the order of the text.
+    pub shared_variables: Vec<SharedVariable>,
     positions: Vec<Position>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SharedVariable {
+    pub name: String,
+    pub alignment: u32,
+    /// 0 for the memory that a launch gives.
+    pub size: u32,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -36,6 +46,8 @@ pub struct Function {
     /// The line of the opening brace, which ptxas gives to the prologue.
     pub line: u32,
     pub parameters: Vec<Parameter>,
+    /// In bytes.
+    pub result_size: u32,
     /// Instructions only: no declarations, labels or directives.
     pub statements: Vec<Statement>,
     pub labels: Vec<Label>,
@@ -48,6 +60,7 @@ pub struct Parameter {
     pub name: String,
     /// Bytes from the first parameter.
     pub offset: u32,
+    pub size: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use super::inline_asm::{AsmLines, Surroundings};
 use super::inlined_at::{self, Call, Caller, Loc, Place};
 use super::scanner::Scanner;
-use super::{Function, Label, Module, Parameter, Position, PositionId, Statement, integer};
+use super::{
+    Function, Label, Module, Parameter, Position, PositionId, SharedVariable, Statement, integer,
+};
 use crate::function::SourceFile;
 use crate::names::string_at;
 use crate::{Error, ErrorKind, Result, limits};
@@ -27,6 +29,13 @@ struct Parser<'a> {
     /// The bytes of `.debug_str`, which comes after the code, and its labels.
     strings: Vec<u8>,
     string_labels: HashMap<&'a str, usize>,
+}
+
+/// Of a parameter or a variable.
+struct Declaration<'a> {
+    name: &'a str,
+    alignment: u32,
+    size: u32,
 }
 
 pub(super) fn parse(text: &str) -> Result<Module> {
@@ -67,6 +76,7 @@ impl<'a> Parser<'a> {
                 ".section" => self.section()?,
                 ".entry" => self.function(true)?,
                 ".func" => self.function(false)?,
+                ".shared" => self.shared_variable(),
                 "=" => self.scanner.skip_initializer(),
                 _ => {}
             }
@@ -123,6 +133,7 @@ impl<'a> Parser<'a> {
                 name if function.name.is_empty() && !name.starts_with(['.', ')']) => {
                     limits::check("a name's length", name.len() as u64, limits::NAME_LENGTH)?;
                     function.name = name.to_owned();
+                    function.result_size = function.parameters.first().map_or(0, |it| it.size);
                     function.parameters.clear();
                 }
                 _ => {}
@@ -137,19 +148,40 @@ impl<'a> Parser<'a> {
     fn parameters(&mut self) -> Vec<Parameter> {
         let mut parameters = Vec::new();
         let mut end = 0u32;
-        let (mut name, mut size, mut count, mut alignment, mut is_pointer) = ("", 1, 1, 1, false);
+        loop {
+            let (Declaration { name, alignment, size }, after) = self.declaration();
+            let offset = end.checked_next_multiple_of(alignment).unwrap_or(end);
+            end = offset.saturating_add(size);
+            if !name.is_empty() {
+                parameters.push(Parameter { name: name.to_owned(), offset, size });
+            }
+            if after != "," {
+                return parameters;
+            }
+        }
+    }
+
+    fn shared_variable(&mut self) {
+        let (Declaration { name, alignment, size }, after) = self.declaration();
+        if after == "," {
+            self.scanner.skip_initializer();
+        }
+        self.module.shared_variables.push(SharedVariable {
+            name: name.to_owned(),
+            alignment,
+            size,
+        });
+    }
+
+    /// With the mark that ends it.
+    fn declaration(&mut self) -> (Declaration<'a>, &'a str) {
+        let (mut name, mut size, mut count, mut alignment, mut is_pointer) =
+            ("", 1u32, 1, 1, false);
         loop {
             match self.scanner.token() {
-                token @ ("," | ")" | "") => {
-                    let offset = end.checked_next_multiple_of(alignment.max(size)).unwrap_or(end);
-                    end = offset.saturating_add(size.saturating_mul(count));
-                    if !name.is_empty() {
-                        parameters.push(Parameter { name: name.to_owned(), offset });
-                    }
-                    if token != "," {
-                        return parameters;
-                    }
-                    (name, size, count, alignment, is_pointer) = ("", 1, 1, 1, false);
+                mark @ ("," | ")" | ";" | "") => {
+                    let (alignment, size) = (alignment.max(size), size.saturating_mul(count));
+                    return (Declaration { name, alignment, size }, mark);
                 }
                 // After `.ptr`, the alignment is that of the memory pointed to.
                 token if token.starts_with(".ptr") => is_pointer = true,
@@ -203,6 +235,7 @@ impl<'a> Parser<'a> {
                     drift = made_up.unwrap_or(0);
                 }
                 ".file" => self.file()?,
+                ".shared" => self.shared_variable(),
                 ".branchtargets" => {
                     let list = self.scanner.finish_statement("").ok_or_else(cut_short)?;
                     let names = list.split([',', ' ', ';']).filter(|name| !name.is_empty());

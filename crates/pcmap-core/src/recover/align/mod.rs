@@ -1,23 +1,23 @@
 //! Approximate lines, by aligning a function with a build whose code differs, or with PTX.
 //!
-//! Both sides become graphs in one vocabulary ([`graph`]). A sparse first guess
-//! is refined in rounds ([`matching`]), and the matches then vote for lines ([`lines`]). The
-//! rounds weigh their features with small networks, which `tests/accuracy fit` fits.
+//! Both sides become graphs in one vocabulary ([`graph`]), and are run on one made-up launch
+//! ([`values`]). A sparse first guess is refined in rounds ([`matching`]), and the matches then vote
+//! for lines ([`lines`]). The rounds weigh their features with small networks ([`model`]).
 //! `docs/accuracy.md` has the figures.
 
 mod confidence;
+pub mod gate;
 pub mod graph;
 pub mod lines;
 pub mod matching;
-pub mod network;
+pub mod model;
 pub mod origins;
-mod related;
 pub mod task;
+pub mod values;
 
-use self::confidence::Calibration;
 use self::lines::Lines;
 use self::matching::Matching;
-use self::network::{Model, PTX_MODEL, SASS_MODEL};
+use self::model::{Model, PTX_MODEL, SASS_MODEL};
 use self::task::{PtxLine, RoutinePair, Task};
 use crate::Offset;
 use crate::formats::ptx;
@@ -25,7 +25,14 @@ use crate::function::{Candidate, Function, PtxRow, PtxTable, SourceRow, SourceTa
 pub use crate::notes::Refusal;
 
 /// Below this similarity, two routines are taken for different code.
-pub const LEAST_SIMILARITY: f32 = 0.6;
+const LEAST_SIMILARITY: f32 = 0.35;
+/// They need more if the gate gives them less than [`HOPELESS`], and more than [`MOST_UNMATCHED`] of
+/// the target has no counterpart. ptxas can leave much of its own PTX without code.
+const LEAST_SIMILARITY_OF_OTHER_CODE: f32 = 0.7;
+const HOPELESS: f32 = 0.01;
+const MOST_UNMATCHED: f32 = 0.1;
+/// No line is confident unless the gate gives this much.
+const SAME_SOURCE: f32 = 0.9;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Aligned {
@@ -33,7 +40,7 @@ pub struct Aligned {
     pub source: Option<SourceTable>,
     /// Lines of the reference's PTX.
     pub ptx: Option<PtxTable>,
-    /// From [`LEAST_SIMILARITY`] to 1. Of several references, the highest is the one to use.
+    /// Up to 1. Of several references, the highest is the one to use.
     pub similarity: f32,
 }
 
@@ -52,31 +59,33 @@ pub fn with_ptx(
     solve(&Task::with_ptx(target, module, function_name, ptx_file)?, &PTX_MODEL)
 }
 
-/// A routine that differs too much gets no rows. If that is the function itself, or most of the
-/// code, nothing does.
-pub fn solve(task: &Task, model: &Model) -> Result<Aligned, Refusal> {
+/// A routine that differs too much gets no rows. If that is the function itself, nothing does.
+fn solve(task: &Task, model: &Model) -> Result<Aligned, Refusal> {
     let mut rows = Rows::default();
-    let (mut alike, mut size) = (0.0, 0.0);
+    let user_lines = confidence::user_lines(&task.table);
+    let (mut alike, mut size, mut is_trusted) = (0.0, 0.0, !task.has_other_arguments);
     for pair in &task.pairs {
-        let mut matching = Matching::new(&pair.target, &pair.reference, task.is_ptx());
-        model.matching.iter().for_each(|network| matching.refine(network));
+        let matching = Matching::refined(&pair.target, &pair.reference, task.is_ptx(), model);
         let mut lines = Lines::new(&matching, &pair.origins);
-        alike += lines.similarity * pair.target.size() as f32;
+        let (similarity, is_same) = (lines.similarity(), gate::is_same_source(&lines, &model.gate));
+        alike += similarity * pair.target.size() as f32;
         size += pair.target.size() as f32;
-        let needed = confidence::needed_for_other_work(&pair.target, &pair.reference)
-            .unwrap_or(LEAST_SIMILARITY);
-        if lines.similarity >= needed {
+        let is_other =
+            is_same < HOPELESS && lines.unmatched.mean_around(0, u32::MAX) > MOST_UNMATCHED;
+        let needed = if is_other { LEAST_SIMILARITY_OF_OTHER_CODE } else { LEAST_SIMILARITY };
+        // Any kernel of the module can have the same callees, so the function's own body speaks for all.
+        if pair.range.start == Offset(0) {
+            is_trusted &= is_same >= SAME_SOURCE;
+            if similarity < needed {
+                return Err(Refusal::TooDifferent { similarity, needed });
+            }
+        }
+        if similarity >= needed {
             model.lines.iter().for_each(|network| lines.refine(network));
-            rows.add(pair, &matching, &lines);
-        } else if pair.offset_of(0) == Offset(0) {
-            // Any kernel of the module can have the same large callee.
-            return Err(Refusal::TooDifferent { similarity: lines.similarity, needed });
+            rows.add(pair, &lines, &user_lines, is_trusted && is_same >= SAME_SOURCE);
         }
     }
     let similarity = alike / size;
-    if similarity < LEAST_SIMILARITY {
-        return Err(Refusal::TooDifferent { similarity, needed: LEAST_SIMILARITY });
-    }
     let Rows { source, ptx } = rows;
     let basis = task.table.basis;
     Ok(Aligned {
@@ -94,30 +103,33 @@ struct Rows {
 }
 
 impl Rows {
-    fn add(&mut self, pair: &RoutinePair, matching: &Matching, lines: &Lines) {
-        let calibration = if matching.is_ptx { Calibration::PTX } else { Calibration::SASS };
-        let is_same_source = confidence::is_same_source(
-            lines.similarity,
-            &pair.target,
-            &pair.reference,
-            matching.is_ptx,
-        );
+    fn add(
+        &mut self,
+        pair: &RoutinePair,
+        lines: &Lines,
+        user_lines: &[(u32, u32)],
+        is_same_source: bool,
+    ) {
+        let matching = lines.matching;
         // The previous routine's closing rows may be at this one's start.
-        self.source.pop_if(|last| last.start == pair.offset_of(0));
-        self.ptx.pop_if(|last| last.start == pair.offset_of(0));
-        for (row, guesses) in (0..).zip(&lines.guesses) {
-            if row > 0 && pair.target.node(row).form.is_stall {
-                continue;
-            }
-            let candidates = calibration.apply(guesses, is_same_source);
-            let ptx_line = pair.ptx_lines[matching.best(row).column as usize];
-            self.push(pair, row, candidates, ptx_line);
+        self.source.pop_if(|last| last.start == pair.range.start);
+        self.ptx.pop_if(|last| last.start == pair.range.start);
+        for &row in pair.rows_in_order() {
+            let guesses = &lines.guesses[row as usize];
+            let statement = guesses.first().filter(|_| matching.is_ptx).map(|best| best.key);
+            let unmatched = lines.unmatched.mean_around(row, confidence::REACH);
+            let candidates = confidence::calibrate(
+                &confidence::by_line(guesses, user_lines),
+                unmatched,
+                is_same_source,
+            );
+            let column = statement.unwrap_or(matching.best(row).column);
+            self.push(pair.offset_of(row), candidates, pair.ptx_lines[column as usize]);
         }
-        self.push(pair, pair.target.size(), Vec::new(), (0, None));
+        self.push(pair.range.end, Vec::new(), (0, None));
     }
 
-    fn push(&mut self, pair: &RoutinePair, row: u32, candidates: Vec<Candidate>, ptx: PtxLine) {
-        let (start, (line, text)) = (pair.offset_of(row), ptx);
+    fn push(&mut self, start: Offset, candidates: Vec<Candidate>, ptx @ (line, text): PtxLine) {
         if self.source.last().is_none_or(|last| *last.candidates != candidates) {
             self.source.push(SourceRow::new(start, &candidates));
         }

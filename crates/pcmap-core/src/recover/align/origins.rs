@@ -1,6 +1,6 @@
 //! Where a reference's nodes came from in the source.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::graph::from_ptx;
 use crate::Basis;
@@ -10,33 +10,30 @@ use crate::function::{SourceFile, SourceTable, TableFrame};
 /// Where a reference node came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Origin {
-    /// Equal for chains whose innermost frames in the user's code are on one line.
-    pub line: u32,
+    /// What the rounds choose among. In PTX each statement has its own, and in a twin each chain.
+    pub key: u32,
     pub chain: u32,
     /// The node has no line of its own, so this is that of the node before it.
     pub is_inherited: bool,
 }
 
-/// Numbers chains and lines as they are met.
+/// Numbers chains as they are met.
 #[derive(Debug)]
 pub struct Origins {
     pub table: SourceTable,
-    lines: HashMap<(u32, u32), u32>,
     /// From the numbers of PTX's `.file` to indexes.
     ptx_files: HashMap<u32, u32>,
 }
 
 impl Origins {
     pub fn new(basis: Basis) -> Self {
-        Self { table: SourceTable::new(basis), lines: HashMap::new(), ptx_files: HashMap::new() }
+        Self { table: SourceTable::new(basis), ptx_files: HashMap::default() }
     }
 
     pub fn add(&mut self, chain: Vec<TableFrame>) -> Option<Origin> {
-        let frame = chain.get(self.table.user_frame(&chain).unwrap_or(0))?;
-        let fresh = self.lines.len() as u32;
-        let line = *self.lines.entry((frame.file, frame.line)).or_insert(fresh);
-        self.table.chains.push(chain);
-        Some(Origin { line, chain: self.table.chains.len() as u32 - 1, is_inherited: false })
+        let number = self.table.chains.len() as u32;
+        self.table.chains.push(Some(chain).filter(|chain| !chain.is_empty())?);
+        Some(Origin { key: number, chain: number, is_inherited: false })
     }
 
     pub fn of_statements(
@@ -44,7 +41,7 @@ impl Origins {
         module: &ptx::Module,
         lowered: &from_ptx::Lowered,
     ) -> Vec<Option<Origin>> {
-        let mut known = HashMap::new();
+        let mut known = HashMap::default();
         let mut last: Option<Origin> = None;
         let origin_of = |&(function, statement): &(&ptx::Function, Option<&ptx::Statement>)| {
             last = match statement.map_or(function.position, |statement| statement.position) {

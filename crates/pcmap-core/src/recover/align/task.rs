@@ -9,6 +9,7 @@ use super::graph::{Graph, from_ptx, from_sass};
 use super::origins::{Origin, Origins};
 use crate::formats::ptx;
 use crate::function::{Function, SourceTable, is_compiler_made};
+use crate::io::threads;
 use crate::names::{build_independent, callee_of};
 use crate::notes::Refusal;
 use crate::{Basis, Offset};
@@ -19,7 +20,8 @@ pub type PtxLine<'a> = (u32, Option<&'a str>);
 /// One routine and its counterpart. Neither graph is empty.
 #[derive(Debug)]
 pub struct RoutinePair<'a> {
-    /// Where each of the target's nodes is, and then where they end.
+    pub range: Range<Offset>,
+    /// Where each of the target's nodes is.
     offsets: Vec<Offset>,
     pub target: Graph,
     pub reference: Graph,
@@ -35,11 +37,25 @@ pub struct Task<'a> {
     /// The files and chains that origins refer to. It has no rows.
     pub table: SourceTable,
     pub ptx_file: Option<&'a str>,
+    /// The two are kernels whose arguments differ in number or kind.
+    pub has_other_arguments: bool,
 }
 
 impl RoutinePair<'_> {
     pub fn offset_of(&self, row: u32) -> Offset {
         self.offsets[row as usize]
+    }
+
+    /// The target's nodes by offset, without a device function's entry.
+    pub fn rows_in_order(&self) -> &[u32] {
+        match &self.target.by_place[..] {
+            [entry, rest @ ..]
+                if rest.first().is_some_and(|&it| self.offset_of(it) == self.offset_of(*entry)) =>
+            {
+                rest
+            }
+            all => all,
+        }
     }
 }
 
@@ -63,9 +79,12 @@ impl<'a> Task<'a> {
         let mut pairs = Vec::new();
         for (callee, range) in bodies(target)? {
             let Some(their_range) = theirs.get(&callee) else { continue };
-            let (target, offsets) = graph_of(target, &range);
-            let (reference, their_offsets) = graph_of(twin, their_range);
-            let their_offsets = their_offsets.into_iter().take(reference.nodes.len());
+            let ((target, offsets), (reference, their_offsets)) = threads::both(
+                is_large(&range),
+                || graph_of(target, &range),
+                || graph_of(twin, their_range),
+            );
+            let their_offsets = their_offsets.into_iter();
             let origin_at = |offset| {
                 let source = twin.source.as_ref()?;
                 let chain = source.candidates_at(offset).first()?.chain;
@@ -77,6 +96,7 @@ impl<'a> Task<'a> {
                 row.map_or((0, None), |row| (row.line, row.text.as_deref()))
             };
             pairs.push(RoutinePair {
+                range,
                 offsets,
                 target,
                 reference,
@@ -84,7 +104,12 @@ impl<'a> Task<'a> {
                 ptx_lines: their_offsets.map(ptx_line_at).collect(),
             });
         }
-        Self::new(pairs, origins, twin.ptx.as_ref().map(|table| table.file.as_str()))
+        let task = Self::new(pairs, origins, twin.ptx.as_ref().map(|table| table.file.as_str()))?;
+        let sizes = target.argument_sizes().zip(twin.argument_sizes());
+        Ok(Self {
+            has_other_arguments: sizes.is_some_and(|(ours, theirs)| differ(ours, theirs)),
+            ..task
+        })
     }
 
     pub fn with_ptx(
@@ -117,22 +142,33 @@ impl<'a> Task<'a> {
             let theirs =
                 callee.as_ref().map_or(Some(main), |name| by_stable_name.get(name).copied());
             let Some(theirs) = theirs else { continue };
-            let lowered = from_ptx::lower(theirs, &inlined);
+            let lower = || {
+                let lowered = from_ptx::lower(module, theirs, target, &inlined);
+                let origins = origins.of_statements(module, &lowered);
+                (Graph::new(lowered.operations), lowered.statements, origins)
+            };
+            let ((reference, statements, origins), (target, offsets)) =
+                threads::both(is_large(range), lower, || graph_of(target, range));
             let line_of =
                 |&(function, statement): &(&ptx::Function, Option<&'a ptx::Statement>)| {
                     statement
                         .map_or((function.line, None), |own| (own.line, Some(own.text.as_str())))
                 };
-            let (target, offsets) = graph_of(target, range);
             pairs.push(RoutinePair {
+                range: range.clone(),
                 offsets,
                 target,
-                reference: Graph::new(&lowered.operations),
-                origins: origins.of_statements(module, &lowered),
-                ptx_lines: lowered.statements.iter().map(line_of).collect(),
+                origins: (0..)
+                    .zip(in_order_of(&reference, &origins))
+                    .map(|(key, it)| Some(Origin { key, ..it? }))
+                    .collect(),
+                ptx_lines: in_order_of(&reference, &statements).iter().map(line_of).collect(),
+                reference,
             });
         }
-        Self::new(pairs, origins, Some(file))
+        let theirs = main.parameters.iter().map(|parameter| parameter.size);
+        let has_other_arguments = target.argument_sizes().is_some_and(|ours| differ(ours, theirs));
+        Ok(Self { has_other_arguments, ..Self::new(pairs, origins, Some(file))? })
     }
 
     fn new(
@@ -144,15 +180,31 @@ impl<'a> Task<'a> {
         if pairs.is_empty() {
             return Err(Refusal::NothingToAlign);
         }
-        Ok(Self { pairs, table: origins.table, ptx_file })
+        Ok(Self { pairs, table: origins.table, ptx_file, has_other_arguments: false })
     }
 }
 
-/// With the offset of each node, and then the end of `range`.
+/// By the sizes of arguments. A structure's can change with the toolkit.
+fn differ(ours: impl Iterator<Item = u32>, theirs: impl Iterator<Item = u32>) -> bool {
+    let kind = |size: u32| size.min(16);
+    ours.map(kind).ne(theirs.map(kind))
+}
+
+fn is_large(range: &Range<Offset>) -> bool {
+    (range.end.0 - range.start.0) / pcmap_sass::INSTRUCTION_SIZE >= Graph::NODES_FOR_A_THREAD.into()
+}
+
+/// `items` are in the order of the code.
+fn in_order_of<T: Copy>(graph: &Graph, items: &[T]) -> Vec<T> {
+    graph.places.iter().map(|&place| items[place as usize]).collect()
+}
+
+/// With the offset of each node.
 fn graph_of(function: &Function, range: &Range<Offset>) -> (Graph, Vec<Offset>) {
-    let from_sass::Lowered { operations, mut offsets } = from_sass::lower(function, range);
-    offsets.push(range.end);
-    (Graph::new(&operations), offsets)
+    let from_sass::Lowered { operations, offsets } = from_sass::lower(function, range);
+    let graph = Graph::new(operations);
+    let offsets = in_order_of(&graph, &offsets);
+    (graph, offsets)
 }
 
 /// A callee's name as every build spells it, or `None` for the function itself; and its code.

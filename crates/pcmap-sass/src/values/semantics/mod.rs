@@ -152,7 +152,8 @@ impl Evaluation<'_> {
                 self.only(&["64"])?;
                 words(self.wide(a, width)?)
             }
-            ("SEL", [a, b, test]) => {
+            ("FSEL", [a, b, _]) if (a.sign, b.sign) != (Sign::Plain, Sign::Plain) => None,
+            ("SEL" | "FSEL", [a, b, test]) => {
                 self.only(&["64"])?;
                 let test = self.predicate(test)?;
                 words(select_words(&test, self.wide(a, width)?, self.wide(b, width)?))

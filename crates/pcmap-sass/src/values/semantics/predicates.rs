@@ -28,15 +28,7 @@ impl Evaluation<'_> {
     /// Under `.EX` the last operand is the outcome for the lower words.
     pub(super) fn set_predicates(&mut self) -> Option<Outputs> {
         let [a, b, other, lower @ ..] = self.roles.inputs else { return None };
-        let test = match self.roles.instruction.modifiers().next()? {
-            "EQ" => Test::Equal,
-            "NE" => Test::NotEqual,
-            "LT" => Test::Less,
-            "LE" => Test::LessOrEqual,
-            "GT" => Test::Greater,
-            "GE" => Test::GreaterOrEqual,
-            _ => return None,
-        };
+        let test = Test::named(self.roles.instruction.modifiers().next()?)?;
         let lower = match lower {
             [] if !self.roles.has("EX") => None,
             [lower] if self.roles.has("EX") => Some(self.predicate(lower)?),

@@ -1,13 +1,15 @@
 //! Turns a PTX function into [`Operation`]s.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use pcmap_sass::Class;
 
-use super::operation::Operation;
+use super::operation::{Formula, Operation, Slots, Variable};
+use super::ptx_frame::{self, REGISTER_BYTES};
 use super::ptx_opcode::Opcode;
+use super::ptx_operands::Scope;
 use super::token::Token;
 use crate::formats::ptx::{self, Label, Statement};
+use crate::function::Function;
 
 /// How deep, and how far in all, calls are expanded. Both bound the work on recursive PTX.
 const INLINE_DEPTH: usize = 4;
@@ -21,57 +23,100 @@ pub struct Lowered<'a> {
     pub statements: Vec<(&'a ptx::Function, Option<&'a Statement>)>,
 }
 
-/// `inlined` gives the body of a callee that ptxas has inlined, which then follows its call.
+/// `target` is what `function` became. `inlined` gives the body of a callee that ptxas has inlined,
+/// which then follows its call.
 pub fn lower<'a>(
+    module: &'a ptx::Module,
     function: &'a ptx::Function,
+    target: &Function,
     inlined: &dyn Fn(&str) -> Option<&'a ptx::Function>,
 ) -> Lowered<'a> {
     let entry = Operation { class: Class::Entry, ..Operation::default() };
     let lowered = Lowered { operations: vec![entry], statements: vec![(function, None)] };
-    let mut lowering = Lowering { lowered, inlined, registers: HashMap::new() };
-    lowering.append(function, 0);
+    let mut lowering = Lowering { lowered, inlined, opcodes: HashMap::default() };
+    let mut scope = Scope::default();
+    scope.places = ptx_frame::places(module, function, target);
+    lowering.append(function, scope, 0);
     lowering.lowered
 }
 
 struct Lowering<'a, 'b> {
     lowered: Lowered<'a>,
     inlined: &'b dyn Fn(&str) -> Option<&'a ptx::Function>,
-    /// By name and by the first operation of the body that names it.
-    registers: HashMap<(&'a str, usize), u32>,
+    opcodes: HashMap<&'a str, Opcode<'a>>,
 }
 
 impl<'a> Lowering<'a, '_> {
-    fn append(&mut self, function: &'a ptx::Function, depth: usize) {
-        let body = self.lowered.operations.len();
-        let parameters: HashMap<&str, u32> = (function.parameters.iter())
-            .filter(|_| function.is_kernel)
-            .map(|parameter| (parameter.name.as_str(), parameter.offset))
-            .collect();
+    /// Returns the first variable that it has not used.
+    fn append(
+        &mut self,
+        function: &'a ptx::Function,
+        mut scope: Scope<'a>,
+        depth: usize,
+    ) -> Variable {
         let mut indexes = Vec::with_capacity(function.statements.len() + 1);
         for statement in &function.statements {
             indexes.push(self.lowered.operations.len());
-            let mut operation = self.describe(statement, &parameters, body);
-            let callee = statement.operands().find(|operand| !operand.starts_with('('));
-            let callee = callee
-                .filter(|_| operation.class == Class::Call && depth < INLINE_DEPTH)
-                .filter(|_| self.lowered.operations.len() < INLINED_STATEMENTS)
-                .and_then(self.inlined);
+            let opcode =
+                self.opcodes.entry(statement.opcode()).or_insert_with_key(|it| Opcode::new(it));
+            let mut operation = scope.describe(statement, opcode);
+            let is_inlinable = operation.class == Class::Call
+                && depth < INLINE_DEPTH
+                && self.lowered.operations.len() < INLINED_STATEMENTS;
+            let mut callee = statement.operands().take_while(|_| is_inlinable);
+            let callee = callee.find(|operand| !operand.starts_with('(')).and_then(self.inlined);
             if callee.is_some() {
                 operation.class = Class::Move;
             }
             self.lowered.operations.push(operation);
             self.lowered.statements.push((function, Some(statement)));
             if let Some(callee) = callee {
-                self.append(callee, depth + 1);
+                let mut inner = Scope::default();
+                inner.next_variable = scope.next_variable;
+                scope.next_variable = self.append(callee, inner, depth + 1);
             }
         }
         indexes.push(self.lowered.operations.len());
         self.link_branches(function, &indexes, depth > 0);
+        self.pass_structures_on_the_stack(indexes[0]);
+        scope.next_variable
+    }
+
+    /// Of the parameters that are stored from operation `start` on, the large ones.
+    fn pass_structures_on_the_stack(&mut self, start: usize) {
+        let Lowered { operations, statements } = &mut self.lowered;
+        let offset = |it: &Operation| match it.slots {
+            Slots::Stored { offset, .. } if it.class == Class::Move => Some(offset.cast_unsigned()),
+            _ => None,
+        };
+        // Each call has parameters of the same names.
+        let is_listed = |it: &Operation| offset(it).is_some() || matches!(it.slots, Slots::Results);
+        let stores: Vec<_> =
+            (start..operations.len()).filter(|&at| is_listed(&operations[at])).collect();
+        let name = |at: usize| statements[at].1?.operands().next()?.split(['+', ']']).next();
+        for structure in stores.chunk_by(|&a, &b| name(a) == name(b)) {
+            let is_large =
+                structure.iter().any(|&at| offset(&operations[at]) >= Some(REGISTER_BYTES));
+            for &at in structure {
+                let store = &mut operations[at];
+                if offset(store).is_none() {
+                    continue;
+                } else if is_large {
+                    store
+                        .tokens
+                        .extend(Token::address_offset(offset(store).unwrap_or(0).cast_signed()));
+                    store.writes.clear();
+                    (store.class, store.formula) = (Class::StoreLocal, Formula::Opaque);
+                } else {
+                    store.slots = Slots::None;
+                }
+            }
+        }
     }
 
     /// `indexes` holds the operation of each statement, and then the end of the body.
     fn link_branches(&mut self, function: &ptx::Function, indexes: &[usize], is_inlined: bool) {
-        let mut labels: HashMap<&str, Vec<&Label>> = HashMap::new();
+        let mut labels: HashMap<&str, Vec<&Label>> = HashMap::default();
         for label in &function.labels {
             labels.entry(&label.name).or_default().push(label);
         }
@@ -97,100 +142,5 @@ impl<'a> Lowering<'a, '_> {
                 }
             }
         }
-    }
-
-    fn register(&mut self, name: &'a str, body: usize) -> u32 {
-        let fresh = self.registers.len() as u32;
-        *self.registers.entry((name, body)).or_insert(fresh)
-    }
-
-    fn describe(
-        &mut self,
-        statement: &'a Statement,
-        parameters: &HashMap<&str, u32>,
-        body: usize,
-    ) -> Operation {
-        let opcode = Opcode::new(statement.opcode());
-        let mut operation = Operation {
-            class: opcode.class(statement.guard().is_some()),
-            guard: statement.guard().map(|name| self.register(name, body)),
-            ..Operation::default()
-        };
-        operation.stops = matches!(operation.class, Class::Jump | Class::Exit)
-            || opcode.name() == "brx" && operation.guard.is_none();
-        let mut address_offset = 0;
-        let is_copy = operation.class == Class::Move;
-        // A call's arguments pass through `.param` variables, which act as registers here.
-        let is_argument = opcode.has("param");
-        for (index, operand) in statement.operands().enumerate().take(opcode.significant_operands())
-        {
-            let is_address = operand.starts_with('[');
-            let is_result =
-                index == 0 && opcode.has_result(operand) && (is_argument || !is_address);
-            let mut words = operand
-                .split(['{', '}', '[', ']', '(', ')', ',', '|', '!', '+', ' '])
-                .filter(|word| !word.is_empty());
-            if is_address {
-                let offset = words.clone().nth(1).and_then(ptx::integer).unwrap_or(0) as u32;
-                let base = words.next().unwrap_or_default();
-                if let Some(start) = parameters.get(base) {
-                    let words = (0..opcode.access_size()).step_by(4);
-                    let at = start.wrapping_add(offset) & !3;
-                    operation.tokens.extend(words.map(|n| Token::parameter(at.wrapping_add(n))));
-                    operation.class = Class::Parameter;
-                    continue;
-                }
-                if !is_argument {
-                    address_offset = offset.cast_signed();
-                    operation.tokens.extend(Token::address_offset(address_offset));
-                }
-                let registers =
-                    if is_result { &mut operation.writes } else { &mut operation.reads };
-                registers.push(self.register(base, body));
-                continue;
-            }
-            for word in words {
-                if is_result {
-                    operation.writes.push(self.register(word, body));
-                } else if let Some(value) = ptx::integer(word) {
-                    opcode.add_number(word, value, &mut operation.tokens);
-                } else if let Some((name, class)) = special_register(word) {
-                    operation.tokens.push(Token::special_register(name));
-                    operation.class = if is_copy { class } else { operation.class };
-                } else if let Some(&start) = parameters.get(word) {
-                    operation.tokens.push(Token::parameter(start));
-                } else if !is_copy || word.starts_with('%') || self.is_known(word, body) {
-                    operation.reads.push(self.register(word, body));
-                }
-            }
-        }
-        if operation.class == Class::Move && operation.reads.is_empty() {
-            operation.class = Class::Literal;
-        }
-        opcode.add_modifiers(&mut operation);
-        opcode.add_slots(address_offset, &mut operation);
-        operation
-    }
-
-    /// Inline assembly declares registers with no `%`, which look like variables.
-    fn is_known(&self, name: &'a str, body: usize) -> bool {
-        self.registers.contains_key(&(name, body))
-    }
-}
-
-/// The launch's shape is read from constant memory, as parameters are.
-fn special_register(word: &str) -> Option<(&str, Class)> {
-    const READ: [&str; 8] =
-        ["tid.", "ctaid.", "lane", "warpid", "smid", "cluster", "nclusterid", "gridid"];
-    match word.strip_prefix('%')? {
-        name if name.starts_with("ntid.") || name.starts_with("nctaid.") => {
-            Some((name, Class::Parameter))
-        }
-        name if name.starts_with("clock") => Some(("clock", Class::SpecialRegister)),
-        name if name.starts_with("globaltimer") => Some(("globaltimer", Class::SpecialRegister)),
-        name if READ.iter().any(|start| name.starts_with(start)) => {
-            Some((name, Class::SpecialRegister))
-        }
-        _ => None,
     }
 }

@@ -2,13 +2,18 @@
 
 use std::ops::Range;
 
-use pcmap_sass::values::LaunchConstants;
+use foldhash::HashMap;
+use pcmap_sass::values::{FloatComparison, LaunchConstants};
 use pcmap_sass::{
-    Category, Class, Constant, Effects, Flow, INSTRUCTION_SIZE, Instruction, Register, Scalar,
-    Signature, Sm, modernize,
+    Category, Class, Constant, Decoded, Effects, Flow, INSTRUCTION_SIZE, Instruction, Memory,
+    Register, Scalar, Signature, Sm, modernize,
 };
+use smallvec::SmallVec;
 
-use super::operation::{Form, Operation};
+use super::arithmetic::{Arithmetic, Term};
+use super::convention::{self, variable};
+use super::operation::{Address, Form, Formula, Guard, Operation, Slots, Variable};
+use super::sample::{self, Word};
 use super::token::Token;
 use crate::Offset;
 use crate::function::Function;
@@ -17,38 +22,39 @@ use crate::function::Function;
 #[derive(Debug)]
 pub struct Lowered {
     pub operations: Vec<Operation>,
-    /// Of each operation.
+    /// Of each operation. A device function's entry has that of its first instruction.
     pub offsets: Vec<Offset>,
 }
 
 /// A listing's text is used where there are no encodings that pcmap can decode.
 pub fn lower(function: &Function, range: &Range<Offset>) -> Lowered {
-    let sm = Sm::from(function.arch());
+    let mut lowering = Lowering::new(function);
+    let is_kernel = function.is_kernel && range.start == Offset(0);
+    let entry = (!is_kernel).then(|| (range.start, (convention::entry(), None)));
     let listed = function.listed.as_ref().filter(|_| function.decode(range.start).is_none());
     let (offsets, described): (Vec<_>, Vec<_>) = match listed {
         Some(listed) => {
             let index = |offset| listed.rows.partition_point(|row| row.offset < offset);
             let rows = &listed.rows[index(range.start)..index(range.end)];
-            let parsed = modernize(sm, rows.iter().map(|row| (row.offset, row.text.as_str())));
-            let described = parsed.map(|it| it.map(|it| describe(sm, &it, &Effects::of(&it))));
-            rows.iter().map(|row| row.offset).zip(described).unzip()
+            let texts = rows.iter().map(|row| (row.offset, row.text.as_str()));
+            let described = modernize(lowering.sm, texts).map(|it| {
+                it.map(|it| lowering.describe(&it, &Effects::of(&it))).unwrap_or_default()
+            });
+            entry.into_iter().chain(rows.iter().map(|row| row.offset).zip(described)).unzip()
         }
-        None => (range.start.0..range.end.0)
-            .step_by(INSTRUCTION_SIZE as usize)
-            .map_while(|offset| function.decode(Offset(offset)))
-            .map(|word| {
-                (word.offset, word.instruction().map(|it| describe(sm, it, word.effects())))
-            })
-            .unzip(),
+        None => {
+            let words = words_in(function, range);
+            entry.into_iter().chain(words.map(|word| (word.offset, lowering.decoded(word)))).unzip()
+        }
     };
     // Before sm_70, a target may be the control word in front of an instruction.
     let index_of = |target: &Offset| {
         let is_inside = range.start.0.saturating_sub(8) <= target.0 && *target < range.end;
         is_inside.then(|| offsets.partition_point(|offset| offset < target) as u32)
     };
-    let link = |described: Option<(Operation, Option<Offset>)>| {
-        let (operation, target) = described.unwrap_or_default();
-        Operation { jumps: Vec::from_iter(target.as_ref().and_then(index_of)), ..operation }
+    let link = |(operation, target): Described| Operation {
+        jumps: target.as_ref().and_then(index_of).into_iter().collect(),
+        ..operation
     };
     let mut operations: Vec<Operation> = described.into_iter().map(link).collect();
     for (branch, targets) in &function.indirect_branches {
@@ -57,7 +63,14 @@ pub fn lower(function: &Function, range: &Range<Offset>) -> Lowered {
         }
     }
     mark_stalls(&mut operations);
+    convention::link_calls(&mut operations, is_kernel);
+    convention::see_through_the_stack(&mut operations);
     Lowered { operations, offsets }
+}
+
+fn words_in(function: &Function, range: &Range<Offset>) -> impl Iterator<Item = Decoded> {
+    let offsets = (range.start.0..range.end.0).step_by(INSTRUCTION_SIZE as usize);
+    offsets.map_while(|offset| function.decode(Offset(offset)))
 }
 
 /// sm_120 waits for its slow double-precision unit with runs of `NOP`.
@@ -66,102 +79,263 @@ fn mark_stalls(operations: &mut [Operation]) {
     let mut is_before_double = false;
     for operation in operations.iter_mut().rev() {
         if operation.tokens.contains(&nop) {
-            operation.form.is_stall = is_before_double;
+            operation.form.inherits_line = is_before_double;
         } else {
             is_before_double = operation.tokens.contains(&double);
         }
     }
 }
 
-fn number(register: Register) -> u32 {
-    register.index() as u32
-}
-
 /// With the place that it branches to.
-fn describe(sm: Sm, instruction: &Instruction, effects: &Effects) -> (Operation, Option<Offset>) {
-    let signature = Signature::of(instruction, effects);
-    let mut operation = Operation {
-        class: signature.class,
-        form: Form {
-            variant: signature.variant as u32,
-            is_uniform: signature.is_uniform,
-            ..Form::default()
-        },
-        reads: effects.reads.iter().map(number).collect(),
-        writes: effects.writes.iter().map(number).collect(),
-        guard: effects.tested().next().map(number),
-        stops: !effects.is_conditional()
-            && !matches!(effects.flow, Flow::Next | Flow::Call | Flow::Unknown),
-        ..Operation::default()
-    };
-    if effects.category == Category::Unknown {
-        // Nearly every opcode writes the first register that it names, and reads the others.
-        let mut registers = instruction.named_registers().map(number);
-        operation.writes.extend(registers.next());
-        operation.reads.extend(registers);
-    }
-    if let Some(constant) = effects.constant {
-        add_constant(sm, constant, &mut operation);
-    }
-    operation.tokens.extend(signature.number.map(Token::number));
-    operation.tokens.extend(signature.modifiers.into_iter().map(Token::modifier));
-    operation.tokens.extend(signature.special_register.map(Token::special_register));
-    add_access(effects, &mut operation);
-    (operation, effects.target.filter(|_| effects.flow == Flow::Branch))
+type Described = (Operation, Option<Offset>);
+
+struct Lowering<'a> {
+    function: &'a Function,
+    sm: Sm,
+    /// Where the first argument is in constant bank 0.
+    first_argument: u32,
+    /// By their start: the registers that the routines in the section leave changed.
+    changed_by: HashMap<Offset, SmallVec<[Variable; 4]>>,
 }
 
-/// The offset and size of an access, and the slots of the words that are moved.
+impl<'a> Lowering<'a> {
+    fn new(function: &'a Function) -> Self {
+        let sm = Sm::from(function.arch());
+        let first = function.arguments.as_ref().and_then(|it| Some(it.each.first()?.start));
+        let first_argument = first.unwrap_or(sm.first_argument());
+        Self { function, sm, first_argument, changed_by: HashMap::default() }
+    }
+
+    fn decoded(&mut self, word: Decoded) -> Described {
+        let (Some(instruction), effects) = (word.instruction(), word.effects()) else {
+            return Described::default();
+        };
+        let (mut operation, target) = self.describe(instruction, effects);
+        let patches = &self.function.relocations;
+        let patch = patches.get(patches.partition_point(|patch| patch.offset < word.offset));
+        let patch = patch.filter(|_| self.function.is_relocated_at(word.offset));
+        if let Some(patch) = patch.filter(|_| operation.address.is_none()) {
+            operation.tokens.clear();
+            // The function's own symbol is in a return address.
+            let is_named = effects.flow == Flow::Call || patch.symbol != self.function.name;
+            operation.tokens.extend(is_named.then(|| Token::symbol(&patch.symbol)));
+            if operation.class == Class::Literal {
+                operation.formula = Formula::Fixed(Default::default());
+            }
+        }
+        if effects.flow == Flow::Call {
+            match effects.target.filter(|_| patch.is_none()) {
+                Some(callee) => return self.call_within_section(operation, callee),
+                None => convention::add_results(&mut operation),
+            }
+        }
+        let is_computed = effects.category == Category::Integer
+            || matches!(
+                operation.class,
+                Class::Literal | Class::Parameter | Class::SpecialRegister | Class::Select
+            );
+        if is_computed && matches!(operation.formula, Formula::Opaque) {
+            let skew = self.first_argument.wrapping_sub(self.sm.first_argument());
+            operation.formula = Formula::Sass(Box::new(word), skew);
+        }
+        (operation, target)
+    }
+
+    /// Such a callee has no convention: ptxas chooses its registers.
+    fn call_within_section(&mut self, mut call: Operation, callee: Offset) -> Described {
+        let Some(routine) = self.function.routine_at(callee).filter(|it| it.range.start == callee)
+        else {
+            // ptxas also leaves a long loop by a call that never returns.
+            let is_jump = !self.function.routines.is_empty() || call.guard.is_some();
+            if is_jump && callee != Offset(0) {
+                call.stops = call.guard.is_none();
+                call.class = if call.stops { Class::Jump } else { Class::Branch };
+                return (call, Some(callee));
+            }
+            return (call, None);
+        };
+        let changed = self.changed_by.entry(callee).or_insert_with(|| {
+            let mut changed = [false; Register::COUNT];
+            for word in words_in(self.function, &routine.range) {
+                let restores = word.effects().memory().and_then(|it| it.base);
+                let restores = restores == Some(Register::STACK_POINTER);
+                word.writes().iter().for_each(|register| changed[register.index()] = !restores);
+            }
+            let is_changed = |it: &Register| changed[it.index()] && *it != Register::STACK_POINTER;
+            Register::all().filter(is_changed).map(variable).collect()
+        });
+        call.writes.clone_from(changed);
+        call.tokens.push(Token::symbol(crate::names::callee_of(&routine.name)));
+        (call, None)
+    }
+
+    fn describe(&self, instruction: &Instruction, effects: &Effects) -> Described {
+        let signature = Signature::of(instruction, effects);
+        let written = |is_predicate| {
+            effects.writes.iter().filter(move |it| it.is_predicate() == is_predicate)
+        };
+        let guard = effects.conditions.iter().find_map(|condition| {
+            let variable = variable(condition.register()?);
+            Some(Guard { variable, is_negated: condition.is_negated })
+        });
+        let mut operation = Operation {
+            class: signature.class,
+            form: Form {
+                family: signature.family as u32,
+                variant: signature.variant as u32,
+                is_uniform: signature.is_uniform,
+                is_wide: written(false).count() == 2,
+                inherits_line: false,
+            },
+            reads: effects.reads.iter().map(variable).collect(),
+            writes: written(false).chain(written(true)).map(variable).collect(),
+            predicates: written(true).count() as u8,
+            guard,
+            stops: !effects.is_conditional()
+                && !matches!(effects.flow, Flow::Next | Flow::Call | Flow::Unknown),
+            ..Operation::default()
+        };
+        if effects.category == Category::Unknown {
+            // Nearly every opcode writes the first register that it names, and reads the others.
+            let mut registers = instruction.named_registers().map(variable);
+            operation.writes.extend(registers.next());
+            operation.reads.extend(registers);
+        }
+        if effects.never_runs() {
+            // Such as the `@!PT LDS RZ, [RZ]` that keeps an asynchronous copy in order.
+            operation =
+                Operation { class: Class::Filler, form: operation.form, ..Operation::default() };
+            return (operation, None);
+        }
+        operation.tokens.extend(signature.number.map(Token::number));
+        operation.tokens.extend(signature.modifiers.into_iter().map(Token::modifier));
+        operation.tokens.extend(signature.special_register.map(Token::special_register));
+        if let Some(constant) = effects.constant {
+            self.add_constant(constant, &mut operation);
+        }
+        if let Some(word) = signature.special_register.and_then(sample::special_register) {
+            operation.formula = Formula::Fixed([word, Word::default()]);
+        }
+        if operation.class == Class::FloatCompare
+            && let Some(comparison) = FloatComparison::of(instruction)
+        {
+            operation.formula = order(comparison, &operation);
+        }
+        let is_plain_move = operation.class == Class::Move && operation.predicates == 0;
+        if is_plain_move && operation.reads.len() == operation.writes.len() {
+            operation.formula = Formula::Copy;
+        }
+        add_access(effects, &mut operation);
+        (operation, effects.target.filter(|_| effects.flow == Flow::Branch))
+    }
+
+    fn add_constant(&self, Constant { bank, offset, index }: Constant, operation: &mut Operation) {
+        if bank != 0 {
+            operation.tokens.push(Token::modifier(&format!("c{bank}:{offset}")));
+            return;
+        }
+        let launch = self.sm.launch_constants();
+        let is_load = operation.class == Class::Literal;
+        if is_load {
+            operation.class = match Some(offset.cast_unsigned()) {
+                at if at == launch.stack => Class::Entry,
+                at if at == launch.descriptor => Class::Descriptor,
+                _ => Class::Parameter,
+            };
+        }
+        if operation.class == Class::Descriptor {
+            operation.formula = Formula::Fixed(Default::default());
+        }
+        let Ok(offset) = u32::try_from(offset) else { return };
+        let is_double = operation.tokens.contains(&Token::modifier("f64"));
+        let words = if is_load { operation.writes.len() as u32 } else { 1 + u32::from(is_double) };
+        if !is_load && index.is_none() {
+            for (word, offset) in
+                operation.arguments.iter_mut().zip((offset..).step_by(4)).take(words as usize)
+            {
+                *word = match offset.checked_sub(self.first_argument) {
+                    Some(offset) => sample::argument(offset, 4),
+                    None => shape_at(self.sm, launch, offset)
+                        .and_then(sample::special_register)
+                        .unwrap_or_default(),
+                };
+            }
+        }
+        for offset in (0..words).map(|word| offset + 4 * word) {
+            let parameter =
+                offset.checked_sub(self.first_argument).map(|at| Token::parameter(at & !3));
+            let shape = || shape_at(self.sm, launch, offset).map(Token::special_register);
+            operation.tokens.extend(parameter.or_else(shape));
+        }
+    }
+}
+
+fn order(
+    FloatComparison { operands, test, combined }: FloatComparison,
+    operation: &Operation,
+) -> Formula {
+    let read = |register: Option<Register>, is_negated| {
+        let first =
+            operation.reads.iter().position(|&read| Some(read) == register.map(variable))?;
+        Some(Term::Read { first: first as u8, words: 1, is_negated })
+    };
+    let others = [0, operation.arguments[0].number.into()].map(Term::Number);
+    let mut terms: SmallVec<_> = operands
+        .into_iter()
+        .zip(others)
+        .map(|(it, other)| read(it, false).unwrap_or(other))
+        .collect();
+    terms.extend(combined.and_then(|(_, guard)| read(guard.register(), guard.is_negated)));
+    Formula::Order(Arithmetic::order(test, combined.map(|it| it.0), terms).into())
+}
+
+/// The PTX name of the part of a launch's shape that is at `offset` in constant bank 0.
+fn shape_at(sm: Sm, launch: LaunchConstants, offset: u32) -> Option<&'static str> {
+    const TESLA: [&str; 7] =
+        ["ntid.x", "ntid.y", "ntid.z", "nctaid.x", "nctaid.y", "ctaid.x", "ctaid.y"];
+    let name = |names: &[&'static str], start: u32, size: u32| {
+        names.get((offset.checked_sub(start)? / size) as usize).copied()
+    };
+    if sm < Sm(20) {
+        return name(&TESLA, launch.shape, 2);
+    }
+    name(&TESLA[..3], launch.shape, 4)
+        .or_else(|| name(&["nctaid.x", "nctaid.y", "nctaid.z"], launch.grid_size, 4))
+}
+
+/// The address, offset and size of an access, and the slots of the words that are moved.
 fn add_access(effects: &Effects, operation: &mut Operation) {
     let class = operation.class;
-    let results = effects.writes.iter().filter(|register| !register.is_predicate()).map(number);
     if matches!(class, Class::Matrix | Class::Texture) {
-        operation.written_slots.extend(results.clone().zip((0..).map(Token::result_slot)));
+        operation.slots = Slots::Results;
     }
+    let index = |register| operation.reads.iter().position(|&read| read == variable(register));
+    let address = |Memory { base, scale, uniform, offset, .. }| {
+        let term = |register: Option<Register>, factor| {
+            register.and_then(index).map_or((0, 0), |index| (index as u8, factor))
+        };
+        Address { terms: [term(base, scale), term(uniform, 1)], offset: offset.cast_unsigned() }
+    };
+    // Of a copy, PTX names the destination first.
+    let last = effects.accesses.iter().rev().find_map(|access| access.address);
+    let memory = last.filter(|_| effects.constant.is_none());
+    let stored = effects.accesses.first().and_then(|access| match access.data[0] {
+        Some(Scalar::Register(first)) => index(first),
+        _ => None,
+    });
+    operation.address = memory.map(address);
     // Bulk copies and tensor memory have no size, and no offset in PTX.
     let Some(access) = effects.plain_access() else { return };
-    let offset = effects.memory().map(|memory| memory.offset);
-    operation.tokens.extend(offset.into_iter().flat_map(Token::address_offset));
+    operation.tokens.extend(memory.into_iter().flat_map(|it| Token::address_offset(it.offset)));
     if !class.is_load() && !class.is_store() {
         return;
     }
-    let (offset, size) = (offset.unwrap_or(0), access.size.unwrap_or(0));
+    let (offset, size) = (memory.map_or(0, |it| it.offset), access.size.unwrap_or(0));
     operation.tokens.push(Token::access_size(size));
-    let slots =
-        (0..).map(|word| Token::memory_slot(offset.wrapping_add(4 * word), class.is_store()));
     if class.is_load() {
-        operation.written_slots.extend(results.zip(slots));
-    } else if let Some(Scalar::Register(first)) = access.data[0] {
-        let words = size.min(16).div_ceil(4) as usize;
-        operation.read_slots.extend((number(first)..).take(words).zip(slots));
-    }
-}
-
-const LAUNCH_SHAPE: [&str; 6] = ["ntid.x", "ntid.y", "ntid.z", "nctaid.x", "nctaid.y", "nctaid.z"];
-const TESLA_LAUNCH_SHAPE: [&str; 7] =
-    ["ntid.x", "ntid.y", "ntid.z", "nctaid.x", "nctaid.y", "ctaid.x", "ctaid.y"];
-
-fn add_constant(sm: Sm, Constant { bank, offset, .. }: Constant, operation: &mut Operation) {
-    if bank != 0 {
-        operation.tokens.push(Token::modifier(&format!("c{bank}:{offset}")));
-        return;
-    }
-    let LaunchConstants { shape, stack, descriptor, arguments: parameters, .. } =
-        sm.launch_constants();
-    let (names, name_size) =
-        if sm < Sm(20) { (&TESLA_LAUNCH_SHAPE[..], 2) } else { (&LAUNCH_SHAPE[..], 4) };
-    let is_load = operation.class == Class::Literal;
-    if is_load {
-        operation.class = match Some(offset.cast_unsigned()) {
-            at if at == stack => Class::Entry,
-            at if at == descriptor => Class::Descriptor,
-            _ => Class::Parameter,
-        };
-    }
-    let Ok(offset) = u32::try_from(offset) else { return };
-    let words = if is_load { operation.writes.len() as u32 } else { 1 };
-    for offset in (0..words).map(|word| offset + 4 * word) {
-        let name = || names.get((offset.checked_sub(shape)? / name_size) as usize);
-        let parameter = offset.checked_sub(parameters).map(Token::parameter);
-        operation.tokens.extend(parameter.or_else(|| Some(Token::special_register(name()?))));
+        operation.slots = Slots::Loaded { offset, size: 4 };
+        operation.formula = memory.map_or(Formula::Opaque, |_| Formula::Load { size: size.min(4) });
+    } else if let Some(first) = stored {
+        operation.slots = Slots::Stored { offset, size: 4, first: first as u8 };
     }
 }

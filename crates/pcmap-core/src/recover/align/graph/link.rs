@@ -1,40 +1,36 @@
 //! Builds a graph from operations: links each node to its neighbours in data and control flow.
 
 use pcmap_sass::Class;
-use pcmap_sass::flow::{ControlFlow, Exit, NearbyDefinitions, Step};
 
+use super::dataflow::{Input, Inputs};
+use super::layout;
 use super::node::{Graph, Neighbours, Node};
-use super::operation::Operation;
+use super::operation::{Formula, Operation};
 use super::token::Token;
-
-/// A value that an operation reads.
-#[derive(Clone, Copy)]
-struct Input {
-    writer: u32,
-    /// The register that the writer leaves it in.
-    register: u32,
-    /// The register that the reader takes it from, after any copies.
-    read: u32,
-    is_guard: bool,
-}
 
 /// How many copies a value is followed through.
 const MOST_COPIES: usize = 12;
 const MOST_TOKENS: usize = 12;
 
 impl Graph {
-    pub fn new(operations: &[Operation]) -> Self {
-        let flow = control_flow(operations);
+    pub fn new(mut operations: Vec<Operation>) -> Self {
+        let (places, flow) = layout::arrange(&mut operations);
         let mut nodes = Vec::with_capacity(operations.len());
         for ((id, block), depth) in flow.blocks.iter_enumerated().zip(flow.loop_depths()) {
             nodes
                 .extend(block.positions().map(|at| Node::new(&operations[at as usize], id, depth)));
         }
-        let mut graph = Self { nodes, flow, by_class: Vec::new() };
-        graph.link_dataflow(operations);
+        let inputs = Inputs::new(&operations, &flow);
+        let mut by_place = vec![0; places.len()];
+        (0..).zip(&places).for_each(|(node, &place)| by_place[place as usize] = node);
+        let mut graph =
+            Self { places, by_place, operations, inputs, nodes, flow, by_class: Vec::new() };
+        graph.link_directly();
+        graph.link_through_copies();
         graph.link_second_steps();
-        graph.link_control(operations);
+        graph.link_control();
         graph.link_siblings();
+        graph.link_boundaries();
         for node in &mut graph.nodes {
             node.tokens.sort_unstable();
             node.tokens.dedup();
@@ -43,65 +39,61 @@ impl Graph {
         graph
     }
 
-    /// For each operation, the writers of the registers that it reads.
-    fn inputs(&self, operations: &[Operation]) -> Vec<Vec<Input>> {
-        let steps = operations.iter().map(|operation| Step {
-            reads: Vec::new(),
-            writes: operation.writes.clone(),
-            is_conditional: operation.guard.is_some(),
-            is_opaque: false,
-        });
-        let mut nearby = NearbyDefinitions::new(&self.flow, steps);
-        let mut inputs: Vec<Vec<Input>> = Vec::with_capacity(operations.len());
-        for (at, operation) in operations.iter().enumerate() {
-            let reads = operation.reads.iter().take(32).map(|&register| (register, false));
-            let mut own = Vec::new();
-            for (register, is_guard) in reads.chain(operation.guard.map(|guard| (guard, true))) {
-                let found = nearby.reaching(self.nodes[at].block, at as u32, register);
-                own.extend(found.iter().map(|&writer| Input {
-                    writer,
-                    register,
-                    read: register,
-                    is_guard,
-                }));
+    fn link_directly(&mut self) {
+        for at in 0..self.size() {
+            for writers in self.inputs.of(at).chunk_by(|a, b| a.read == b.read) {
+                for input in writers.iter().filter(|input| !input.is_guard()) {
+                    self.nodes[at as usize].source.get_or_insert(input.writer);
+                    let writer = &mut self.nodes[input.writer as usize];
+                    writer.feeds_join |= writers.len() > 1;
+                    if writer.reader.is_none_or(|known| known < input.writer && input.writer < at) {
+                        writer.reader = Some(at);
+                    }
+                }
             }
-            inputs.push(own);
         }
-        inputs
     }
 
-    fn link_dataflow(&mut self, operations: &[Operation]) {
-        let inputs = self.inputs(operations);
+    fn link_through_copies(&mut self) {
+        let Self { operations, inputs, nodes, .. } = self;
         let mut pending = Vec::new();
-        for at in 0..operations.len() {
-            let class = operations[at].class;
-            pending.clone_from(&inputs[at]);
-            let (mut next, mut copies) = (0, 0);
-            while let Some(&Input { writer, register, read, is_guard }) = pending.get(next) {
-                next += 1;
-                let source = &operations[writer as usize];
-                if writer as usize == at || source.class == Class::Descriptor {
-                    continue;
-                }
-                let is_operand = !is_guard || class == Class::Branch;
-                if !class.is_copy() {
-                    self.nodes[writer as usize].consumers.add(at as u32);
-                }
-                self.nodes[at].tokens.extend(source.slots_written(register));
-                if !source.class.is_copy() {
-                    self.nodes[writer as usize].tokens.extend(operations[at].slots_read(read));
-                    let node = &mut self.nodes[at];
-                    if is_guard {
-                        node.conditions.add(writer);
+        for (at, operation) in (0..).zip(&*operations) {
+            for &first in inputs.of(at) {
+                let (is_guard, mut copies) = (first.is_guard(), 0);
+                pending.push(first);
+                while let Some(Input { writer, word, .. }) = pending.pop() {
+                    let (source, word) = (&operations[writer as usize], usize::from(word));
+                    if writer == at || source.class == Class::Descriptor {
+                        continue;
                     }
-                    if is_operand {
-                        node.producers.add(writer);
+                    if !operation.class.is_copy() {
+                        nodes[writer as usize].consumers.add(at);
                     }
-                } else if copies < MOST_COPIES {
-                    copies += 1;
-                    self.nodes[at].tokens.extend(passed_on(source, register));
-                    let values = inputs[writer as usize].iter().filter(|input| !input.is_guard);
-                    pending.extend(values.take(8).map(|&input| Input { read, is_guard, ..input }));
+                    // A tensor core's many operands would crowd out its own tokens.
+                    if operation.reads.len() < 8 {
+                        nodes[at as usize].tokens.extend(source.slot_written(word));
+                    }
+                    if !source.class.is_copy() {
+                        let slot = operation.slot_read(first.read.into()).filter(|_| !is_guard);
+                        nodes[writer as usize].tokens.extend(slot);
+                        let node = &mut nodes[at as usize];
+                        if is_guard {
+                            node.conditions.add(writer);
+                        }
+                        if !is_guard || operation.class == Class::Branch {
+                            node.producers.add(writer);
+                        }
+                    } else if copies < MOST_COPIES {
+                        copies += 1;
+                        if !is_guard {
+                            nodes[at as usize].tokens.extend_from_slice(passed_on(source, word));
+                        }
+                        let is_by_word = matches!(source.formula, Formula::Copy);
+                        let is_copied = |input: &&Input| {
+                            !input.is_guard() && (!is_by_word || usize::from(input.read) == word)
+                        };
+                        pending.extend(inputs.of(writer).iter().filter(is_copied).take(8));
+                    }
                 }
             }
         }
@@ -123,8 +115,8 @@ impl Graph {
         }
     }
 
-    fn link_control(&mut self, operations: &[Operation]) {
-        for (at, operation) in operations.iter().enumerate() {
+    fn link_control(&mut self) {
+        for (at, operation) in self.operations.iter().enumerate() {
             if let (None, &[only]) =
                 (operation.guard, &self.block_of(&self.nodes[at]).predecessors[..])
             {
@@ -133,7 +125,8 @@ impl Graph {
                     self.nodes[at].conditions = branch.conditions;
                 }
             }
-            let Some(&to) = operation.jumps.first() else { continue };
+            let is_branch = matches!(operation.class, Class::Branch | Class::Jump);
+            let Some(&to) = operation.jumps.first().filter(|_| is_branch) else { continue };
             let mut ahead = (to..self.size()).take(16);
             self.nodes[at].destination = ahead.find(|&node| !self.node(node).class.is_glue());
             if to as usize <= at {
@@ -158,27 +151,29 @@ impl Graph {
             }
         }
     }
-}
 
-fn control_flow(operations: &[Operation]) -> ControlFlow<u32> {
-    let (mut entries, mut exits) = (Vec::new(), Vec::new());
-    for (at, operation) in (0..).zip(operations) {
-        if operation.stops || operation.class == Class::Branch {
-            let next = (!operation.stops).then_some(at + 1);
-            let targets = next.into_iter().chain(operation.jumps.iter().copied()).collect();
-            exits.push(Exit { at, targets, callee: None });
+    fn link_boundaries(&mut self) {
+        use Class::*;
+        let all = 0..self.size();
+        for (side, order) in [Vec::from_iter(all.clone()), all.rev().collect()].iter().enumerate() {
+            let mut latest = None;
+            for &at in order {
+                let node = &mut self.nodes[at as usize];
+                node.boundaries[side] = latest;
+                if matches!(node.class, Branch | Call | Barrier | Mbarrier | Atomic | Exit) {
+                    latest = Some(at);
+                }
+            }
         }
-        // Code that only an unknown edge leads to has loops too.
-        entries.extend(operation.stops.then_some(at + 1));
     }
-    ControlFlow::new(operations.len(), &entries, &exits)
 }
 
-/// The tokens that a copy passes to a reader. A wide parameter load has one for each register.
-fn passed_on(copy: &Operation, register: u32) -> &[Token] {
-    let is_split = copy.class == Class::Parameter && copy.tokens.len() == copy.writes.len();
-    match copy.writes.iter().take(8).position(|&written| written == register) {
-        Some(part) if is_split => &copy.tokens[part..=part],
+/// The tokens that a copy passes to a reader. A wide parameter load has one for each word.
+fn passed_on(copy: &Operation, word: usize) -> &[Token] {
+    match copy.tokens.get(word..=word) {
+        Some(own) if copy.class == Class::Parameter && copy.tokens.len() == copy.writes.len() => {
+            own
+        }
         _ => &copy.tokens[..copy.tokens.len().min(MOST_TOKENS)],
     }
 }

@@ -2,7 +2,9 @@
 
 use pcmap_sass::Class;
 use pcmap_sass::flow::{Block, BlockId, ControlFlow};
+use smallvec::SmallVec;
 
+use super::dataflow::Inputs;
 use super::operation::{Form, Operation};
 use super::token::Token;
 
@@ -35,7 +37,7 @@ pub struct Node {
     pub class: Class,
     pub form: Form,
     /// Sorted. With those of the literals and parameters that it reads.
-    pub tokens: Vec<Token>,
+    pub tokens: SmallVec<[Token; 8]>,
     pub is_guarded: bool,
     pub block: BlockId,
     pub loop_depth: u32,
@@ -48,6 +50,13 @@ pub struct Node {
     pub second_consumers: Neighbours,
     /// What computes its guard, or else the condition of the branch into its block.
     pub conditions: Neighbours,
+    /// What writes its first operand, and the first to read its result, copies included.
+    pub source: Option<u32>,
+    pub reader: Option<u32>,
+    /// Whether its result is one of several that a reader may get, as where two paths meet.
+    pub feeds_join: bool,
+    /// The previous and the next node that little code is moved across.
+    pub boundaries: [Option<u32>; 2],
     /// The first node at its branch's target that is not glue.
     pub destination: Option<u32>,
     /// The previous and the next node of its class.
@@ -56,8 +65,15 @@ pub struct Node {
     pub rank: [u32; 2],
 }
 
-#[derive(Clone, Debug)]
+/// Its nodes are in an order in which they could run, so not always in that of the code.
+#[derive(Debug)]
 pub struct Graph {
+    /// For each node, its index in the code.
+    pub places: Vec<u32>,
+    /// The other way round.
+    pub by_place: Vec<u32>,
+    pub operations: Vec<Operation>,
+    pub inputs: Inputs,
     pub nodes: Vec<Node>,
     pub flow: ControlFlow<u32>,
     /// The nodes of each class, in order.
@@ -70,7 +86,7 @@ impl Node {
         Self {
             class: operation.class,
             form: operation.form,
-            tokens: operation.tokens.clone(),
+            tokens: operation.tokens[..].into(),
             is_guarded: operation.guard.is_some(),
             block,
             loop_depth,
@@ -79,6 +95,10 @@ impl Node {
             second_producers: Neighbours::default(),
             second_consumers: Neighbours::default(),
             conditions: Neighbours::default(),
+            source: None,
+            reader: None,
+            feeds_join: false,
+            boundaries: [None; 2],
             destination: None,
             siblings: [None; 2],
             rank: [0; 2],
@@ -87,12 +107,19 @@ impl Node {
 }
 
 impl Graph {
+    pub const NODES_FOR_A_THREAD: u32 = 2048;
+
     pub fn node(&self, index: u32) -> &Node {
         &self.nodes[index as usize]
     }
 
     pub fn size(&self) -> u32 {
         self.nodes.len() as u32
+    }
+
+    /// Whether it is worth more than one thread.
+    pub fn is_large(&self) -> bool {
+        self.size() >= 2 * Self::NODES_FOR_A_THREAD
     }
 
     pub fn block_of(&self, node: &Node) -> &Block<u32> {

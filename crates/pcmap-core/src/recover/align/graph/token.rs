@@ -2,6 +2,8 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::names::build_independent;
+
 /// The hash of a detail, with its kind. A register's number is never one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Token(u32);
@@ -9,7 +11,7 @@ pub struct Token(u32);
 #[derive(Clone, Copy, Debug)]
 pub enum TokenKind {
     Number,
-    /// A kernel parameter or a special register.
+    /// A parameter, a special register or a symbol.
     Input,
     AddressOffset,
     Modifier,
@@ -45,6 +47,11 @@ impl Token {
         Self::new(TokenKind::Input, name.as_bytes())
     }
 
+    /// By the name that every build gives it.
+    pub fn symbol(name: &str) -> Self {
+        Self::new(TokenKind::Input, build_independent(name).as_bytes())
+    }
+
     /// The whole offset and its low bits, which survive when ptxas adds a shared variable's address.
     pub fn address_offset(offset: i32) -> [Self; 2] {
         let kind = TokenKind::AddressOffset;
@@ -68,13 +75,14 @@ impl Token {
         self.kind() <= TokenKind::Input as usize
     }
 
-    /// The word at this address offset. Only its place within 16 bytes counts: that survives when
-    /// ptxas joins accesses into a vector, or adds a base to the offset.
-    pub fn memory_slot(offset: i32, is_stored: bool) -> Self {
-        Self::new(TokenKind::Slot, &[offset as u8 & 0xc, is_stored.into()])
+    /// One of the words of `size` bytes from an address's offset on. Only its place within 16 bytes
+    /// counts: that survives when ptxas joins accesses into a vector, or adds a base to the offset.
+    pub fn memory_slot(offset: i32, word: usize, size: u8, is_stored: bool) -> Self {
+        let place = (offset as u8).wrapping_add(size.wrapping_mul(word as u8));
+        Self::new(TokenKind::Slot, &[place & 0xc, is_stored.into()])
     }
 
-    /// One register of a tensor core's or a texture's result.
+    /// One register of a tensor core's, a texture's or a call's result.
     pub fn result_slot(index: usize) -> Self {
         Self::new(TokenKind::Slot, &[index as u8])
     }

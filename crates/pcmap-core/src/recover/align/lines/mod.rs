@@ -9,4 +9,4 @@ mod guesses;
 mod round;
 mod votes;
 
-pub use self::guesses::{Guess, Lines};
+pub use self::guesses::{Guess, Guesses, Lines};

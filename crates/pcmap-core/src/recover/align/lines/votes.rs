@@ -1,10 +1,12 @@
 //! The lines that an instruction may have, and the votes for each.
 
 use pcmap_sass::Class;
+use smallvec::SmallVec;
 
 use super::guesses::{Guess, Lines};
+use crate::recover::align::graph::Node;
 use crate::recover::align::matching::Matching;
-use crate::recover::align::network::Features;
+use crate::recover::align::model::question::Question;
 use crate::recover::align::origins::Origin;
 
 /// A node that votes for its own line.
@@ -22,6 +24,11 @@ enum Voter {
     ConsumersOfMatch,
     BeforeMatchOfBlockEnd,
     BeforeBlockOfNextMatch,
+    EndOfMatchedBlock,
+    EndOfBlockOfLatest,
+    EndOfBlockOfPrevious,
+    EndOfBlockOfNext,
+    FirstWithItsResult,
     // Nodes of the target, with the lines that the last round gave them.
     Itself,
     Previous,
@@ -31,63 +38,80 @@ enum Voter {
     NextNonGlue,
     FirstConsumer,
     LastConsumer,
+    EarliestConsumer,
+    EarliestConsumerInBlock,
+    LatestProducer,
+    Source,
+    Reader,
+    LikeNeighbour,
+    EarliestInBlock,
     Consumers,
     Producers,
     Conditions,
     EndOfBlock,
     LatestInBlock,
     LatestInPreviousBlock,
+    PreviousInCode,
+    PreviousOfItsOwn,
+    NextOfItsOwn,
     Surroundings,
 }
 
 const VOTERS: usize = Voter::Surroundings as usize + 1;
 /// How far it looks for an instruction that is not glue.
 const NON_GLUE_REACH: usize = 16;
+const SURE_MATCH: f32 = 0.98;
 /// A line with fewer votes than this in all is not worth scoring.
 const LEAST_VOTES: f32 = 0.004;
 
 pub struct Candidate {
-    /// Its probability is the weighted vote that chose its chain.
     pub guess: Guess,
     votes: [f32; VOTERS],
 }
 
 impl Candidate {
-    pub fn describe(&self, features: &mut Features) {
-        self.votes.into_iter().for_each(|mass| features.add(mass));
+    /// `statement` is the PTX node that it stands for.
+    pub fn describe(&self, statement: Option<&Node>, question: &mut Question) {
+        question.start_choice();
+        statement.inspect(|node| question.add_counterpart(node));
+        self.votes.into_iter().for_each(|mass| question.add(mass));
         for voter in [Voter::Match, Voter::Itself] {
             let probability = self.votes[voter as usize].min(1.0);
-            features.add(probability.sqrt().sqrt());
-            features.add(probability.powi(16));
+            question.add(probability.sqrt().sqrt());
+            question.add(probability.powi(16));
         }
     }
 }
 
 pub struct Ballot<'a> {
     lines: &'a Lines<'a>,
-    /// For each target block: the node, branches aside, whose match comes last in the reference.
-    /// `BSSY` and `BSYNC` take the line of what preceded them before ptxas reordered the block.
-    latest: Vec<Option<u32>>,
+    /// For each target block: the nodes, branches aside, whose matches come first and last in the
+    /// reference. Glue takes the line of what preceded it before ptxas reordered the block.
+    extremes: Vec<[Option<u32>; 2]>,
     candidates: Vec<Candidate>,
 }
 
 impl<'a> Ballot<'a> {
     pub fn new(lines: &'a Lines<'a>) -> Self {
         let target = lines.matching.target;
-        let latest = target.flow.blocks.iter().map(|block| {
+        let extremes = target.flow.blocks.iter().map(|block| {
             let computes = |&row: &u32| {
                 let class = target.node(row).class;
                 !class.is_glue() && class != Class::Branch
             };
-            block.range.clone().filter(computes).max_by_key(|&row| lines.matching.best(row).column)
+            let (rows, column) = (block.range.clone().filter(computes), |&row: &u32| {
+                lines.matching.best(row).column
+            });
+            [rows.clone().min_by_key(column), rows.max_by_key(column)]
         });
-        Self { lines, latest: latest.collect(), candidates: Vec::new() }
+        Self { lines, extremes: extremes.collect(), candidates: Vec::new() }
     }
 
     pub fn candidates_for(&mut self, row: u32) -> impl Iterator<Item = &Candidate> {
         self.candidates.clear();
         self.poll_matches(row);
         self.poll_neighbours(row);
+        self.poll_for_glue(row);
         let has_votes = |one: &&Candidate| one.votes.iter().sum::<f32>() > LEAST_VOTES;
         self.candidates.iter().filter(has_votes)
     }
@@ -98,7 +122,12 @@ impl<'a> Ballot<'a> {
 
     fn poll_matches(&mut self, row: u32) {
         use Voter::*;
-        let Matching { target, reference, choices, .. } = self.lines.matching;
+        let Matching { target, reference, choices, values, .. } = self.lines.matching;
+        self.vote_origin(
+            FirstWithItsResult,
+            self.origin(values.columns(row)[0].first().copied()),
+            1.0,
+        );
         for (rank, choice) in choices[row as usize].iter().enumerate() {
             let (column, weight) = (choice.column, choice.probability);
             let theirs = reference.node(column);
@@ -108,7 +137,11 @@ impl<'a> Ballot<'a> {
             self.vote_origin(MatchOfSameClass, own.filter(|_| is_same_class), weight);
             self.vote_origin(MatchThatIsGlue, own.filter(|_| theirs.class.is_glue()), weight);
             self.vote_origin(MatchWithInheritedLine, own.filter(|own| own.is_inherited), weight);
-            self.vote_origin(MatchThatContinuesALine, own.filter(|_| own == before), weight);
+            self.vote_origin(
+                MatchThatContinuesALine,
+                own.filter(|own| before.is_some_and(|it| it.chain == own.chain)),
+                weight,
+            );
             if rank >= 2 || weight <= 0.1 {
                 continue;
             }
@@ -125,59 +158,114 @@ impl<'a> Ballot<'a> {
         }
     }
 
+    fn non_glue_around(&self, row: u32) -> [Option<u32>; 2] {
+        let target = self.lines.matching.target;
+        let is_not_glue = |&at: &u32| !target.node(at).class.is_glue();
+        let previous = (0..row).rev().take(NON_GLUE_REACH).find(is_not_glue);
+        [previous, (row + 1..target.size()).take(NON_GLUE_REACH).find(is_not_glue)]
+    }
+
     fn poll_neighbours(&mut self, row: u32) {
         use Voter::*;
-        let matching @ Matching { target, reference, .. } = self.lines.matching;
+        let matching @ Matching { target, .. } = self.lines.matching;
         let node = target.node(row);
-        let is_not_glue = |&at: &u32| !target.node(at).class.is_glue();
-        let previous_non_glue = (0..row).rev().take(NON_GLUE_REACH).find(is_not_glue);
-        let next_non_glue = (row + 1..target.size()).take(NON_GLUE_REACH).find(is_not_glue);
-        let block_end = target.block_of(node).last();
+        let column = |&at: &u32| matching.best(at).column;
+        let consumers = node.consumers.iter().copied();
         self.vote_rows(Itself, &[row]);
         self.vote_rows(Previous, row.checked_sub(1).as_slice());
-        self.vote_rows(SecondPrevious, row.checked_sub(2).as_slice());
-        self.vote_rows(PreviousNonGlue, previous_non_glue.as_slice());
         self.vote_rows(Next, &[row + 1]);
-        self.vote_rows(NextNonGlue, next_non_glue.as_slice());
-        self.vote_rows(
-            FirstConsumer,
-            node.consumers.iter().copied().find(|&at| at > row).as_slice(),
-        );
+        self.vote_rows(FirstConsumer, consumers.clone().find(|&at| at > row).as_slice());
+        self.vote_rows(EarliestConsumer, consumers.min_by_key(column).as_slice());
         self.vote_rows(Consumers, &node.consumers[..node.consumers.len().min(4)]);
         self.vote_rows(Producers, &node.producers[..node.producers.len().min(4)]);
+        self.vote_rows(
+            LatestProducer,
+            node.producers.iter().copied().max_by_key(column).as_slice(),
+        );
+        self.vote_rows(Source, node.source.as_slice());
+        self.vote_rows(Reader, node.reader.as_slice());
         self.vote_rows(Conditions, node.conditions.first().copied().as_slice());
-        self.vote_rows(EndOfBlock, &[block_end]);
-        self.vote_rows(Surroundings, &[row.wrapping_sub(3), row + 2, row + 3]);
-        if !node.class.is_glue() {
+    }
+
+    /// These matter only where a node's own match says little.
+    fn poll_for_glue(&mut self, row: u32) {
+        use Voter::*;
+        let matching @ Matching { target, reference, .. } = self.lines.matching;
+        let (node, own) = (target.node(row), matching.best(row));
+        if !node.class.is_glue()
+            && own.probability > SURE_MATCH
+            && !self.lines.repeats[row as usize]
+        {
             return;
         }
-        let latest_in = |block: Option<usize>| self.latest[block?];
-        let (latest, latest_before) =
-            (latest_in(Some(node.block.index())), latest_in(node.block.index().checked_sub(1)));
-        self.vote_rows(LatestInBlock, latest.as_slice());
-        self.vote_rows(LatestInPreviousBlock, latest_before.as_slice());
-        let last_consumer =
-            node.consumers.iter().copied().max_by_key(|&at| matching.best(at).column);
-        self.vote_rows(LastConsumer, last_consumer.as_slice());
-        let end = matching.best(block_end);
-        self.vote_origin(
-            BeforeMatchOfBlockEnd,
-            self.origin(end.column.checked_sub(1)),
-            end.probability,
-        );
-        if let Some(next) = next_non_glue.map(|next| matching.best(next)) {
-            let start = reference.block_of(reference.node(next.column)).range.start;
-            self.vote_origin(
-                BeforeBlockOfNextMatch,
-                self.origin(start.checked_sub(1)),
-                next.probability,
-            );
+        let [previous, next] = self.non_glue_around(row);
+        let (block, column) = (target.block_of(node), |&at: &u32| matching.best(at).column);
+        let [earliest, latest] = self.extremes[node.block.index()];
+        let latest_before = node.block.index().checked_sub(1).and_then(|it| self.extremes[it][1]);
+        let consumers = node.consumers.iter().copied();
+        // It has the line of a statement of its own kind, and so takes none from a neighbour.
+        let has_own = |&at: &u32| {
+            let (own, best) = (matching.best(at), self.lines.guesses[at as usize].first());
+            let key = self.origin(Some(own.column)).map(|origin| origin.key);
+            !target.node(at).class.is_glue()
+                && !self.lines.repeats[at as usize]
+                && matching.affinity.kinship(at, own.column).fit > 0.5
+                && best.is_some_and(|best| Some(best.key) == key && best.probability > 0.5)
+        };
+        let of_their_own = [
+            (0..row).rev().take(NON_GLUE_REACH).find(has_own),
+            (row + 1..target.size()).take(NON_GLUE_REACH).find(has_own),
+        ];
+        let is_alike = |&at: &u32| {
+            let other = target.node(at);
+            (other.class, other.feeds_join, other.block)
+                == (node.class, node.feeds_join, node.block)
+        };
+        let alike = node.siblings.into_iter().flatten().filter(is_alike);
+        self.vote_rows(LikeNeighbour, &alike.collect::<SmallVec<[_; 2]>>());
+        self.vote_rows(Surroundings, &[row.wrapping_sub(3), row + 2, row + 3]);
+        for (voter, at) in [
+            (SecondPrevious, row.checked_sub(2)),
+            (
+                PreviousInCode,
+                target.places[row as usize].checked_sub(1).map(|it| target.by_place[it as usize]),
+            ),
+            (PreviousOfItsOwn, of_their_own[0]),
+            (NextOfItsOwn, of_their_own[1]),
+            (PreviousNonGlue, previous),
+            (NextNonGlue, next),
+            (EndOfBlock, Some(block.last())),
+            (EarliestInBlock, earliest),
+            (LatestInBlock, latest),
+            (LatestInPreviousBlock, latest_before),
+            (LastConsumer, consumers.clone().max_by_key(column)),
+            (
+                EarliestConsumerInBlock,
+                consumers.filter(|at| block.range.contains(at)).min_by_key(column),
+            ),
+        ] {
+            self.vote_rows(voter, at.as_slice());
+        }
+        let block_of = |column| reference.block_of(reference.node(column));
+        let end_of = |column| Some(block_of(column).last());
+        let places: [(_, _, &dyn Fn(u32) -> Option<u32>); 6] = [
+            (BeforeMatchOfBlockEnd, Some(block.last()), &|column| column.checked_sub(1)),
+            (BeforeBlockOfNextMatch, next, &|column| block_of(column).range.start.checked_sub(1)),
+            (EndOfMatchedBlock, Some(row), &end_of),
+            (EndOfBlockOfLatest, latest, &end_of),
+            (EndOfBlockOfPrevious, previous, &end_of),
+            (EndOfBlockOfNext, next, &end_of),
+        ];
+        for (voter, at, place) in places {
+            if let Some(choice) = at.map(|at| matching.best(at)) {
+                self.vote_origin(voter, self.origin(place(choice.column)), choice.probability);
+            }
         }
     }
 
     /// The rows share one vote. Those outside the routine are skipped.
     fn vote_rows(&mut self, voter: Voter, rows: &[u32]) {
-        let least = if matches!(voter, Voter::Itself) { 0.0 } else { 0.05 };
+        let least = if matches!(voter, Voter::Itself) { 0.0 } else { 0.1 };
         for guesses in rows.iter().filter_map(|&row| self.lines.guesses.get(row as usize)) {
             for guess in guesses.iter().filter(|guess| guess.probability > least) {
                 self.vote(
@@ -189,29 +277,18 @@ impl<'a> Ballot<'a> {
     }
 
     fn vote_origin(&mut self, voter: Voter, origin: Option<Origin>, probability: f32) {
-        if let Some(Origin { line, chain, .. }) = origin {
-            self.vote(voter, Guess { line, chain, probability });
+        if let Some(Origin { key, chain, .. }) = origin {
+            self.vote(voter, Guess { key, chain, probability });
         }
     }
 
     fn vote(&mut self, voter: Voter, guess: Guess) {
-        let known = self.candidates.iter().position(|one| one.guess.line == guess.line);
+        let known = self.candidates.iter().position(|one| one.guess.key == guess.key);
         let index = known.unwrap_or_else(|| {
             let guess = Guess { probability: 0.0, ..guess };
             self.candidates.push(Candidate { guess, votes: [0.0; VOTERS] });
             self.candidates.len() - 1
         });
-        let candidate = &mut self.candidates[index];
-        candidate.votes[voter as usize] += guess.probability;
-        // A line can be inlined at several places. The match's chain is trusted most, and then
-        // the previous instruction's.
-        let trust = match voter {
-            Voter::Match => 1.0,
-            Voter::Previous => 0.2,
-            _ => 0.1,
-        };
-        if trust * guess.probability > candidate.guess.probability {
-            candidate.guess = Guess { probability: trust * guess.probability, ..guess };
-        }
+        self.candidates[index].votes[voter as usize] += guess.probability;
     }
 }

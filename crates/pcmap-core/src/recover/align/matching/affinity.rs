@@ -1,11 +1,16 @@
 //! How alike two nodes are before anything is matched: in class, in tokens and in dataflow.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use pcmap_sass::Class;
+use smallvec::SmallVec;
 
+use crate::io::threads;
 use crate::recover::align::graph::{Graph, Neighbours, Node, Token};
-use crate::recover::align::related::{expands_to, related_classes};
+use crate::recover::align::model::lexicon::{Kinship, Lexicon, Spelling, spelling};
+use crate::recover::align::model::network::dot;
+
+/// Real code has fewer on a side. Any more count as the first.
+const MOST_SPELLINGS: usize = 512;
 
 /// A random projection of the tokens that are upstream of a node in dataflow, or downstream.
 type Sketch = [f32; 32];
@@ -14,11 +19,13 @@ type Sketch = [f32; 32];
 #[derive(Clone, Debug, Default)]
 pub struct Fingerprint {
     /// Those that both sides have, each with a weight that falls as it gets commoner.
-    pub tokens: Vec<(Token, f32)>,
+    pub tokens: SmallVec<[(Token, f32); 4]>,
     /// How many numbers and inputs it has that the other side has nowhere.
     pub unshared: f32,
     /// One bit for each of its producers' tokens, for operations that were fused.
     producer_tokens: u128,
+    /// An index into its side's distinct spellings.
+    spelling: u16,
     upstream: Sketch,
     downstream: Sketch,
 }
@@ -39,21 +46,15 @@ pub struct Affinity {
     pub reference: Vec<Fingerprint>,
     /// For each shared token: the target's nodes that have it, and the reference's.
     pub occurrences: HashMap<Token, [Vec<u32>; 2]>,
-    /// By target class, then reference class.
-    class_match: Vec<[ClassMatch; Class::COUNT]>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ClassMatch {
-    Same,
-    Related,
-    Expansion,
-    None,
+    /// By the target's spelling, then the reference's.
+    kinships: Vec<Vec<Kinship>>,
+    /// For each spelling of the target: the few other classes that it most often comes from.
+    related: Vec<SmallVec<[Class; 3]>>,
 }
 
 impl Affinity {
-    pub fn new(target: &Graph, reference: &Graph, is_ptx: bool) -> Self {
-        let mut occurrences: HashMap<Token, [Vec<u32>; 2]> = HashMap::new();
+    pub fn new(target: &Graph, reference: &Graph, lexicon: &Lexicon) -> Self {
+        let mut occurrences: HashMap<Token, [Vec<u32>; 2]> = HashMap::default();
         for (side, graph) in [target, reference].into_iter().enumerate() {
             for (at, node) in graph.nodes.iter().enumerate() {
                 for &token in &node.tokens {
@@ -62,34 +63,44 @@ impl Affinity {
             }
         }
         occurrences.retain(|_, sides| sides.iter().all(|nodes| !nodes.is_empty()));
-        let classes = |graph: &Graph| -> Vec<Class> {
-            graph
-                .by_class
-                .iter()
-                .filter_map(|nodes| Some(graph.node(*nodes.first()?).class))
-                .collect()
+        let ((target, ours), (reference, theirs)) = threads::both(
+            target.is_large(),
+            || fingerprints(target, &occurrences),
+            || fingerprints(reference, &occurrences),
+        );
+        let are_common: Vec<_> =
+            theirs.iter().map(|it| lexicon.common_levels(it.0, false)).collect();
+        let kinships_of = |&(ours, _): &(Spelling, Class)| {
+            let is_common = lexicon.common_levels(ours, true);
+            let pair = |(&(theirs, _), common): (&(Spelling, Class), &[bool; 3])| {
+                lexicon.kinship(ours, theirs, std::array::from_fn(|at| is_common[at] && common[at]))
+            };
+            theirs.iter().zip(&are_common).map(pair).collect()
         };
-        let mut class_match = vec![[ClassMatch::None; Class::COUNT]; Class::COUNT];
-        for ours in classes(target) {
-            for theirs in classes(reference) {
-                class_match[ours as usize][theirs as usize] = if ours == theirs {
-                    ClassMatch::Same
-                } else if related_classes(ours).contains(&theirs) {
-                    ClassMatch::Related
-                } else if is_ptx && expands_to(theirs, ours) {
-                    ClassMatch::Expansion
-                } else {
-                    ClassMatch::None
-                };
+        let kinships: Vec<Vec<_>> = ours.iter().map(kinships_of).collect();
+        let related_to = |(&(_, own), kinships): (&(Spelling, Class), &Vec<Kinship>)| {
+            let mut others: Vec<_> =
+                kinships.iter().zip(&theirs).filter(|it| it.0.fit > 0.5).collect();
+            others.sort_by(|a, b| b.0.strengths[1].total_cmp(&a.0.strengths[1]));
+            let mut classes = SmallVec::new();
+            for (_, &(_, class)) in others {
+                if class != own && classes.len() < 3 && !classes.contains(&class) {
+                    classes.push(class);
+                }
             }
-        }
-        let (target, reference) =
-            (fingerprints(target, &occurrences), fingerprints(reference, &occurrences));
-        Self { target, reference, occurrences, class_match }
+            classes
+        };
+        let related = ours.iter().zip(&kinships).map(related_to).collect();
+        Self { target, reference, occurrences, kinships, related }
     }
 
-    pub fn class_match(&self, ours: Class, theirs: Class) -> ClassMatch {
-        self.class_match[ours as usize][theirs as usize]
+    pub fn kinship(&self, row: u32, column: u32) -> &Kinship {
+        let ours = &self.kinships[usize::from(self.target[row as usize].spelling)];
+        &ours[usize::from(self.reference[column as usize].spelling)]
+    }
+
+    pub fn related_classes(&self, row: u32) -> &[Class] {
+        &self.related[usize::from(self.target[row as usize].spelling)]
     }
 
     pub fn overlap(&self, row: u32, column: u32) -> Overlap {
@@ -128,9 +139,21 @@ fn bit(token: Token) -> u128 {
     1 << (token.bits() % 128)
 }
 
-fn fingerprints(graph: &Graph, occurrences: &HashMap<Token, [Vec<u32>; 2]>) -> Vec<Fingerprint> {
+/// With the distinct spellings, and the class of each.
+fn fingerprints(
+    graph: &Graph,
+    occurrences: &HashMap<Token, [Vec<u32>; 2]>,
+) -> (Vec<Fingerprint>, Vec<(Spelling, Class)>) {
+    let (mut numbers, mut spellings) = (HashMap::default(), Vec::new());
     let describe = |node: &Node| {
-        let mut fingerprint = Fingerprint::default();
+        let spelling = *numbers.entry(spelling(node)).or_insert_with_key(|&new| {
+            if spellings.len() == MOST_SPELLINGS {
+                return 0;
+            }
+            spellings.push((new, node.class));
+            spellings.len() as u16 - 1
+        });
+        let mut fingerprint = Fingerprint { spelling, ..Fingerprint::default() };
         for &token in &node.tokens {
             match occurrences.get(&token) {
                 Some([ours, theirs]) => {
@@ -156,7 +179,7 @@ fn fingerprints(graph: &Graph, occurrences: &HashMap<Token, [Vec<u32>; 2]>) -> V
             all[at].downstream = blend(own[at], &node.consumers, |near| &all[near].downstream);
         }
     }
-    all
+    (all, spellings)
 }
 
 fn own_sketch((node, fingerprint): (&Node, &Fingerprint)) -> Sketch {
@@ -181,12 +204,4 @@ fn blend<'a>(mut sum: Sketch, near: &Neighbours, of: impl Fn(usize) -> &'a Sketc
     }
     let scale = 1.0 / dot(&sum, &sum).sqrt().max(1e-3);
     sum.map(|value| value * scale)
-}
-
-fn dot(a: &Sketch, b: &Sketch) -> f32 {
-    let mut sums = [0.0; 8];
-    for axis in 0..a.len() {
-        sums[axis % 8] += a[axis] * b[axis];
-    }
-    sums.iter().sum()
 }

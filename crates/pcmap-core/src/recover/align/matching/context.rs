@@ -3,9 +3,11 @@
 use std::ops::{Index, IndexMut};
 
 use pcmap_sass::Class;
+use smallvec::SmallVec;
 
 use super::choices::Matching;
 use super::order::{self, Pair};
+use crate::io::threads;
 use crate::recover::align::graph::Node;
 
 /// The ways in which another target node can relate to the current one.
@@ -21,7 +23,11 @@ pub enum Relation {
     Next,
     PreviousSibling,
     NextSibling,
+    PreviousBoundary,
+    NextBoundary,
     Destination,
+    Source,
+    Reader,
     Itself,
 }
 
@@ -43,38 +49,54 @@ impl IndexMut<Relation> for Votes {
     }
 }
 
+/// How many of a node's choices may be part of the best chain.
+pub const ORDERED_CHOICES: usize = 3;
+
+/// What holds for the whole round.
 #[derive(Debug)]
-pub struct Context<'a> {
-    pub matching: &'a Matching<'a>,
-    pub row: u32,
-    /// For each reference node: the probability that the current node's neighbours chose it.
-    pub votes: Vec<Votes>,
-    voted: Vec<u32>,
+pub struct Overview {
     /// For each reference node: the first target nodes that chose it, and the sum over all.
-    pub claims: Vec<Vec<(u32, f32)>>,
+    pub claims: Vec<SmallVec<[(u32, f32); 2]>>,
     pub claimed: Vec<f32>,
-    /// For each reference block: the mass from the current block, and from the whole target.
-    pub from_block: Vec<f32>,
+    /// For each reference block: the mass from the whole target.
     pub from_all: Vec<f32>,
     /// For each target node: where the best chain passes it, and where its choices start.
     pub guide: Vec<u32>,
     pub first_pair: Vec<usize>,
-    pub regrets: Vec<f32>,
-    /// The median of what the nodes around the current one chose.
-    pub local_centre: u32,
+    /// Against the best chain that only runs forward, and against the best that may jump.
+    pub regrets: [Vec<f32>; 2],
+    /// The rows that are no glue and have a likely match.
+    placed: Vec<u32>,
 }
 
-impl<'a> Context<'a> {
-    pub fn new(matching: &'a Matching<'a>) -> Self {
+#[derive(Debug)]
+pub struct Context<'a> {
+    pub matching: &'a Matching<'a>,
+    pub overview: &'a Overview,
+    pub row: u32,
+    /// For each reference node: its entry in `votes`, where the first stands for none.
+    entries: Vec<u8>,
+    /// The probability that the current node's neighbours chose a reference node.
+    votes: Vec<(u32, Votes)>,
+    /// For each reference block: the mass from the current block, which starts at `counted`.
+    pub from_block: Vec<f32>,
+    counted: Option<u32>,
+    /// The median of what the placed nodes around the current one chose, and those on each side of it.
+    pub local_centre: u32,
+    pub sides: [u32; 2],
+}
+
+impl Overview {
+    pub fn new(matching: &Matching) -> Self {
         let (rows, columns) = (matching.target.size(), matching.reference.size());
-        let mut claims = vec![Vec::new(); columns as usize];
+        let mut claims = vec![SmallVec::new(); columns as usize];
         let mut claimed = vec![0.0; columns as usize];
         let mut from_all = vec![0.0; matching.reference.flow.blocks.len()];
         let (mut pairs, mut first_pair) = (Vec::new(), Vec::new());
         for (row, choices) in (0..).zip(&matching.choices) {
             first_pair.push(pairs.len());
             let importance = importance(matching.target.node(row));
-            pairs.extend(choices.iter().map(|choice| Pair {
+            pairs.extend(choices.iter().take(ORDERED_CHOICES).map(|choice| Pair {
                 row,
                 column: choice.column,
                 weight: importance * choice.probability,
@@ -89,37 +111,53 @@ impl<'a> Context<'a> {
                 }
             }
         }
-        let regrets = order::regrets(&pairs, columns);
+        let sweep = |jump| order::regrets(&pairs, columns, jump);
+        let regrets: [_; 2] = threads::both(
+            matching.target.is_large(),
+            || sweep(f64::INFINITY),
+            || sweep(order::JUMP),
+        )
+        .into();
+        let least = if matching.rounds == 0 { 0.0 } else { 0.4 };
+        let is_placed = |&row: &u32| {
+            !matching.target.node(row).class.is_glue() && matching.best(row).probability > least
+        };
+        let placed = (0..rows).filter(is_placed).collect();
+        let guide = order::guide(&pairs, &regrets[1], rows, columns);
+        Self { claims, claimed, from_all, guide, first_pair, regrets, placed }
+    }
+}
+
+impl<'a> Context<'a> {
+    pub fn new(matching: &'a Matching<'a>, overview: &'a Overview) -> Self {
         Self {
             matching,
+            overview,
             row: 0,
-            votes: vec![Votes::default(); columns as usize],
-            voted: Vec::new(),
-            claims,
-            claimed,
-            from_block: vec![0.0; from_all.len()],
-            from_all,
-            guide: order::guide(&pairs, &regrets, rows, columns),
-            first_pair,
-            regrets,
+            entries: vec![0; matching.reference.nodes.len()],
+            votes: vec![Default::default()],
+            from_block: vec![0.0; overview.from_all.len()],
+            counted: None,
             local_centre: 0,
+            sides: [0; 2],
         }
     }
 
-    /// Rows must be visited in order.
+    /// It is cheapest to visit the rows in order.
     pub fn move_to(&mut self, row: u32) {
         use Relation::*;
         let target = self.matching.target;
         let node = target.node(row);
-        let block = &target.block_of(node).range;
-        if row == block.start {
-            self.count_block(self.row, |_, _| 0.0);
-            self.count_block(row, |sum, mass| sum + mass);
+        let start = target.block_of(node).range.start;
+        if self.counted != Some(start) {
+            self.counted
+                .replace(start)
+                .into_iter()
+                .for_each(|old| self.count_block(old, |_, _| 0.0));
+            self.count_block(start, |sum, mass| sum + mass);
         }
         self.row = row;
-        for column in self.voted.drain(..) {
-            self.votes[column as usize] = Votes::default();
-        }
+        self.votes.drain(1..).for_each(|(column, _)| self.entries[column as usize] = 0);
         self.vote(Producer, &node.producers);
         self.vote(SecondProducer, &node.second_producers);
         self.vote(Consumer, &node.consumers);
@@ -131,17 +169,31 @@ impl<'a> Context<'a> {
         self.vote(NextSibling, node.siblings[1].as_slice());
         self.vote(FirstConsumer, node.consumers.iter().find(|&&at| at > row).copied().as_slice());
         self.vote(Destination, node.destination.as_slice());
+        self.vote(PreviousBoundary, node.boundaries[0].as_slice());
+        self.vote(NextBoundary, node.boundaries[1].as_slice());
+        self.vote(Source, node.source.as_slice());
+        self.vote(Reader, node.reader.as_slice());
         self.vote(Itself, &[row]);
 
-        let mut around = [0; 7];
-        let window = row.saturating_sub(3)..target.size().min(row + 4);
-        let count = window.len();
-        around
-            .iter_mut()
-            .zip(window)
-            .for_each(|(slot, near)| *slot = self.matching.best(near).column);
-        around[..count].sort_unstable();
-        self.local_centre = around[count / 2];
+        let placed = &self.overview.placed;
+        let (before, after) = placed.split_at(placed.partition_point(|&other| other < row));
+        let after = after.strip_prefix(&[row]).unwrap_or(after);
+        let (before, after) =
+            (&before[before.len().saturating_sub(3)..], &after[..after.len().min(3)]);
+        // Only rows of its own block are sure to be near in the reference too.
+        let is_here = |&&at: &&u32| target.node(at).block == node.block;
+        let here = self.median(before.iter().chain(after).filter(is_here));
+        let centre = here.or_else(|| self.median(before.iter().chain(after)));
+        self.local_centre = centre.unwrap_or(self.overview.guide[row as usize]);
+        self.sides =
+            [before, after].map(|rows| self.median(rows.iter()).unwrap_or(self.local_centre));
+    }
+
+    fn median<'r>(&self, rows: impl Iterator<Item = &'r u32>) -> Option<u32> {
+        let mut columns: SmallVec<[u32; 6]> =
+            rows.map(|&row| self.matching.best(row).column).collect();
+        columns.sort_unstable();
+        columns.get(columns.len() / 2).copied()
     }
 
     fn count_block(&mut self, member: u32, update: impl Fn(f32, f32) -> f32) {
@@ -156,15 +208,25 @@ impl<'a> Context<'a> {
 
     fn vote(&mut self, relation: Relation, voters: &[u32]) {
         for choice in voters.iter().flat_map(|&voter| self.matching.likely(voter)) {
-            self.votes[choice.column as usize][relation] += choice.probability;
-            self.voted.push(choice.column);
+            // The voters and their choices are too few to overflow an entry.
+            let entry = &mut self.entries[choice.column as usize];
+            if *entry == 0 {
+                *entry = self.votes.len() as u8;
+                self.votes.push((choice.column, Votes::default()));
+            }
+            self.votes[usize::from(*entry)].1[relation] += choice.probability;
         }
+    }
+
+    pub fn votes_at(&self, column: Option<u32>) -> &Votes {
+        let entry = column.and_then(|column| self.entries.get(column as usize));
+        &self.votes[entry.copied().map_or(0, usize::from)].1
     }
 
     pub fn votes_for(&self, columns: &[u32]) -> Votes {
         let mut sum = Votes::default();
         for &column in columns {
-            let votes = &self.votes[column as usize].0;
+            let votes = &self.votes_at(Some(column)).0;
             sum.0.iter_mut().zip(votes).for_each(|(sum, vote)| *sum += vote);
         }
         sum

@@ -7,6 +7,7 @@
 mod affinity;
 mod choices;
 mod context;
+mod effort;
 mod features;
 mod order;
 mod proposals;

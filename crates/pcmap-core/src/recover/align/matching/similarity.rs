@@ -1,10 +1,8 @@
 //! Whether two routines are builds of one source, judged by how consistent their matching is.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use pcmap_sass::Class;
 
-use super::affinity::ClassMatch;
 use super::choices::Matching;
 use crate::recover::align::graph::{Graph, TokenKind};
 use crate::recover::align::origins::Origin;
@@ -17,34 +15,47 @@ impl Matching<'_> {
     /// For each target node, from 0 to 1: whether its match is of its kind, has its numbers and
     /// inputs, and is fed by the matches of its producers.
     pub fn agreement(&self, origins: &[Option<Origin>]) -> Vec<f32> {
-        let of = |row| self.agreement_in_tokens(row) * self.agreement_in_dataflow(row, origins);
+        let of = |row| {
+            let shared = self.values.shared(row, self.best(row).column);
+            match shared.results > 0 || shared.address {
+                true => 1.0,
+                false => self.agreement_in_tokens(row) * self.agreement_in_dataflow(row, origins),
+            }
+        };
         (0..self.target.size()).map(of).collect()
     }
 
-    /// From 0 to 1. Both sides must be explained: a small kernel fits inside any large one.
-    pub fn similarity(&self, origins: &[Option<Origin>], agreement: &[f32]) -> f32 {
+    /// From 0 to 1, for the target and for the reference.
+    pub fn explained(&self, origins: &[Option<Origin>], agreement: &[f32]) -> [f32; 2] {
         let Self { target, reference, .. } = self;
         let mut explained = vec![0.0f32; reference.nodes.len()];
-        let mut best_copy = HashMap::new();
+        let mut best_copy = HashMap::default();
         let raise = |value: &mut f32, to: f32| *value = value.max(to);
-        let rows = (0..).zip(agreement).filter(|&(row, _)| !target.node(row).class.is_glue());
-        for (row, &agreement) in rows {
+        for (row, &agreement) in (0..).zip(agreement) {
             let column = self.best(row).column;
             raise(&mut explained[column as usize], agreement);
-            if let Some(key) = self.copy_key(column, origins) {
+            if let Some(key) = self.copy_key(column, origins).filter(|_| !self.is_ptx) {
                 raise(best_copy.entry(key).or_default(), INDIRECT_CREDIT * agreement);
             }
-            for &producer in reference.node(column).producers.iter().filter(|_| self.is_ptx) {
-                if !reference.node(producer).class.is_landmark() {
-                    raise(&mut explained[producer as usize], INDIRECT_CREDIT * agreement);
-                }
-            }
         }
-        for (column, value) in (0..).zip(&mut explained).filter(|_| !self.is_ptx) {
-            let credit = self.copy_key(column, origins).and_then(|key| best_copy.get(&key));
-            raise(value, credit.copied().unwrap_or(0.0));
+        for column in (0..reference.size()).rev() {
+            let node = reference.node(column);
+            let credit = if self.values.is_computed[column as usize] {
+                1.0
+            } else if !self.is_ptx {
+                self.copy_key(column, origins)
+                    .and_then(|key| best_copy.get(&key))
+                    .copied()
+                    .unwrap_or(0.0)
+            } else if node.class.is_landmark() {
+                0.0
+            } else {
+                let readers = node.consumers.iter().map(|&reader| explained[reader as usize]);
+                INDIRECT_CREDIT * readers.fold(0.0, f32::max)
+            };
+            raise(&mut explained[column as usize], credit);
         }
-        (mean(target, agreement) * mean(reference, &explained)).sqrt()
+        [mean(target, agreement), mean(reference, &explained)]
     }
 
     /// Equal for the copies that unrolling makes of a reference node.
@@ -58,9 +69,9 @@ impl Matching<'_> {
         let unmatched = &self.affinity.overlap(row, column).target_only[..TokenKind::Slot as usize];
         let mismatches =
             unmatched.iter().sum::<f32>() + self.affinity.target[row as usize].unshared;
-        match self.class_match_of(row) {
-            ClassMatch::Same | ClassMatch::Related if mismatches > 0.0 => 0.4,
-            ClassMatch::None => 0.2,
+        match self.affinity.kinship(row, column).fit {
+            ..0.3 => 0.2,
+            _ if self.is_of_same_class(row) && mismatches > 0.0 => 0.4,
             _ => 1.0,
         }
     }
@@ -69,8 +80,7 @@ impl Matching<'_> {
         let column = self.best(row).column;
         let (ours, theirs) = (self.target.node(row), self.reference.node(column));
         if ours.producers.is_empty() {
-            let lacks_inputs =
-                !theirs.producers.is_empty() && self.class_match_of(row) == ClassMatch::Same;
+            let lacks_inputs = !theirs.producers.is_empty() && self.is_of_same_class(row);
             return if lacks_inputs { 0.0 } else { 1.0 };
         }
         let follows = |&&producer: &&u32| {
@@ -87,9 +97,8 @@ impl Matching<'_> {
         (ours.producers.iter().filter(follows).count() as f32 / ours.producers.len() as f32).powi(2)
     }
 
-    fn class_match_of(&self, row: u32) -> ClassMatch {
-        let theirs = self.reference.node(self.best(row).column);
-        self.affinity.class_match(self.target.node(row).class, theirs.class)
+    fn is_of_same_class(&self, row: u32) -> bool {
+        self.target.node(row).class == self.reference.node(self.best(row).column).class
     }
 }
 

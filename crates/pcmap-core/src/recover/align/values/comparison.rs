@@ -1,0 +1,169 @@
+//! Both runs, and what the target's values have in common with the reference's.
+
+use std::ops::Range;
+
+use foldhash::HashSet;
+
+use super::index::Index;
+use super::paths::Agreement;
+use super::run::{Counterpart, Lender, Prints, Run};
+use crate::recover::align::graph::{Graph, Node};
+
+/// Where the reference has one target node's values.
+#[derive(Clone, Debug, Default)]
+pub struct Hits {
+    /// See [`Values::columns`].
+    ranges: [Range<u32>; 4],
+    /// How many of its results and operands the reference has.
+    pub results: u8,
+    pub operands: u8,
+}
+
+/// What one target node and one reference node have in common, as counts.
+#[derive(Clone, Copy, Debug)]
+pub struct Shared {
+    pub results: u8,
+    pub operands: u8,
+    /// Our operands among its results, and our results among its operands.
+    pub read_from_it: u8,
+    pub read_by_it: u8,
+    pub address: bool,
+    pub test: bool,
+}
+
+#[derive(Debug)]
+pub struct Values {
+    ours: Run,
+    theirs: Run,
+    /// By result, by operand, by address and by test.
+    indexes: [Index; 4],
+    hits: Vec<Hits>,
+    /// For each reference node: whether the target computes any of its results.
+    pub is_computed: Vec<bool>,
+}
+
+fn common<const N: usize, const M: usize>(ours: &[u32; N], theirs: &[u32; M]) -> u8 {
+    // With no early exit, each is one vector comparison.
+    let is_among = |print: u32| theirs.iter().fold(false, |is_found, &it| is_found | (it == print));
+    ours.iter().filter(|&&print| print != 0 && is_among(print)).count() as u8
+}
+
+impl Prints {
+    pub fn result_count(&self) -> u8 {
+        self.results.iter().filter(|&&print| print != 0).count() as u8
+    }
+
+    pub fn operand_count(&self) -> u8 {
+        self.operands.iter().filter(|&&print| print != 0).count() as u8
+    }
+
+    /// Whether a result is one of its operands.
+    pub fn passes_on(&self) -> bool {
+        common(&self.results, &self.operands) > 0
+    }
+}
+
+impl Values {
+    pub fn new(target: &Graph, reference: &Graph) -> Self {
+        let mut theirs = Run::new(reference);
+        theirs.run(reference, None);
+        let prints = || theirs.prints.iter();
+        let indexes = [
+            Index::new(prints().map(|it| &it.results[..])),
+            Index::new(prints().map(|it| &it.operands[..])),
+            Index::new(prints().map(|it| std::slice::from_ref(&it.address))),
+            Index::new(prints().map(|it| std::slice::from_ref(&it.test))),
+        ];
+        let hits = vec![Hits::default(); target.nodes.len()];
+        let mut values =
+            Self { ours: Run::new(target), theirs, indexes, hits, is_computed: Vec::new() };
+        values.rerun(target, reference, &|_| None);
+        values
+    }
+
+    /// Runs the target again. Returns the nodes whose values have changed.
+    pub fn rerun(
+        &mut self,
+        target: &Graph,
+        reference: &Graph,
+        counterpart: Counterpart,
+    ) -> Vec<u32> {
+        let Self { ours, theirs, indexes, hits, is_computed } = self;
+        let (before, [results, _, addresses, _]) = (ours.prints.clone(), &*indexes);
+        ours.run(
+            target,
+            Some(&Lender { graph: reference, run: theirs, results, addresses, counterpart }),
+        );
+        let has_changed = |&row: &u32| before[row as usize] != ours.prints[row as usize];
+        let changed: Vec<u32> = (0..target.size()).filter(has_changed).collect();
+        for &row in &changed {
+            let Prints { results, operands, address, test, .. } = &ours.prints[row as usize];
+            let hits = &mut hits[row as usize];
+            let mut counts = [0; 4];
+            for (kind, prints) in
+                [&results[..], operands, &[*address], &[*test]].into_iter().enumerate()
+            {
+                let found = prints.iter().filter_map(|&print| indexes[kind].find(print));
+                let rarest =
+                    found.inspect(|_| counts[kind] += 1).min_by_key(ExactSizeIterator::len);
+                hits.ranges[kind] = rarest.unwrap_or_default();
+            }
+            [hits.results, hits.operands, ..] = counts;
+        }
+        let computed: HashSet<u32> =
+            ours.prints.iter().flat_map(|it| it.results).filter(|&it| it != 0).collect();
+        let is_ours =
+            |it: &Prints| it.results.iter().any(|print| *print != 0 && computed.contains(print));
+        *is_computed = theirs.prints.iter().map(is_ours).collect();
+        changed
+    }
+
+    pub fn ours(&self, row: u32) -> &Prints {
+        &self.ours.prints[row as usize]
+    }
+
+    pub fn theirs(&self, column: u32) -> &Prints {
+        &self.theirs.prints[column as usize]
+    }
+
+    pub fn hits(&self, row: u32) -> &Hits {
+        &self.hits[row as usize]
+    }
+
+    /// The reference nodes with the row's rarest result, its rarest operand, its address and its test.
+    pub fn columns(&self, row: u32) -> [&[u32]; 4] {
+        std::array::from_fn(|kind| self.indexes[kind].nodes(&self.hits(row).ranges[kind]))
+    }
+
+    pub fn shared(&self, row: u32, column: u32) -> Shared {
+        let (ours, theirs) = (self.ours(row), self.theirs(column));
+        Shared {
+            results: common(&ours.results, &theirs.results),
+            operands: common(&ours.operands, &theirs.operands),
+            read_from_it: common(&ours.operands, &theirs.results),
+            read_by_it: common(&ours.results, &theirs.operands),
+            address: ours.address != 0 && ours.address == theirs.address,
+            test: ours.test != 0 && ours.test == theirs.test,
+        }
+    }
+
+    pub fn conditions(&self, row: u32, column: u32) -> Agreement {
+        let Self { ours, theirs, .. } = self;
+        ours.paths.compare(
+            ours.path_of[row as usize],
+            &theirs.paths,
+            theirs.path_of[column as usize],
+        )
+    }
+
+    /// For each target node: whether an earlier one computes or tests the same. ptxas would sooner
+    /// do that again than keep the result.
+    pub fn repeats(&self, target: &Graph) -> Vec<bool> {
+        let mut seen = HashSet::default();
+        let repeats = |(prints, node): (&Prints, &Node)| {
+            let print = prints.results[0].wrapping_add(prints.test);
+            print != 0 && !seen.insert((print, node.class))
+        };
+        self.ours.prints.iter().zip(&target.nodes).map(repeats).collect()
+    }
+}
