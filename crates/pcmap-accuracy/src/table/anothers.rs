@@ -21,6 +21,7 @@ pub fn in_one_file(target: &Build, shift: usize) -> Tally {
 }
 
 /// With other functions of the same library: those of another source, and those that share most of theirs.
+/// It names each of the former that gives confident lines.
 pub fn in_library(units: &[Unit]) -> [Tally; 2] {
     let builds: Vec<_> =
         units.par_iter().map(|it| (it.builds[0].functions(), it.builds[0].modules())).collect();
@@ -43,11 +44,14 @@ pub fn in_library(units: &[Unit]) -> [Tally; 2] {
             for outcome in with_ptx.into_iter().chain([align::with_sass(ours, theirs)]) {
                 let table = outcome.ok().and_then(|aligned| aligned.source);
                 let answer = |offset| Answer::in_table(table.as_ref(), offset);
-                tallies[usize::from(is_instance)].add_function(
-                    ours,
-                    |it| Truth::in_table(ours, it),
-                    answer,
-                );
+                let mut tally = Tally::default();
+                tally.add_function(ours, |it| Truth::in_table(ours, it), answer);
+                let sure = tally.confident_right();
+                if sure.total > 0 && !is_instance {
+                    let (ours, theirs) = (&ours.name, &theirs.name);
+                    eprintln!("{} confident lines, {sure} right: {ours} from {theirs}", sure.total);
+                }
+                tallies[usize::from(is_instance)] += &tally;
             }
         }
         tallies

@@ -31,6 +31,8 @@ const LEAST_SIMILARITY: f32 = 0.35;
 const LEAST_SIMILARITY_OF_OTHER_CODE: f32 = 0.7;
 const HOPELESS: f32 = 0.01;
 const MOST_UNMATCHED: f32 = 0.1;
+/// The gate was fitted on sm_75 and later. Code before sm_70 needs this much, whatever it says.
+const LEAST_SIMILARITY_OF_OLD_CODE: f32 = 0.5;
 /// No line is confident unless the gate gives this much.
 const SAME_SOURCE: f32 = 0.9;
 
@@ -46,7 +48,7 @@ pub struct Aligned {
 
 /// Carries the lines of `twin`, another build of the same source, over to `target`.
 pub fn with_sass(target: &Function, twin: &Function) -> Result<Aligned, Refusal> {
-    solve(&Task::with_sass(target, twin)?, &SASS_MODEL)
+    solve(&Task::with_sass(target, twin)?, &SASS_MODEL, is_before_sm_70(target))
 }
 
 /// Aligns `target` with a function of `module`. `ptx_file` names the module's text in answers.
@@ -56,14 +58,19 @@ pub fn with_ptx(
     function_name: &str,
     ptx_file: &str,
 ) -> Result<Aligned, Refusal> {
-    solve(&Task::with_ptx(target, module, function_name, ptx_file)?, &PTX_MODEL)
+    let task = Task::with_ptx(target, module, function_name, ptx_file)?;
+    solve(&task, &PTX_MODEL, is_before_sm_70(target))
+}
+
+fn is_before_sm_70(function: &Function) -> bool {
+    function.arch().instruction_size() != Some(pcmap_sass::INSTRUCTION_SIZE)
 }
 
 /// A routine that differs too much gets no rows. If that is the function itself, nothing does.
-fn solve(task: &Task, model: &Model) -> Result<Aligned, Refusal> {
+fn solve(task: &Task, model: &Model, is_old: bool) -> Result<Aligned, Refusal> {
     let mut rows = Rows::default();
     let user_lines = confidence::user_lines(&task.table);
-    let (mut alike, mut size, mut is_trusted) = (0.0, 0.0, !task.has_other_arguments);
+    let (mut alike, mut size, mut is_trusted) = (0.0, 0.0, !task.has_other_arguments && !is_old);
     for pair in &task.pairs {
         let matching = Matching::refined(&pair.target, &pair.reference, task.is_ptx(), model);
         let mut lines = Lines::new(&matching, &pair.origins);
@@ -72,7 +79,11 @@ fn solve(task: &Task, model: &Model) -> Result<Aligned, Refusal> {
         size += pair.target.size() as f32;
         let is_other =
             is_same < HOPELESS && lines.unmatched.mean_around(0, u32::MAX) > MOST_UNMATCHED;
-        let needed = if is_other { LEAST_SIMILARITY_OF_OTHER_CODE } else { LEAST_SIMILARITY };
+        let needed = match (is_old, is_other) {
+            (true, _) => LEAST_SIMILARITY_OF_OLD_CODE,
+            (false, true) => LEAST_SIMILARITY_OF_OTHER_CODE,
+            (false, false) => LEAST_SIMILARITY,
+        };
         // Any kernel of the module can have the same callees, so the function's own body speaks for all.
         if pair.range.start == Offset(0) {
             is_trusted &= is_same >= SAME_SOURCE;
