@@ -136,6 +136,13 @@ fn rewrite_tesla_operands(instruction: &mut Instruction) {
         }
         true
     });
+    let discarded = OperandKind::Register(RegisterName::Constant(File::General));
+    let sets_only_flags =
+        flags.is_some() && operands.first().is_some_and(|it| it.kind == discarded);
+    if sets_only_flags && mnemonic.starts_with("ISET.") {
+        mnemonic.insert(4, 'P');
+        operands[0].kind = OperandKind::Register(RegisterName::Constant(File::Predicate));
+    }
     if let Some(flags) = flags {
         operands.insert(operands.len().min(1), operand(flags));
     }
@@ -214,7 +221,7 @@ mod tests {
     fn teslas_conditions_become_predicates_and_its_arguments_constants() {
         let cases = [
             ("MOV.U16 R0H, g [0x1].U16;", "MOV.U16 R0, c[0x0] [0x2].U16"),
-            ("ISET.S32.C0 o [0x7f], g [0x6], R0, LE;", "VISET.S32.P0.LE RZ, P0, c[0x0][0x18], R0"),
+            ("ISET.S32.C0 o [0x7f], g [0x6], R0, LE;", "ISETP.S32.P0.LE PT, P0, c[0x0][0x18], R0"),
             ("MOV32 R0 (C1.EQ), R21L", "@P1 MOV R0, R21"),
             ("R2G.U32.U32 g [A1+0x8], R0", "STS.U32.U32 g[UR1+0x8], R0"),
             ("RET C0.NE", "RET P0.NE"),

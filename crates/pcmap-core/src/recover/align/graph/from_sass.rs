@@ -64,7 +64,10 @@ pub fn lower(function: &Function, range: &Range<Offset>) -> Lowered {
     }
     mark_stalls(&mut operations);
     convention::link_calls(&mut operations, is_kernel);
-    convention::see_through_the_stack(&mut operations);
+    // Tesla has no stack, and uses R1 like any register.
+    if lowering.sm >= Sm(20) {
+        convention::see_through_the_stack(&mut operations);
+    }
     Lowered { operations, offsets }
 }
 
