@@ -18,7 +18,7 @@ pub mod values;
 use self::lines::Lines;
 use self::matching::Matching;
 use self::model::{Model, PTX_MODEL, SASS_MODEL};
-use self::task::{PtxLine, RoutinePair, Task};
+use self::task::{PtxLine, RoutinePair, Task, is_before_sm_70};
 use crate::Offset;
 use crate::formats::ptx;
 use crate::function::{Candidate, Function, PtxRow, PtxTable, SourceRow, SourceTable};
@@ -60,10 +60,6 @@ pub fn with_ptx(
 ) -> Result<Aligned, Refusal> {
     let task = Task::with_ptx(target, module, function_name, ptx_file)?;
     solve(&task, &PTX_MODEL, is_before_sm_70(target))
-}
-
-fn is_before_sm_70(function: &Function) -> bool {
-    function.arch().instruction_size() != Some(pcmap_sass::INSTRUCTION_SIZE)
 }
 
 /// A routine that differs too much gets no rows. If that is the function itself, nothing does.
