@@ -51,12 +51,16 @@ pub fn triple([x, y, z]: [u32; 3]) -> String {
     format!("({x},{y},{z})")
 }
 
+/// A word of 32 bits that has wrapped round reads best as a negative number.
+pub fn signed(value: u64) -> i64 {
+    u32::try_from(value).map_or(value.cast_signed(), |it| it.cast_signed().into())
+}
+
 /// Counters read best in decimal, and everything else in hex. One just below 0 may be signed.
 pub fn number(value: u64) -> String {
-    let signed = u32::try_from(value).map_or(value.cast_signed(), |it| it.cast_signed().into());
-    match signed {
+    match signed(value) {
         0..0x100_0000 => value.to_string(),
-        -0xffff..0 => format!("{value:#x} ({signed})"),
+        signed @ -0xffff..0 => format!("{value:#x} ({signed})"),
         _ => format!("{value:#x}"),
     }
 }

@@ -17,7 +17,7 @@ use super::trail::Trail;
 use crate::program::LoadedPc;
 use crate::scene::Site;
 use crate::snapshot::{BundleId, BundleRange};
-use crate::values::{Given, Values, Viewpoint};
+use crate::values::{Given, Values, Viewpoint, word_in};
 
 /// Whether a lane ran an instruction, with its guard true.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -120,7 +120,7 @@ impl FaultedLane<'_, '_> {
             Register::Predicate(_) => &self.state.predicates,
             _ => return None,
         };
-        file.as_chunks().0.get(usize::from(register.number())).copied().map(u32::from_le_bytes)
+        word_in(file, register)
     }
 
     /// The number that a node had at the fault.

@@ -111,11 +111,10 @@ impl FaultedAccess {
     ) -> Option<WarpAccess> {
         let in_round = |round| self.in_round(values, site, memory, warp, round);
         let faulted = in_round(Round::Faulted)?;
-        if faulted.lanes.iter().any(|lane| lane.address.is_some()) {
+        if faulted.has_an_address() {
             return Some(faulted);
         }
-        let latest = in_round(Round::Latest);
-        latest.filter(|it| it.lanes.iter().any(|lane| lane.address.is_some())).or(Some(faulted))
+        in_round(Round::Latest).filter(WarpAccess::has_an_address).or(Some(faulted))
     }
 
     fn in_round(
@@ -207,13 +206,17 @@ impl WarpAccess {
         }
     }
 
+    pub fn has_an_address(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.address.is_some())
+    }
+
     fn shows_a_flaw(&self) -> bool {
         self.flawed().is_some()
     }
 
     /// Orders warps by how little they show.
     fn vagueness(&self) -> impl Ord + use<> {
-        let known = self.lanes.iter().any(|lane| lane.address.is_some());
+        let known = self.has_an_address();
         (!known, self.is_latest_round, self.culprit.is_none(), self.outlier.is_none())
     }
 }

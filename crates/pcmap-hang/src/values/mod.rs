@@ -11,7 +11,7 @@ use pcmap_core::VirtualPc;
 use pcmap_sass::values::Builtin;
 use pcmap_sass::values::graph::{Base, Evaluator, Inputs, Lanes};
 
-pub use self::registers::ThreadValues;
+pub use self::registers::{ThreadValues, word_in};
 pub use self::targets::{LOWEST_POINTER, Object, SHARED_ADDRESS_MASK, Target};
 use crate::program::LoadedPc;
 use crate::scene::Scene;

@@ -47,6 +47,11 @@ impl<'a> Values<'a> {
     }
 }
 
+/// `file` is a dump's, of the register's kind.
+pub fn word_in(file: &[u8], register: Register) -> Option<u32> {
+    file.as_chunks().0.get(usize::from(register.number())).copied().map(u32::from_le_bytes)
+}
+
 impl ThreadValues<'_, '_> {
     /// What a register has in it, whatever that stands for.
     pub fn raw(&self, register: Register) -> Option<u32> {
@@ -64,7 +69,7 @@ impl ThreadValues<'_, '_> {
             }
             _ => return None,
         };
-        file.as_chunks().0.get(usize::from(register.number())).copied().map(u32::from_le_bytes)
+        word_in(file, register)
     }
 
     /// The nodes that its registers hold.

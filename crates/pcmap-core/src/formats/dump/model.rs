@@ -156,7 +156,7 @@ impl Dump {
 
     /// All of a lane's registers, as the dump has them.
     pub fn register_file(&self, lane: &Lane) -> Option<Vec<u8>> {
-        self.read_up_to(self.registers_of(lane)?, REGISTER_FILE_SIZE)
+        self.read_up_to(extent_of(&self.headers, lane.registers?).ok()?, REGISTER_FILE_SIZE)
     }
 
     /// All of a warp's uniform registers, as the dump has them.
@@ -174,21 +174,8 @@ impl Dump {
         self.memory.iter().map(|&(start, extent)| start..start.saturating_add(extent.size))
     }
 
-    pub fn register(&self, lane: &Lane, number: u8) -> Option<u32> {
-        self.read_in(self.registers_of(lane)?, u64::from(number) * 4).map(u32::from_le_bytes)
-    }
-
-    pub fn uniform_register(&self, warp: &Warp, number: u8) -> Option<u32> {
-        self.read_in(warp.uniform_registers, u64::from(number) * 4).map(u32::from_le_bytes)
-    }
-
     pub fn shared<const N: usize>(&self, block: &Block, address: u64) -> Option<[u8; N]> {
         self.read_in(block.shared, address)
-    }
-
-    /// `offset` counts from the first parameter.
-    pub fn parameter<const N: usize>(&self, grid: &Grid, offset: u64) -> Option<[u8; N]> {
-        self.read_in(grid.parameters, offset)
     }
 
     pub fn constant<const N: usize>(&self, grid: &Grid, bank: u32, offset: u64) -> Option<[u8; N]> {
@@ -201,10 +188,6 @@ impl Dump {
         let after = self.memory.partition_point(|&(start, _)| start <= address);
         let &(start, extent) = self.memory[..after].last()?;
         self.read_in(extent, address - start)
-    }
-
-    fn registers_of(&self, lane: &Lane) -> Option<Extent> {
-        extent_of(&self.headers, lane.registers?).ok()
     }
 
     fn read_in<const N: usize>(&self, extent: Extent, at: u64) -> Option<[u8; N]> {

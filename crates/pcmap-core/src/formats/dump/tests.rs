@@ -73,7 +73,8 @@ fn reads_the_entries_of_every_driver() {
             dump.stacks[lane.stack as usize],
             [0x50, 0x30].map(|at| VirtualPc(grid.entry.0 + at))
         );
-        assert_eq!((dump.register(lane, 4), dump.register(lane, 200)), (Some(2), None));
+        let registers = dump.register_file(lane).unwrap();
+        assert_eq!((registers[16..20].as_ref(), registers.get(800)), (&[2, 0, 0, 0][..], None));
         assert_eq!(dump.shared(&dump.blocks[block], 2), Some([3, 4]));
         assert_eq!((dump.global(0x7001), dump.global::<2>(0x7001)), (Some([6]), None));
         assert_eq!(dump.blocks[block].shared_size(), Some(4));
@@ -113,7 +114,8 @@ fn finds_each_lanes_registers_in_any_order_of_sections() {
         for warp in &dump.warps {
             let block = dump.blocks[warp.block].index[0];
             for lane in dump.lanes(warp) {
-                assert_eq!(dump.register(lane, 4), Some(block << 10 | lane.thread[0]));
+                let fifth = &dump.register_file(lane).unwrap()[16..20];
+                assert_eq!(fifth, (block << 10 | lane.thread[0]).to_le_bytes());
             }
         }
     }

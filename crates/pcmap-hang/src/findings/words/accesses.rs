@@ -9,7 +9,7 @@ use thousands::Separable;
 
 use super::threads::place_of;
 use crate::faults::{FaultedAccess, Fit, Flaw, LaneAccess, Pointer, Term, WarpAccess};
-use crate::phrases::{agree, capitalized, listed, plural, triple};
+use crate::phrases::{agree, capitalized, listed, plural, signed, triple};
 use crate::program::LoadedPc;
 use crate::scene::Scene;
 use crate::snapshot::FaultKind;
@@ -21,8 +21,7 @@ const MOST_RUNS: usize = 6;
 /// `who` has the threads that the exception was given to.
 pub fn evidence(scene: &Scene<'_>, found: &FaultedAccess, who: &str) -> Vec<String> {
     let what = capitalized(access(&found.access));
-    let is_known = |warp: &&WarpAccess| warp.lanes.iter().any(|lane| lane.address.is_some());
-    let Some(warp) = found.warp.as_ref().filter(is_known) else {
+    let Some(warp) = found.warp.as_ref().filter(|warp| warp.has_an_address()) else {
         let lane = found.warp.as_ref().and_then(|warp| Some((warp, &warp.lanes[warp.culprit?])));
         let by = lane
             .map_or(format!("in {who}"), |(warp, it)| format!("by {}", thread(scene, warp, it)));
@@ -198,7 +197,7 @@ fn flaw(
         Flaw::Wild => format!("No memory has such an address.{and_distance}"),
         &Flaw::OutsideShared { offset, size } => {
             let size = size.map_or(String::new(), |size| format!(", which has {}", bytes(size)));
-            format!("That is at {} in the block's shared memory{size}.", signed(offset))
+            format!("That is at {} in the block's shared memory{size}.", grouped(signed(offset)))
         }
         Flaw::OutsideLocal { offset, stack } => {
             let stack = stack
@@ -241,11 +240,6 @@ fn index(value: i64) -> String {
         Ok(word @ ..0) => format!("{} ({word:#x})", grouped(word)),
         _ => grouped(value),
     }
-}
-
-/// A 32-bit offset that has wrapped round reads best as a negative one.
-fn signed(offset: u64) -> String {
-    grouped(u32::try_from(offset).map_or(offset.cast_signed(), |it| it.cast_signed().into()))
 }
 
 /// "lanes 0-7: 0x7f3a72000000 and on, in steps of 8; lane 8: ..".
