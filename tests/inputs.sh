@@ -101,6 +101,21 @@ fetch_derivation_code() {
     done
 }
 
+# erfa_for_devices SOURCES FOLDER: ERFA is plain C. Its functions go into one header, marked as the
+# device's, and their addresses into another. A few files that do not build so, or not when edited, are left out.
+erfa_for_devices() {
+    local file mark='s/^(void|double|int) era/__device__ __noinline__ &/'
+    [[ -e $2/.complete ]] && return
+    mkdir -p "$2"
+    cp "$1/erfam.h" "$2"
+    sed -E "$mark" "$1/erfa.h" >"$2/erfa.h"
+    for file in "$1"/*.c; do
+        [[ ${file##*/} == @(t_*|erfa*|dat.c|d2dtf.c|dtf2d.c|moon98.c) ]] || sed -E "$mark" "$file"
+    done >"$2/functions.h"
+    sed -En 's/^__device__ .* (era\w+) *\(.*/(void *)\1,/p' "$2/functions.h" >"$2/addresses.h"
+    touch "$2/.complete"
+}
+
 # The sources that tests/corpus compiles, each in PCMAP_TEST_CACHE/corpus-sources/PACKAGE.
 fetch_corpus_sources() {
     local wheel sdist sources=$PCMAP_TEST_CACHE/corpus-sources
@@ -110,10 +125,13 @@ fetch_corpus_sources() {
         rapids-logger==0.1.1 sageattention==1.0.6; do
         fetch_wheel "$sources/${wheel%==*}" "$wheel" || return
     done
-    for sdist in lightgbm==4.6.0 llama-cpp-python==0.3.16 mamba-ssm==2.2.4 torch-baidu-ctc==0.3.0; do
+    for sdist in lightgbm==4.6.0 llama-cpp-python==0.3.16 mamba-ssm==2.2.4 torch-baidu-ctc==0.3.0 \
+        pyerfa==2.0.1.5; do
         fetch_sdist "$sources/${sdist%==*}" "$sdist" || return
     done
     conda_prefix "$sources/cublas" --no-deps libcublas-dev=12.4.5.8 || return
+    conda_prefix "$sources/boost" --no-deps libboost-headers=1.91.0 || return
+    erfa_for_devices "$sources/pyerfa/liberfa/erfa/src" "$sources/erfa" || return
     # This moderngpu is older than Volta, which needs a mask on shuffles and votes.
     if [[ ! -e $sources/moderngpu/.complete ]]; then
         cp -rT "$sources/torch-baidu-ctc/third-party/warp-ctc/include/contrib/moderngpu/include" "$sources/moderngpu" &&

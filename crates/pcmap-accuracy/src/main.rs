@@ -46,13 +46,18 @@ struct Table {
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Fit the aligner's weights, and write them into pcmap-core's sources
-    Fit { kind: Kind },
+    Fit {
+        kind: Kind,
+        /// Fit only the gate, which judges whether a reference is of the same source
+        #[arg(long)]
+        gate: bool,
+    },
 }
 
 fn main() -> ExitCode {
     let Arguments { table, command } = Arguments::parse();
-    if let Some(Command::Fit { kind }) = command {
-        fit::fit(kind);
+    if let Some(Command::Fit { kind, gate }) = command {
+        fit::fit(kind, gate);
         return ExitCode::SUCCESS;
     }
     let request = Request { rows: table.row, libraries: table.library, lists_errors: table.errors };

@@ -10,10 +10,18 @@ use pcmap_core::internal::align::model::question::{FEATURES, INPUTS, Term};
 use super::examples::Example;
 
 const BATCH: usize = 128;
-const RATE: f32 = 0.004;
-/// Pulls weights toward 0. The rows of classes and opcodes get more, since some have few examples.
-const DECAY: f32 = 0.05;
+/// The rows of classes and opcodes decay faster, since some have few examples.
 const SPELLING_DECAY: f32 = 0.2;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Schedule {
+    pub epochs: usize,
+    pub rate: f32,
+    /// Pulls weights toward 0.
+    pub decay: f32,
+    /// Follows each step.
+    pub constrain: fn(&mut Network),
+}
 
 pub fn untrained() -> Network {
     let mut random = Rng::with_seed(1);
@@ -25,7 +33,8 @@ pub fn untrained() -> Network {
 }
 
 /// Minimizes the negative logarithm of the probability given to the right choices, with Adam.
-pub fn fit(mut network: Network, examples: &mut [Example], epochs: usize) -> Network {
+pub fn fit(mut network: Network, examples: &mut [Example], schedule: Schedule) -> Network {
+    let Schedule { epochs, rate, decay, constrain } = schedule;
     let mut random = Rng::with_seed(2);
     let zeros = vec![[0.0f32; WIDTH]; Network::ROWS];
     let (mut gradient, mut means, mut squares) = (zeros.clone(), zeros.clone(), zeros);
@@ -35,8 +44,9 @@ pub fn fit(mut network: Network, examples: &mut [Example], epochs: usize) -> Net
         for batch in examples.chunks(BATCH) {
             add_gradient(&network, batch, &mut gradient);
             step += 1;
-            let rate = RATE * (1.0 - step as f32 / steps as f32) * (step as f32 / 300.0).min(1.0);
-            descend(&mut network, rate, &mut gradient, &mut means, &mut squares);
+            let rate = rate * (1.0 - step as f32 / steps as f32) * (step as f32 / 300.0).min(1.0);
+            descend(&mut network, [rate, decay], &mut gradient, &mut means, &mut squares);
+            constrain(&mut network);
         }
     }
     network
@@ -45,13 +55,13 @@ pub fn fit(mut network: Network, examples: &mut [Example], epochs: usize) -> Net
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn descend(
     network: &mut Network,
-    rate: f32,
+    [rate, decay]: [f32; 2],
     gradient: &mut [Row],
     means: &mut [Row],
     squares: &mut [Row],
 ) {
     for (row, weights) in network.rows.iter_mut().enumerate() {
-        let decay = if (FEATURES..INPUTS).contains(&row) { SPELLING_DECAY } else { DECAY };
+        let decay = if (FEATURES..INPUTS).contains(&row) { SPELLING_DECAY } else { decay };
         let (slopes, mean, square) = (&mut gradient[row], &mut means[row], &mut squares[row]);
         for unit in 0..WIDTH {
             // The tiny term keeps idle sums out of the slow denormal range.

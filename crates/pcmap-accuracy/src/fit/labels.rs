@@ -211,14 +211,18 @@ impl<'a> Labelled<'a> {
         right
     }
 
-    pub fn count_lines(&self, lines: &Lines) -> score::Ratio {
+    /// The same for the chains of those whose best guess is at least so `likely`.
+    pub fn count_lines(&self, lines: &Lines, likely: f32) -> score::Ratio {
         let mut right = score::Ratio::default();
         for (guesses, truth) in
             lines.guesses.iter().zip(&self.truths).filter(|it| it.1.weight > 0.0)
         {
-            right.count(
-                guesses.first().is_some_and(|best| self.chains[best.chain as usize] == truth.chain),
-            );
+            let best = guesses.first();
+            if best.map_or(0.0, |best| best.probability) >= likely {
+                right.count(
+                    best.is_some_and(|best| self.chains[best.chain as usize] == truth.chain),
+                );
+            }
         }
         right
     }

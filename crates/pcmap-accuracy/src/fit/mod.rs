@@ -10,10 +10,11 @@ mod pairs;
 use pcmap_core::internal::align::lines::Lines;
 use pcmap_core::internal::align::matching::Matching;
 use pcmap_core::internal::align::model::network::Network;
-use pcmap_core::internal::align::model::{LINE_ROUNDS, MATCH_ROUNDS, Model};
+use pcmap_core::internal::align::model::{LINE_ROUNDS, MATCH_ROUNDS, Model, PTX_MODEL, SASS_MODEL};
 use pcmap_testkit::repo;
 use rayon::prelude::*;
 
+use self::descent::Schedule;
 use self::examples::Examples;
 use self::labels::Labelled;
 use self::pairs::BuildPair;
@@ -22,7 +23,7 @@ use crate::score::Ratio;
 /// A network that starts from nothing first learns from this share of its questions. It can then
 /// tell which of the rest are hard.
 const FIRST_SHARE: f32 = 0.08;
-const EPOCHS: usize = 2;
+const SCHEDULE: Schedule = Schedule { epochs: 3, rate: 0.004, decay: 0.05, constrain: |_| {} };
 
 /// What the aligner is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -32,7 +33,7 @@ pub enum Kind {
 }
 
 /// Writes the weights into pcmap-core's sources.
-pub fn fit(kind: Kind) {
+pub fn fit(kind: Kind, is_gate_only: bool) {
     let pairs = pairs::all(kind);
     let functions = pairs
         .par_iter()
@@ -42,22 +43,26 @@ pub fn fit(kind: Kind) {
     let routines = tasks.par_iter().flat_map_iter(|(builds, function, task)| {
         task.pairs.iter().map(|pair| Labelled::new(builds, function, task, pair))
     });
-    let model = train(kind, &pairs, &routines.collect::<Vec<_>>());
+    let kept = is_gate_only.then(|| if kind == Kind::Ptx { &*PTX_MODEL } else { &*SASS_MODEL });
+    let model = train(kind, &pairs, &routines.collect::<Vec<_>>(), kept);
     let name = if kind == Kind::Ptx { "ptx.bin" } else { "sass.bin" };
     let path = repo("crates/pcmap-core/src/recover/align/model/weights").join(name);
     std::fs::write(&path, model.to_bytes()).expect("the sources are writable");
     println!("wrote {}", path.display());
 }
 
-fn train(kind: Kind, pairs: &[BuildPair], routines: &[Labelled]) -> Model {
-    let mut model = Model { lexicon: lexicon::count(routines), ..Model::default() };
+/// Of `kept`, all but the gate stays.
+fn train(kind: Kind, pairs: &[BuildPair], routines: &[Labelled], kept: Option<&Model>) -> Model {
+    let lexicon = kept.map_or_else(|| lexicon::count(routines), |it| it.lexicon.clone());
+    let mut model = Model { lexicon, ..Model::default() };
     let mut matchings: Vec<_> = routines
         .par_iter()
         .map(|it| Matching::new(&it.pair.target, &it.pair.reference, it.is_ptx, &model.lexicon))
         .collect();
-    for _ in 0..MATCH_ROUNDS {
-        let network =
-            next_network(model.matching.last(), routines, &matchings, Labelled::add_match_examples);
+    for round in 0..MATCH_ROUNDS {
+        let network = kept.map(|it| it.matching[round].clone()).unwrap_or_else(|| {
+            next_network(model.matching.last(), routines, &matchings, Labelled::add_match_examples)
+        });
         matchings.par_iter_mut().for_each(|matching| matching.refine(&network));
         report(
             "matches",
@@ -68,15 +73,18 @@ fn train(kind: Kind, pairs: &[BuildPair], routines: &[Labelled]) -> Model {
     let mut all_lines: Vec<_> = (routines.par_iter().zip(&matchings))
         .map(|(routine, matching)| Lines::new(matching, &routine.pair.origins))
         .collect();
-    for _ in 0..LINE_ROUNDS {
-        let network =
-            next_network(model.lines.last(), routines, &all_lines, Labelled::add_line_examples);
+    for round in 0..LINE_ROUNDS {
+        let network = kept.map(|it| it.lines[round].clone()).unwrap_or_else(|| {
+            next_network(model.lines.last(), routines, &all_lines, Labelled::add_line_examples)
+        });
         all_lines.par_iter_mut().for_each(|lines| lines.refine(&network));
-        report("chains", routines.iter().zip(&all_lines).map(|(it, state)| it.count_lines(state)));
+        report(
+            "chains",
+            routines.iter().zip(&all_lines).map(|(it, state)| it.count_lines(state, 0.0)),
+        );
         model.lines.push(network);
     }
-    let own = routines.iter().zip(&all_lines).filter(|(routine, _)| !routine.is_edit);
-    model.gate = gate::fit(&model, kind, pairs, own.map(|(_, lines)| lines));
+    model.gate = gate::fit(&model, kind, pairs, routines.iter().zip(&all_lines));
     model
 }
 
@@ -96,7 +104,8 @@ fn next_network<'a, S: Sync>(
         let mut examples: Vec<_> =
             routines.par_iter().zip(states).enumerate().flat_map_iter(of_routine).collect();
         eprintln!("{} examples", examples.len());
-        descent::fit(judge.cloned().unwrap_or_else(descent::untrained), &mut examples, EPOCHS)
+        let start = judge.cloned().unwrap_or_else(descent::untrained);
+        descent::fit(start, &mut examples, SCHEDULE)
     };
     let network = learn(Some(&earlier.cloned().unwrap_or_else(|| learn(None, FIRST_SHARE))), 1.0);
     // The next round must learn from what the stored weights will give it.

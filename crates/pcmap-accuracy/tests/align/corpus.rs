@@ -85,6 +85,18 @@ fn another_kernel_gives_no_confident_line() {
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
+fn libdevice_code_in_common_gives_no_confident_line() {
+    let source = repo("tests/kernels/corpus/check/formulas.cu");
+    for arch in ["sm_80", "sm_90"] {
+        let builds = vec![Build::new(&source, &Toolkit::newest(), arch)];
+        let unit = Unit { library: String::new(), name: String::new(), builds, edit: None };
+        let [others, _] = anothers::in_library(&[unit]);
+        assert_eq!((others.refused.total, others.confident_right().total), (48, 0));
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA toolkit"]
 fn a_large_callee_in_common_does_not_make_another_kernel_a_twin() {
     let build = Build::new(&Part::Tune.own_kernels(), &Toolkit::newest(), "sm_90");
     let (kernels, module) = (build.functions(), &build.modules()[0]);

@@ -18,3 +18,8 @@ unit triton/hgrn sm_100a 13.2 12.9 triton "$fla" ops.hgrn.chunk:chunk_hgrn_bwd_k
     'o,dx,dg=*bf16' 'g,gc=*fp32' D=512 BT,BD=64
 
 edit=$glm/glm unit separate/glm sm_86 12.9 12.4 cuda "$drivers"/scene/*.cu --expt-relaxed-constexpr "-I$glm/glm/.."
+edit=$xsf unit series/ampere sm_86 12.4 12.9 cuda "$drivers"/series/*.cu --expt-relaxed-constexpr "-I$xsf"
+edit=$xsf unit series/blackwell sm_100 12.9 13.2 cuda "$drivers"/series/*.cu --expt-relaxed-constexpr "-I$xsf"
+unit formulas/ampere sm_80 12.4 13.2 cuda "$drivers/formulas.cu"
+unit formulas/hopper sm_90 12.9 13.2 cuda "$drivers/formulas.cu"
+unit formulas/geforce sm_120 12.9 13.2 cuda "$drivers/formulas.cu"

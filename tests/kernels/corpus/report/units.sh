@@ -54,7 +54,10 @@ edit=$cccl/thrust unit thrust/reduce-by-key sm_90 12.4 13.2 cuda "$drivers/thrus
 unit thrust/unique sm_86 13.2 12.4 cuda "$drivers/thrust.cu" -DUNIQUE "${cccl_flags[@]}"
 edit=$cccl/thrust unit thrust/sets sm_80 12.9 12.4 cuda "$drivers/thrust.cu" -DSETS "${cccl_flags[@]}"
 
-xsf=$packages/xsf
 edit=$xsf unit separate/bessel sm_80 12.9 12.4 cuda "$drivers"/bessel/*.cu --expt-relaxed-constexpr "-I$xsf"
 edit=$xsf unit separate/statistics sm_100 13.2 12.9 cuda "$drivers"/statistics/*.cu --expt-relaxed-constexpr "-I$xsf"
+edit=$boost/boost/math unit boost/cylinders sm_90 12.9 13.2 cuda "$drivers"/{boost/cylinders,../rounding_errors}.cu \
+    --expt-relaxed-constexpr "-I$boost/boost/math/../.."
+edit=$boost/boost/math unit boost/integrals sm_86 12.4 12.9 cuda "$drivers"/{boost/integrals,../rounding_errors}.cu \
+    --expt-relaxed-constexpr "-I$boost/boost/math/../.."
 unit separate-ours/transport sm_90 12.4 13.2 cuda "$drivers"/transport/*.cu

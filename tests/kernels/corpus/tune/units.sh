@@ -209,7 +209,14 @@ unit cuco/maps sm_90 12.9 12.4 cuda "$drivers/cuco.cu" "${raft_flags[@]}"
 
 eigen=$packages/cmeel-eigen/cmeel.prefix/include/eigen3
 unit separate/eigen sm_86 12.9 12.4 cuda "$drivers"/mechanics/*.cu --expt-relaxed-constexpr -DNDEBUG "-I$eigen"
+edit=$eigen unit separate/special sm_80 13.2 12.4 cuda "$drivers"/{special,../rounding_errors}.cu --expt-relaxed-constexpr \
+    -DNDEBUG "-I$eigen"
 unit separate/complex sm_90 13.2 12.4 cuda "$drivers"/circuits/*.cu
+
+# Many small functions that look alike, which teach the gate.
+erfa=$packages/erfa
+edit=$erfa unit erfa/ampere sm_86 12.9 12.4 cuda "$drivers"/astronomy/*.cu "-I$erfa"
+edit=$erfa unit erfa/blackwell sm_100 13.2 12.9 cuda "$drivers"/astronomy/*.cu "-I$erfa"
 
 # random_unit NAME ARCH RELEASE RELEASE: the name is the seed.
 random_unit() {
@@ -222,3 +229,14 @@ random_unit hopper sm_90 12.4 13.2
 random_unit hopper-new sm_90 12.9 13.2
 random_unit blackwell sm_100 13.2 12.9
 random_unit geforce sm_120 12.9 13.2
+
+# formulas NAME ARCH RELEASE RELEASE: each is a library, since its kernels have the names of the others.
+formulas() {
+    unit "formulas-$1/all" "${@:2}" generated "$kernels/corpus/random_formulas.py" "$1"
+}
+formulas turing sm_75 13.2 12.4
+formulas ampere sm_80 12.4 12.9
+formulas ada sm_86 12.9 13.2
+formulas hopper sm_90 13.2 12.4
+formulas blackwell sm_100 12.9 13.2
+formulas geforce sm_120 13.2 12.9

@@ -35,6 +35,9 @@ const MOST_UNMATCHED: f32 = 0.1;
 const LEAST_SIMILARITY_OF_OLD_CODE: f32 = 0.5;
 /// No line is confident unless the gate gives this much.
 const SAME_SOURCE: f32 = 0.9;
+/// Long routines need less: those of different sources get next to nothing.
+const SAME_LONG_SOURCE: f32 = 0.2;
+const LONG_ROUTINE: u32 = 1000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Aligned {
@@ -80,16 +83,18 @@ fn solve(task: &Task, model: &Model, is_old: bool) -> Result<Aligned, Refusal> {
             (false, true) => LEAST_SIMILARITY_OF_OTHER_CODE,
             (false, false) => LEAST_SIMILARITY,
         };
+        let is_same_source = is_same
+            >= if pair.target.size() < LONG_ROUTINE { SAME_SOURCE } else { SAME_LONG_SOURCE };
         // Any kernel of the module can have the same callees, so the function's own body speaks for all.
         if pair.range.start == Offset(0) {
-            is_trusted &= is_same >= SAME_SOURCE;
+            is_trusted &= is_same_source;
             if similarity < needed {
                 return Err(Refusal::TooDifferent { similarity, needed });
             }
         }
         if similarity >= needed {
             model.lines.iter().for_each(|network| lines.refine(network));
-            rows.add(pair, &lines, &user_lines, is_trusted && is_same >= SAME_SOURCE);
+            rows.add(pair, &lines, &user_lines, is_trusted && is_same_source);
         }
     }
     let similarity = alike / size;

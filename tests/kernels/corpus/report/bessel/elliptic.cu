@@ -1,4 +1,4 @@
-#include "../xsf.cuh"
+#include "../../xsf.cuh"
 
 #include <xsf/cephes/ellie.h>
 #include <xsf/cephes/ellik.h>

@@ -1,4 +1,4 @@
-#include "../xsf.cuh"
+#include "../../xsf.cuh"
 
 #include <xsf/cephes/i0.h>
 #include <xsf/cephes/i1.h>

@@ -1,4 +1,4 @@
-#include "../xsf.cuh"
+#include "../../xsf.cuh"
 
 #include <xsf/cephes/airy.h>
 #include <xsf/cephes/fresnl.h>

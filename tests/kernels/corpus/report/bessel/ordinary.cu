@@ -1,4 +1,4 @@
-#include "../xsf.cuh"
+#include "../../xsf.cuh"
 
 #include <xsf/cephes/j0.h>
 #include <xsf/cephes/j1.h>

@@ -1,4 +1,4 @@
-#include "../xsf.cuh"
+#include "../../xsf.cuh"
 #include "statistics.cuh"
 
 #include <xsf/cephes/incbet.h>

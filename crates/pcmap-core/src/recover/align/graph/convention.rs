@@ -86,7 +86,11 @@ pub(super) fn see_through_the_stack(operations: &mut [Operation]) {
         let is_own = operation.class != Class::Filler;
         operation.writes.iter().for_each(|&written| is_written[written as usize] = is_own);
     }
-    for operation in operations {
+    let (moves_barrier, mut is_before_return) = (Token::modifier("BMOV"), false);
+    for operation in operations.iter_mut().rev() {
+        operation.form.inherits_line |= operation.tokens.contains(&moves_barrier)
+            || is_before_return && is_adjustment(operation);
+        is_before_return = operation.class == Class::Exit;
         if is_adjustment(operation) {
             operation.formula = Formula::Fixed([Word::constant(sample::STACK); 2]);
             (operation.class, operation.tokens) = (Class::Entry, Default::default());

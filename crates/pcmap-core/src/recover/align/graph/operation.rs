@@ -16,8 +16,8 @@ pub struct Form {
     pub variant: u32,
     /// SASS: it runs on the uniform datapath.
     pub is_uniform: bool,
-    /// SASS: ptxas adds it last, so it has the line of the instruction before it. Such are spills, and
-    /// a `NOP` that waits for a slow unit.
+    /// SASS: ptxas adds it last, so it has the line of the instruction before it. Such are spills, a
+    /// device function's epilogue, and a `NOP` that waits for a slow unit.
     pub inherits_line: bool,
     /// It works on 64 bits, so in SASS it is often two instructions.
     pub is_wide: bool,

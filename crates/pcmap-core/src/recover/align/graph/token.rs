@@ -11,7 +11,9 @@ pub struct Token(u32);
 #[derive(Clone, Copy, Debug)]
 pub enum TokenKind {
     Number,
-    /// A parameter, a special register or a symbol.
+    /// A function or a variable that the source names.
+    Symbol,
+    /// A parameter, a special register, or a symbol that a compiler made up.
     Input,
     AddressOffset,
     Modifier,
@@ -47,9 +49,11 @@ impl Token {
         Self::new(TokenKind::Input, name.as_bytes())
     }
 
-    /// By the name that every build gives it.
+    /// By the name that every build gives it. Copies of a function are numbered after a `$` or a dot.
     pub fn symbol(name: &str) -> Self {
-        Self::new(TokenKind::Input, build_independent(name).as_bytes())
+        let name = build_independent(name.split(['$', '.']).next().unwrap_or(name));
+        let is_made_up = name.is_empty() || name.starts_with("__");
+        Self::new(if is_made_up { TokenKind::Input } else { TokenKind::Symbol }, name.as_bytes())
     }
 
     /// The whole offset and its low bits, which survive when ptxas adds a shared variable's address.
@@ -89,5 +93,24 @@ impl Token {
 
     pub fn bits(self) -> u32 {
         self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_symbol_is_the_same_in_each_copy_and_the_compilers_own_are_told_apart() {
+        let own = Token::symbol("_Z6chbevldPKdi");
+        assert_eq!(own.kind(), TokenKind::Symbol as usize);
+        assert_eq!(
+            ["_Z6chbevldPKdi$85", "_Z6chbevldPKdi.const_opt.72.80"].map(Token::symbol),
+            [own; 2]
+        );
+        assert_ne!(Token::symbol("_Z6polevldPKdi"), own);
+        for made_up in ["__cuda_sm20_div_rn_f64_full", "$str$3"] {
+            assert_eq!(Token::symbol(made_up).kind(), TokenKind::Input as usize);
+        }
     }
 }

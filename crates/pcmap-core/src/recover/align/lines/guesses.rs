@@ -23,9 +23,9 @@ pub type Guesses = SmallVec<[Guess; 2]>;
 pub struct Lines<'a> {
     pub matching: &'a Matching<'a>,
     /// For each reference node.
-    pub(super) origins: &'a [Option<Origin>],
+    pub origins: &'a [Option<Origin>],
     /// For each target node: see [`Matching::agreement`].
-    pub(super) agreement: Vec<f32>,
+    pub agreement: Vec<f32>,
     pub explained: [f32; 2],
     /// For each target node: one of its class in another block that fits its match as well or better.
     pub(super) rivals: Vec<Option<u32>>,

@@ -7,7 +7,7 @@ use crate::recover::align::graph::Node;
 /// A row of the network, and its factor.
 pub type Term = (u16, f32);
 
-const SHARED_FEATURES: usize = 104;
+pub const SHARED_FEATURES: usize = 104;
 const CHOICE_FEATURES: usize = 144;
 /// Opcodes are hashed into this many rows on each side.
 const FAMILIES: usize = 127;
