@@ -12,8 +12,8 @@ use crate::measure::{Cost, measure};
 use crate::setting::Setting;
 
 const RUNS: usize = 3;
-/// About how many instructions a generated statement becomes.
-const STATEMENT_SIZE: usize = 8;
+/// A hundred generated statements become at least this many instructions.
+const HUNDRED_STATEMENTS: usize = 670;
 /// Ten times the code may cost this many times as much. Quadratic growth would be 100.
 const MOST_GROWTH: f64 = 15.0;
 
@@ -30,6 +30,7 @@ pub fn run(setting: &Setting) -> Result<()> {
     for size in [10_000, 100_000] {
         let builds = build(setting, size)?;
         let truth = lines(setting, &builds.truth, None)?;
+        ensure!(truth.len() >= size, "the kernel has only {} instructions", truth.len());
         let mut nvdisasm = setting.toolkit.command("nvdisasm");
         nvdisasm.arg(&builds.plain);
         for ((kind, reference), costs) in
@@ -91,7 +92,7 @@ fn build(setting: &Setting, instructions: usize) -> Result<Builds> {
         }
         anyhow::Ok(path)
     };
-    let source = keep("large.cu", kernel(instructions / STATEMENT_SIZE)?)?;
+    let source = keep("large.cu", kernel(100 * instructions / HUNDRED_STATEMENTS)?)?;
     let nvcc = |source: &Path, flags: &[&str], output| {
         let source = source.to_str().context("the path is not UTF-8")?;
         anyhow::Ok(setting.toolkit.build(&[source], &[&["-arch=sm_90"], flags].concat(), output))
