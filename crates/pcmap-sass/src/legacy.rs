@@ -10,6 +10,7 @@ use crate::{
 
 /// Stands for the condition code `CC`. No old architecture has uniform predicates.
 const CONDITION_CODE: Register = Register::UniformPredicate(0);
+const TESLA_REGISTERS: u8 = 128;
 /// Bounds the search for the target of a `SYNC`.
 const MOST_PUSHED: usize = 64;
 
@@ -51,7 +52,12 @@ fn respelled(sm: Sm, text: &str) -> String {
             // Tesla has condition registers, address registers and halves of registers.
             [b'C', b'0'..=b'3'] if sm < Sm(20) => word.replace('C', "P"),
             [b'A', b'0'..=b'7'] if sm < Sm(20) => word.replace('A', "UR"),
-            [b'R', b'0'..=b'9', .., b'L' | b'H'] => word[..word.len() - 1].to_owned(),
+            [b'R', b'0'..=b'9', .., b'L'] => word[..word.len() - 1].to_owned(),
+            // Writing an upper half leaves the lower one, so it stands as a register of its own.
+            [b'R', b'0'..=b'9', .., b'H'] => (word[1..word.len() - 1].parse::<u8>()).map_or_else(
+                |_| word.to_owned(),
+                |number| format!("R{}", number | TESLA_REGISTERS),
+            ),
             _ => word.to_owned(),
         };
         word + separator
@@ -140,7 +146,9 @@ fn rewrite_tesla_operands(instruction: &mut Instruction) {
     let sets_only_flags =
         flags.is_some() && operands.first().is_some_and(|it| it.kind == discarded);
     if sets_only_flags && mnemonic.starts_with("ISET.") {
-        mnemonic.insert(4, 'P');
+        let test = mnemonic.rsplit('.').next().unwrap_or_default();
+        let sign = if mnemonic.contains(".U") { ".U32" } else { "" };
+        *mnemonic = ["ISETP.", test, sign, ".AND"].into_iter().collect();
         operands[0].kind = OperandKind::Register(RegisterName::Constant(File::Predicate));
     }
     if let Some(flags) = flags {
@@ -220,8 +228,8 @@ mod tests {
     #[test]
     fn teslas_conditions_become_predicates_and_its_arguments_constants() {
         let cases = [
-            ("MOV.U16 R0H, g [0x1].U16;", "MOV.U16 R0, c[0x0] [0x2].U16"),
-            ("ISET.S32.C0 o [0x7f], g [0x6], R0, LE;", "ISETP.S32.P0.LE PT, P0, c[0x0][0x18], R0"),
+            ("MOV.U16 R0H, g [0x1].U16;", "MOV.U16 R128, c[0x0] [0x2].U16"),
+            ("ISET.S32.C0 o [0x7f], g [0x6], R0, LE;", "ISETP.LE.AND PT, P0, c[0x0][0x18], R0"),
             ("MOV32 R0 (C1.EQ), R21L", "@P1 MOV R0, R21"),
             ("R2G.U32.U32 g [A1+0x8], R0", "STS.U32.U32 g[UR1+0x8], R0"),
             ("RET C0.NE", "RET P0.NE"),

@@ -62,6 +62,14 @@ pub fn lower(function: &Function, range: &Range<Offset>) -> Lowered {
             operations[at].jumps.extend(targets.iter().filter_map(index_of));
         }
     }
+    // A listing's values can't be worked out. Hashes in their place would pass for code that the
+    // reference lacks, where constants say nothing.
+    for operation in operations.iter_mut().filter(|_| listed.is_some()) {
+        if !matches!(operation.formula, Formula::Copy) {
+            (operation.formula, operation.arguments) =
+                (Formula::Fixed(Default::default()), Default::default());
+        }
+    }
     mark_stalls(&mut operations);
     convention::link_calls(&mut operations, is_kernel);
     // Tesla has no stack, and uses R1 like any register.
