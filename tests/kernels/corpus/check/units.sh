@@ -23,3 +23,5 @@ edit=$xsf unit series/blackwell sm_100 12.9 13.2 cuda "$drivers"/series/*.cu --e
 unit formulas/ampere sm_80 12.4 13.2 cuda "$drivers/formulas.cu"
 unit formulas/hopper sm_90 12.9 13.2 cuda "$drivers/formulas.cu"
 unit formulas/geforce sm_120 12.9 13.2 cuda "$drivers/formulas.cu"
+unit boost/ampere sm_86 12.4 12.9 cuda "$drivers"/{boost,../rounding_errors}.cu --expt-relaxed-constexpr "-I$boost"
+unit boost/hopper sm_90 12.9 13.2 cuda "$drivers"/{boost,../rounding_errors}.cu --expt-relaxed-constexpr "-I$boost"

@@ -1,7 +1,7 @@
 #include <boost/math/special_functions/bessel.hpp>
 #include <boost/math/special_functions/sinc.hpp>
 
-#include "outlined.cuh"
+#include "../../outlined.cuh"
 
 #define EACH(F)                                                                                     \
     F(i0, detail::bessel_i0(x)) F(i1, detail::bessel_i1(x)) F(j0, detail::bessel_j0(x))             \

@@ -7,7 +7,7 @@
 #include <boost/math/special_functions/gamma.hpp>
 #include <boost/math/special_functions/trigamma.hpp>
 
-#include "outlined.cuh"
+#include "../../outlined.cuh"
 
 #define EACH(F)                                                                                      \
     F(erf, erf(x)) F(erfc, erfc(x)) F(erf_inv, erf_inv(x)) F(expint, expint(x)) F(cbrt, cbrt(x))     \
