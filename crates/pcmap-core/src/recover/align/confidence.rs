@@ -5,7 +5,7 @@
 use super::lines::{Guess, Guesses};
 use crate::function::{Candidate, SourceTable, TableFrame};
 
-/// From the networks' log-odds to ours. It errs low, so that 0.9 holds in the hardest library too.
+/// From the networks' log-odds to ours. It errs low, so that 0.9 holds in hard libraries too.
 const SLOPE: f32 = 0.6;
 const UNMATCHED_PENALTY: f32 = 10.0;
 /// An approximate answer never reads as certain.
