@@ -1,10 +1,12 @@
-//! Puts each block after those that lead to it.
+//! Puts the blocks in the order in which ptxas lays them out.
 //!
-//! ptxas moves retry loops and other cold code to a kernel's end, and LLVM moves other blocks. This
-//! brings them back between their neighbours, so that both sides have much the same order.
+//! PTX lists its blocks in another order, and ptxas then moves retry loops and other cold code to a
+//! kernel's end. With both undone, order tells apart the copies of an inlined function.
+
+use std::collections::BinaryHeap;
 
 use pcmap_sass::Class;
-use pcmap_sass::flow::{BlockId, ControlFlow, Exit};
+use pcmap_sass::flow::{self, BlockId, ControlFlow};
 
 use super::operation::Operation;
 
@@ -33,29 +35,32 @@ pub(super) fn arrange(operations: &mut Vec<Operation>) -> (Vec<u32>, ControlFlow
     (places, control_flow(operations))
 }
 
+/// A block is ready when all that lead to it are placed. The next is the latest to get ready in the
+/// innermost loop, and of a branch's two the one that it falls through to.
 fn in_running_order(flow: &ControlFlow<u32>) -> Vec<BlockId> {
-    let mut order = Vec::with_capacity(flow.blocks.len());
-    let mut is_taken = vec![false; flow.blocks.len()];
-    let earlier = |id: BlockId| {
-        let block = &flow.blocks[id];
-        let around = block.innermost_loop.map(|it| &flow.loops[it]).filter(|it| it.header == id);
-        let mut latches = around.map(|it| it.latches.clone()).unwrap_or_default();
-        latches.sort_unstable();
-        block.predecessors.iter().filter(move |it| latches.binary_search(it).is_err())
+    let loop_headed_by = |id: BlockId| {
+        flow.blocks[id].innermost_loop.map(|it| &flow.loops[it]).filter(|it| it.header == id)
     };
+    let ways_in = |id: BlockId| {
+        flow.blocks[id].predecessors.len() - loop_headed_by(id).map_or(0, |it| it.latches.len())
+    };
+    let mut awaited: Vec<usize> = flow.blocks.indices().map(ways_in).collect();
+    let (depths, mut is_placed) = (flow.loop_depths(), vec![false; awaited.len()]);
+    let (mut order, mut ready) = (Vec::new(), BinaryHeap::new());
     for first in flow.blocks.indices() {
-        let mut path = Vec::new();
-        let mut next = Some(first);
-        loop {
-            match next {
-                Some(id) if !std::mem::replace(&mut is_taken[id.index()], true) => {
-                    path.push((id, earlier(id)));
-                }
-                Some(_) => {}
-                None => order.extend(path.pop().map(|(id, _)| id)),
+        ready.push((0, 0, 0, first));
+        while let Some((.., id)) = ready.pop() {
+            if std::mem::replace(&mut is_placed[id.index()], true) {
+                continue;
             }
-            let Some((_, waiting)) = path.last_mut() else { break };
-            next = waiting.next().copied();
+            order.push(id);
+            for (rank, &next) in flow.blocks[id].successors.iter().rev().enumerate() {
+                awaited[next.index()] = awaited[next.index()].saturating_sub(1);
+                if awaited[next.index()] == 0 {
+                    let depth = depths[next] - u32::from(loop_headed_by(next).is_some());
+                    ready.push((depth, order.len(), rank, next));
+                }
+            }
         }
     }
     order
@@ -67,7 +72,7 @@ fn control_flow(operations: &[Operation]) -> ControlFlow<u32> {
         if operation.stops || operation.class == Class::Branch {
             let next = (!operation.stops).then_some(at + 1);
             let targets = next.into_iter().chain(operation.jumps.iter().copied()).collect();
-            exits.push(Exit { at, targets, callee: None });
+            exits.push(flow::Exit { at, targets, callee: None });
         }
         // Code that only an unknown edge leads to has loops too.
         entries.extend(operation.stops.then_some(at + 1));
@@ -77,23 +82,42 @@ fn control_flow(operations: &[Operation]) -> ControlFlow<u32> {
 
 #[cfg(test)]
 mod tests {
+    use pcmap_sass::Class::*;
+
     use super::*;
 
-    #[test]
-    fn a_retry_loop_at_the_end_comes_back_to_its_first_try() {
-        use Class::*;
-        let code =
-            [(Branch, Some(3)), (Add, None), (Exit, None), (Branch, Some(3)), (Jump, Some(1))];
-        let operation = |(class, jump): (Class, Option<u32>)| Operation {
+    fn operations(code: &[(Class, Option<u32>)]) -> Vec<Operation> {
+        let operation = |&(class, jump): &(Class, Option<u32>)| Operation {
             class,
             jumps: jump.into_iter().collect(),
             stops: matches!(class, Exit | Jump),
             ..Operation::default()
         };
-        let mut operations = code.map(operation).to_vec();
+        code.iter().map(operation).collect()
+    }
+
+    #[test]
+    fn a_retry_loop_at_the_end_comes_back_to_its_first_try() {
+        let code =
+            [(Branch, Some(3)), (Add, None), (Exit, None), (Branch, Some(3)), (Jump, Some(1))];
+        let mut operations = operations(&code);
         let (places, flow) = arrange(&mut operations);
         assert_eq!(places, [0, 3, 4, 1, 2]);
         assert_eq!(operations[0].jumps[..], [1, 3]);
         assert_eq!(flow.loops.len(), 1);
+    }
+
+    #[test]
+    fn the_arm_that_a_branch_falls_to_comes_first_wherever_ptx_lists_it() {
+        let taken = [(Load, None), (Jump, Some(5))];
+        let code =
+            [&[(Branch, Some(2)), (Jump, Some(4))], &taken[..], &[(Add, None), (Exit, None)]];
+        assert_eq!(arrange(&mut operations(&code.concat())).0, [0, 1, 4, 2, 3, 5]);
+    }
+
+    #[test]
+    fn a_loop_is_finished_before_what_follows_its_exit() {
+        let code = [(Branch, Some(2)), (Exit, None), (Add, None), (Jump, Some(0))];
+        assert_eq!(arrange(&mut operations(&code)).0, [0, 2, 3, 1]);
     }
 }
