@@ -37,6 +37,8 @@ pub struct Function {
     pub indirect_branches: Vec<(Offset, Vec<Offset>)>,
     /// Where a kernel's arguments are in constant bank 0.
     pub arguments: Option<Arguments>,
+    /// Constant bank 2, which has the numbers that fit in no instruction.
+    pub pool: Vec<u8>,
     /// Registers for each thread.
     pub registers: Option<u32>,
     pub source: Option<SourceTable>,

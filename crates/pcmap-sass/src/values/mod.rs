@@ -4,7 +4,7 @@
 //! floating-point arithmetic included, gives [`Value::Unknown`].
 
 mod builtin;
-mod float_comparison;
+mod float;
 pub mod graph;
 mod operator;
 mod semantics;
@@ -18,7 +18,7 @@ use std::sync::Arc;
 use compact_str::CompactString;
 
 pub use self::builtin::{Builtin, LaunchConstants};
-pub use self::float_comparison::FloatComparison;
+pub use self::float::{FloatOperation, FloatOperator, Precision};
 pub use self::operator::{Operator, Test};
 pub use self::thread::{Next, Thread};
 use crate::{Decoded, Memory, Offset, Register};

@@ -84,7 +84,7 @@ impl Test {
         }
     }
 
-    pub fn holds<T: Ord>(self, a: T, b: T) -> bool {
+    pub fn holds<T: PartialOrd>(self, a: T, b: T) -> bool {
         match self {
             Self::Equal => a == b,
             Self::NotEqual => a != b,

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::info::Recipe;
-use super::{Cubin, FunctionSummary, Variables, elf, lines};
+use super::{Cubin, FunctionSummary, Variables, elf, lines, pools};
 use crate::formats::container::{Entry, Payload, Unpacked, listing};
 use crate::formats::cubin_header::CubinHeader;
 use crate::function::{CodeRelocation, Evidence, Function};
@@ -54,9 +54,11 @@ pub(super) fn check_section_table(header: &CubinHeader, size: u64) -> Result<()>
     Ok(())
 }
 
-/// Whether [`Cubin`] reads this section. Code, constant banks and Mercury's sections are the bulk.
+/// Whether [`Cubin`] reads this section. Code, other constant banks and Mercury's sections are the bulk.
 fn is_table(section: &elf::Section) -> bool {
-    const PREFIXES: [&str; 8] = [
+    const PREFIXES: [&str; 10] = [
+        pools::POOL_PREFIX,
+        pools::CALL_GRAPH,
         ".symtab",
         ".strtab",
         ".rel",

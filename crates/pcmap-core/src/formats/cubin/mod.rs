@@ -5,6 +5,7 @@ pub mod info;
 mod lines;
 mod load;
 pub mod peek;
+mod pools;
 mod summary;
 mod variables;
 
@@ -38,6 +39,7 @@ struct Cubin {
     /// For each section, its function symbols.
     function_symbols: HashMap<usize, Vec<usize>>,
     lines: OnceLock<lines::Tables>,
+    pools: OnceLock<pools::Pools>,
 }
 
 impl Cubin {
@@ -64,7 +66,6 @@ impl Cubin {
                 function_symbols.entry(section).or_default().push(index);
             }
         }
-        let lines = OnceLock::new();
         Ok(Self {
             data,
             header,
@@ -73,7 +74,8 @@ impl Cubin {
             section_by_name,
             relocation_sections,
             function_symbols,
-            lines,
+            lines: OnceLock::new(),
+            pools: OnceLock::new(),
         })
     }
 
@@ -204,6 +206,7 @@ impl Cubin {
             relocations: relocations.collect(),
             indirect_branches: info::indirect_branches(own_info),
             arguments: info::arguments(own_info),
+            pool: self.pool(section, &summary.name).to_vec(),
             registers: registers.map(|(_, count)| count),
             source: None,
             ptx: None,

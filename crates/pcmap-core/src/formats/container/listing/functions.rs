@@ -181,6 +181,7 @@ impl Text {
             routines,
             relocations: Vec::new(),
             indirect_branches: Vec::new(),
+            pool: Vec::new(),
             arguments: None,
             registers: None,
             source: None,

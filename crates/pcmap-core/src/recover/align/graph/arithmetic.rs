@@ -34,6 +34,8 @@ enum Kind {
     And,
     Or,
     Xor,
+    /// The third operand has the sign bit.
+    CopySign,
     ShiftLeft,
     ShiftRight,
     Funnel {
@@ -93,6 +95,16 @@ impl Arithmetic {
                 terms.push(Term::Number(16));
                 return Some(Self { kind: ShiftLeft, of: Type { bits: 32, ..of }, terms });
             }
+            "neg" | "abs" | "copysign" if opcode.is_float() => {
+                let sign = 1u64.checked_shl(of.bits.checked_sub(1)?)?;
+                let (kind, mask) = match opcode.name() {
+                    "neg" => (Xor, sign),
+                    "abs" => (And, !sign),
+                    _ => (CopySign, sign),
+                };
+                terms.push(Term::Number(mask));
+                kind
+            }
             _ if opcode.is_float() => return None,
             "add" => Add,
             "sub" => Subtract,
@@ -122,19 +134,6 @@ impl Arithmetic {
             _ => return None,
         };
         Some(Self { kind, of, terms })
-    }
-
-    /// Compares floating-point numbers as if they were the low words that stand for them.
-    pub(super) fn order(
-        test: Test,
-        combination: Option<Operator>,
-        terms: SmallVec<[Term; 3]>,
-    ) -> Self {
-        Self {
-            kind: Kind::Compare(test, combination),
-            of: Type { bits: 32, ..Type::PREDICATE },
-            terms,
-        }
     }
 
     /// `read` gives the number in each of the operation's reads.
@@ -182,6 +181,7 @@ impl Arithmetic {
             And => a & b,
             Or => a | b,
             Xor => a ^ b,
+            CopySign => (raw[0] & raw[2] | raw[1] & !raw[2]).into(),
             Table => narrow(Operator::Logic(raw[3] as u8), &[x, y, z]),
             ShiftLeft => a.unbounded_shl(y),
             ShiftRight => a.unbounded_shr(y),
@@ -244,6 +244,9 @@ mod tests {
             ("bfe.u32", &[0xabcd, 4, 8], &[0xbc]),
             ("bfi.b32", &[0xf, 0x1000, 4, 4], &[0x10f0]),
             ("prmt.b32", &[0x0302_0100, 0x0706_0504, 0x5410], &[0x0504_0100]),
+            ("neg.f32", &[0x3f80_0000], &[0xbf80_0000]),
+            ("abs.f64", &[0xbff0_0000_0000_0001], &[1, 0x3ff0_0000]),
+            ("copysign.f32", &[0xc000_0000, 0x3f80_0000], &[0xbf80_0000]),
             ("mov.b32", &[0x1111, 0x2222], &[0x2222_1111]),
         ];
         for &(opcode, operands, expected) in cases {

@@ -3,20 +3,20 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use pcmap_sass::values::{FloatComparison, LaunchConstants};
+use pcmap_sass::values::{FloatOperation, LaunchConstants};
 use pcmap_sass::{
     Category, Class, Constant, Decoded, Effects, Flow, INSTRUCTION_SIZE, Instruction, Memory,
     Register, Scalar, Signature, Sm, modernize,
 };
 use smallvec::SmallVec;
 
-use super::arithmetic::{Arithmetic, Term};
 use super::convention::{self, variable};
 use super::operation::{Address, Form, Formula, Guard, Operation, Slots, Variable};
+use super::real::Real;
 use super::sample::{self, Word};
 use super::token::Token;
 use crate::Offset;
-use crate::function::Function;
+use crate::function::{Function, is_compiler_made};
 
 /// The instructions in a range of a function.
 #[derive(Debug)]
@@ -38,7 +38,7 @@ pub fn lower(function: &Function, range: &Range<Offset>) -> Lowered {
             let rows = &listed.rows[index(range.start)..index(range.end)];
             let texts = rows.iter().map(|row| (row.offset, row.text.as_str()));
             let described = modernize(lowering.sm, texts).map(|it| {
-                it.map(|it| lowering.describe(&it, &Effects::of(&it))).unwrap_or_default()
+                it.map(|it| lowering.describe(&it, &Effects::of(&it), false)).unwrap_or_default()
             });
             entry.into_iter().chain(rows.iter().map(|row| row.offset).zip(described)).unzip()
         }
@@ -66,7 +66,7 @@ pub fn lower(function: &Function, range: &Range<Offset>) -> Lowered {
     // reference lacks, where constants say nothing.
     for operation in operations.iter_mut().filter(|_| listed.is_some()) {
         if !matches!(operation.formula, Formula::Copy) {
-            (operation.formula, operation.arguments) =
+            (operation.formula, operation.banked) =
                 (Formula::Fixed(Default::default()), Default::default());
         }
     }
@@ -121,11 +121,12 @@ impl<'a> Lowering<'a> {
         let (Some(instruction), effects) = (word.instruction(), word.effects()) else {
             return Described::default();
         };
-        let (mut operation, target) = self.describe(instruction, effects);
         let patches = &self.function.relocations;
         let patch = patches.get(patches.partition_point(|patch| patch.offset < word.offset));
         let patch = patch.filter(|_| self.function.is_relocated_at(word.offset));
+        let (mut operation, target) = self.describe(instruction, effects, patch.is_some());
         if let Some(patch) = patch.filter(|_| operation.address.is_none()) {
+            operation.is_slow_path = effects.flow == Flow::Call && is_slow_path(&patch.symbol);
             operation.tokens.clear();
             // The function's own symbol is in a return address.
             let is_named = effects.flow == Flow::Call || patch.symbol != self.function.name;
@@ -139,6 +140,10 @@ impl<'a> Lowering<'a> {
                 Some(callee) => return self.call_within_section(operation, callee),
                 None => convention::add_results(&mut operation),
             }
+        }
+        if let Some(real) = FloatOperation::of(instruction).and_then(|it| Real::of_sass(it, &operation))
+        {
+            operation.formula = Formula::Real(real.into());
         }
         let is_computed = effects.category == Category::Integer
             || matches!(
@@ -176,11 +181,12 @@ impl<'a> Lowering<'a> {
             Register::all().filter(is_changed).map(variable).collect()
         });
         call.writes.clone_from(changed);
+        call.is_slow_path = is_slow_path(&routine.name);
         call.tokens.push(Token::symbol(crate::names::callee_of(&routine.name)));
         (call, None)
     }
 
-    fn describe(&self, instruction: &Instruction, effects: &Effects) -> Described {
+    fn describe(&self, instruction: &Instruction, effects: &Effects, is_patched: bool) -> Described {
         let signature = Signature::of(instruction, effects);
         let written = |is_predicate| {
             effects.writes.iter().filter(move |it| it.is_predicate() == is_predicate)
@@ -221,16 +227,13 @@ impl<'a> Lowering<'a> {
         operation.tokens.extend(signature.number.map(Token::number));
         operation.tokens.extend(signature.modifiers.into_iter().map(Token::modifier));
         operation.tokens.extend(signature.special_register.map(Token::special_register));
-        if let Some(constant) = effects.constant {
-            self.add_constant(constant, &mut operation);
+        match effects.constant {
+            Some(constant @ Constant { bank: 0, .. }) => self.add_argument(constant, &mut operation),
+            Some(constant) => self.add_constant(constant, is_patched, &mut operation),
+            None => {}
         }
         if let Some(word) = signature.special_register.and_then(sample::special_register) {
             operation.formula = Formula::Fixed([word, Word::default()]);
-        }
-        if operation.class == Class::FloatCompare
-            && let Some(comparison) = FloatComparison::of(instruction)
-        {
-            operation.formula = order(comparison, &operation);
         }
         let is_plain_move = operation.class == Class::Move && operation.predicates == 0;
         if is_plain_move && operation.reads.len() == operation.writes.len() {
@@ -240,11 +243,29 @@ impl<'a> Lowering<'a> {
         (operation, effects.target.filter(|_| effects.flow == Flow::Branch))
     }
 
-    fn add_constant(&self, Constant { bank, offset, index }: Constant, operation: &mut Operation) {
-        if bank != 0 {
-            operation.tokens.push(Token::modifier(&format!("c{bank}:{offset}")));
+    /// One that is not in the pool is known by its place alone.
+    fn add_constant(&self, constant: Constant, is_patched: bool, operation: &mut Operation) {
+        let Constant { bank, offset, index } = constant;
+        let is_pooled = bank == 2 && index.is_none() && !is_patched;
+        let pooled = self.function.pool.get(offset as usize..).filter(|_| is_pooled);
+        let words = pooled.and_then(|it| it.as_chunks().0.get(..words_read(operation).min(2)));
+        let Some(words) = words else {
+            let place = Token::modifier(&format!("c{bank}:{offset}"));
+            operation.tokens.push(place);
+            operation.banked = [Word::constant(place.bits()); 2];
             return;
+        };
+        for (word, number) in operation.banked.iter_mut().zip(words.iter().copied().map(u32::from_le_bytes)) {
+            *word = Word::constant(number);
+            operation.tokens.extend((number != 0).then(|| Token::number(number)));
         }
+        if operation.class == Class::Literal {
+            operation.formula = Formula::Fixed(operation.banked);
+        }
+    }
+
+    fn add_argument(&self, Constant { offset, index, .. }: Constant, operation: &mut Operation) {
+        let words = words_read(operation) as u32;
         let launch = self.sm.launch_constants();
         let is_load = operation.class == Class::Literal;
         if is_load {
@@ -258,11 +279,9 @@ impl<'a> Lowering<'a> {
             operation.formula = Formula::Fixed(Default::default());
         }
         let Ok(offset) = u32::try_from(offset) else { return };
-        let is_double = operation.tokens.contains(&Token::modifier("f64"));
-        let words = if is_load { operation.writes.len() as u32 } else { 1 + u32::from(is_double) };
         if !is_load && index.is_none() {
             for (word, offset) in
-                operation.arguments.iter_mut().zip((offset..).step_by(4)).take(words as usize)
+                operation.banked.iter_mut().zip((offset..).step_by(4)).take(words as usize)
             {
                 *word = match offset.checked_sub(self.first_argument) {
                     Some(offset) => sample::argument(offset, 4),
@@ -281,23 +300,17 @@ impl<'a> Lowering<'a> {
     }
 }
 
-fn order(
-    FloatComparison { operands, test, combined }: FloatComparison,
-    operation: &Operation,
-) -> Formula {
-    let read = |register: Option<Register>, is_negated| {
-        let first =
-            operation.reads.iter().position(|&read| Some(read) == register.map(variable))?;
-        Some(Term::Read { first: first as u8, words: 1, is_negated })
-    };
-    let others = [0, operation.arguments[0].number.into()].map(Term::Number);
-    let mut terms: SmallVec<_> = operands
-        .into_iter()
-        .zip(others)
-        .map(|(it, other)| read(it, false).unwrap_or(other))
-        .collect();
-    terms.extend(combined.and_then(|(_, guard)| read(guard.register(), guard.is_negated)));
-    Formula::Order(Arithmetic::order(test, combined.map(|it| it.0), terms).into())
+/// Of a constant bank.
+fn words_read(operation: &Operation) -> usize {
+    match operation.class {
+        Class::Literal => operation.writes.len(),
+        _ => 1 + usize::from(operation.tokens.contains(&Token::modifier("f64"))),
+    }
+}
+
+/// Such as `__cuda_sm20_div_rn_f64_full` and `__cuda_sm20_sqrt_rn_f32_slowpath`.
+fn is_slow_path(symbol: &str) -> bool {
+    is_compiler_made(symbol) && (symbol.contains("path") || symbol.ends_with("_full"))
 }
 
 /// The PTX name of the part of a launch's shape that is at `offset` in constant bank 0.

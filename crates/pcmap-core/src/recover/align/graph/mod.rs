@@ -12,6 +12,8 @@ mod operation;
 mod ptx_frame;
 mod ptx_opcode;
 mod ptx_operands;
+mod real;
+pub(super) mod residue;
 pub(super) mod sample;
 mod token;
 

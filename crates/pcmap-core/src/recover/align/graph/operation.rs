@@ -4,6 +4,7 @@ use pcmap_sass::{Class, Decoded};
 use smallvec::SmallVec;
 
 use super::arithmetic::Arithmetic;
+use super::real::Real;
 use super::sample::Word;
 use super::token::Token;
 
@@ -61,8 +62,7 @@ pub enum Formula {
     /// With how far into their memory the kernel's arguments start.
     Sass(Box<Decoded>, u32),
     Ptx(Box<Arithmetic>),
-    /// A floating-point comparison. Constants count as 0, since the other side may not show them.
-    Order(Box<Arithmetic>),
+    Real(Box<Real>),
 }
 
 /// What tells the words of a vector apart, for the instructions that read or compute them.
@@ -88,7 +88,7 @@ pub struct Operation {
     pub tokens: SmallVec<[Token; 4]>,
     pub reads: SmallVec<[Variable; 4]>,
     /// What it reads straight from a constant bank, where PTX would have a register.
-    pub arguments: [Word; 2],
+    pub banked: [Word; 2],
     pub guard: Option<Guard>,
     pub writes: SmallVec<[Variable; 4]>,
     /// How many of its writes, at their end, are predicates.
@@ -97,6 +97,8 @@ pub struct Operation {
     pub jumps: SmallVec<[u32; 2]>,
     /// Whether control never falls through to the next operation.
     pub stops: bool,
+    /// SASS: it calls the routine that divides or takes the root of unusual floating-point numbers.
+    pub is_slow_path: bool,
     pub slots: Slots,
     pub address: Option<Address>,
     pub formula: Formula,

@@ -81,10 +81,24 @@ impl<'a> Opcode<'a> {
         self.parts.ends_with(&["f32", "bf16"])
     }
 
+    pub fn is_packed(&self) -> bool {
+        self.parts.last().is_some_and(|part| part.ends_with("x2"))
+    }
+
+    /// Whether SASS does it with no instruction, or with one that the run takes to change nothing.
+    /// Halves are not worked out, so their signs don't count.
+    pub fn passes_on(&self) -> bool {
+        match self.name() {
+            "mov" | "cvta" => true,
+            "neg" | "abs" => self.is_float() && self.types.iter().any(|it| it.bits < 32),
+            "cvt" => matches!(&self.parts[1..], ["sat" | "ftz", .., "f32", "f32"]),
+            _ => false,
+        }
+    }
+
     /// The bytes that each register of a load or a store holds.
     pub fn element_size(&self) -> u32 {
-        let is_packed = self.parts.last().is_some_and(|part| part.ends_with("x2"));
-        let size = self.types.last().map_or(4, |it| it.bits / 8) << u32::from(is_packed);
+        let size = self.types.last().map_or(4, |it| it.bits / 8) << u32::from(self.is_packed());
         if self.name().ends_with("matrix") { 4 } else { size }
     }
 

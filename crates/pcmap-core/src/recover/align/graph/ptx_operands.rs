@@ -8,6 +8,7 @@ use super::arithmetic::{Arithmetic, Term};
 use super::operation::{Address, Formula, Guard, Operation, Slots, Variable};
 use super::ptx_frame::{Place, REGISTER_BYTES};
 use super::ptx_opcode::Opcode;
+use super::real::Real;
 use super::sample::{self, Word, mix};
 use super::token::Token;
 use crate::formats::ptx::{self, Statement};
@@ -132,8 +133,7 @@ impl<'a> Scope<'a> {
         }
         let size = opcode.element_size().min(4);
         let splits = result.is_some_and(|it| it.starts_with('{'));
-        let is_copy = matches!(opcode.name(), "mov" | "cvta" | "neg" | "abs")
-            && (opcode.class != Class::Sign || opcode.is_float())
+        let is_copy = opcode.passes_on()
             && terms.iter().all(|term| matches!(term, Term::Read { is_negated: false, .. }))
             && (terms.len() == 1 && !splits
                 || opcode.form.is_wide && operation.writes.len() == 2 && terms.len() <= 2);
@@ -151,9 +151,11 @@ impl<'a> Scope<'a> {
                 Class::LoadConstant | Class::SpecialRegister => Formula::Opaque,
                 class if class.is_load() => Formula::Load { size },
                 _ if is_copy => Formula::Copy,
-                Class::FloatCompare => order(opcode, terms).unwrap_or_default(),
-                _ => Arithmetic::new(opcode, terms, splits)
-                    .map_or(Formula::Opaque, |it| Formula::Ptx(it.into())),
+                _ => match Real::of_ptx(opcode, &terms) {
+                    Some(real) => Formula::Real(real.into()),
+                    None => Arithmetic::new(opcode, terms, splits)
+                        .map_or(Formula::Opaque, |it| Formula::Ptx(it.into())),
+                },
             };
         }
     }
@@ -323,14 +325,6 @@ impl<'a> Scope<'a> {
         operation.writes.extend(self.returned..self.next_variable);
         operation.slots = Slots::Results;
     }
-}
-
-fn order(opcode: &Opcode, mut terms: SmallVec<[Term; 3]>) -> Option<Formula> {
-    let test = opcode.test().filter(|_| opcode.name() == "setp" && opcode.element_size() >= 4)?;
-    for term in terms.iter_mut().filter(|term| matches!(term, Term::Number(_))) {
-        *term = Term::Number(0);
-    }
-    Some(Formula::Order(Arithmetic::order(test, opcode.combination(), terms).into()))
 }
 
 /// The launch's shape is read from constant memory, as parameters are.

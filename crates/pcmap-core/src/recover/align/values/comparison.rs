@@ -94,6 +94,7 @@ impl Values {
             target,
             Some(&Lender { graph: reference, run: theirs, results, addresses, counterpart }),
         );
+        ours.vouch(target, results);
         let has_changed = |&row: &u32| before[row as usize] != ours.prints[row as usize];
         let changed: Vec<u32> = (0..target.size()).filter(has_changed).collect();
         for &row in &changed {

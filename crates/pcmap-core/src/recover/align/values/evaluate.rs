@@ -5,6 +5,7 @@ use std::cell::Cell;
 use pcmap_sass::Register;
 use pcmap_sass::values::numbers_written;
 
+use crate::recover::align::graph::residue::SIGN;
 use crate::recover::align::graph::sample::{self, Word, mix};
 use crate::recover::align::graph::{Formula, Operation};
 
@@ -26,8 +27,8 @@ pub fn load(address: Word, size: u32, results: &mut [Word]) {
     }
 }
 
-/// Returns whether the results are worked out, and no mere hashes of `data`: the reads that are
-/// neither constants nor predicates.
+/// Returns whether the results are the true ones, and no stand-ins. One that is not described is a
+/// hash of `data`: the reads that are neither constants nor predicates.
 pub fn evaluate(
     operation: &Operation,
     reads: &[Word],
@@ -57,9 +58,9 @@ pub fn evaluate(
             load(address.unwrap_or_default(), size, results);
             return true;
         }
-        formula @ (Formula::Ptx(arithmetic) | Formula::Order(arithmetic)) => {
-            let counts = |word: &&Word| word.inputs != 0 || matches!(formula, Formula::Ptx(_));
-            let read = |index| reads.get(index).filter(counts).map_or(0, |word| word.number);
+        Formula::Real(real) => return real.evaluate(reads, results),
+        Formula::Ptx(arithmetic) => {
+            let read = |index| reads.get(index).map_or(0, |word: &Word| word.number);
             let numbers = &mut [0; 4][..results.len().min(4)];
             arithmetic.evaluate(read, numbers);
             results
@@ -92,8 +93,9 @@ pub fn evaluate(
             }
         }
     }
-    // A sum, since ptxas swaps operands.
-    let sum = data.iter().fold(operation.class as u32, |sum, it| sum.wrapping_add(mix(it.number)));
+    // A sum of magnitudes, since ptxas swaps operands and moves signs into them.
+    let magnitudes = data.iter().map(|it| mix(it.number & !SIGN));
+    let sum = magnitudes.fold(operation.class as u32, u32::wrapping_add);
     for (index, result) in (0..).zip(&mut *results) {
         *result = Word::derived(mix(sum ^ mix(index)) | 1 << 20, 0);
     }

@@ -1,10 +1,12 @@
 //! One side's run.
 
 use pcmap_sass::Class;
+use pcmap_sass::flow::Block;
 
 use super::evaluate::{address_of, evaluate, load};
 use super::index::Index;
 use super::paths::{Condition, Paths};
+use crate::recover::align::graph::residue::SIGN;
 use crate::recover::align::graph::sample::{Word, mix};
 use crate::recover::align::graph::{Formula, Graph, Input, Operation};
 
@@ -45,6 +47,10 @@ pub struct Run {
     /// What each node worked out itself, and from which operands, for the next run to reuse.
     own_words: Vec<Word>,
     own: Vec<Option<(u64, bool)>>,
+    /// For each block: whether it is the slow path of a division or a root.
+    is_slow: Vec<bool>,
+    /// For each node: whether its own result has led to one that the reference has.
+    is_vouched_for: Vec<bool>,
 }
 
 /// A node's match if that is likely, and whether the node gives that match's final result.
@@ -63,7 +69,8 @@ fn print(word: Word) -> u32 {
     // Many small numbers are equal by chance, but seldom come from the same inputs too.
     let is_small = word.number.cast_signed().unsigned_abs() < 1 << 16;
     let salt = if is_small { mix(word.inputs) } else { 0 };
-    if word.inputs == 0 { 0 } else { mix(word.number ^ salt) | 1 }
+    // SASS has the negation of a float in the instruction that reads it.
+    if word.inputs == 0 { 0 } else { mix(word.number & !SIGN ^ salt) | 1 }
 }
 
 fn address_print(address: Word) -> u32 {
@@ -114,7 +121,12 @@ impl Run {
         }
         let (count, words) =
             (graph.nodes.len(), vec![Word::default(); starts[graph.nodes.len()] as usize]);
+        let is_slow = |block: &Block<u32>| {
+            block.positions().any(|at| graph.operations[at as usize].is_slow_path)
+        };
         Self {
+            is_slow: graph.flow.blocks.iter().map(is_slow).collect(),
+            is_vouched_for: vec![false; count],
             prints: vec![Prints::default(); count],
             paths: Paths::new(),
             path_of: vec![0; count],
@@ -141,12 +153,15 @@ impl Run {
         let mut ends: Vec<End> = Vec::with_capacity(graph.flow.blocks.len());
         let mut operands = Operands::default();
         self.paths = Paths::new();
-        for block in &graph.flow.blocks {
+        for (id, block) in graph.flow.blocks.iter_enumerated() {
             let mut start: Option<(u32, u32)> = None;
             for &from in block.predecessors.iter().filter(|from| from.index() < ends.len()) {
                 let End { mut detour, mut path, guard } = ends[from.index()];
                 let last = &graph.operations[graph.flow.blocks[from].last() as usize];
-                if last.class == Class::Branch {
+                if graph.flow.blocks[from].successors.iter().any(|it| self.is_slow[it.index()]) {
+                    // PTX has no such branch.
+                    detour += u32::from(self.is_slow[id.index()]);
+                } else if last.class == Class::Branch {
                     let is_followed =
                         (last.jumps.first() == Some(&block.range.start)) == guard.holds;
                     detour += u32::from(!is_followed);
@@ -179,6 +194,23 @@ impl Run {
                 self.step(at, operation, &operands, lender);
             }
             ends.push(End { detour, path, guard });
+        }
+    }
+
+    /// The steps towards a result that the reference has were right, though it lacks them. They
+    /// must not borrow.
+    pub fn vouch(&mut self, graph: &Graph, known: &Index) {
+        self.is_vouched_for.fill(false);
+        for at in (0..graph.size()).rev() {
+            let is_real = matches!(graph.operations[at as usize].formula, Formula::Real(_));
+            let is_known = || known.find(self.prints[at as usize].results[0]).is_some();
+            let is_own = self.words[self.span(at)] == self.own_words[self.span(at)];
+            let is_vouched_for = &mut self.is_vouched_for[at as usize];
+            *is_vouched_for = is_own && (*is_vouched_for || is_real && is_known());
+            if *is_vouched_for && is_real {
+                let producers = graph.node(at).producers.iter().filter(|&&it| it < at);
+                producers.for_each(|&it| self.is_vouched_for[it as usize] = true);
+            }
         }
     }
 
@@ -220,7 +252,7 @@ impl Run {
                 *tests = tests.wrapping_add(self.prints[input.writer as usize].test);
             }
         }
-        for &word in graph.operations[at as usize].arguments.iter().filter(|word| word.inputs != 0)
+        for &word in graph.operations[at as usize].banked.iter().filter(|word| word.inputs != 0)
         {
             data.push(word);
             *compared = compared.wrapping_add(print(word));
@@ -272,7 +304,12 @@ impl Run {
             // A carry.
             Class::Add | Class::Multiply => 0,
             Class::Logic => operands.tests.wrapping_add(prints.operands[0]),
-            _ => operands.tests.wrapping_add(operands.compared),
+            _ => operands.tests.wrapping_add(operands.compared).wrapping_add(
+                match &operation.formula {
+                    Formula::Real(real) if operands.compared != 0 => real.bounds(&operands.words),
+                    _ => 0,
+                },
+            ),
         };
         self.prints[node] = prints;
 
@@ -280,6 +317,7 @@ impl Run {
         let is_known = match operation.formula {
             Formula::Load { .. } => lender.addresses.find(prints.address).is_some(),
             _ if is_worked_out && operands.trust < Trust::Blind => true,
+            Formula::Real(_) if self.is_vouched_for[node] => true,
             _ => prints.results.iter().any(|&print| lender.results.find(print).is_some()),
         };
         self.trusts[node] = if is_known {
