@@ -70,8 +70,10 @@ impl<'a> FloatOperation<'a> {
             ("FSEL", [_, _, _]) => (Select, Single),
             ("FSETP" | "DSETP", [_, _, _]) => {
                 let operators = [("OR", Operator::Or), ("XOR", Operator::Xor)];
-                let operator =
-                    operators.into_iter().find(|it| roles.has(it.0)).map_or(Operator::And, |it| it.1);
+                let operator = operators
+                    .into_iter()
+                    .find(|it| roles.has(it.0))
+                    .map_or(Operator::And, |it| it.1);
                 match modifier(0) {
                     name @ ("NUM" | "NAN") => (AreNumbers(name == "NUM", operator), own),
                     name => (Compare(Test::named(name.trim_end_matches('U'))?, operator), own),

@@ -240,3 +240,16 @@ formulas ada sm_86 12.9 13.2
 formulas hopper sm_90 13.2 12.4
 formulas blackwell sm_100 12.9 13.2
 formulas geforce sm_120 13.2 12.9
+
+# siblings NAME ARCH RELEASE RELEASE: the same, for functions that differ in one statement.
+siblings() {
+    local script=$kernels/corpus/random_siblings.py
+    unit "sibling-kernels-$1/all" "${@:2}" generated "$script" "$1 kernels" kernels
+    unit "sibling-functions-$1/all" "${@:2}" generated "$script" "$1" functions "$kernels/corpus/rounding_errors.cu"
+}
+siblings turing sm_75 12.9 13.2
+siblings ampere sm_80 13.2 12.4
+siblings ada sm_86 12.4 12.9
+siblings hopper sm_90 12.9 12.4
+siblings blackwell sm_100 13.2 12.9
+siblings geforce sm_120 12.9 13.2

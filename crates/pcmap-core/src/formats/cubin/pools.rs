@@ -65,7 +65,9 @@ impl Cubin {
                     let section = self.symbols.get(index as usize).and_then(|it| it.section);
                     pools.extend(section.map(|section| (section, pool)));
                 }
-                pending.extend(callees.get(&next).into_iter().flatten().filter(|it| seen.insert(**it)));
+                pending.extend(
+                    callees.get(&next).into_iter().flatten().filter(|it| seen.insert(**it)),
+                );
             }
         }
         pools

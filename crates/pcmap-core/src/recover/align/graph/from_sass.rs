@@ -18,6 +18,8 @@ use super::token::Token;
 use crate::Offset;
 use crate::function::{Function, is_compiler_made};
 
+const POOL_BANK: u8 = 2;
+
 /// The instructions in a range of a function.
 #[derive(Debug)]
 pub struct Lowered {
@@ -38,7 +40,11 @@ pub fn lower(function: &Function, range: &Range<Offset>) -> Lowered {
             let rows = &listed.rows[index(range.start)..index(range.end)];
             let texts = rows.iter().map(|row| (row.offset, row.text.as_str()));
             let described = modernize(lowering.sm, texts).map(|it| {
-                it.map(|it| lowering.describe(&it, &Effects::of(&it), false)).unwrap_or_default()
+                it.map(|it| {
+                    let effects = Effects::of(&it);
+                    lowering.describe(&it, &effects, effects.constant)
+                })
+                .unwrap_or_default()
             });
             entry.into_iter().chain(rows.iter().map(|row| row.offset).zip(described)).unzip()
         }
@@ -124,7 +130,10 @@ impl<'a> Lowering<'a> {
         let patches = &self.function.relocations;
         let patch = patches.get(patches.partition_point(|patch| patch.offset < word.offset));
         let patch = patch.filter(|_| self.function.is_relocated_at(word.offset));
-        let (mut operation, target) = self.describe(instruction, effects, patch.is_some());
+        let pooled = patch.and_then(|it| pooled_constant(&it.symbol));
+        let (mut operation, target) =
+            self.describe(instruction, effects, pooled.or(effects.constant));
+        let patch = patch.filter(|_| pooled.is_none());
         if let Some(patch) = patch.filter(|_| operation.address.is_none()) {
             operation.is_slow_path = effects.flow == Flow::Call && is_slow_path(&patch.symbol);
             operation.tokens.clear();
@@ -141,7 +150,8 @@ impl<'a> Lowering<'a> {
                 None => convention::add_results(&mut operation),
             }
         }
-        if let Some(real) = FloatOperation::of(instruction).and_then(|it| Real::of_sass(it, &operation))
+        if let Some(real) =
+            FloatOperation::of(instruction).and_then(|it| Real::of_sass(it, &operation))
         {
             operation.formula = Formula::Real(real.into());
         }
@@ -186,7 +196,12 @@ impl<'a> Lowering<'a> {
         (call, None)
     }
 
-    fn describe(&self, instruction: &Instruction, effects: &Effects, is_patched: bool) -> Described {
+    fn describe(
+        &self,
+        instruction: &Instruction,
+        effects: &Effects,
+        constant: Option<Constant>,
+    ) -> Described {
         let signature = Signature::of(instruction, effects);
         let written = |is_predicate| {
             effects.writes.iter().filter(move |it| it.is_predicate() == is_predicate)
@@ -227,9 +242,11 @@ impl<'a> Lowering<'a> {
         operation.tokens.extend(signature.number.map(Token::number));
         operation.tokens.extend(signature.modifiers.into_iter().map(Token::modifier));
         operation.tokens.extend(signature.special_register.map(Token::special_register));
-        match effects.constant {
-            Some(constant @ Constant { bank: 0, .. }) => self.add_argument(constant, &mut operation),
-            Some(constant) => self.add_constant(constant, is_patched, &mut operation),
+        match constant {
+            Some(constant @ Constant { bank: 0, .. }) => {
+                self.add_argument(constant, &mut operation)
+            }
+            Some(constant) => self.add_constant(constant, &mut operation),
             None => {}
         }
         if let Some(word) = signature.special_register.and_then(sample::special_register) {
@@ -244,9 +261,8 @@ impl<'a> Lowering<'a> {
     }
 
     /// One that is not in the pool is known by its place alone.
-    fn add_constant(&self, constant: Constant, is_patched: bool, operation: &mut Operation) {
-        let Constant { bank, offset, index } = constant;
-        let is_pooled = bank == 2 && index.is_none() && !is_patched;
+    fn add_constant(&self, Constant { bank, offset, index }: Constant, operation: &mut Operation) {
+        let is_pooled = bank == POOL_BANK && index.is_none();
         let pooled = self.function.pool.get(offset as usize..).filter(|_| is_pooled);
         let words = pooled.and_then(|it| it.as_chunks().0.get(..words_read(operation).min(2)));
         let Some(words) = words else {
@@ -255,7 +271,9 @@ impl<'a> Lowering<'a> {
             operation.banked = [Word::constant(place.bits()); 2];
             return;
         };
-        for (word, number) in operation.banked.iter_mut().zip(words.iter().copied().map(u32::from_le_bytes)) {
+        for (word, number) in
+            operation.banked.iter_mut().zip(words.iter().copied().map(u32::from_le_bytes))
+        {
             *word = Word::constant(number);
             operation.tokens.extend((number != 0).then(|| Token::number(number)));
         }
@@ -298,6 +316,12 @@ impl<'a> Lowering<'a> {
             operation.tokens.extend(parameter.or_else(shape));
         }
     }
+}
+
+/// Before linking, each has a symbol that ends with its range, as in `f.const_opt.8.16`.
+fn pooled_constant(symbol: &str) -> Option<Constant> {
+    let (start, _) = symbol.rsplit_once(".const_opt.")?.1.split_once('.')?;
+    Some(Constant { bank: POOL_BANK, offset: start.parse().ok()?, index: None })
 }
 
 /// Of a constant bank.

@@ -117,6 +117,11 @@ impl Graph {
         self.nodes.len() as u32
     }
 
+    /// The node before it in the code, which need not run before it.
+    pub fn above(&self, node: u32) -> Option<u32> {
+        Some(self.by_place[self.places[node as usize].checked_sub(1)? as usize])
+    }
+
     /// Whether it is worth more than one thread.
     pub fn is_large(&self) -> bool {
         self.size() >= 2 * Self::NODES_FOR_A_THREAD

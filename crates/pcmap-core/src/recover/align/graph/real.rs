@@ -193,7 +193,8 @@ impl Real {
                     _ => self.kind == Kind::Step(AreNumbers(true, combination)),
                 };
                 for (index, result) in (0..).zip(results) {
-                    let number = combination.evaluate(&[u32::from(holds) ^ index, predicate.number]);
+                    let number =
+                        combination.evaluate(&[u32::from(holds) ^ index, predicate.number]);
                     *result = Word { number: number.unwrap_or(0), inputs };
                 }
                 return true;

@@ -29,6 +29,10 @@ enum Voter {
     EndOfBlockOfPrevious,
     EndOfBlockOfNext,
     FirstWithItsResult,
+    /// What has no line gets that of the statement above it, whether or not that runs before it.
+    AboveMatch,
+    AboveMatchedBlock,
+    AboveBlockOfNextMatch,
     // Nodes of the target, with the lines that the last round gave them.
     Itself,
     Previous,
@@ -226,10 +230,7 @@ impl<'a> Ballot<'a> {
         self.vote_rows(Surroundings, &[row.wrapping_sub(3), row + 2, row + 3]);
         for (voter, at) in [
             (SecondPrevious, row.checked_sub(2)),
-            (
-                PreviousInCode,
-                target.places[row as usize].checked_sub(1).map(|it| target.by_place[it as usize]),
-            ),
+            (PreviousInCode, target.above(row)),
             (PreviousOfItsOwn, of_their_own[0]),
             (NextOfItsOwn, of_their_own[1]),
             (PreviousNonGlue, previous),
@@ -248,7 +249,11 @@ impl<'a> Ballot<'a> {
         }
         let block_of = |column| reference.block_of(reference.node(column));
         let end_of = |column| Some(block_of(column).last());
-        let places: [(_, _, &dyn Fn(u32) -> Option<u32>); 6] = [
+        let above_block = |column| reference.above(block_of(column).range.start);
+        let places: [(_, _, &dyn Fn(u32) -> Option<u32>); 9] = [
+            (AboveMatch, Some(row), &|column| reference.above(column)),
+            (AboveMatchedBlock, Some(row), &above_block),
+            (AboveBlockOfNextMatch, next, &above_block),
             (BeforeMatchOfBlockEnd, Some(block.last()), &|column| column.checked_sub(1)),
             (BeforeBlockOfNextMatch, next, &|column| block_of(column).range.start.checked_sub(1)),
             (EndOfMatchedBlock, Some(row), &end_of),

@@ -97,7 +97,7 @@ impl Matching<'_> {
         (ours.producers.iter().filter(follows).count() as f32 / ours.producers.len() as f32).powi(2)
     }
 
-    fn is_of_same_class(&self, row: u32) -> bool {
+    pub fn is_of_same_class(&self, row: u32) -> bool {
         self.target.node(row).class == self.reference.node(self.best(row).column).class
     }
 }

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::index::Index;
 use super::paths::Agreement;
-use super::run::{Counterpart, Lender, Prints, Run};
+use super::run::{Counterpart, Lender, Prints, Run, Trust};
 use crate::recover::align::graph::{Graph, Node};
 
 /// Where the reference has one target node's values.
@@ -134,6 +134,20 @@ impl Values {
     /// The reference nodes with the row's rarest result, its rarest operand, its address and its test.
     pub fn columns(&self, row: u32) -> [&[u32]; 4] {
         std::array::from_fn(|kind| self.indexes[kind].nodes(&self.hits(row).ranges[kind]))
+    }
+
+    /// In the order of [`Self::columns`], for each reference node: whether the target has that value
+    /// of it with nothing borrowed.
+    pub fn reached(&self) -> [Vec<bool>; 4] {
+        let mut reached = std::array::from_fn(|_| vec![false; self.theirs.prints.len()]);
+        for row in (0..self.hits.len() as u32).filter(|&row| self.ours(row).trust == Trust::Own) {
+            for (is_reached, columns) in reached.iter_mut().zip(self.columns(row)) {
+                if columns.last().is_some_and(|&last| !is_reached[last as usize]) {
+                    columns.iter().for_each(|&column| is_reached[column as usize] = true);
+                }
+            }
+        }
+        reached
     }
 
     pub fn shared(&self, row: u32, column: u32) -> Shared {

@@ -252,8 +252,7 @@ impl Run {
                 *tests = tests.wrapping_add(self.prints[input.writer as usize].test);
             }
         }
-        for &word in graph.operations[at as usize].banked.iter().filter(|word| word.inputs != 0)
-        {
+        for &word in graph.operations[at as usize].banked.iter().filter(|word| word.inputs != 0) {
             data.push(word);
             *compared = compared.wrapping_add(print(word));
         }
