@@ -21,8 +21,8 @@ def polynomial(chance: random.Random, name: str) -> str:
     return value
 
 
-def statement(chance: random.Random, kind: str, names: list[str], is_float: bool) -> str:
-    """It sets the last of `names`, or stores the one before."""
+def statement(chance: random.Random, kind: str, names: list[str], is_float: bool, way: int) -> str:
+    """It sets the last of `names`, or stores the one before. A `way` of -1 swaps two arms."""
     *known, new = names
     last = known[-1]
     value = expression(chance, known, is_float and kind == "call")
@@ -32,7 +32,9 @@ def statement(chance: random.Random, kind: str, names: list[str], is_float: bool
     step = f"{new} * {chance.choice(known)} {chance.choice('+-')} {chance.choice(['k', 'x', '1'])}"
     store = f"{chance.choice(['values', 'others'])}[{chance.choice(INDEXES)}]"
     stored = chance.choice([last, last, "T(0)", "T(1)", "T(99)"])
+    arms = [value, f"{expression(chance, known, is_float)} * {last}"][::way]
     return f"T {new} = " + {
+        "arms": f"0;\n    if ({chance.choice([test, quadrant])}) {new} = {arms[0]};\n    else {new} = {arms[1]};",
         "call": f"{value};",
         "plain": f"{value};",
         "polynomial": f"{polynomial(chance, last)} {chance.choice('+*/')} {chance.choice(known)};",
@@ -46,7 +48,7 @@ def statement(chance: random.Random, kind: str, names: list[str], is_float: bool
 def pair(chance: random.Random, number: int, is_kernel: bool) -> list[tuple[str, str]]:
     """Each with its type."""
     kind = chance.choice(["double", "double", "float"] + ["int", "int"] * is_kernel)
-    kinds = ["call", "call", "plain", "choice", "loop"]
+    kinds = ["call", "call", "plain", "choice", "arms", "loop"]
     kinds += ["store"] * 3 if kind == "int" else ["polynomial"]
     kinds += ["store" if is_kernel else "return"]
     steps = [(chance.choice(kinds), chance.random()) for _ in range(chance.randint(1, 8))]
@@ -62,8 +64,9 @@ def pair(chance: random.Random, number: int, is_kernel: bool) -> list[tuple[str,
             lines.append("int count = scale;")
         for index, (step, seed) in enumerate(steps):
             names.append(f"v{index}")
-            own = random.Random(seed + sibling * (index == changed))
-            lines.append(statement(own, step, names, kind != "int"))
+            differs = sibling == 1 and index == changed
+            own = random.Random(seed + (differs and step != "arms"))
+            lines.append(statement(own, step, names, kind != "int", -1 if differs else 1))
         lines.append(f"values[i] = {names[-1]};" if is_kernel else f"return {names[-1]};")
         texts.append((kind, head + " {\n" + "".join(f"    {line}\n" for line in lines) + "}\n"))
     return texts

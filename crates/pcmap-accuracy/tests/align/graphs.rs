@@ -4,7 +4,7 @@ use std::fs;
 
 use pcmap_accuracy::build::{Build, functions_in, toolkits};
 use pcmap_core::internal::align::task::{RoutinePair, Task};
-use pcmap_core::internal::align::values::{Trust, Values};
+use pcmap_core::internal::align::values::Values;
 use pcmap_core::internal::{Function, ptx};
 use pcmap_sass::Class;
 use pcmap_testkit::{Toolkit, repo};
@@ -17,10 +17,7 @@ fn known_stores(functions: &[Function], module: &ptx::Module) -> usize {
         let task = Task::with_ptx(function, module, &function.name, "").unwrap();
         let RoutinePair { target, reference, .. } = &task.pairs[0];
         let values = Values::new(target, reference);
-        let is_known = |&&row: &&u32| {
-            let ours = values.ours(row);
-            ours.trust == Trust::Own && values.hits(row).operands == ours.operand_count()
-        };
+        let is_known = |&&row: &&u32| values.hits(row).operands == values.ours(row).operand_count();
         target.by_class[Class::Store as usize].iter().filter(is_known).count()
     };
     functions.iter().map(count).sum()

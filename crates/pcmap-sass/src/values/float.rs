@@ -16,6 +16,12 @@ pub enum FloatOperator {
     ReciprocalRoot,
     /// From single to double precision, or back.
     Convert,
+    /// From the lower or the upper half of a word to a single.
+    Widen {
+        is_upper: bool,
+    },
+    /// From singles to the halves of a word. The last is the lower.
+    Narrow,
     /// The first operand if the predicate holds.
     Select,
     /// With how the outcome is joined with the predicate.
@@ -66,6 +72,13 @@ impl<'a> FloatOperation<'a> {
             ("F2F", [_]) if roles.has("F32") && roles.has("F64") => {
                 let from = instruction.modifiers().filter(|it| matches!(*it, "F32" | "F64")).last();
                 (Convert, if from == Some("F64") { Double } else { Single })
+            }
+            ("F2F", [_]) if roles.has("F32") && matches!(modifier(0), "F16" | "BF16") => {
+                (Narrow, Single)
+            }
+            ("F2FP", [_, _]) if roles.has("PACK_AB") && !roles.has("TF32") => (Narrow, Single),
+            ("HADD2", [zero, half]) if roles.has("F32") && zero.register().is_none() => {
+                (Widen { is_upper: half.suffix.contains("H1") }, Single)
             }
             ("FSEL", [_, _, _]) => (Select, Single),
             ("FSETP" | "DSETP", [_, _, _]) => {

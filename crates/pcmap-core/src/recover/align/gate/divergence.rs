@@ -34,7 +34,11 @@ pub fn add_target_faults(matching: &Matching, work: &Nodes, question: &mut Quest
     let effects = work.only(|row| has_effect(target.node(row)));
     effects.add_failures(|row| !has_known_operands(row), question);
     work.add_failures(|row| values.ours(row).trust != Trust::Own, question);
-    work.add_failures(|row| values.conditions(row, column(row)).is_opposed, question);
+    let is_opposed = |row| values.conditions(row, column(row)).is_opposed;
+    work.add_failures(is_opposed, question);
+    // ptxas would not move a result to the other arm of a branch.
+    let shares_result = |row| values.shared(row, column(row)).results > 0;
+    computing.only(shares_result).add_failures(is_opposed, question);
 }
 
 /// The same for the reference.

@@ -26,7 +26,7 @@ pub fn is_same_source(lines: &Lines, network: &Network) -> f32 {
 
 /// Its one choice is "the same source".
 pub fn question(lines: &Lines) -> Question {
-    let Matching { target, reference, .. } = lines.matching;
+    let Matching { target, reference, values, .. } = lines.matching;
     let mut question = Question::default();
     question.start();
     question.start_choice();
@@ -38,7 +38,7 @@ pub fn question(lines: &Lines) -> Question {
     let ours = Nodes::new(lines.guesses.iter().map(|it| it.first().map(|best| best.chain)))
         .only(|row| !target.node(row).class.is_glue());
     let theirs = Nodes::new(lines.origins.iter().map(|origin| origin.map(|it| it.chain)))
-        .only(|column| !reference.node(column).class.is_glue());
+        .only(|column| !reference.node(column).class.is_glue() && !values.is_idle(column));
     matches::add_target_faults(lines, &ours, &mut question);
     matches::add_reference_faults(lines, &theirs, &mut question);
     divergence::add_target_faults(lines.matching, &ours, &mut question);

@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use pcmap_sass::values::{FloatOperation, LaunchConstants};
+use pcmap_sass::values::FloatOperation;
 use pcmap_sass::{
     Category, Class, Constant, Decoded, Effects, Flow, INSTRUCTION_SIZE, Instruction, Memory,
     Register, Scalar, Signature, Sm, modernize,
 };
 use smallvec::SmallVec;
 
+use super::banks::{Banks, pooled_constant};
 use super::convention::{self, variable};
 use super::operation::{Address, Form, Formula, Guard, Operation, Slots, Variable};
 use super::real::Real;
@@ -17,8 +18,6 @@ use super::sample::{self, Word};
 use super::token::Token;
 use crate::Offset;
 use crate::function::{Function, is_compiler_made};
-
-const POOL_BANK: u8 = 2;
 
 /// The instructions in a range of a function.
 #[derive(Debug)]
@@ -109,8 +108,7 @@ type Described = (Operation, Option<Offset>);
 struct Lowering<'a> {
     function: &'a Function,
     sm: Sm,
-    /// Where the first argument is in constant bank 0.
-    first_argument: u32,
+    banks: Banks<'a>,
     /// By their start: the registers that the routines in the section leave changed.
     changed_by: HashMap<Offset, SmallVec<[Variable; 4]>>,
 }
@@ -118,9 +116,7 @@ struct Lowering<'a> {
 impl<'a> Lowering<'a> {
     fn new(function: &'a Function) -> Self {
         let sm = Sm::from(function.arch());
-        let first = function.arguments.as_ref().and_then(|it| Some(it.each.first()?.start));
-        let first_argument = first.unwrap_or(sm.first_argument());
-        Self { function, sm, first_argument, changed_by: HashMap::default() }
+        Self { function, sm, banks: Banks::new(function), changed_by: HashMap::default() }
     }
 
     fn decoded(&mut self, word: Decoded) -> Described {
@@ -161,8 +157,7 @@ impl<'a> Lowering<'a> {
                 Class::Literal | Class::Parameter | Class::SpecialRegister | Class::Select
             );
         if is_computed && matches!(operation.formula, Formula::Opaque) {
-            let skew = self.first_argument.wrapping_sub(self.sm.first_argument());
-            operation.formula = Formula::Sass(Box::new(word), skew);
+            operation.formula = Formula::Sass(Box::new(word), self.banks.skew());
         }
         (operation, target)
     }
@@ -242,12 +237,8 @@ impl<'a> Lowering<'a> {
         operation.tokens.extend(signature.number.map(Token::number));
         operation.tokens.extend(signature.modifiers.into_iter().map(Token::modifier));
         operation.tokens.extend(signature.special_register.map(Token::special_register));
-        match constant {
-            Some(constant @ Constant { bank: 0, .. }) => {
-                self.add_argument(constant, &mut operation)
-            }
-            Some(constant) => self.add_constant(constant, &mut operation),
-            None => {}
+        if let Some(constant) = constant {
+            self.banks.add(constant, &mut operation);
         }
         if let Some(word) = signature.special_register.and_then(sample::special_register) {
             operation.formula = Formula::Fixed([word, Word::default()]);
@@ -259,96 +250,11 @@ impl<'a> Lowering<'a> {
         add_access(effects, &mut operation);
         (operation, effects.target.filter(|_| effects.flow == Flow::Branch))
     }
-
-    /// One that is not in the pool is known by its place alone.
-    fn add_constant(&self, Constant { bank, offset, index }: Constant, operation: &mut Operation) {
-        let is_pooled = bank == POOL_BANK && index.is_none();
-        let pooled = self.function.pool.get(offset as usize..).filter(|_| is_pooled);
-        let words = pooled.and_then(|it| it.as_chunks().0.get(..words_read(operation).min(2)));
-        let Some(words) = words else {
-            let place = Token::modifier(&format!("c{bank}:{offset}"));
-            operation.tokens.push(place);
-            operation.banked = [Word::constant(place.bits()); 2];
-            return;
-        };
-        for (word, number) in
-            operation.banked.iter_mut().zip(words.iter().copied().map(u32::from_le_bytes))
-        {
-            *word = Word::constant(number);
-            operation.tokens.extend((number != 0).then(|| Token::number(number)));
-        }
-        if operation.class == Class::Literal {
-            operation.formula = Formula::Fixed(operation.banked);
-        }
-    }
-
-    fn add_argument(&self, Constant { offset, index, .. }: Constant, operation: &mut Operation) {
-        let words = words_read(operation) as u32;
-        let launch = self.sm.launch_constants();
-        let is_load = operation.class == Class::Literal;
-        if is_load {
-            operation.class = match Some(offset.cast_unsigned()) {
-                at if at == launch.stack => Class::Entry,
-                at if at == launch.descriptor => Class::Descriptor,
-                _ => Class::Parameter,
-            };
-        }
-        if operation.class == Class::Descriptor {
-            operation.formula = Formula::Fixed(Default::default());
-        }
-        let Ok(offset) = u32::try_from(offset) else { return };
-        if !is_load && index.is_none() {
-            for (word, offset) in
-                operation.banked.iter_mut().zip((offset..).step_by(4)).take(words as usize)
-            {
-                *word = match offset.checked_sub(self.first_argument) {
-                    Some(offset) => sample::argument(offset, 4),
-                    None => shape_at(self.sm, launch, offset)
-                        .and_then(sample::special_register)
-                        .unwrap_or_default(),
-                };
-            }
-        }
-        for offset in (0..words).map(|word| offset + 4 * word) {
-            let parameter =
-                offset.checked_sub(self.first_argument).map(|at| Token::parameter(at & !3));
-            let shape = || shape_at(self.sm, launch, offset).map(Token::special_register);
-            operation.tokens.extend(parameter.or_else(shape));
-        }
-    }
-}
-
-/// Before linking, each has a symbol that ends with its range, as in `f.const_opt.8.16`.
-fn pooled_constant(symbol: &str) -> Option<Constant> {
-    let (start, _) = symbol.rsplit_once(".const_opt.")?.1.split_once('.')?;
-    Some(Constant { bank: POOL_BANK, offset: start.parse().ok()?, index: None })
-}
-
-/// Of a constant bank.
-fn words_read(operation: &Operation) -> usize {
-    match operation.class {
-        Class::Literal => operation.writes.len(),
-        _ => 1 + usize::from(operation.tokens.contains(&Token::modifier("f64"))),
-    }
 }
 
 /// Such as `__cuda_sm20_div_rn_f64_full` and `__cuda_sm20_sqrt_rn_f32_slowpath`.
 fn is_slow_path(symbol: &str) -> bool {
     is_compiler_made(symbol) && (symbol.contains("path") || symbol.ends_with("_full"))
-}
-
-/// The PTX name of the part of a launch's shape that is at `offset` in constant bank 0.
-fn shape_at(sm: Sm, launch: LaunchConstants, offset: u32) -> Option<&'static str> {
-    const TESLA: [&str; 7] =
-        ["ntid.x", "ntid.y", "ntid.z", "nctaid.x", "nctaid.y", "ctaid.x", "ctaid.y"];
-    let name = |names: &[&'static str], start: u32, size: u32| {
-        names.get((offset.checked_sub(start)? / size) as usize).copied()
-    };
-    if sm < Sm(20) {
-        return name(&TESLA, launch.shape, 2);
-    }
-    name(&TESLA[..3], launch.shape, 4)
-        .or_else(|| name(&["nctaid.x", "nctaid.y", "nctaid.z"], launch.grid_size, 4))
 }
 
 /// The address, offset and size of an access, and the slots of the words that are moved.

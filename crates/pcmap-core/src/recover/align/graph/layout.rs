@@ -1,4 +1,4 @@
-//! Puts the blocks in the order in which ptxas lays them out.
+//! Puts the blocks in the order in which ptxas lays most of them out.
 //!
 //! PTX lists its blocks in another order, and ptxas then moves retry loops and other cold code to a
 //! kernel's end. With both undone, order tells apart the copies of an inlined function.

@@ -1,6 +1,7 @@
 //! A routine of SASS or PTX as a graph: each instruction with its tokens and its neighbours.
 
 mod arithmetic;
+mod banks;
 mod convention;
 mod dataflow;
 pub(super) mod from_ptx;
@@ -12,8 +13,7 @@ mod operation;
 mod ptx_frame;
 mod ptx_opcode;
 mod ptx_operands;
-mod real;
-pub(super) mod residue;
+pub(super) mod real;
 pub(super) mod sample;
 mod token;
 

@@ -36,6 +36,7 @@ impl Lines<'_> {
         question.flag(reference.block_of(theirs).last() == column);
         question.flag(theirs.feeds_join);
         question.flag(theirs.is_guarded);
+        question.flag(values.is_idle(column));
         question.flag(self.origins[column as usize].is_some_and(|origin| origin.is_inherited));
         question.flag(values.conditions(row, column).is_opposed);
     }

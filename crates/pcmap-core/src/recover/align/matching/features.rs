@@ -49,6 +49,7 @@ impl Matching<'_> {
         question.flag(shared.address);
         question.add(if shared.address { rarity(addresses) } else { 0.0 });
         question.flag(shared.results == 0 && self.values.is_computed[column as usize]);
+        question.flag(self.values.is_idle(column));
         question.flag(shared.test);
         question.flag(tests.first() == Some(&column));
         let conditions = self.values.conditions(row, column);

@@ -40,7 +40,9 @@ impl Matching<'_> {
         }
         for column in (0..reference.size()).rev() {
             let node = reference.node(column);
-            let credit = if self.values.is_computed[column as usize] {
+            let credit = if self.values.is_computed[column as usize]
+                || self.is_ptx && self.values.is_idle(column)
+            {
                 1.0
             } else if !self.is_ptx {
                 self.copy_key(column, origins)

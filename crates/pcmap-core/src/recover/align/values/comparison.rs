@@ -5,8 +5,10 @@ use std::ops::Range;
 use foldhash::HashSet;
 
 use super::index::Index;
+use super::lending::{Counterpart, Lender};
 use super::paths::Agreement;
-use super::run::{Counterpart, Lender, Prints, Run, Trust};
+use super::prints::{Prints, Trust, common};
+use super::run::Run;
 use crate::recover::align::graph::{Graph, Node};
 
 /// Where the reference has one target node's values.
@@ -40,27 +42,6 @@ pub struct Values {
     hits: Vec<Hits>,
     /// For each reference node: whether the target computes any of its results.
     pub is_computed: Vec<bool>,
-}
-
-fn common<const N: usize, const M: usize>(ours: &[u32; N], theirs: &[u32; M]) -> u8 {
-    // With no early exit, each is one vector comparison.
-    let is_among = |print: u32| theirs.iter().fold(false, |is_found, &it| is_found | (it == print));
-    ours.iter().filter(|&&print| print != 0 && is_among(print)).count() as u8
-}
-
-impl Prints {
-    pub fn result_count(&self) -> u8 {
-        self.results.iter().filter(|&&print| print != 0).count() as u8
-    }
-
-    pub fn operand_count(&self) -> u8 {
-        self.operands.iter().filter(|&&print| print != 0).count() as u8
-    }
-
-    /// Whether a result is one of its operands.
-    pub fn passes_on(&self) -> bool {
-        common(&self.results, &self.operands) > 0
-    }
 }
 
 impl Values {
@@ -125,6 +106,11 @@ impl Values {
 
     pub fn theirs(&self, column: u32) -> &Prints {
         &self.theirs.prints[column as usize]
+    }
+
+    /// Whether a reference node needs no code: its numbers decide it, or keep it from running.
+    pub fn is_idle(&self, column: u32) -> bool {
+        self.theirs.is_idle[column as usize]
     }
 
     pub fn hits(&self, row: u32) -> &Hits {

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use pcmap_sass::Register;
 use pcmap_sass::values::numbers_written;
 
-use crate::recover::align::graph::residue::SIGN;
+use crate::recover::align::graph::real::{Residue, SIGN};
 use crate::recover::align::graph::sample::{self, Word, mix};
 use crate::recover::align::graph::{Formula, Operation};
 
@@ -97,7 +97,7 @@ pub fn evaluate(
     let magnitudes = data.iter().map(|it| mix(it.number & !SIGN));
     let sum = magnitudes.fold(operation.class as u32, u32::wrapping_add);
     for (index, result) in (0..).zip(&mut *results) {
-        *result = Word::derived(mix(sum ^ mix(index)) | 1 << 20, 0);
+        *result = Word::derived(Residue::of(mix(sum ^ mix(index))).word(0), 0);
     }
     results[operation.data_words()..].fill(Word::SOME_PREDICATE);
     false

@@ -3,35 +3,14 @@
 use pcmap_sass::Class;
 use pcmap_sass::flow::Block;
 
-use super::evaluate::{address_of, evaluate, load};
-use super::index::Index;
-use super::paths::{Condition, Paths};
-use crate::recover::align::graph::residue::SIGN;
-use crate::recover::align::graph::sample::{Word, mix};
+use super::detour::Detour;
+use super::evaluate::{address_of, evaluate};
+use super::guards::{End, Test};
+use super::lending::Lender;
+use super::paths::Paths;
+use super::prints::{Prints, Trust, address_print, print};
+use crate::recover::align::graph::sample::Word;
 use crate::recover::align::graph::{Formula, Graph, Input, Operation};
-
-/// What a value of the target rests on, best first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Trust {
-    /// The launch alone.
-    #[default]
-    Own,
-    /// A match of some earlier node, which may be wrong.
-    Borrowed,
-    /// A result that the reference does not have. That nothing equals it then means little.
-    Blind,
-}
-
-/// Fingerprints of one node's first values. Constants and predicates have none, which is 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Prints {
-    pub results: [u32; 4],
-    pub operands: [u32; 8],
-    pub address: u32,
-    /// Of what its predicate tests: the one that it writes, or else that it branches or selects by.
-    pub test: u32,
-    pub trust: Trust,
-}
 
 #[derive(Debug)]
 pub struct Run {
@@ -39,42 +18,21 @@ pub struct Run {
     pub paths: Paths,
     /// For each node, with its guard.
     pub path_of: Vec<u32>,
+    /// For each node: whether the other side may well lack it, as a slow path or as what ptxas folds.
+    pub is_idle: Vec<bool>,
+    pub is_folded: Vec<bool>,
     /// What each node leaves for its readers, from its entry in `starts` on.
-    words: Vec<Word>,
+    pub words: Vec<Word>,
     starts: Vec<u32>,
     trusts: Vec<Trust>,
-    addresses: Vec<Word>,
+    pub addresses: Vec<Word>,
     /// What each node worked out itself, and from which operands, for the next run to reuse.
-    own_words: Vec<Word>,
-    own: Vec<Option<(u64, bool)>>,
+    pub own_words: Vec<Word>,
+    pub own: Vec<Option<(u64, bool)>>,
     /// For each block: whether it is the slow path of a division or a root.
-    is_slow: Vec<bool>,
+    pub is_slow: Vec<bool>,
     /// For each node: whether its own result has led to one that the reference has.
-    is_vouched_for: Vec<bool>,
-}
-
-/// A node's match if that is likely, and whether the node gives that match's final result.
-pub type Counterpart<'a> = &'a dyn Fn(u32) -> Option<(u32, bool)>;
-
-/// What the target's run borrows from.
-pub struct Lender<'a> {
-    pub graph: &'a Graph,
-    pub run: &'a Run,
-    pub results: &'a Index,
-    pub addresses: &'a Index,
-    pub counterpart: Counterpart<'a>,
-}
-
-fn print(word: Word) -> u32 {
-    // Many small numbers are equal by chance, but seldom come from the same inputs too.
-    let is_small = word.number.cast_signed().unsigned_abs() < 1 << 16;
-    let salt = if is_small { mix(word.inputs) } else { 0 };
-    // SASS has the negation of a float in the instruction that reads it.
-    if word.inputs == 0 { 0 } else { mix(word.number & !SIGN ^ salt) | 1 }
-}
-
-fn address_print(address: Word) -> u32 {
-    print(Word::derived(address.number, address.inputs))
+    pub is_vouched_for: Vec<bool>,
 }
 
 /// The operands of the node that is being run.
@@ -91,28 +49,6 @@ struct Operands {
     trust: Trust,
 }
 
-/// A guard, as the sample thread finds it.
-#[derive(Clone, Copy, Default)]
-struct Test {
-    holds: bool,
-    is_arbitrary: bool,
-    print: u32,
-}
-
-impl Test {
-    fn condition(self, is_followed: bool) -> Condition {
-        Condition::new(self.print, (!self.is_arbitrary).then_some(is_followed))
-    }
-}
-
-/// How a block was reached, and the guard of its last node.
-#[derive(Clone, Copy)]
-struct End {
-    detour: u32,
-    path: u32,
-    guard: Test,
-}
-
 impl Run {
     pub fn new(graph: &Graph) -> Self {
         let mut starts = vec![0];
@@ -126,6 +62,8 @@ impl Run {
         };
         Self {
             is_slow: graph.flow.blocks.iter().map(is_slow).collect(),
+            is_idle: vec![false; count],
+            is_folded: vec![false; count],
             is_vouched_for: vec![false; count],
             prints: vec![Prints::default(); count],
             paths: Paths::new(),
@@ -139,41 +77,25 @@ impl Run {
         }
     }
 
-    fn span(&self, node: u32) -> std::ops::Range<usize> {
+    pub fn span(&self, node: u32) -> std::ops::Range<usize> {
         self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize
     }
 
-    fn word(&self, input: Input) -> Word {
+    pub fn word(&self, input: Input) -> Word {
         self.words[self.span(input.writer).start + usize::from(input.word)]
     }
 
-    /// A *detour* counts the branches and guards that a thread must disobey to run a node.
     pub fn run(&mut self, graph: &Graph, lender: Option<&Lender>) {
-        let mut detours = vec![0u32; graph.nodes.len()];
+        let mut detours = vec![Detour::default(); graph.nodes.len()];
         let mut ends: Vec<End> = Vec::with_capacity(graph.flow.blocks.len());
         let mut operands = Operands::default();
         self.paths = Paths::new();
         for (id, block) in graph.flow.blocks.iter_enumerated() {
-            let mut start: Option<(u32, u32)> = None;
+            let mut start: Option<(Detour, u32)> = None;
             for &from in block.predecessors.iter().filter(|from| from.index() < ends.len()) {
-                let End { mut detour, mut path, guard } = ends[from.index()];
-                let last = &graph.operations[graph.flow.blocks[from].last() as usize];
-                if graph.flow.blocks[from].successors.iter().any(|it| self.is_slow[it.index()]) {
-                    // PTX has no such branch.
-                    detour += u32::from(self.is_slow[id.index()]);
-                } else if last.class == Class::Branch {
-                    let is_followed =
-                        (last.jumps.first() == Some(&block.range.start)) == guard.holds;
-                    detour += u32::from(!is_followed);
-                    // Leaving a loop says nothing of the code after it.
-                    let repeats =
-                        last.jumps.first().is_some_and(|&to| to <= graph.flow.blocks[from].last());
-                    if !repeats {
-                        path = self.paths.extended(path, guard.condition(is_followed));
-                    }
-                }
+                let (detour, path) = self.cross(graph, [from, id], ends[from.index()]);
                 start = Some(start.map_or((detour, path), |it| {
-                    (it.0.min(detour), self.paths.joined(it.1, path))
+                    (it.0.shorter(detour), self.paths.joined(it.1, path))
                 }));
             }
             let ((detour, path), mut guard) = (start.unwrap_or_default(), Test::default());
@@ -181,7 +103,7 @@ impl Run {
                 let operation = &graph.operations[at as usize];
                 guard = self.guard_of(graph, at, detour, &detours).unwrap_or_default();
                 let is_guarded = operation.guard.is_some() && operation.class != Class::Branch;
-                detours[at as usize] = detour + u32::from(is_guarded && !guard.holds);
+                detours[at as usize] = guard.detour(detour, !is_guarded || guard.holds);
                 self.path_of[at as usize] = if is_guarded {
                     self.paths.extended(path, guard.condition(guard.holds))
                 } else {
@@ -192,48 +114,28 @@ impl Run {
                     operands.tests = guard.print;
                 }
                 self.step(at, operation, &operands, lender);
+                self.is_folded[at as usize] = self.folds(graph, at);
+                self.is_idle[at as usize] = self.is_folded[at as usize]
+                    || detours[at as usize].is_barred()
+                    || operation.class == Class::Branch && guard.is_folded;
             }
             ends.push(End { detour, path, guard });
         }
     }
 
-    /// The steps towards a result that the reference has were right, though it lacks them. They
-    /// must not borrow.
-    pub fn vouch(&mut self, graph: &Graph, known: &Index) {
-        self.is_vouched_for.fill(false);
-        for at in (0..graph.size()).rev() {
-            let is_real = matches!(graph.operations[at as usize].formula, Formula::Real(_));
-            let is_known = || known.find(self.prints[at as usize].results[0]).is_some();
-            let is_own = self.words[self.span(at)] == self.own_words[self.span(at)];
-            let is_vouched_for = &mut self.is_vouched_for[at as usize];
-            *is_vouched_for = is_own && (*is_vouched_for || is_real && is_known());
-            if *is_vouched_for && is_real {
-                let producers = graph.node(at).producers.iter().filter(|&&it| it < at);
-                producers.for_each(|&it| self.is_vouched_for[it as usize] = true);
-            }
-        }
-    }
-
-    fn guard_of(&self, graph: &Graph, at: u32, detour: u32, detours: &[u32]) -> Option<Test> {
-        let is_negated = graph.operations[at as usize].guard?.is_negated;
-        let input =
-            reaching(graph.inputs.of(at).iter().filter(|it| it.is_guard()), at, detour, detours)?;
-        let (word, print) = (self.word(input), self.prints[input.writer as usize].test);
-        Some(Test {
-            holds: (word.number == 0) == is_negated,
-            is_arbitrary: word.is_arbitrary(),
-            print,
-        })
-    }
-
-    fn gather(&self, graph: &Graph, at: u32, detours: &[u32], operands: &mut Operands) {
+    fn gather(&self, graph: &Graph, at: u32, detours: &[Detour], operands: &mut Operands) {
         let Operands { words, data, compared, tests, trust } = operands;
         words.clear();
         words.resize(graph.operations[at as usize].reads.len(), Word::default());
         data.clear();
         (*trust, *compared, *tests) = (Trust::Own, 0, 0);
         for writers in graph.inputs.of(at).chunk_by(|a, b| a.read == b.read) {
-            let input = reaching(writers.iter(), at, detours[at as usize], detours);
+            let input = detours[at as usize].reaching(writers.iter(), at, detours);
+            // Out of bounds, all that a guarded load feeds would be the same constant.
+            let is_load =
+                |it: &&Input| it.writer < at && graph.node(it.writer).class == Class::Load;
+            let is_masked = writers.len() > 1 && input.is_some_and(|it| self.word(it).inputs == 0);
+            let input = writers.iter().filter(|_| is_masked).rfind(is_load).copied().or(input);
             let Some(input) = input.filter(|input| !input.is_guard()) else { continue };
             let word = self.word(input);
             words[usize::from(input.read)] = word;
@@ -303,12 +205,13 @@ impl Run {
             // A carry.
             Class::Add | Class::Multiply => 0,
             Class::Logic => operands.tests.wrapping_add(prints.operands[0]),
-            _ => operands.tests.wrapping_add(operands.compared).wrapping_add(
-                match &operation.formula {
+            _ => {
+                let bounds = match &operation.formula {
                     Formula::Real(real) if operands.compared != 0 => real.bounds(&operands.words),
                     _ => 0,
-                },
-            ),
+                };
+                operands.tests.wrapping_add(operands.compared).wrapping_add(bounds)
+            }
         };
         self.prints[node] = prints;
 
@@ -327,40 +230,4 @@ impl Run {
             Trust::Blind
         };
     }
-}
-
-impl Lender<'_> {
-    /// Returns whether it did.
-    fn lend(
-        &self,
-        at: u32,
-        operation: &Operation,
-        is_worked_out: bool,
-        results: &mut [Word],
-    ) -> bool {
-        let Some((column, is_final)) = (self.counterpart)(at) else { return false };
-        let theirs = &self.graph.operations[column as usize];
-        let words = &self.run.words[self.run.span(column)][..theirs.data_words()];
-        if let (Formula::Load { size }, Some(_)) = (&operation.formula, theirs.address) {
-            // ptxas may have joined several loads, of which the match is the first.
-            load(self.run.addresses[column as usize], *size, results);
-            return true;
-        }
-        let fits =
-            !words.is_empty() && is_final && (!is_worked_out || words.len() == results.len());
-        results.iter_mut().zip(words).filter(|_| fits).for_each(|(ours, theirs)| *ours = *theirs);
-        fits
-    }
-}
-
-/// Of the writers before `at`, the latest that runs on the way there. That choice is the same
-/// whether the code branches, is guarded or selects.
-fn reaching<'a>(
-    writers: impl Iterator<Item = &'a Input>,
-    at: u32,
-    detour: u32,
-    detours: &[u32],
-) -> Option<Input> {
-    let earlier = writers.filter(|input| input.writer < at);
-    earlier.min_by_key(|input| (detours[input.writer as usize].max(detour), !input.writer)).copied()
 }

@@ -5,6 +5,8 @@
 
 use std::ops::{Add, Mul, Neg, Sub};
 
+use crate::recover::align::graph::sample::mix;
+
 pub const SIGN: u32 = 1 << 31;
 const PRIME: u32 = (1 << 30) - 35;
 /// A result is stored as a sign, and a magnitude from here on. Few constants are so large.
@@ -31,6 +33,11 @@ impl Bits {
         (self.upper & !SIGN).checked_sub(RESULTS).filter(|&it| it <= PRIME / 2)
     }
 
+    /// Of its magnitude.
+    pub fn hash(self) -> u32 {
+        mix(self.upper & !SIGN)
+    }
+
     pub fn residue(self) -> Residue {
         let magnitude = self.upper & !SIGN;
         let (width, bias) = if self.is_double { (20, 1023) } else { (23, 127) };
@@ -54,7 +61,7 @@ impl Bits {
             None if self.is_double => f64::from_bits(u64::from(self.upper & !SIGN) << 32),
             None => f32::from_bits(self.upper & !SIGN).into(),
         };
-        // No test is then the same as its opposite.
+        // With a NaN, a test and its opposite would both fail.
         let magnitude = magnitude.min(f64::INFINITY);
         if self.upper & SIGN == 0 { magnitude } else { -magnitude }
     }
@@ -91,7 +98,7 @@ impl Residue {
     /// As a single or a double's upper word. Each rounding error is 0 here, so `tag` tells those apart.
     pub fn word(self, tag: u32) -> u32 {
         match self.0 {
-            0 => tag % ZEROS | ZEROS >> 1,
+            0 => (tag % ZEROS) | (ZEROS >> 1),
             low if low <= PRIME / 2 => RESULTS + low,
             high => SIGN | (RESULTS + PRIME - high),
         }
