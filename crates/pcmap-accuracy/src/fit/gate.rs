@@ -24,9 +24,10 @@ const OTHERS: usize = 4;
 /// Longer functions are easy to tell apart, and slow to try.
 const MOST_BYTES: u64 = 4000 * 16;
 /// A confident line from another kernel is worse than a doubtful one from its own.
-const OTHERS_WEIGHT: f32 = 4.0;
+const OTHERS_WEIGHT: f32 = 12.0;
+/// With less decay, it is sure of pairs whose faults are of a kind that it has seldom seen.
 const SCHEDULE: Schedule =
-    Schedule { epochs: 200, rate: 0.01, decay: 0.01, constrain: keep_monotone };
+    Schedule { epochs: 200, rate: 0.01, decay: 0.1, constrain: keep_monotone };
 /// An edit makes another source of a routine if fewer percent of its chains are right, or of those
 /// that are so likely as to be confident. Lighter edits teach neither answer.
 const LEAST_RIGHT: f64 = 80.0;

@@ -13,7 +13,11 @@ fn own_kernels() -> Build {
     Build::new(&Part::Report.own_kernels(), &Toolkit::newest(), "sm_90")
 }
 
-fn check(name: &str, target: Build, [least_right, least_waits, least_confident]: [f64; 3]) {
+fn check(
+    name: &str,
+    target: Build,
+    [least_right, least_waits, least_confident, least_sure]: [f64; 4],
+) {
     let row = ALIGNED.iter().find(|row| row.name == name).unwrap();
     let unit =
         Unit { library: String::new(), name: String::new(), builds: vec![target], edit: None };
@@ -25,7 +29,7 @@ fn check(name: &str, target: Build, [least_right, least_waits, least_confident]:
     assert_eq!((refused.hits, exact.total), (0, 0));
     let (share, sure) = (tally.confident_share(), tally.confident_right());
     assert!(
-        share.percent() >= least_confident && sure.percent() >= 98.0,
+        share.percent() >= least_confident && sure.percent() >= least_sure,
         "{share} confident, {sure} right"
     );
 }
@@ -33,13 +37,13 @@ fn check(name: &str, target: Build, [least_right, least_waits, least_confident]:
 #[test]
 #[ignore = "needs several CUDA toolkits"]
 fn small_kernels_align_with_twins_from_other_toolkits() {
-    check("toolkit", own_kernels(), [98.5, 99.0, 70.0]);
+    check("toolkit", own_kernels(), [98.5, 99.0, 70.0, 98.0]);
 }
 
 #[test]
 #[ignore = "needs a CUDA toolkit"]
 fn small_kernels_align_with_their_ptx() {
-    check("ptx", own_kernels(), [95.0, 98.0, 70.0]);
+    check("ptx", own_kernels(), [95.0, 98.0, 65.0, 99.0]);
 }
 
 #[test]
@@ -50,7 +54,8 @@ fn a_warp_specialized_gemm_aligns_with_its_ptx() {
     check(
         "ptx",
         Build { toolkit, arch: "sm_90a".to_owned(), source, flags: Vec::new() },
-        [90.0, 98.0, 70.0],
+        // ptxas gives a descriptor's constant half, and a group's last product, the line of a neighbour.
+        [90.0, 98.0, 70.0, 97.0],
     );
 }
 
@@ -71,7 +76,7 @@ fn a_separately_compiled_program_aligns_with_its_ptx() {
     check(
         "ptx",
         Build { toolkit, arch: "sm_90".to_owned(), source, flags: Vec::new() },
-        [93.0, 88.0, 50.0],
+        [93.0, 88.0, 40.0, 98.0],
     );
 }
 

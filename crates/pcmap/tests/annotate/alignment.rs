@@ -15,22 +15,20 @@ fn old_listings_align_with_their_ptx() {
         let listing = fixture(&format!("listings/{name}.sass"));
         let rows =
             on("disasm", &listing, &["--no-tools", "--with", ptx.to_str().unwrap()]).documents();
-        for (opcodes, source_line, ptx_line) in [
-            (&["ISET", "ISETP"][..], 4, 26),
-            (&["GLD", "LD", "LDG"], 5, 32),
-            (&["FMUL"], 6, 35),
-            (&["BAR"], 7, 37),
-            (&["GST", "ST", "STG"], 8, 39),
+        for (opcodes, source_line, ptx_lines) in [
+            // ptxas gives a comparison its own line, or that of its branch.
+            (&["ISET", "ISETP"][..], 4, 26..=27),
+            (&["GLD", "LD", "LDG"], 5, 32..=32),
+            (&["FMUL"], 6, 35..=35),
+            (&["BAR"], 7, 37..=37),
+            (&["GST", "ST", "STG"], 8, 39..=39),
         ] {
             let row = rows
                 .iter()
                 .find(|row| opcodes.iter().any(|it| row["sass"]["opcode"] == *it))
                 .unwrap();
-            assert_eq!(
-                (line_of(row), &row["ptx"]["line"]),
-                (Some(source_line), &ptx_line.into()),
-                "{name}: {row}"
-            );
+            assert_eq!(line_of(row), Some(source_line), "{name}: {row}");
+            assert!(ptx_lines.contains(&row["ptx"]["line"].as_u64().unwrap()), "{name}: {row}");
             assert_eq!(row["source"]["basis"], "aligned_ptx");
         }
     }
@@ -67,8 +65,8 @@ fn real_listings_align_with_their_ptx_by_text() {
             );
             right as f64 / rows.count() as f64
         };
-        // No line of code before sm_70 reaches 0.9.
-        let [all, confident] = [0.0, if arch == "sm_61" { 0.7 } else { 0.9 }].map(score);
+        // No line from text reaches 0.9.
+        let [all, confident] = [0.0, 0.7].map(score);
         assert!(
             all > 0.7 && confident >= 0.9,
             "{arch}: {all} of all and {confident} of the confident"

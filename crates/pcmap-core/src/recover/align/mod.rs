@@ -15,10 +15,11 @@ pub mod origins;
 pub mod task;
 pub mod values;
 
+use self::graph::from_sass::is_only_text;
 use self::lines::Lines;
 use self::matching::Matching;
 use self::model::{Model, PTX_MODEL, SASS_MODEL};
-use self::task::{PtxLine, RoutinePair, Task, is_before_sm_70};
+use self::task::{PtxLine, RoutinePair, Task};
 use crate::Offset;
 use crate::formats::ptx;
 use crate::function::{Candidate, Function, PtxRow, PtxTable, SourceRow, SourceTable};
@@ -31,8 +32,8 @@ const LEAST_SIMILARITY: f32 = 0.35;
 const LEAST_SIMILARITY_OF_OTHER_CODE: f32 = 0.7;
 const HOPELESS: f32 = 0.01;
 const MOST_UNMATCHED: f32 = 0.1;
-/// The gate was fitted on sm_75 and later. Code before sm_70 needs this much, whatever it says.
-const LEAST_SIMILARITY_OF_OLD_CODE: f32 = 0.5;
+/// A listing's text gives no values, which the gate needs. It needs this much, whatever the gate says.
+const LEAST_SIMILARITY_OF_TEXT: f32 = 0.5;
 /// No line is confident unless the gate gives this much.
 const SAME_SOURCE: f32 = 0.9;
 /// Long routines need less: those of different sources get next to nothing.
@@ -51,7 +52,7 @@ pub struct Aligned {
 
 /// Carries the lines of `twin`, another build of the same source, over to `target`.
 pub fn with_sass(target: &Function, twin: &Function) -> Result<Aligned, Refusal> {
-    solve(&Task::with_sass(target, twin)?, &SASS_MODEL, is_before_sm_70(target))
+    solve(&Task::with_sass(target, twin)?, &SASS_MODEL, is_only_text(target) || is_only_text(twin))
 }
 
 /// Aligns `target` with a function of `module`. `ptx_file` names the module's text in answers.
@@ -62,14 +63,14 @@ pub fn with_ptx(
     ptx_file: &str,
 ) -> Result<Aligned, Refusal> {
     let task = Task::with_ptx(target, module, function_name, ptx_file)?;
-    solve(&task, &PTX_MODEL, is_before_sm_70(target))
+    solve(&task, &PTX_MODEL, is_only_text(target))
 }
 
 /// A routine that differs too much gets no rows. If that is the function itself, nothing does.
-fn solve(task: &Task, model: &Model, is_old: bool) -> Result<Aligned, Refusal> {
+fn solve(task: &Task, model: &Model, is_text: bool) -> Result<Aligned, Refusal> {
     let mut rows = Rows::default();
     let user_lines = confidence::user_lines(&task.table);
-    let (mut alike, mut size, mut is_trusted) = (0.0, 0.0, !task.has_other_arguments && !is_old);
+    let (mut alike, mut size, mut is_trusted) = (0.0, 0.0, !task.has_other_arguments && !is_text);
     for pair in &task.pairs {
         let matching = Matching::refined(&pair.target, &pair.reference, task.is_ptx(), model);
         let mut lines = Lines::new(&matching, &pair.origins);
@@ -78,8 +79,8 @@ fn solve(task: &Task, model: &Model, is_old: bool) -> Result<Aligned, Refusal> {
         size += pair.target.size() as f32;
         let is_other =
             is_same < HOPELESS && lines.unmatched.mean_around(0, u32::MAX) > MOST_UNMATCHED;
-        let needed = match (is_old, is_other) {
-            (true, _) => LEAST_SIMILARITY_OF_OLD_CODE,
+        let needed = match (is_text, is_other) {
+            (true, _) => LEAST_SIMILARITY_OF_TEXT,
             (false, true) => LEAST_SIMILARITY_OF_OTHER_CODE,
             (false, false) => LEAST_SIMILARITY,
         };

@@ -41,10 +41,6 @@ pub struct Task<'a> {
     pub has_other_arguments: bool,
 }
 
-pub(super) fn is_before_sm_70(function: &Function) -> bool {
-    function.arch().instruction_size() != Some(pcmap_sass::INSTRUCTION_SIZE)
-}
-
 impl RoutinePair<'_> {
     pub fn offset_of(&self, row: u32) -> Offset {
         self.offsets[row as usize]
@@ -217,7 +213,7 @@ type Body = (Option<String>, Range<Offset>);
 /// The code that has a source: no padding, and no routine that the compiler made up.
 fn bodies(function: &Function) -> Result<Vec<Body>, Refusal> {
     let arch = function.arch();
-    if is_before_sm_70(function) && function.listed.is_none() {
+    if arch.instruction_size() != Some(pcmap_sass::INSTRUCTION_SIZE) && function.listed.is_none() {
         return Err(Refusal::OldArchitecture(arch));
     }
     let padding =

@@ -27,12 +27,16 @@ pub struct Lowered {
     pub offsets: Vec<Offset>,
 }
 
-/// A listing's text is used where there are no encodings that pcmap can decode.
+/// Whether it is from a listing with no encodings that pcmap can decode.
+pub fn is_only_text(function: &Function) -> bool {
+    function.listed.is_some() && function.decode(Offset(0)).is_none()
+}
+
 pub fn lower(function: &Function, range: &Range<Offset>) -> Lowered {
     let mut lowering = Lowering::new(function);
     let is_kernel = function.is_kernel && range.start == Offset(0);
     let entry = (!is_kernel).then(|| (range.start, (convention::entry(), None)));
-    let listed = function.listed.as_ref().filter(|_| function.decode(range.start).is_none());
+    let listed = function.listed.as_ref().filter(|_| is_only_text(function));
     let (offsets, described): (Vec<_>, Vec<_>) = match listed {
         Some(listed) => {
             let index = |offset| listed.rows.partition_point(|row| row.offset < offset);
