@@ -1,7 +1,10 @@
 //! Threads of their own, for work that must not wait for the pool or tie it up.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::{self, ScopedJoinHandle};
+
+const PARTS_FOR_A_THREAD: u64 = 6;
 
 /// Its result. Its panic is passed on.
 pub fn joined<T>(thread: ScopedJoinHandle<'_, T>) -> T {
@@ -23,13 +26,21 @@ pub fn both<A, B: Send>(
     })
 }
 
-/// The results for consecutive parts of `0..count`, in order. A thread takes `least` or more.
+/// The results for consecutive parts of `0..count`, in order. A part has `least` or more.
 pub fn in_parts<T: Send>(count: u32, least: u32, work: impl Fn(Range<u32>) -> T + Sync) -> Vec<T> {
-    let parts = u64::from(count / least).clamp(1, rayon::current_num_threads() as u64);
-    let start = |part: u64| (u64::from(count) * part / parts) as u32;
-    let part = |part: u64| work(start(part)..start(part + 1));
-    thread::scope(|scope| {
-        let others: Vec<_> = (1..parts).map(|number| scope.spawn(move || part(number))).collect();
-        std::iter::once(part(0)).chain(others.into_iter().map(joined)).collect()
-    })
+    let threads = u64::from(count / least).clamp(1, rayon::current_num_threads() as u64);
+    // Some parts take much longer than others.
+    let most = if threads == 1 { 1 } else { PARTS_FOR_A_THREAD * threads };
+    let parts = u64::from(count / least).clamp(1, most);
+    let (start, next) = (|part: u64| (u64::from(count) * part / parts) as u32, AtomicU64::new(0));
+    let take_parts = || -> Vec<_> {
+        let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        taken.take_while(|&it| it < parts).map(|it| (it, work(start(it)..start(it + 1)))).collect()
+    };
+    let mut done: Vec<_> = thread::scope(|scope| {
+        let others: Vec<_> = (1..threads).map(|_| scope.spawn(take_parts)).collect();
+        take_parts().into_iter().chain(others.into_iter().flat_map(joined)).collect()
+    });
+    done.sort_by_key(|it| it.0);
+    done.into_iter().map(|it| it.1).collect()
 }

@@ -52,7 +52,7 @@ pub struct Aligned {
 
 /// Carries the lines of `twin`, another build of the same source, over to `target`.
 pub fn with_sass(target: &Function, twin: &Function) -> Result<Aligned, Refusal> {
-    solve(&Task::with_sass(target, twin)?, &SASS_MODEL, is_only_text(target) || is_only_text(twin))
+    solve(Task::with_sass(target, twin)?, &SASS_MODEL, is_only_text(target) || is_only_text(twin))
 }
 
 /// Aligns `target` with a function of `module`. `ptx_file` names the module's text in answers.
@@ -63,11 +63,11 @@ pub fn with_ptx(
     ptx_file: &str,
 ) -> Result<Aligned, Refusal> {
     let task = Task::with_ptx(target, module, function_name, ptx_file)?;
-    solve(&task, &PTX_MODEL, is_only_text(target))
+    solve(task, &PTX_MODEL, is_only_text(target))
 }
 
 /// A routine that differs too much gets no rows. If that is the function itself, nothing does.
-fn solve(task: &Task, model: &Model, is_text: bool) -> Result<Aligned, Refusal> {
+fn solve(task: Task, model: &Model, is_text: bool) -> Result<Aligned, Refusal> {
     let mut rows = Rows::default();
     let user_lines = confidence::user_lines(&task.table);
     let (mut alike, mut size, mut is_trusted) = (0.0, 0.0, !task.has_other_arguments && !is_text);
@@ -101,9 +101,14 @@ fn solve(task: &Task, model: &Model, is_text: bool) -> Result<Aligned, Refusal> 
     let similarity = alike / size;
     let Rows { source, ptx } = rows;
     let basis = task.table.basis;
+    // Freeing large graphs takes a while, which the answer need not wait for.
+    let graphs = task.pairs.into_iter().map(|pair| [pair.target, pair.reference]);
+    let graphs: Vec<_> = graphs.filter(|[target, _]| target.is_large()).collect();
+    if !graphs.is_empty() {
+        rayon::spawn(move || drop(graphs));
+    }
     Ok(Aligned {
-        source: (!task.table.chains.is_empty())
-            .then(|| SourceTable { rows: source, ..task.table.clone() }),
+        source: (!task.table.chains.is_empty()).then(|| SourceTable { rows: source, ..task.table }),
         ptx: task.ptx_file.map(|file| PtxTable { basis, file: file.to_owned(), rows: ptx }),
         similarity,
     })

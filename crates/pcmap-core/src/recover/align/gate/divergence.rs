@@ -6,7 +6,6 @@ use pcmap_sass::Class;
 use super::faults::{Nodes, has_effect};
 use crate::recover::align::graph::Node;
 use crate::recover::align::matching::Matching;
-use crate::recover::align::model::question::Question;
 use crate::recover::align::values::Trust;
 
 fn is_comparison(node: &Node) -> bool {
@@ -14,35 +13,35 @@ fn is_comparison(node: &Node) -> bool {
 }
 
 /// `work` has the target's nodes that are no glue.
-pub fn add_target_faults(matching: &Matching, work: &Nodes, question: &mut Question) {
+pub fn add_target_faults(matching: &Matching, work: &Nodes, features: &mut Vec<f32>) {
     let Matching { target, values, .. } = matching;
     let column = |row| matching.best(row).column;
     let seeing = work.only(|row| values.ours(row).trust != Trust::Blind);
     let computing =
         seeing.only(|row| values.ours(row).result_count() > 0 && matching.is_of_same_class(row));
-    computing.add_failures(|row| values.hits(row).results == 0, question);
+    computing.add_failures(|row| values.hits(row).results == 0, features);
     let has_known_operands = |row| values.hits(row).operands == values.ours(row).operand_count();
     let floats = computing.only(|row| target.node(row).class.is_float_arithmetic());
-    floats.add_failures(|row| has_known_operands(row) && values.hits(row).results == 0, question);
+    floats.add_failures(|row| has_known_operands(row) && values.hits(row).results == 0, features);
     let has_other_test = |row| values.ours(row).test != 0 && values.columns(row)[3].is_empty();
     let comparisons = seeing.only(|row| is_comparison(target.node(row)));
-    comparisons.add_failures(|row| has_known_operands(row) && has_other_test(row), question);
-    work.only(|row| target.node(row).class == Class::Branch).add_failures(has_other_test, question);
+    comparisons.add_failures(|row| has_known_operands(row) && has_other_test(row), features);
+    work.only(|row| target.node(row).class == Class::Branch).add_failures(has_other_test, features);
 
     let accesses = work.only(|row| values.ours(row).address != 0);
-    accesses.add_failures(|row| !values.shared(row, column(row)).address, question);
+    accesses.add_failures(|row| !values.shared(row, column(row)).address, features);
     let effects = work.only(|row| has_effect(target.node(row)));
-    effects.add_failures(|row| !has_known_operands(row), question);
-    work.add_failures(|row| values.ours(row).trust != Trust::Own, question);
+    effects.add_failures(|row| !has_known_operands(row), features);
+    work.add_failures(|row| values.ours(row).trust != Trust::Own, features);
     let is_opposed = |row| values.conditions(row, column(row)).is_opposed;
-    work.add_failures(is_opposed, question);
+    work.add_failures(is_opposed, features);
     // ptxas would not move a result to the other arm of a branch.
     let shares_result = |row| values.shared(row, column(row)).results > 0;
-    computing.only(shares_result).add_failures(is_opposed, question);
+    computing.only(shares_result).add_failures(is_opposed, features);
 }
 
 /// The same for the reference.
-pub fn add_reference_faults(matching: &Matching, work: &Nodes, question: &mut Question) {
+pub fn add_reference_faults(matching: &Matching, work: &Nodes, features: &mut Vec<f32>) {
     let Matching { reference, values, .. } = matching;
     let [is_reached, _, is_accessed, is_tested] = values.reached();
     let has_result = |at: u32| values.theirs(at).result_count() > 0;
@@ -60,16 +59,16 @@ pub fn add_reference_faults(matching: &Matching, work: &Nodes, question: &mut Qu
     };
     for is_float in [true, false] {
         let is_wanted = |at| reference.node(at).class.is_float_arithmetic() == is_float;
-        fed.only(|at| has_result(at) && is_wanted(at)).add_failures(leads_nowhere, question);
+        fed.only(|at| has_result(at) && is_wanted(at)).add_failures(leads_nowhere, features);
     }
     let sums =
         work.only(|at| matches!(reference.node(at).class, Class::FloatAdd | Class::FloatFma));
-    sums.add_failures(|at| has_result(at) && !values.is_computed[at as usize], question);
+    sums.add_failures(|at| has_result(at) && !values.is_computed[at as usize], features);
     let comparisons = fed.only(|at| is_comparison(reference.node(at)));
-    comparisons.add_failures(|at| values.theirs(at).test != 0 && !is_tested[at as usize], question);
+    comparisons.add_failures(|at| values.theirs(at).test != 0 && !is_tested[at as usize], features);
     let accesses = fed.only(|at| values.theirs(at).address != 0);
-    accesses.add_failures(|at| !is_accessed[at as usize], question);
+    accesses.add_failures(|at| !is_accessed[at as usize], features);
     let outputs =
         work.only(|at| has_effect(reference.node(at)) || reference.node(at).class == Class::Exit);
-    outputs.add_failures(|at| !is_fed(at), question);
+    outputs.add_failures(|at| !is_fed(at), features);
 }

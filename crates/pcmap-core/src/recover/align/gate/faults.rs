@@ -1,17 +1,16 @@
 //! Sums up faults as the gate's features.
 
-use foldhash::HashMap;
 use pcmap_sass::Class;
 
 use crate::recover::align::graph::Node;
-use crate::recover::align::model::question::{Question, soften};
+use crate::recover::align::model::question::soften;
 
 /// Each item is from 0, for one that is fine, to 1. A few faults count in a short routine too.
-pub fn add_faults(faults: impl Iterator<Item = f32>, question: &mut Question) {
+pub fn add_faults(faults: impl Iterator<Item = f32>, features: &mut Vec<f32>) {
     let (sum, count) =
         faults.fold((0.0, 0.0), |(sum, count), fault| (sum + fault.max(0.0), count + 1.0));
-    question.add(2.0 * (sum / f32::max(count, 1.0)).sqrt());
-    question.add(soften(sum / 4.0));
+    features.push(2.0 * (sum / f32::max(count, 1.0)).sqrt());
+    features.push(soften(sum / 4.0));
 }
 
 /// Some nodes of one side, each with its chain.
@@ -28,21 +27,22 @@ impl Nodes {
 
     /// By node, and by line. One call of `log` is a hundred nodes that any function may have, and
     /// they would outweigh the few that differ.
-    pub fn add_faults(&self, fault: impl Fn(u32) -> f32, question: &mut Question) {
-        let mut worst: HashMap<Option<u32>, f32> = HashMap::default();
+    pub fn add_faults(&self, fault: impl Fn(u32) -> f32, features: &mut Vec<f32>) {
+        let mut worst: Vec<Option<f32>> = Vec::new();
         let each = self.0.iter().map(|&(at, chain)| {
-            let (fault, worst) = (fault(at), worst.entry(chain).or_default());
-            *worst = worst.max(fault);
+            let (fault, line) = (fault(at), chain.map_or(0, |it| it as usize + 1));
+            worst.resize(worst.len().max(line + 1), None);
+            worst[line] = Some(worst[line].unwrap_or(0.0).max(fault));
             fault
         });
-        add_faults(each, question);
-        // Whole numbers, so that the table's order does not change the sum.
-        let sum: u32 = worst.values().map(|fault| (100.0 * fault) as u32).sum();
-        question.add(0.2 * (sum as f32 / worst.len().max(1) as f32).sqrt());
+        add_faults(each, features);
+        let percents = worst.iter().flatten().map(|fault| (100.0 * fault) as u32);
+        let (sum, count) = percents.fold((0, 0), |(sum, count), it| (sum + it, count + 1));
+        features.push(0.2 * (sum as f32 / count.max(1) as f32).sqrt());
     }
 
-    pub fn add_failures(&self, fails: impl Fn(u32) -> bool, question: &mut Question) {
-        self.add_faults(|at| f32::from(fails(at)), question);
+    pub fn add_failures(&self, fails: impl Fn(u32) -> bool, features: &mut Vec<f32>) {
+        self.add_faults(|at| f32::from(fails(at)), features);
     }
 }
 

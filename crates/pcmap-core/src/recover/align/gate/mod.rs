@@ -13,6 +13,7 @@ use super::lines::Lines;
 use super::matching::Matching;
 use super::model::network::Network;
 use super::model::question::{FEATURES, Question, SHARED_FEATURES, soften};
+use crate::io::threads;
 
 /// The network's inputs that can only speak against it. Two for the routine's size come first.
 pub const FAULTS: Range<usize> = SHARED_FEATURES + 2..FEATURES;
@@ -35,15 +36,27 @@ pub fn question(lines: &Lines) -> Question {
     lines.explained.into_iter().for_each(|share| question.add(2.0 * (1.0 - share)));
     question.add(lines.unmatched.mean_around(0, u32::MAX).sqrt());
     question.add(lines.outdone.mean_around(0, u32::MAX).sqrt());
-    let ours = Nodes::new(lines.guesses.iter().map(|it| it.first().map(|best| best.chain)))
-        .only(|row| !target.node(row).class.is_glue());
-    let theirs = Nodes::new(lines.origins.iter().map(|origin| origin.map(|it| it.chain)))
-        .only(|column| !reference.node(column).class.is_glue() && !values.is_idle(column));
-    matches::add_target_faults(lines, &ours, &mut question);
-    matches::add_reference_faults(lines, &theirs, &mut question);
-    divergence::add_target_faults(lines.matching, &ours, &mut question);
-    divergence::add_reference_faults(lines.matching, &theirs, &mut question);
-    surplus::add_surpluses(target, reference, &mut question);
+    let of_target = || {
+        let work = Nodes::new(lines.guesses.iter().map(|it| it.first().map(|best| best.chain)))
+            .only(|row| !target.node(row).class.is_glue());
+        let [mut matched, mut diverged] = [Vec::new(), Vec::new()];
+        matches::add_target_faults(lines, &work, &mut matched);
+        divergence::add_target_faults(lines.matching, &work, &mut diverged);
+        [matched, diverged]
+    };
+    let of_reference = || {
+        let work = Nodes::new(lines.origins.iter().map(|origin| origin.map(|it| it.chain)))
+            .only(|column| !reference.node(column).class.is_glue() && !values.is_idle(column));
+        let [mut matched, mut diverged] = [Vec::new(), Vec::new()];
+        matches::add_reference_faults(lines, &work, &mut matched);
+        divergence::add_reference_faults(lines.matching, &work, &mut diverged);
+        surplus::add_surpluses(target, reference, &mut diverged);
+        [matched, diverged]
+    };
+    let (ours, theirs) = threads::both(target.is_large(), of_target, of_reference);
+    for (ours, theirs) in ours.into_iter().zip(theirs) {
+        ours.into_iter().chain(theirs).for_each(|feature| question.add(feature));
+    }
     question.end();
     question
 }

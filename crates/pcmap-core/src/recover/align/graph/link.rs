@@ -7,6 +7,7 @@ use super::layout;
 use super::node::{Graph, Neighbours, Node};
 use super::operation::{Formula, Operation};
 use super::token::Token;
+use crate::io::threads;
 
 /// How many copies a value is followed through.
 const MOST_COPIES: usize = 12;
@@ -15,12 +16,16 @@ const MOST_TOKENS: usize = 12;
 impl Graph {
     pub fn new(mut operations: Vec<Operation>) -> Self {
         let (places, flow) = layout::arrange(&mut operations);
-        let mut nodes = Vec::with_capacity(operations.len());
-        for ((id, block), depth) in flow.blocks.iter_enumerated().zip(flow.loop_depths()) {
+        let unlinked = || {
+            let mut nodes = Vec::with_capacity(operations.len());
+            for ((id, block), depth) in flow.blocks.iter_enumerated().zip(flow.loop_depths()) {
+                let node = |at: u32| Node::new(&operations[at as usize], id, depth);
+                nodes.extend(block.positions().map(node));
+            }
             nodes
-                .extend(block.positions().map(|at| Node::new(&operations[at as usize], id, depth)));
-        }
-        let inputs = Inputs::new(&operations, &flow);
+        };
+        let is_large = operations.len() >= Self::NODES_FOR_A_THREAD as usize;
+        let (inputs, nodes) = threads::both(is_large, || Inputs::new(&operations, &flow), unlinked);
         let mut by_place = vec![0; places.len()];
         (0..).zip(&places).for_each(|(node, &place)| by_place[place as usize] = node);
         let mut graph =

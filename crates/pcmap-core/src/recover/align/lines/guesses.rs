@@ -1,8 +1,10 @@
 //! The state between rounds: each target node's likeliest lines.
 
 use foldhash::HashMap;
+use pcmap_sass::Class;
 use smallvec::SmallVec;
 
+use crate::io::threads;
 use crate::recover::align::matching::Matching;
 use crate::recover::align::origins::Origin;
 
@@ -37,6 +39,9 @@ pub struct Lines<'a> {
     pub guesses: Vec<Guesses>,
     /// For each target node: see [`crate::recover::align::values::Values::repeats`].
     pub(super) repeats: Vec<bool>,
+    /// For each target block: the nodes, branches aside, whose matches come first and last in the
+    /// reference. Glue takes the line of what preceded it before ptxas reordered the block.
+    pub(super) extremes: Vec<[Option<u32>; 2]>,
     pub(super) rounds: usize,
 }
 
@@ -44,8 +49,11 @@ impl<'a> Lines<'a> {
     /// Starts from the lines of each node's matches.
     pub fn new(matching: &'a Matching<'a>, origins: &'a [Option<Origin>]) -> Self {
         let agreement = matching.agreement(origins);
-        let explained = matching.explained(origins, &agreement);
-        let rivals = rivals(matching, &agreement);
+        let ((explained, repeats), rivals) = threads::both(
+            matching.target.is_large(),
+            || (matching.explained(origins, &agreement), matching.values.repeats(matching.target)),
+            || rivals(matching, &agreement),
+        );
         let unmatched = RunningSums::new(matching, |row| 1.0 - matching.mass(row));
         let outdone =
             RunningSums::new(matching, |row| f32::from(u8::from(rivals[row as usize].is_some())));
@@ -62,7 +70,7 @@ impl<'a> Lines<'a> {
             }
             best_first(guesses)
         });
-        let (guesses, repeats) = (guesses.collect(), matching.values.repeats(matching.target));
+        let guesses = guesses.collect();
         let mut lines = Self {
             matching,
             origins,
@@ -73,6 +81,7 @@ impl<'a> Lines<'a> {
             outdone,
             guesses,
             repeats,
+            extremes: extremes(matching),
             rounds: 0,
         };
         lines.pass_lines_on();
@@ -92,6 +101,16 @@ impl<'a> Lines<'a> {
     pub fn similarity(&self) -> f32 {
         (self.explained[0] * self.explained[1]).sqrt()
     }
+}
+
+fn extremes(matching: &Matching) -> Vec<[Option<u32>; 2]> {
+    let computes = |&row: &u32| {
+        let class = matching.target.node(row).class;
+        !class.is_glue() && class != Class::Branch
+    };
+    let column = |&row: &u32| matching.best(row).column;
+    let rows = matching.target.flow.blocks.iter().map(|block| block.range.clone().filter(computes));
+    rows.map(|rows| [rows.clone().min_by_key(column), rows.max_by_key(column)]).collect()
 }
 
 fn rivals(matching: &Matching, agreement: &[f32]) -> Vec<Option<u32>> {

@@ -1,6 +1,5 @@
 //! The lines that an instruction may have, and the votes for each.
 
-use pcmap_sass::Class;
 use smallvec::SmallVec;
 
 use super::guesses::{Guess, Lines};
@@ -89,26 +88,12 @@ impl Candidate {
 
 pub struct Ballot<'a> {
     lines: &'a Lines<'a>,
-    /// For each target block: the nodes, branches aside, whose matches come first and last in the
-    /// reference. Glue takes the line of what preceded it before ptxas reordered the block.
-    extremes: Vec<[Option<u32>; 2]>,
     candidates: Vec<Candidate>,
 }
 
 impl<'a> Ballot<'a> {
     pub fn new(lines: &'a Lines<'a>) -> Self {
-        let target = lines.matching.target;
-        let extremes = target.flow.blocks.iter().map(|block| {
-            let computes = |&row: &u32| {
-                let class = target.node(row).class;
-                !class.is_glue() && class != Class::Branch
-            };
-            let (rows, column) = (block.range.clone().filter(computes), |&row: &u32| {
-                lines.matching.best(row).column
-            });
-            [rows.clone().min_by_key(column), rows.max_by_key(column)]
-        });
-        Self { lines, extremes: extremes.collect(), candidates: Vec::new() }
+        Self { lines, candidates: Vec::new() }
     }
 
     pub fn candidates_for(&mut self, row: u32) -> impl Iterator<Item = &Candidate> {
@@ -204,8 +189,9 @@ impl<'a> Ballot<'a> {
         }
         let [previous, next] = self.non_glue_around(row);
         let (block, column) = (target.block_of(node), |&at: &u32| matching.best(at).column);
-        let [earliest, latest] = self.extremes[node.block.index()];
-        let latest_before = node.block.index().checked_sub(1).and_then(|it| self.extremes[it][1]);
+        let [earliest, latest] = self.lines.extremes[node.block.index()];
+        let latest_before =
+            node.block.index().checked_sub(1).and_then(|it| self.lines.extremes[it][1]);
         let consumers = node.consumers.iter().copied();
         // It has the line of a statement of its own kind, and so takes none from a neighbour.
         let has_own = |&at: &u32| {

@@ -4,6 +4,8 @@ use crate::recover::align::model::MATCH_ROUNDS;
 
 /// Longer routines are mostly unrolled code, and are matched in haste to keep a query short.
 const MOST_NODES_WITH_CARE: u32 = 16_384;
+/// Longer ones get a round less.
+const MOST_NODES_FOR_THREE_ROUNDS: u32 = 65_536;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Effort {
@@ -34,7 +36,7 @@ impl Effort {
                 reopens_neighbours: true,
             },
             false => Self {
-                rounds: 3,
+                rounds: if count <= MOST_NODES_FOR_THREE_ROUNDS { 3 } else { 2 },
                 seeds: 2,
                 proposals: 3,
                 reach: 2,

@@ -46,6 +46,7 @@ impl<'a> Matching<'a> {
             choices,
             is_open,
             rounds: 0,
+            overview: None,
         };
         matching.choices = seed::choices(&matching);
         matching
@@ -82,7 +83,7 @@ impl<'a> Matching<'a> {
     }
 
     pub fn refine(&mut self, network: &Network) {
-        let overview = Overview::new(self);
+        let overview = self.overview.take().unwrap_or_else(|| Overview::new(self));
         let answers = threads::in_parts(self.target.size(), Graph::NODES_FOR_A_THREAD, |rows| {
             let (mut answers, mut probabilities) = (Vec::new(), Vec::new());
             self.ask(&overview, rows, |row, columns, question| {
@@ -116,21 +117,27 @@ impl<'a> Matching<'a> {
     }
 
     fn rerun_values(&mut self) {
-        let Self { target, reference, choices, values, .. } = self;
-        let best = |row: u32| choices[row as usize][0];
+        let mut values = std::mem::take(&mut self.values);
         let counterpart = |row| {
-            let Choice { column, probability } = best(row);
-            let continues = |&reader: &u32| reader > row && best(reader).column == column;
-            let is_final = !self.is_ptx || !target.node(row).consumers.iter().any(continues);
+            let Choice { column, probability } = self.best(row);
+            let continues = |&reader: &u32| reader > row && self.best(reader).column == column;
+            let is_final = !self.is_ptx || !self.target.node(row).consumers.iter().any(continues);
             (probability > LENDING).then_some((column, is_final))
         };
-        for row in values.rerun(target, reference, &counterpart) {
+        // The next round's overview needs no values.
+        let (changed, overview) = threads::both(
+            self.target.is_large(),
+            || values.rerun(self.target, self.reference, &counterpart),
+            || (self.rounds < self.effort.rounds).then(|| Overview::new(self)),
+        );
+        for row in changed {
             // New values that speak for its match are no reason to look again.
-            let shared = values.shared(row, best(row).column);
+            let shared = values.shared(row, self.best(row).column);
             let is_confirmed = shared.results > 0 || shared.address || shared.operands > 0;
             let has_others = values.columns(row).iter().any(|columns| !columns.is_empty());
             self.is_open[row as usize] |= has_others && !is_confirmed;
         }
+        (self.values, self.overview) = (values, overview);
     }
 }
 

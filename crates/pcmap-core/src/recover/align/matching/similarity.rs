@@ -1,9 +1,12 @@
 //! Whether two routines are builds of one source, judged by how consistent their matching is.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 use pcmap_sass::Class;
 
 use super::choices::Matching;
+use crate::io::threads;
 use crate::recover::align::graph::{Graph, TokenKind};
 use crate::recover::align::origins::Origin;
 
@@ -22,7 +25,8 @@ impl Matching<'_> {
                 false => self.agreement_in_tokens(row) * self.agreement_in_dataflow(row, origins),
             }
         };
-        (0..self.target.size()).map(of).collect()
+        let part = |rows: Range<u32>| rows.map(of).collect::<Vec<_>>();
+        threads::in_parts(self.target.size(), Graph::NODES_FOR_A_THREAD, part).concat()
     }
 
     /// From 0 to 1, for the target and for the reference.

@@ -9,6 +9,7 @@ use super::lending::{Counterpart, Lender};
 use super::paths::Agreement;
 use super::prints::{Prints, Trust, common};
 use super::run::Run;
+use crate::io::threads;
 use crate::recover::align::graph::{Graph, Node};
 
 /// Where the reference has one target node's values.
@@ -33,7 +34,7 @@ pub struct Shared {
     pub test: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Values {
     ours: Run,
     theirs: Run,
@@ -75,7 +76,14 @@ impl Values {
             target,
             Some(&Lender { graph: reference, run: theirs, results, addresses, counterpart }),
         );
-        ours.vouch(target, results);
+        let computed = || {
+            let prints = ours.prints.iter().flat_map(|it| it.results);
+            let all: HashSet<u32> = prints.filter(|&it| it != 0).collect();
+            let is_ours = |it: &Prints| it.results.iter().any(|it| *it != 0 && all.contains(it));
+            theirs.prints.iter().map(is_ours).collect()
+        };
+        (ours.is_vouched_for, *is_computed) =
+            threads::both(target.is_large(), || ours.vouched_for(target, results), computed);
         let has_changed = |&row: &u32| before[row as usize] != ours.prints[row as usize];
         let changed: Vec<u32> = (0..target.size()).filter(has_changed).collect();
         for &row in &changed {
@@ -92,11 +100,6 @@ impl Values {
             }
             [hits.results, hits.operands, ..] = counts;
         }
-        let computed: HashSet<u32> =
-            ours.prints.iter().flat_map(|it| it.results).filter(|&it| it != 0).collect();
-        let is_ours =
-            |it: &Prints| it.results.iter().any(|print| *print != 0 && computed.contains(print));
-        *is_computed = theirs.prints.iter().map(is_ours).collect();
         changed
     }
 

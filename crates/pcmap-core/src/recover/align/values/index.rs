@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Index {
     nodes: Vec<u32>,
     ranges: HashMap<u32, Range<u32>>,

@@ -45,18 +45,20 @@ impl Lender<'_> {
 impl Run {
     /// The steps towards a result that the reference has were right, though it lacks them. They
     /// must not borrow.
-    pub fn vouch(&mut self, graph: &Graph, known: &Index) {
-        self.is_vouched_for.fill(false);
+    pub fn vouched_for(&self, graph: &Graph, known: &Index) -> Vec<bool> {
+        let mut all = vec![false; graph.nodes.len()];
         for at in (0..graph.size()).rev() {
             let is_real = matches!(graph.operations[at as usize].formula, Formula::Real(_));
             let is_known = || known.find(self.prints[at as usize].results[0]).is_some();
-            let is_own = self.words[self.span(at)] == self.own_words[self.span(at)];
-            let is_vouched_for = &mut self.is_vouched_for[at as usize];
-            *is_vouched_for = is_own && (*is_vouched_for || is_real && is_known());
-            if *is_vouched_for && is_real {
+            let is_own = || self.words[self.span(at)] == self.own_words[self.span(at)];
+            if is_real && (all[at as usize] || is_known()) {
+                all[at as usize] = is_own();
+            }
+            if is_real && all[at as usize] {
                 let producers = graph.node(at).producers.iter().filter(|&&it| it < at);
-                producers.for_each(|&it| self.is_vouched_for[it as usize] = true);
+                producers.for_each(|&it| all[it as usize] = true);
             }
         }
+        all
     }
 }

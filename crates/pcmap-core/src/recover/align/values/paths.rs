@@ -37,7 +37,7 @@ struct Step {
 }
 
 /// A tree, in which a path is known by its last step. 0 is the empty one.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Paths(Vec<Step>);
 
 /// How two nodes' conditions compare.

@@ -12,7 +12,7 @@ use super::prints::{Prints, Trust, address_print, print};
 use crate::recover::align::graph::sample::Word;
 use crate::recover::align::graph::{Formula, Graph, Input, Operation};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Run {
     pub prints: Vec<Prints>,
     pub paths: Paths,
