@@ -150,8 +150,8 @@ impl<'a> Lowering<'a> {
                 None => convention::add_results(&mut operation),
             }
         }
-        if let Some(real) =
-            FloatOperation::of(instruction).and_then(|it| Real::of_sass(it, &operation))
+        if let Some(real) = FloatOperation::of(instruction)
+            .and_then(|it| Real::of_sass(it, &operation.reads, operation.banked))
         {
             operation.formula = Formula::Real(real.into());
         }

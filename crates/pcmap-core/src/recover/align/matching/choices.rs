@@ -3,7 +3,6 @@
 use smallvec::SmallVec;
 
 use super::affinity::Affinity;
-use super::context::Overview;
 use super::effort::Effort;
 use crate::recover::align::graph::Graph;
 use crate::recover::align::values::Values;
@@ -31,8 +30,6 @@ pub struct Matching<'a> {
     /// For each target node: whether the next round looks at it again.
     pub(super) is_open: Vec<bool>,
     pub(super) rounds: usize,
-    /// For the next round, if it was made beside other work.
-    pub(super) overview: Option<Overview>,
 }
 
 impl Matching<'_> {

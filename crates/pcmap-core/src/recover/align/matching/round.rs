@@ -46,7 +46,6 @@ impl<'a> Matching<'a> {
             choices,
             is_open,
             rounds: 0,
-            overview: None,
         };
         matching.choices = seed::choices(&matching);
         matching
@@ -55,8 +54,10 @@ impl<'a> Matching<'a> {
     /// After all its rounds.
     pub fn refined(target: &'a Graph, reference: &'a Graph, is_ptx: bool, model: &Model) -> Self {
         let mut matching = Self::new(target, reference, is_ptx, &model.lexicon);
-        let rounds = model.matching.iter().take(matching.effort.rounds);
-        rounds.for_each(|network| matching.refine(network));
+        let mut overview = None;
+        for network in model.matching.iter().take(matching.effort.rounds) {
+            overview = matching.play_round(network, overview);
+        }
         matching
     }
 
@@ -83,7 +84,12 @@ impl<'a> Matching<'a> {
     }
 
     pub fn refine(&mut self, network: &Network) {
-        let overview = self.overview.take().unwrap_or_else(|| Overview::new(self));
+        self.play_round(network, None);
+    }
+
+    /// Takes the overview that the round before has made, and returns the next.
+    fn play_round(&mut self, network: &Network, overview: Option<Overview>) -> Option<Overview> {
+        let overview = overview.unwrap_or_else(|| Overview::new(self));
         let answers = threads::in_parts(self.target.size(), Graph::NODES_FOR_A_THREAD, |rows| {
             let (mut answers, mut probabilities) = (Vec::new(), Vec::new());
             self.ask(&overview, rows, |row, columns, question| {
@@ -103,7 +109,7 @@ impl<'a> Matching<'a> {
                 self.reopen_around(row);
             }
         }
-        self.rerun_values();
+        self.rerun_values()
     }
 
     fn reopen_around(&mut self, row: u32) {
@@ -116,7 +122,7 @@ impl<'a> Matching<'a> {
         }
     }
 
-    fn rerun_values(&mut self) {
+    fn rerun_values(&mut self) -> Option<Overview> {
         let mut values = std::mem::take(&mut self.values);
         let counterpart = |row| {
             let Choice { column, probability } = self.best(row);
@@ -137,7 +143,8 @@ impl<'a> Matching<'a> {
             let has_others = values.columns(row).iter().any(|columns| !columns.is_empty());
             self.is_open[row as usize] |= has_others && !is_confirmed;
         }
-        (self.values, self.overview) = (values, overview);
+        self.values = values;
+        overview
     }
 }
 

@@ -5,10 +5,9 @@ use std::ops::Range;
 use foldhash::HashSet;
 
 use super::index::Index;
-use super::lending::{Counterpart, Lender};
 use super::paths::Agreement;
 use super::prints::{Prints, Trust, common};
-use super::run::Run;
+use super::run::{Counterpart, Lender, Run};
 use crate::io::threads;
 use crate::recover::align::graph::{Graph, Node};
 

@@ -8,9 +8,7 @@
 mod comparison;
 mod detour;
 mod evaluate;
-mod guards;
 mod index;
-mod lending;
 mod paths;
 mod prints;
 mod run;

@@ -7,7 +7,6 @@ use smallvec::SmallVec;
 use super::{Half, Kind, Number, Real, ZERO};
 use crate::recover::align::graph::arithmetic::Term;
 use crate::recover::align::graph::convention::variable;
-use crate::recover::align::graph::operation::Operation;
 use crate::recover::align::graph::ptx_opcode::Opcode;
 use crate::recover::align::graph::sample::Word;
 
@@ -68,14 +67,15 @@ impl Real {
         Some(Self { kind, is_double, numbers, predicate })
     }
 
-    /// `operation` has its reads, and what it takes from a constant bank.
+    /// With its operation's reads, and what that takes from a constant bank.
     pub(in crate::recover::align) fn of_sass(
         float: FloatOperation,
-        operation: &Operation,
+        reads: &[u32],
+        banked: [Word; 2],
     ) -> Option<Self> {
         let is_double = float.precision != Precision::Single;
         let read = |register: Option<Register>| {
-            let at = operation.reads.iter().position(|&it| Some(it) == register.map(variable));
+            let at = reads.iter().position(|&it| Some(it) == register.map(variable));
             at.map_or(ZERO, |at| Half::Read(at as u8))
         };
         let number = |operand: &Operand| {
@@ -91,7 +91,7 @@ impl Real {
                 OperandKind::Register(name) => {
                     stored([0, 1].map(|word| read(name.register().and_then(|it| it.plus(word)))))
                 }
-                OperandKind::Constant { .. } => stored(operation.banked.map(Half::Fixed)),
+                OperandKind::Constant { .. } => stored(banked.map(Half::Fixed)),
                 OperandKind::Integer(magnitude) => immediate(magnitude as f64),
                 // A NaN's text lacks its bits, which may be half of a double.
                 OperandKind::Float(it) if !it.value().is_nan() => immediate(it.value()),

@@ -3,11 +3,11 @@
 use pcmap_sass::Class;
 use pcmap_sass::flow::BlockId;
 
-use super::detour::Detour;
-use super::paths::Condition;
-use super::run::Run;
+use super::Run;
 use crate::recover::align::graph::sample::mix;
 use crate::recover::align::graph::{Formula, Graph};
+use crate::recover::align::values::detour::Detour;
+use crate::recover::align::values::paths::Condition;
 
 /// A guard, as the sample thread finds it.
 #[derive(Clone, Copy, Default)]

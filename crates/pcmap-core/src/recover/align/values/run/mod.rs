@@ -1,12 +1,15 @@
 //! One side's run.
 
+mod guards;
+mod lending;
+
 use pcmap_sass::Class;
 use pcmap_sass::flow::Block;
 
+use self::guards::{End, Test};
+pub use self::lending::{Counterpart, Lender};
 use super::detour::Detour;
 use super::evaluate::{address_of, evaluate};
-use super::guards::{End, Test};
-use super::lending::Lender;
 use super::paths::Paths;
 use super::prints::{Prints, Trust, address_print, print};
 use crate::recover::align::graph::sample::Word;
@@ -20,17 +23,17 @@ pub struct Run {
     pub path_of: Vec<u32>,
     /// For each node: whether the other side may well lack it, as a slow path or as what ptxas folds.
     pub is_idle: Vec<bool>,
-    pub is_folded: Vec<bool>,
+    is_folded: Vec<bool>,
     /// What each node leaves for its readers, from its entry in `starts` on.
-    pub words: Vec<Word>,
+    words: Vec<Word>,
     starts: Vec<u32>,
     trusts: Vec<Trust>,
-    pub addresses: Vec<Word>,
+    addresses: Vec<Word>,
     /// What each node worked out itself, and from which operands, for the next run to reuse.
-    pub own_words: Vec<Word>,
-    pub own: Vec<Option<(u64, bool)>>,
+    own_words: Vec<Word>,
+    own: Vec<Option<(u64, bool)>>,
     /// For each block: whether it is the slow path of a division or a root.
-    pub is_slow: Vec<bool>,
+    is_slow: Vec<bool>,
     /// For each node: whether its own result has led to one that the reference has.
     pub is_vouched_for: Vec<bool>,
 }
@@ -77,11 +80,11 @@ impl Run {
         }
     }
 
-    pub fn span(&self, node: u32) -> std::ops::Range<usize> {
+    fn span(&self, node: u32) -> std::ops::Range<usize> {
         self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize
     }
 
-    pub fn word(&self, input: Input) -> Word {
+    fn word(&self, input: Input) -> Word {
         self.words[self.span(input.writer).start + usize::from(input.word)]
     }
 

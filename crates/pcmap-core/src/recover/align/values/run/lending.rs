@@ -1,10 +1,10 @@
 //! Where the runs part, the target goes on with the result of the node that it was matched with.
 
-use super::evaluate::load;
-use super::index::Index;
-use super::run::Run;
+use super::Run;
 use crate::recover::align::graph::sample::Word;
 use crate::recover::align::graph::{Formula, Graph, Operation};
+use crate::recover::align::values::evaluate::load;
+use crate::recover::align::values::index::Index;
 
 /// A node's match if that is likely, and whether the node gives that match's final result.
 pub type Counterpart<'a> = &'a dyn Fn(u32) -> Option<(u32, bool)>;
